@@ -1,0 +1,1 @@
+"""Assets and robots into one scene."""

@@ -1,0 +1,1 @@
+"""The environment card and the gate report."""

@@ -1,0 +1,1 @@
+"""Training with skrl, policies and W&B."""

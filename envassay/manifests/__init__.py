@@ -1,0 +1,1 @@
+"""Records, digests and the evidence store."""

@@ -1,0 +1,120 @@
+"""What an asset package establishes, in SI units and independent of how upstream spells it."""
+
+from typing import Literal
+
+from envassay.manifests.record import Digest, Quat, Record, Stored, Vec3
+
+
+class Cited(Record):
+    """A fact with the manifest field it was read from."""
+
+    source: str
+    """For example `physics-articulation-manifest:mass_properties[0]`."""
+    status: str
+    """The status word as recorded."""
+    validated: bool
+    method: str
+
+
+class Quantity(Cited):
+    value: float
+    range: tuple[float, float] | None
+    unit: str
+
+
+class Grasp(Cited):
+    """A tool pose in the asset's frame: z is the approach direction, and the jaws close along y."""
+
+    id: str
+    pos: Vec3
+    quat: Quat
+    width: float
+    confidence: float
+    link: str | None = None
+
+
+class RecordedJoint(Cited):
+    name: str
+    kind: Literal["hinge", "slide", "fixed"]
+    range: tuple[float, float] | None
+    """Radians or metres."""
+    has_drive: bool
+
+
+class ManifestState(Record):
+    name: str
+    path: str
+    digest: Digest | None
+    """None when the manifest is absent."""
+    status: str
+    reasons: tuple[str, ...] = ()
+
+
+class DigestMismatch(Record):
+    path: str
+    recorded_in: str
+    recorded: str | None
+    """None for a file that is consumed but not listed."""
+    actual: str | None
+    """None for a file that is listed but absent."""
+
+
+class Seal(Record):
+    subject: Literal["mass", "isaac-runtime"]
+    path: str
+    state: Literal["valid", "invalid", "unverified"]
+    key_variable: str
+    detail: str
+
+
+class Disagreement(Record):
+    """Two places in the package that state the same thing differently."""
+
+    field: str
+    message: str
+    recorded: float | None = None
+    found: float | None = None
+
+
+class ForeignRuntime(Record):
+    """Runtime evidence for an engine that envassay does not run. It never stands in for a backend."""
+
+    engine: str
+    status: str
+    physics_dt: float
+    path: str
+
+
+class Origin(Record):
+    """What a drafted package was made from."""
+
+    name: str
+    digest: Digest
+    kind: Literal["file", "package", "revision"]
+
+
+class AssetEvidence(Stored):
+    asset_id: str
+    usd_root: str
+    """Relative to the package."""
+    fingerprint: Digest
+    """Of every file in the package."""
+    profile: tuple[str, str]
+    """SimReady profile id and version."""
+    manifests: tuple[ManifestState, ...]
+    """The consumed manifests."""
+    files_checked: int
+    mismatches: tuple[DigestMismatch, ...]
+    seals: tuple[Seal, ...]
+    disagreements: tuple[Disagreement, ...]
+    geometry: Cited
+    """The shapes and colliders."""
+    mass: Quantity | None
+    friction: Quantity | None
+    grasps: tuple[Grasp, ...]
+    joints: tuple[RecordedJoint, ...]
+    scenarios: tuple[str, ...]
+    foreign_runtimes: tuple[ForeignRuntime, ...]
+    origins: tuple[Origin, ...]
+    unused: tuple[str, ...]
+    """A sentence for each thing that was read and that the environment does not use, import losses included."""

@@ -1,0 +1,1 @@
+"""The stage graph, its Prefect flow, review and release."""

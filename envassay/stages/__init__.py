@@ -1,0 +1,1 @@
+"""One file a stage. Declaring a stage imports neither torch nor mujoco."""

@@ -1,0 +1,1 @@
+"""State and the term catalogue. This package imports only torch."""
