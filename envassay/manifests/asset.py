@@ -11,7 +11,7 @@ class Cited(Record):
     source: str
     """For example `physics-articulation-manifest:mass_properties[0]`."""
     status: str
-    """The status word as recorded."""
+    """The status word as recorded, or why a recorded validation does not hold."""
     validated: bool
     method: str
 

@@ -1,0 +1,77 @@
+"""Changes to a drafted package: attesting it, and proposing new colliders for it."""
+
+import difflib
+from dataclasses import replace
+from pathlib import Path
+
+from envassay.assets.model import AssetModel
+from envassay.drafting.package_draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft
+from envassay.drafting.package_writer import read_model, replacing, write_model, write_package
+from envassay.manifests.asset import Origin
+from envassay.manifests.errors import InputError
+from envassay.manifests.measurements import PROPOSALS, Measurements
+from envassay.manifests.package import Package, open_package
+from envassay.manifests.reading import read_json
+
+
+def attest_package(root: Path, measurements: Measurements, by: str) -> None:
+    """Validates what `measurements` gives and accepts. It replaces any earlier attestation rather than adding to it."""
+    if not by.strip():
+        raise InputError("--by", None, "give the name of the person who vouches for the measurements")
+    _, draft = _open_drafted(root)
+    ids = [grasp.id for grasp in draft.grasps]
+    for name in measurements.named_grasps:
+        if name not in ids:
+            close = difflib.get_close_matches(name, [*PROPOSALS, *ids], n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join([*PROPOSALS, *ids])}"
+            raise InputError("measurements.yaml", "accept_proposals", f"'{name}' is not a proposal; {hint}")
+    attestation = Attestation(
+        by=by.strip(),
+        mass=measurements.mass,
+        friction=measurements.friction,
+        geometry=measurements.accepts("geometry"),
+        grasps=tuple(grasp.id for grasp in draft.grasps if not grasp.validated and measurements.accepts(grasp.id)),
+    )
+    with replacing(root) as folder:
+        write_package(folder, draft, attestation)
+
+
+def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:
+    """Takes only the colliders of `model`. Measurements stand; the geometry is a proposal until attested again."""
+    package, draft = _open_drafted(root)
+    drafted = read_model(root, draft)
+    colliders = {link.name: link.colliders for link in model.links}
+    names = [link.name for link in drafted.links]
+    if sorted(colliders) != sorted(names):
+        raise InputError(root, None, f"has the links {', '.join(names)}, but the revision has {', '.join(colliders)}")
+    links = tuple(replace(link, colliders=colliders[link.name]) for link in drafted.links)
+
+    previous = Origin(name=reason, digest=package.evidence.fingerprint, kind="revision")
+    draft = draft.model_copy(update={"origins": (*draft.origins, previous)})
+    attestation = None
+    if ATTESTATION_PATH in package.files.consumed:
+        attestation = read_json(root / ATTESTATION_PATH, Attestation).model_copy(update={"geometry": False})
+    with replacing(root) as folder:
+        write_model(folder, draft, replace(drafted, links=links))
+        write_package(folder, draft, attestation)
+
+
+def _open_drafted(root: Path) -> tuple[Package, Draft]:
+    package = open_package(root)
+    files = package.files
+    if not (package.simready and package.simready.extensions.envassay) and DRAFT_PATH not in files.digests:
+        message = (
+            "was not drafted by envassay, and is never written to; "
+            "draft a revision with `envassay init DIR --asset PROJECT`"
+        )
+        raise InputError(root, None, message)
+    files.consume(DRAFT_PATH)
+    if ATTESTATION_PATH in files.digests:
+        files.consume(ATTESTATION_PATH)
+    if files.mismatches:
+        mismatch = files.mismatches[0]
+        problem = "does not match its digest in" if mismatch.recorded else "is not listed in"
+        problem = problem if mismatch.actual else "is absent, but listed in"
+        message = f"{problem} {mismatch.recorded_in}; restore it, or draft the package again with `envassay init`"
+        raise InputError(root / mismatch.path, None, message)
+    return package, read_json(root / DRAFT_PATH, Draft)

@@ -1,0 +1,79 @@
+"""The two records from which every other file of a drafted package is generated."""
+
+from typing import TypeVar
+
+from pydantic import Field
+
+from envassay.manifests.asset import Cited, ForeignRuntime, Grasp, Origin, Quantity
+from envassay.manifests.measurements import Friction, Mass, Measured
+from envassay.manifests.record import Stored
+from envassay.manifests.upstream import PropertyRecord
+
+DRAFT_PATH = "evidence/draft.json"
+ATTESTATION_PATH = "evidence/attestation.json"
+DERIVED = "derived_from_geometry"
+
+C = TypeVar("C", bound=Cited)
+
+
+class Draft(Stored):
+    """What the source stated or established, and what was derived from it. Attestation never changes it."""
+
+    asset_id: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    """Also the name of the asset's folder."""
+    profile: tuple[str, str] | None = None
+    origins: tuple[Origin, ...]
+    losses: tuple[str, ...]
+    mass: Quantity | None
+    friction: Quantity | None = None
+    grasps: tuple[Grasp, ...]
+    scenarios: tuple[str, ...] = ()
+    nonvisual: tuple[PropertyRecord, ...] = ()
+    foreign_runtimes: tuple[ForeignRuntime, ...] = ()
+
+    @property
+    def model_path(self) -> str:
+        """The model as drafted. The simulated USD is made from it, so that repeated attestation cannot drift."""
+        return f"source-assets/{self.asset_id}.usda"
+
+    @property
+    def usd_root(self) -> str:
+        return f"assets/{self.asset_id}/{self.asset_id}.usda"
+
+
+class Attestation(Stored):
+    """What a person vouched for."""
+
+    by: str
+    mass: Mass | None
+    friction: Friction | None
+    geometry: bool
+    """The shapes, colliders and joints are accepted."""
+    grasps: tuple[str, ...]
+
+
+def attested(draft: Draft, attestation: Attestation | None) -> Draft:
+    """The draft with a person's measurements in place of its own values, and the accepted grasps validated."""
+    if attestation is None:
+        return draft
+    accepted = {"status": "validated", "validated": True, "method": DERIVED, "source": ATTESTATION_PATH}
+    grasps = (g.model_copy(update=accepted) if g.id in attestation.grasps else g for g in draft.grasps)
+    mass = _quantity(attestation.mass) if attestation.mass else draft.mass
+    friction = _quantity(attestation.friction) if attestation.friction else draft.friction
+    return draft.model_copy(update={"mass": mass, "friction": friction, "grasps": tuple(grasps)})
+
+
+def as_proposal(fact: C) -> C:
+    return fact.model_copy(update={"status": "proposal", "validated": False})
+
+
+def _quantity(measured: Measured) -> Quantity:
+    return Quantity(
+        source=ATTESTATION_PATH,
+        status="validated",
+        validated=True,
+        method=measured.method,
+        value=measured.si_value,
+        range=measured.si_range,
+        unit=measured.si_unit,
+    )

@@ -1,0 +1,96 @@
+"""Generates a drafted package's files, in a copy that replaces the package only once it is whole."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from envassay.assets.model import AssetModel
+from envassay.assets.package_stage import read_stage_facts
+from envassay.assets.usd import read_usd
+from envassay.assets.usd_writer import write_usd
+from envassay.drafting.package_draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, attested
+from envassay.drafting.package_manifests import Contents, manifests
+from envassay.drafting.package_mass import with_mass
+from envassay.manifests.errors import InputError
+from envassay.manifests.package import open_package
+from envassay.manifests.record import file_sha256
+from envassay.manifests.upstream import CHECKSUMS_PATH, manifest_path
+
+
+@contextmanager
+def replacing(root: Path) -> Iterator[Path]:
+    """Yields a copy of `root`, or an empty folder, which takes its place if the block ends without an error."""
+    root = root.resolve()
+    try:
+        root.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=f".{root.name}-", dir=root.parent))
+    except OSError as error:
+        raise InputError(root.parent, None, f"cannot be written to: {error.strerror}") from None
+    new, old = scratch / "new", scratch / "old"
+    try:
+        if root.exists():
+            shutil.copytree(root, new, symlinks=True)
+        new.mkdir(exist_ok=True)
+        yield new
+        if root.exists():
+            root.rename(old)
+        new.rename(root)
+    finally:
+        # If even this fails, the scratch folder stays, because it holds the only copy.
+        if old.exists() and not root.exists():
+            old.rename(root)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_model(folder: Path, draft: Draft, model: AssetModel) -> None:
+    write_usd(model, _cleared(folder, draft.model_path))
+
+
+def read_model(folder: Path, draft: Draft) -> AssetModel:
+    return read_usd(folder / draft.model_path, within=folder)
+
+
+def write_package(folder: Path, draft: Draft, attestation: Attestation | None) -> None:
+    """Everything but the drafted model, which must be there already. Files that are not ours stay, unlisted."""
+    records = {DRAFT_PATH: draft} | ({ATTESTATION_PATH: attestation} if attestation else {})
+    for path, record in records.items():
+        _cleared(folder, path).write_bytes(record.to_bytes())
+
+    current, model = attested(draft, attestation), read_model(folder, draft)
+    if current.mass:
+        model = with_mass(model, current.mass.value)
+    write_usd(model, _cleared(folder, draft.usd_root))
+
+    digests = {path: file_sha256(folder / path) for path in (*records, draft.model_path, draft.usd_root)}
+    accepted = attestation is not None and attestation.geometry
+    contents = Contents(current, accepted, read_stage_facts(folder / draft.usd_root, within=folder), dict(digests))
+    for name, document in manifests(contents).items():
+        digests[manifest_path(name)] = _write_json(folder, manifest_path(name), document)
+    listing = {
+        "format_version": "1.0",
+        "algorithm": "sha256",
+        "exclusions": [{"path": CHECKSUMS_PATH, "reason": "a file cannot hold its own digest"}],
+        "files": [{"path": path, "sha256": digest} for path, digest in sorted(digests.items())],
+    }
+    _write_json(folder, CHECKSUMS_PATH, listing)
+    # A package that the reader would refuse must not replace one that it accepts.
+    open_package(folder)
+
+
+def _write_json(folder: Path, path: str, document: object) -> str:
+    file = _cleared(folder, path)
+    file.write_bytes(json.dumps(document, indent=1, allow_nan=False).encode() + b"\n")
+    return file_sha256(file)
+
+
+def _cleared(folder: Path, path: str) -> Path:
+    """Unlinked first, so that nothing is written through a symbolic link."""
+    file = folder / path
+    if not file.parent.resolve().is_relative_to(folder.resolve()):
+        raise InputError(path, None, "lies behind a symbolic link; replace the link with the folder it points to")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)
+    return file
