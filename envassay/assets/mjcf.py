@@ -147,6 +147,8 @@ class _Reader:
                 self.losses.append(f"{label} is left out, because it is hidden and does not collide.")
         # Counting colliders as visuals beside a true surface would hide every gap between the two.
         if sum(mesh.area for mesh in body.visuals) < _DECORATION_SHARE * sum(mesh.area for mesh in drawn_colliders):
+            if body.visuals:
+                self.losses.append(f"The visual geoms of {body.name} are so small that its colliders count as visuals.")
             body.visuals += drawn_colliders
         body.inertial = self._inertial(index) if index in self.weighed else None
         return body
@@ -190,7 +192,9 @@ class _Reader:
 
     def _inertial(self, index: int) -> Inertial:
         moments, axes = self.model.body_inertia[index], self.data.ximat[index].reshape(3, 3)
-        if reason := impossible_moments(np.where(moments > 2 * mujoco.mjMINVAL, moments, 0)):
+        # Exporters mark a frame with a fixed point mass, which has no inertia of its own.
+        is_frame = not (self.model.body_geomnum[index] or self.model.body_jntnum[index])
+        if not is_frame and (reason := impossible_moments(np.where(moments > 2 * mujoco.mjMINVAL, moments, 0))):
             raise InputError(self.path, self.key(index), reason)
         inertia = axes * moments @ axes.T * self.metres**2
         return Inertial(float(self.model.body_mass[index]), self.data.xipos[index] * self.metres, inertia)

@@ -42,6 +42,8 @@ def read_usd(path: Path, within: Path | None = None, metres_per_unit: float | No
         for key, prim in ({WORLD: root} if not contents.bodies else contents.bodies).items():
             if key != wrapper:
                 bodies[key].inertial = _inertial(physics, prim, key, bodies[key])
+        if contents.bodies and str(root.GetPath()) not in contents.bodies and physics.mass(root):
+            losses.append(f"The mass on {root.GetPath()} is left out, because that prim is not a rigid body.")
         jointed = {key for each in connections for key in (each.first, each.second)}
         if wrapper and not bodies[wrapper].has_geometry and wrapper not in jointed:
             del bodies[wrapper]

@@ -48,6 +48,8 @@ def _open_layers(path: Path, within: Path | None) -> list[Sdf.Layer]:
                 raise _bad_arc(layer, asset, "is not a file beside this layer")
             if escapes(file, within):
                 raise _bad_arc(layer, asset, f"lies outside {within}; copy it into that folder")
+            if not file.exists() and Sdf.Layer.Find(target):
+                raise _bad_arc(layer, asset, "no longer exists")  # USD would compose its copy in memory
             if target not in layers and file.exists():  # composition reports a missing one, if it is selected
                 if len(layers) >= MAX_FILES:
                     raise InputError(path, None, f"uses more than the limit of {MAX_FILES:,} layers")
