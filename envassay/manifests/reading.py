@@ -31,8 +31,13 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(path, None, "is not UTF-8 text; save it as UTF-8") from None
 
 
+def read_yaml_text(path: Path) -> str:
+    """Text pasted from a web page is indented with no-break spaces."""
+    return read_text(path, MAX_YAML_BYTES).replace("\N{NO-BREAK SPACE}", " ")
+
+
 def read_yaml(path: Path, model: type[M]) -> M:
-    text = read_text(path, MAX_YAML_BYTES)
+    text = read_yaml_text(path)
     try:
         _refuse_deep_yaml(path, text)
         data = YAML(typ="safe", pure=True).load(text)

@@ -1,0 +1,38 @@
+"""Turns a filled-in measurements.yaml into validated records."""
+
+from pathlib import Path
+
+from envassay.drafting.documents import update_yaml
+from envassay.drafting.package import attest_package
+from envassay.manifests import folders
+from envassay.manifests.errors import InputError
+from envassay.manifests.record import file_sha256
+from envassay.manifests.robot import Attestation
+from envassay.manifests.store import write_atomically
+
+
+def attest_project(project: Path, by: str) -> None:
+    """The attestation is written last: until then the project counts as changed since the one before."""
+    request, (embodiment, _) = folders.read_request(project), folders.read_robot(project)
+    measurements = folders.read_measurements(project)
+    if measurements is None:
+        raise InputError(project / folders.MEASUREMENTS, None, "does not exist")
+    attest_package(project / request.asset, measurements, by)
+
+    def status(proposal: str) -> str:
+        return "validated" if measurements.accepts(proposal) else "proposal"
+
+    force, robot = measurements.grip_force, project / folders.ROBOT
+    changes: dict[str, object] = {
+        "arm.status": status("limits"),
+        "tool.status": status("tool_frame"),
+        "gripper.grip_force": force and {"newtons": force.si_value, "method": force.method},
+    }
+    if embodiment.colliders:
+        changes["colliders.status"] = status("geometry")
+    update_yaml(robot / folders.EMBODIMENT, changes)
+    update_yaml(robot / folders.SAFETY, {"status": status("safety")})
+    files = {name: file_sha256(path) for name, path in folders.files_in(robot)}
+    contents = folders.robot_contents(files, *folders.read_robot(project))
+    record = Attestation(by=by.strip(), measurements=measurements.checksum(), robot_files=contents)
+    write_atomically(robot / folders.ATTESTATION, record.to_bytes())

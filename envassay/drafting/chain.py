@@ -1,0 +1,113 @@
+"""Splits a robot's joints into an arm and a gripper, and reads or proposes a servo for each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from envassay.manifests.errors import InputError
+from envassay.manifests.robot import Servo
+
+SERVO_LAG = 0.05
+SATURATING_ERROR = 0.03
+"""Radians or metres at which a proposed arm servo reaches its effort limit."""
+MAX_ACCELERATION = 100.0
+"""Sets a proposed rotor inertia; without one, a light link under full effort chatters."""
+
+
+@dataclass(frozen=True)
+class Chain:
+    arm: list[int]
+    palm: int
+    """The body that carries the jaws."""
+    branches: list[list[int]]
+    """The bodies of each moving subtree below the palm."""
+
+
+def descendants(model: mujoco.MjModel, root: int) -> list[int]:
+    found = [root]
+    for body in range(root + 1, model.nbody):
+        if model.body_parentid[body] in found:
+            found.append(body)
+    return found
+
+
+def joints_of(model: mujoco.MjModel, bodies: list[int]) -> list[int]:
+    return np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist()
+
+
+def find_chain(model: mujoco.MjModel, path: Path) -> Chain:
+    """The arm runs up to the first fork. Without a fork, its last joint is a single jaw."""
+    for joint in range(model.njnt):
+        if int(model.jnt_type[joint]) not in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE):
+            message = "is a free or ball joint; give a fixed-base arm alone, without objects or a mobile base"
+            raise InputError(path, f"joint {model.joint(joint).name or joint}", message)
+    arm: list[int] = []
+    body = 0
+    while True:
+        children = [child for child in range(1, model.nbody) if model.body_parentid[child] == body]
+        moving = [tree for child in children if joints_of(model, tree := descendants(model, child))]
+        if len(moving) != 1:
+            break
+        body = moving[0][0]
+        arm += joints_of(model, [body])
+    if not moving and arm:
+        jaw = int(model.jnt_bodyid[arm.pop()])
+        body, moving = int(model.body_parentid[jaw]), [descendants(model, jaw)]
+    if len(arm) < 3:
+        raise InputError(path, None, f"has {len(arm)} joints before its gripper; one arm of at least three is needed")
+    return Chain(arm, body, moving)
+
+
+def actuator_on(model: mujoco.MjModel, joints: list[int]) -> int | None:
+    """The first actuator that drives one of the joints, directly or through a fixed tendon."""
+    return next((a for a in range(model.nu) if set(joints) & set(driven_joints(model, a))), None)
+
+
+def driven_joints(model: mujoco.MjModel, actuator: int) -> list[int]:
+    target = int(model.actuator_trnid[actuator, 0])
+    if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT:
+        return [target]
+    if model.actuator_trntype[actuator] != mujoco.mjtTrn.mjTRN_TENDON:
+        return []
+    wraps = range(model.tendon_adr[target], model.tendon_adr[target] + model.tendon_num[target])
+    return [int(model.wrap_objid[wrap]) for wrap in wraps if model.wrap_type[wrap] == mujoco.mjtWrap.mjWRAP_JOINT]
+
+
+def is_position_servo(model: mujoco.MjModel, actuator: int | None) -> bool:
+    affine = actuator is not None and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
+    return bool(affine and model.actuator_biasprm[actuator, 1] < 0)
+
+
+def stated_effort(model: mujoco.MjModel, joint: int, actuator: int | None) -> float | None:
+    limits = [np.abs(model.jnt_actfrcrange[joint]).min()] if model.jnt_actfrclimited[joint] else []
+    if actuator is not None:
+        gear = abs(model.actuator_gear[actuator, 0])
+        if model.actuator_forcelimited[actuator]:
+            limits.append(gear * np.abs(model.actuator_forcerange[actuator]).min())
+        if model.actuator_ctrllimited[actuator] and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE:
+            limits.append(gear * model.actuator_gainprm[actuator, 0] * np.abs(model.actuator_ctrlrange[actuator]).max())
+    return float(min(limits)) if limits and min(limits) > 0 else None
+
+
+def servo_for(
+    model: mujoco.MjModel, joint: int, default_effort: float, saturating_error: float, notes: list[str]
+) -> Servo:
+    """The model's own position servo, or else a proposed one. Whatever is proposed goes into the notes."""
+    actuator, name = actuator_on(model, [joint]), model.joint(joint).name
+    effort = stated_effort(model, joint, actuator)
+    if effort is None:
+        effort = default_effort
+        notes.append(f"The model gives {name} no effort limit; {effort:.3g} is proposed.")
+    if is_position_servo(model, actuator):
+        _, kp, kv = -model.actuator_biasprm[actuator, :3] * model.actuator_gear[actuator, 0] ** 2
+        return Servo(kp=rounded(kp), kv=rounded(abs(kv)), max_effort=rounded(effort))
+    notes.append(f"The model has no position servo on {name}; its gains are proposed.")
+    kp = effort / saturating_error
+    armature = None if model.dof_armature[model.jnt_dofadr[joint]] else rounded(effort / MAX_ACCELERATION)
+    return Servo(kp=rounded(kp), kv=rounded(kp * SERVO_LAG), max_effort=rounded(effort), armature=armature)
+
+
+def rounded(value: float, digits: int = 6) -> float:
+    return round(float(value), digits) + 0.0

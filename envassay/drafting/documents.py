@@ -1,0 +1,40 @@
+"""Writes the YAML files that a user goes on to edit, and edits them without losing the user's comments."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from envassay.manifests.reading import read_yaml_text
+from envassay.manifests.store import write_atomically
+
+
+def write_yaml(path: Path, heading: str, data: Mapping[str, Any]) -> None:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
+    _save(path, yaml, dict(data), "".join(f"# {line}\n" for line in heading.splitlines()))
+
+
+def update_yaml(path: Path, changes: Mapping[str, Any]) -> None:
+    """Sets dotted keys, and removes those whose value is None."""
+    yaml = YAML()
+    document = yaml.load(read_yaml_text(path))
+    for dotted, value in changes.items():
+        *parents, key = dotted.split(".")
+        place = document
+        for parent in parents:
+            place = place[parent]
+        if value is None:
+            place.pop(key, None)
+        else:
+            place[key] = value
+    _save(path, yaml, document, "")
+
+
+def _save(path: Path, yaml: YAML, data: object, heading: str) -> None:
+    text = io.StringIO()
+    yaml.width = 120
+    yaml.dump(data, text)
+    write_atomically(path, (heading + text.getvalue()).encode())

@@ -1,0 +1,140 @@
+"""Proposes how an asset rests on the table, and antipodal grasps from above that a gripper fits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import trimesh
+from scipy.ndimage import maximum_filter
+from scipy.spatial.transform import Rotation
+
+from envassay.assets.mesh import hull, uniform_inertial
+from envassay.assets.model import AssetModel
+from envassay.assets.scene import quaternion, tool_offset
+from envassay.assets.shells import sample_surface
+from envassay.drafting.chain import rounded
+from envassay.manifests.asset import Grasp
+from envassay.manifests.robot import Gripper
+
+CELL = 0.0015
+CLEARANCE_CELLS = 2
+TABLE_CLEARANCE = 0.004
+MIN_ALIGNMENT = np.cos(np.radians(35))
+"""A face tilted further from the jaw than this needs a friction above 0.7 to stay in it."""
+FINGER_GAP = 0.012
+"""Surfaces further apart than this along the closing axis count as separate walls."""
+DOWNWARD = Rotation.from_euler("y", np.pi)
+"""A tool that points down and closes along the world's y axis."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    score: float
+    yaw: float
+    centre: np.ndarray
+    """In the resting asset turned by −yaw."""
+    width: float
+    alignment: float
+
+
+class Underside:
+    """How far the open hand reaches along the approach at each x and y. Whatever lies behind that is swept through."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.low = points[:, :2].min(axis=0) - (CLEARANCE_CELLS + 2) * CELL
+        cells = ((points[:, :2] - self.low) / CELL).astype(int)
+        depth = np.full(cells.max(axis=0) + CLEARANCE_CELLS + 3, -np.inf)
+        np.maximum.at(depth, tuple(cells.T), points[:, 2])
+        self.depth, self.reach = maximum_filter(depth, 2 * CLEARANCE_CELLS + 1), float(points[:, 2].max())
+
+    def clears(self, points: np.ndarray) -> bool:
+        cells = ((points[:, :2] - self.low) / CELL).astype(int).clip(0, np.array(self.depth.shape) - 1)
+        return bool((points[:, 2] > self.depth[tuple(cells.T)] + CLEARANCE_CELLS * CELL).all())
+
+
+def resting_poses(asset: AssetModel) -> list[Rotation]:
+    """The stable pose nearest the authored one if there is one within 10°, then the others by probability."""
+    link = asset.links[0]
+    centre = (link.inertial or uniform_inertial(link, 1.0)).centre
+    outline = hull(trimesh.util.concatenate(link.colliders))
+    transforms, chances = trimesh.poses.compute_stable_poses(outline, center_mass=centre)
+    poses = [Rotation.align_vectors((0, 0, 1), transform[2, :3])[0] for transform in transforms]
+    upright = [pose for pose in poses if pose.magnitude() < np.radians(10)][:1]
+    return upright + [pose for pose, chance in zip(poses, chances, strict=True) if chance > 0.05][:6] or poses[:1]
+
+
+def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> tuple[Rotation, list[Grasp]]:
+    """The first resting pose that can be grasped, with its best grasps; no grasps if the gripper fits nowhere."""
+    link, underside = asset.links[0], Underside(open_hand)
+    points, normals = sample_surface(list(link.visuals or link.colliders), 0.0012, most=25_000)
+    centre = (link.inertial or uniform_inertial(link, 1.0)).centre
+    poses = resting_poses(asset)
+    for pose in poses:
+        resting = pose.apply(points)
+        candidates = _candidates(resting, pose.apply(normals), pose.apply(centre), gripper, underside.reach)
+        chosen: list[Candidate] = []
+        for candidate in sorted(candidates, key=lambda c: -c.score)[:1500]:
+            tool = Rotation.from_euler("z", candidate.yaw) * DOWNWARD
+            origin = _position(candidate) + tool.apply((0, tool_offset(gripper, candidate.width), 0))
+            distinct = all(abs(np.sin((candidate.yaw - other.yaw) / 2)) > 0.3 for other in chosen)
+            if distinct and underside.clears((resting - origin) @ tool.as_matrix()):
+                chosen.append(candidate)
+                if len(chosen) == 3:
+                    break
+        if chosen:
+            return pose, [_record(index, candidate, pose) for index, candidate in enumerate(chosen)]
+    return poses[0], []
+
+
+def _position(candidate: Candidate) -> np.ndarray:
+    return Rotation.from_euler("z", candidate.yaw).apply(candidate.centre)
+
+
+def _candidates(
+    points: np.ndarray, normals: np.ndarray, centre: np.ndarray, gripper: Gripper, finger_reach: float
+) -> Iterator[Candidate]:
+    bottom, top, pad = points[:, 2].min(), points[:, 2].max(), gripper.pad
+    size = float(np.ptp(points, axis=0).max())
+    lowest = bottom + finger_reach + TABLE_CLEARANCE
+    heights = {max(lowest, height) for height in (centre[2], *(top - pad * np.array([1.0, 1.5, 2.0, 3.0])))}
+    for height in sorted(h for h in heights if h - pad / 2 < top):
+        level = np.abs(points[:, 2] - height) < pad
+        for yaw in np.radians(np.arange(0, 360, 2.5)):
+            turn = Rotation.from_euler("z", yaw).as_matrix()
+            ring, facing, middle = points[level] @ turn, np.abs(normals[level] @ turn[:, 1]), centre @ turn
+            for x in middle[0] + size * np.array([0, -0.1, 0.1, -0.25, 0.25, -0.4, 0.4]):
+                between = np.abs(ring[:, 0] - x) < pad
+                for low, high, alignment in _spans(ring[between, 1], facing[between], gripper.max_width):
+                    position = np.array([x, (low + high) / 2, height])
+                    lever = np.linalg.norm((position - middle) * (1, 1, 0.3)) / size
+                    score = 3 * alignment - 2 * lever - 0.5 * (high - low) / gripper.max_width
+                    yield Candidate(float(score), float(yaw), position, high - low, alignment)
+
+
+def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[tuple[float, float, float]]:
+    """From the outside of one wall to the outside of the same or a later one, where both face the jaws."""
+    if len(ys) < 10:
+        return
+    order = np.argsort(ys)
+    ys, facing = ys[order], facing[order]
+    breaks = np.flatnonzero(np.diff(ys) > FINGER_GAP)
+    for low, high in product(ys[np.r_[0, breaks + 1]], ys[np.r_[breaks, -1]]):
+        if 0.001 < high - low < max_width - 2 * CLEARANCE_CELLS * CELL:
+            alignment = min(float(facing[np.abs(ys - face) < 0.001].mean()) for face in (low, high))
+            if alignment > MIN_ALIGNMENT:
+                yield float(low), float(high), alignment
+
+
+def _record(index: int, candidate: Candidate, pose: Rotation) -> Grasp:
+    return Grasp(
+        id=f"grasp_{index}",
+        pos=[rounded(value, 5) for value in pose.inv().apply(_position(candidate))],
+        quat=[rounded(v, 9) for v in quaternion(pose.inv() * Rotation.from_euler("z", candidate.yaw) * DOWNWARD)],
+        width=rounded(candidate.width, 4),
+        confidence=rounded(candidate.alignment, 2),
+        source="drafted",
+        status="proposal",
+        validated=False,
+        method="derived_from_geometry",
+    )

@@ -1,0 +1,127 @@
+"""Puts the object where the arm works best, and scales the task to the arm."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from envassay.assets.kinematics import ArmKinematics, Solution
+from envassay.assets.model import AssetModel
+from envassay.assets.scene import quaternion, rotation, tool_offset
+from envassay.assets.table import lowest_point
+from envassay.drafting.chain import rounded
+from envassay.drafting.grasps import DOWNWARD
+from envassay.manifests.asset import Grasp
+from envassay.manifests.request import Action, Placement, Success
+from envassay.manifests.robot import Box, Gripper, Safety
+
+RESTARTS = 6
+REACHED, ALIGNED = 0.002, np.radians(3)
+
+
+@dataclass(frozen=True)
+class Layout:
+    placement: Placement
+    success: Success
+    action: Action
+    safety: Safety
+    reachable: bool
+
+
+def draft_layout(
+    arm: ArmKinematics, poses: np.ndarray, gripper: Gripper, asset: AssetModel, resting: Rotation, grasp: Grasp | None
+) -> Layout:
+    rng = np.random.default_rng(0)
+    low, high = np.maximum(arm.low, -np.pi), np.minimum(arm.high, np.pi)
+    samples = rng.uniform(low, high, (2000, len(low)))
+    reach = min(1.0, max(float(np.hypot(*arm.pose(joints)[0][:2])) for joints in samples))
+    spread, lift, step = (rounded(share * reach, 3) for share in (0.05, 0.08, 0.035))
+    middle = (low + high) / 2
+    starts = [*poses[:1], middle, *(middle + (samples[:RESTARTS] - middle) / 2)]
+
+    vertices = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
+    held, centre = (rotation(grasp.quat), np.array(grasp.pos)) if grasp else (DOWNWARD, vertices.mean(axis=0))
+    centre = centre + held.apply((0, tool_offset(gripper, grasp.width) if grasp else 0, 0))
+    # Far enough back along the approach that the fingertips pass over the object wherever it starts.
+    standoff = float(((centre - vertices) @ held.apply((0, 0, 1))).max()) + gripper.pad + 0.04 * reach
+    closing_axis = (resting * held).apply((0, 1, 0))
+    squared = Rotation.from_euler("z", np.arctan2(closing_axis[0], closing_axis[1])) * resting
+    height = resting.apply(centre)[2] - lowest_point(asset, np.array(quaternion(resting)))
+
+    options = []
+    # In front of the base first; an arm that is drawn facing another way gets the other sides.
+    for bearing in (0, np.pi / 2, -np.pi / 2, np.pi):
+        for share, quarter in product((0.35, 0.42, 0.5, 0.58, 0.66), range(4)):
+            pose = Rotation.from_euler("z", bearing + quarter * np.pi / 2) * squared
+            target = np.array([share * reach * np.cos(bearing), share * reach * np.sin(bearing), height])
+            options.append((*_rate(arm, starts, target, pose * held, standoff, spread, lift), pose, target))
+        if max(option[0] for option in options) > 0:
+            break
+    score, home, pose, target = max(options, key=lambda option: option[0])
+
+    room = spread + 0.15 * reach + float(np.ptp(vertices, axis=0).max()) / 2 + standoff * np.abs(
+        (pose * held).apply((0, 0, 1))[:2]
+    )
+    ceiling = height + max(standoff, 1.3 * lift) + 0.2 * reach
+    return Layout(
+        placement=Placement(
+            object_xy=[rounded(value, 4) for value in (target - pose.apply(centre))[:2]],
+            object_quat=[rounded(value) for value in quaternion(pose)],
+            spread=spread,
+            yaw_spread=_yaw_spread(gripper, grasp),
+            home=dict(zip(arm.names, (rounded(value, 4) for value in home.clip(arm.low + 1e-4, arm.high - 1e-4)), strict=True)),
+        ),
+        success=Success(lift=lift),
+        action=Action(step=step),
+        safety=Safety(
+            status="proposal",
+            workspace=Box(
+                low=[rounded(value, 2) for value in (*(target[:2] - room), -0.02)],
+                high=[rounded(value, 2) for value in (*(target[:2] + room), ceiling)],
+            ),
+            max_tool_speed=1.0,
+        ),
+        reachable=score > 0,
+    )
+
+
+def _yaw_spread(gripper: Gripper, grasp: Grasp | None) -> float:
+    """No more than lets the object, as it turns, take up a quarter of the jaws' spare opening."""
+    spare = max(0.0, gripper.max_width - grasp.width) if grasp else 0.0
+    return rounded(min(0.1, spare / 4 / gripper.max_width), 3)
+
+
+def _rate(
+    arm: ArmKinematics,
+    starts: list[np.ndarray],
+    target: np.ndarray,
+    tool: Rotation,
+    standoff: float,
+    spread: float,
+    lift: float,
+) -> tuple[float, np.ndarray]:
+    """A positive score when the arm reaches all over the start square, and the home pose that earns it."""
+    above = target - tool.apply((0, 0, standoff))
+    homes = [arm.solve(above, tool, start, iterations=40) for start in starts]
+    home = max(homes, key=lambda solution: _comfort(arm, solution))
+    if _comfort(arm, home) <= 0:
+        return _comfort(arm, home), home.joints
+    corners = [np.array([x, y, 0]) for x, y in product((-spread, spread), repeat=2)]
+    grasping = [arm.solve(target + corner, tool, home.joints, iterations=25) for corner in corners]
+    lifted = [arm.solve(target + corner + (0, 0, 1.1 * lift), tool, home.joints, iterations=25) for corner in corners]
+    # Once the object is held the tool may tilt, so only position counts there.
+    shortfall = max(solution.position_error for solution in lifted)
+    worst = min(_comfort(arm, solution) for solution in (home, *grasping))
+    return (worst if shortfall < 4 * REACHED else min(worst, -shortfall)), home.joints
+
+
+def _comfort(arm: ArmKinematics, solution: Solution) -> float:
+    """Room to the joint limits times distance from a singularity; negative, by how far it misses, if it does."""
+    miss = solution.position_error + 0.1 * solution.angle_error
+    if solution.position_error > REACHED or solution.angle_error > ALIGNED:
+        return -miss
+    if arm.penetration(solution.joints) > 0:
+        return -miss - 0.01
+    room = float(np.minimum(solution.joints - arm.low, arm.high - solution.joints).min())
+    return (0.01 + min(room, 0.6)) * float(np.linalg.svd(arm.jacobian(), compute_uv=False)[-1])

@@ -1,0 +1,39 @@
+"""The oracle beats doing nothing and acting at random, in success and in return."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import expect, gate
+from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.manifests.rewards import RewardScores
+from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.verdicts import Finding
+
+
+@gate("baselines", per_backend=True)
+def baselines(scripted: ScriptedEpisodes, scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
+    oracle, oracle_return = scripted.policy("oracle"), scores.policy("oracle").total
+    oracle_rate = oracle.successes / oracle.episodes
+    unreliable = oracle_rate < limits.min_oracle_success
+    for name in ("idle", "random"):
+        outcome, earned = scripted.policy(name), scores.policy(name).total
+        rate = outcome.successes / outcome.episodes
+        yield expect(
+            rate < oracle_rate,
+            f"{name}-success",
+            f"The {name} policy's success rate, against the oracle's",
+            rate,
+            oracle_rate,
+            problem=f"The {name} policy succeeds as often as the oracle.",
+            fix="Mend reachability first." if unreliable else "Make the success test harder to meet by accident.",
+            doubtful=unreliable,
+        )
+        yield expect(
+            earned < oracle_return,
+            f"{name}-return",
+            f"The {name} policy's mean return, against the oracle's",
+            earned,
+            oracle_return,
+            problem=f"The {name} policy earns {earned:.3g}, and the oracle only {oracle_return:.3g}.",
+            fix="Mend reachability first." if unreliable else "Raise the success bonus, or see the reward audit.",
+            doubtful=unreliable,
+        )

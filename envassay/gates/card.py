@@ -1,0 +1,28 @@
+"""The card renders from this evidence, with every section that a reviewer needs."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import equal, gate
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.release import CardDraft, Decision
+from envassay.manifests.verdicts import Finding
+
+SECTIONS = (
+    "Intended use",
+    "Out of scope",
+    "Not checked",
+    "Runtime identity",
+    "Randomisation",
+    "Reward report",
+    "Evaluation",
+    "Known sim-to-real gaps",
+    "Lineage",
+)
+FIX = "Run with `--rerun card`."
+
+
+@gate("card", phase="run")
+def card(draft: CardDraft, ledger: Ledger) -> Iterator[Finding]:
+    yield equal("evidence", "The evidence behind the card", draft.evidence, ledger.checksum(CardDraft, Decision), fix=FIX)
+    for section in SECTIONS:
+        yield equal("section", f"The section {section}", "present" if section in draft.sections else "absent", "present", fix=FIX)

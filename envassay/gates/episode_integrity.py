@@ -1,0 +1,35 @@
+"""Seeds, resets, time-outs and buffers behave as a learner assumes."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import INTERNAL, at_least, at_most, gate
+from envassay.manifests.evidence import IntegrityEvidence
+from envassay.manifests.verdicts import Finding
+
+DIFFERENT = 1e-5
+
+
+@gate("episode-integrity", per_backend=True)
+def episode_integrity(twins: IntegrityEvidence) -> Iterator[Finding]:
+    for seed, gap in twins.same_seed_gap.items():
+        yield at_most("seed-replays", f"The gap between two runs with seed {seed}", gap, twins.tolerance, fix=INTERNAL)
+    yield at_least("seed-matters", "The gap between two seeds' starts", twins.other_seed_gap, DIFFERENT, fix=INTERNAL)
+    yield at_least("resets-differ", "The gap between consecutive starts", twins.next_reset_gap, DIFFERENT, fix=INTERNAL)
+    for check, what, gap in (
+        ("stale-observation", "The gap between a first observation and its state", twins.stale_gap),
+        ("neighbour-reset", "The disturbance of a world by another's reset", twins.neighbour_gap),
+        ("final-observation", "The gap between a final observation and a run without resets", twins.final_observation_gap),
+    ):
+        yield at_most(check, what, gap, twins.tolerance, fix=INTERNAL)
+    fix = "Mend the resets: an idle episode should last until its time limit."
+    yield at_least("time-out", "The number of time-outs examined", twins.timeouts, 1, fix=fix, doubtful=True)
+    yield at_most("time-out", "The number of time-outs not reported as such", twins.timeouts_misreported, 0, fix=INTERNAL)
+    yield at_most("termination", "The number of terminations not reported as such", twins.successes_misreported, 0, fix=INTERNAL)
+    yield at_most(
+        "buffers",
+        "The number of returned tensors that the next step overwrote",
+        len(twins.overwritten),
+        0,
+        problem=f"The next step overwrote {', '.join(twins.overwritten)}.",
+        fix=INTERNAL,
+    )

@@ -1,0 +1,40 @@
+"""Enough seeds, every listed episode accounted for, on variants that training never saw, with a high enough IQM."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import INTERNAL, at_least, at_most, equal, gate
+from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.variants import cell_number
+from envassay.manifests.verdicts import Finding
+
+
+@gate("evaluation", phase="run")
+def evaluation(listed: EpisodeList, figures: Evaluation, ledger: Ledger, limits: Thresholds) -> Iterator[Finding]:
+    from envassay.stats.evaluation import summarise_episodes  # numpy would slow an unchanged `check`
+
+    seeds, expected = ledger.request.runtime.seeds, len(listed.variants) * listed.episodes_per_variant
+    yield at_least("seeds", "The number of seeds", len(seeds), limits.min_seeds, fix="List more runtime.seeds.", doubtful=True)
+    runs = [ledger.require(PolicyEpisodes, seed) for seed in seeds]
+    held_out = {cell_number(variant.cell) for variant in listed.variants}
+    for seed, run in zip(seeds, runs, strict=True):
+        trained = ledger.require(TrainedPolicy, seed)
+        yield equal("episodes", f"The number of episodes counted for seed {seed}", len(run.outcomes), expected, fix=INTERNAL)
+        yield equal("policy", f"The policy evaluated for seed {seed}", run.policy, trained.policy, fix=INTERNAL)
+        seen = len(held_out & set(trained.cells_visited))
+        yield at_most("held-out", f"The number of held-out variants that seed {seed} trained on", seen, 0, fix=INTERNAL)
+    if any(len(run.outcomes) != expected for run in runs):
+        return
+    same = summarise_episodes(listed, runs) == figures
+    yield equal("statistics", "The statistics, recomputed", "the same" if same else "different", "the same", fix=INTERNAL)
+    worst = figures.by_seed[figures.worst_seed]
+    yield at_least(
+        "success-iqm",
+        "The lower bound of the success IQM",
+        figures.interval[0],
+        limits.min_success_iqm,
+        problem=f"The success IQM is {figures.iqm:.2f}, with a 95% interval down to {figures.interval[0]:.2f}. "
+        f"The worst seed, {figures.worst_seed}, succeeds in {worst.successes} of {worst.episodes} episodes.",
+        fix="Raise training.steps, and watch a failure with `envassay replay`.",
+    )

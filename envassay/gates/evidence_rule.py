@@ -1,0 +1,27 @@
+"""No reward or observation term reads a quantity whose record is still a proposal."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import expect, gate
+from envassay.manifests.design import Reconciliation
+from envassay.manifests.evidence import ObservationEvidence
+from envassay.manifests.rewards import RewardScores
+from envassay.manifests.verdicts import Finding
+
+
+@gate("evidence-rule", per_backend=True)
+def evidence_rule(reconciled: Reconciliation, scores: RewardScores, observed: ObservationEvidence) -> Iterator[Finding]:
+    needs = {need.name: need for need in reconciled.needs}
+    reads = {f"rewards/{term.name}": term.records for term in scores.terms} | observed.reads
+    for name in sorted({record for records in reads.values() for record in records}):
+        need, readers = needs[name], ", ".join(term for term, records in reads.items() if name in records)
+        status = need.fact.status if need.fact else "missing"
+        yield expect(
+            bool(need.fact and need.fact.validated),
+            "unvalidated-input",
+            f"The {name} record, which is read by {readers}",
+            status,
+            "validated",
+            problem=f"The {name} record is {status}, and is read by {readers}.",
+            fix=need.fix,
+        )

@@ -1,0 +1,65 @@
+"""What is declared random reaches the simulator, varies as declared, and changes the physics."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+from envassay.gates.gate import INTERNAL, at_least, at_most, equal, gate
+from envassay.manifests.design import Scene
+from envassay.manifests.evidence import AxisRealised, Effect, RandomisationEvidence
+from envassay.manifests.variants import varies
+from envassay.manifests.verdicts import Finding
+
+FALSE_ALARM = 1e-6
+KOLMOGOROV = math.sqrt(-math.log(FALSE_ALARM / 2) / 2)
+MIN_SPREAD = 0.25
+"""Uniform draws give a third; over the 700 or more pairs that are read, this is nine standard errors below it."""
+ROUNDING = 1e-3
+MIN_EFFECT = 0.5
+"""Of each step in the value that was set. A masked axis shows none, and a working one all of it."""
+
+
+@gate("randomisation-realised", per_backend=True)
+def randomisation_realised(evidence: RandomisationEvidence, scene: Scene) -> Iterator[Finding]:
+    for realised in evidence.axes:
+        name, axis = realised.name, scene.axis(realised.name)
+        yield at_most(
+            "targets",
+            f"The largest gap between a drawn {name} and the simulator's, over its range",
+            realised.worst_target,
+            ROUNDING,
+            fix=INTERNAL,
+        )
+        if varies(axis):
+            yield from _distribution(realised)
+    for field, gap in evidence.recompiled.items():
+        what = f"The relative gap in {field} to a model compiled at the same mass"
+        yield at_most("derived-constants", what, gap, ROUNDING, fix=INTERNAL)
+    yield from map(_effect, evidence.effects)
+    for what in evidence.effects_unmeasured:
+        problem = f"The oracle never took hold, so {what} could not be measured."
+        yield equal("effect", what, "unmeasured", "measured", problem=problem, fix="Mend reachability first.", doubtful=True)
+
+
+def _distribution(axis: AxisRealised) -> Iterator[Finding]:
+    spreads = axis.spread_across_resets, axis.spread_across_worlds, axis.spread_across_seeds
+    for across, spread in zip(("resets", "worlds", "seeds"), spreads, strict=True):
+        what = f"The spread of {axis.name} across {across}, over its range"
+        yield at_least(f"frozen-across-{across}", what, spread, MIN_SPREAD, fix=INTERNAL)
+    what = f"The distance between {axis.name} at early and at late resets"
+    yield at_most("compounding", what, axis.late_shift, KOLMOGOROV * math.sqrt(4 / axis.samples), fix=INTERNAL)
+    what = f"The distance between {axis.name} and its declared distribution"
+    yield at_most("distribution", what, axis.uniform_distance, KOLMOGOROV / math.sqrt(axis.samples), fix=INTERNAL)
+
+
+def _effect(effect: Effect) -> Finding:
+    steps = [(b - a) / (high - low) for (a, b), (low, high) in zip(pairwise(effect.shown), pairwise(effect.set_to), strict=True)]
+    values = [", ".join(f"{value:.3g}" for value in series) for series in (effect.set_to, effect.shown)]
+    return at_least(
+        "effect",
+        f"The share of a change in {effect.axis} that shows {effect.where}",
+        math.nan if any(map(math.isnan, steps)) else min(steps),
+        MIN_EFFECT,
+        problem=f"With {effect.axis} set to {values[0]}, the physics shows {values[1]} {effect.where}.",
+        fix="Look in the robot's model for a geom priority or a contact pair that overrides the object's.",
+    )

@@ -1,0 +1,77 @@
+"""The scripted oracle, built from the recorded grasp, can do the task with this robot."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import at_least, gate
+from envassay.manifests.design import Scene
+from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.verdicts import Finding
+
+GRAVITY, REACHED = 9.81, 0.003
+MARGIN = 1.5
+"""On the grip force: lifting accelerates the object, and its weight is rarely shared evenly between the jaws."""
+
+
+@gate("reachability", per_backend=True)
+def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -> Iterator[Finding]:
+    oracle, found = scripted.policy("oracle"), scripted.diagnosis
+    rate = oracle.successes / oracle.episodes
+    cause, fix, certain = _cause(scripted, scene)
+    yield at_least(
+        "oracle-success",
+        f"The oracle's success rate over {oracle.episodes} episodes",
+        rate,
+        limits.min_oracle_success,
+        problem=f"The oracle succeeds in {oracle.successes} of {oracle.episodes} episodes: {cause}.",
+        fix=fix,
+        doubtful=not certain,
+    )
+    if rate < limits.min_oracle_success and _grip_is_weak(scripted, scene):
+        mass, friction = scene.axis("mass").range[1], scene.axis("friction").range[0]
+        yield at_least(
+            "grip-force",
+            "The grip force",
+            found.squeeze,
+            MARGIN * mass * GRAVITY / (2 * friction),
+            unit="N",
+            problem=f"Each jaw presses with {found.squeeze:.2g} N, which at a friction of {friction:g} holds "
+            f"{2 * friction * found.squeeze:.2g} N; the object weighs up to {mass * GRAVITY:.2g} N.",
+            fix=fix,
+        )
+
+
+def _grip_is_weak(scripted: ScriptedEpisodes, scene: Scene) -> bool:
+    holds = 2 * scene.axis("friction").range[0] * scripted.diagnosis.squeeze
+    return 0 < holds < MARGIN * scene.axis("mass").range[1] * GRAVITY
+
+
+def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:
+    """The likeliest cause, its fix, and whether the scene rather than the oracle is surely at fault."""
+    found = scripted.diagnosis
+    if scene.reach_error > REACHED:
+        cause = f"the arm stops up to {scene.reach_error * 1000:.0f} mm short of the grasp"
+        return cause, "Move scene.object_xy to where the arm can work, or lower scene.spread.", True
+    if _grip_is_weak(scripted, scene):
+        fix = "Enter the gripper's rated grip_force in measurements.yaml and run `envassay attest`."
+        return "the grip force is too low for the object's weight", fix, True
+    look = "Watch it with `envassay replay DIR oracle`."
+    _, cause, fix, certain = max(
+        (found.left_workspace, "it leaves the workspace", "Widen the workspace, or lower success.lift.", True),
+        (
+            found.never_arrived,
+            f"something stops the tool {found.closest * 1000:.0f} mm from the grasp",
+            f"{look} Try another scene.grasp, or `envassay refine` if a collider is in the way.",
+            False,
+        ),
+        (found.never_grasped, "the jaws close without taking hold", f"{look} Check the grasp and tool frame.", False),
+        (
+            found.never_lifted,
+            "it takes hold but does not bring the object to the goal height",
+            f"{look} Lower success.lift if the arm cannot get there, or try another scene.grasp if the object slips.",
+            False,
+        ),
+        (found.out_of_time, "it runs out of time", f"{look} Raise runtime.episode_seconds or action.step.", False),
+        key=lambda option: option[0],
+    )
+    return cause, fix, certain

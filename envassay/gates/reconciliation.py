@@ -1,0 +1,35 @@
+"""The records hold what the behaviour needs. Nothing missing is approximated."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import at_most, equal, expect, gate
+from envassay.manifests.design import Reconciliation
+from envassay.manifests.verdicts import Finding
+
+
+@gate("reconciliation")
+def reconciliation(reconciled: Reconciliation) -> Iterator[Finding]:
+    for need in reconciled.needs:
+        fact, name = need.fact, need.name.replace("_", " ")
+        wanted = f"{name} with a range" if need.name in ("mass", "friction") else name
+        lack = f"it is only recorded as {fact.status}, in {fact.source}" if fact else "none is recorded"
+        yield expect(
+            bool(fact and fact.validated),
+            need.name.replace("_", "-"),
+            f"Status of the {name}",
+            fact.status if fact else "missing",
+            "validated",
+            problem=f"{reconciled.task} needs a validated {wanted} record, but {lack}.",
+            fix=need.fix,
+        )
+    for conflict in reconciled.conflicts:
+        fix = "Choose an asset and a gripper that suit the behaviour."
+        yield equal("suitability", "The asset", "unsuitable", "suitable", problem=f"{conflict}.", fix=fix)
+    yield at_most(
+        "rate-limit",
+        "The tool speed that an action can command",
+        reconciled.commanded_speed,
+        reconciled.max_tool_speed,
+        unit="m/s",
+        fix="Lower action.step or lengthen the control period; the limit is max_tool_speed in robot/safety.yaml.",
+    )

@@ -1,0 +1,37 @@
+"""A reviewer approved exactly this evidence, and training was logged as the W&B plan says."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import NotChecked, equal, expect, gate
+from envassay.manifests.learning import TrainedPolicy, WandbPlan
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.release import Decision
+from envassay.manifests.verdicts import Finding
+
+
+@gate("review", phase="run")
+def review(plan: WandbPlan, decision: Decision | None, ledger: Ledger) -> Iterator[Finding]:
+    if decision is None:
+        raise NotChecked("No reviewer has signed a decision on this evidence.")
+    fix = "Run with `--rerun train`."
+    yield equal("wandb-plan", "The W&B plan's status", plan.status, ledger.request.wandb.mode, fix=fix)
+    for trained in ledger.every(TrainedPolicy).values():
+        logged = trained.wandb_steps if trained.wandb_group == plan.group else 0
+        yield equal("wandb-plan", f"The steps of seed {trained.seed} in W&B", logged, trained.steps, fix=fix)
+    yield equal(
+        "evidence",
+        "The evidence that was reviewed",
+        decision.evidence,
+        ledger.checksum(Decision),
+        problem="The evidence has changed since the decision.",
+        fix="Review it again.",
+    )
+    yield expect(
+        decision.decision == "approve",
+        "decision",
+        f"The decision of {decision.reviewer}",
+        decision.decision,
+        "approve",
+        problem=f"{decision.reviewer} rejected this evidence: {decision.reason}",
+        fix="Change the project to meet the reviewer's reason, and run again.",
+    )

@@ -1,0 +1,48 @@
+"""Success means the task was done: not at a reset, not by idling, not in flight, and not through a wall."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import at_least, at_most, gate
+from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.verdicts import Finding
+
+HARDER = "Raise success.lift or success.hold_seconds."
+
+
+@gate("success-audit", per_backend=True)
+def success_audit(scripted: ScriptedEpisodes, limits: Thresholds) -> Iterator[Finding]:
+    policies, idle = scripted.policies, scripted.policy("idle")
+    successes = sum(policy.successes for policy in policies)
+    yield at_least("evidence", "The number of successes to examine", successes, 1, fix="Mend reachability first.", doubtful=True)
+    yield at_most("at-reset", "The number of resets that already meet the goal", scripted.success_at_reset, 0, fix=HARDER)
+    yield at_most(
+        "idle",
+        f"Successes in {idle.episodes} episodes without action",
+        idle.successes,
+        0,
+        problem=f"Doing nothing succeeds in {idle.successes} of {idle.episodes} episodes.",
+        fix=HARDER,
+    )
+    for check, what, counts in (
+        ("not-held", "did not last while the arm kept still", {p.name: p.successes_not_held for p in policies}),
+        ("too-brief", "came before the goal had been held", {p.name: p.successes_too_brief for p in policies}),
+    ):
+        total, culprits = sum(counts.values()), ", ".join(name for name, count in counts.items() if count)
+        yield at_most(
+            check,
+            f"Successes, of {successes}, that {what}",
+            total,
+            0,
+            problem=f"{total} of {successes} successes {what} (in {culprits}).",
+            fix="Raise success.hold_seconds. If the object slips out slowly, check the grip force and the grasp.",
+        )
+    for policy in (policy for policy in policies if policy.successes):
+        yield at_most(
+            "penetration",
+            f"The deepest overlap in a success of {policy.name}",
+            policy.penetration,
+            limits.max_penetration,
+            unit="m",
+            fix="Lower runtime.dt or the grip force, or refine the colliders that overlap.",
+        )

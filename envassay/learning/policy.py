@@ -1,0 +1,66 @@
+"""The networks, and a trained policy as a file without code in it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from gymnasium import Space
+from safetensors.torch import load, save
+from skrl.models.torch import DeterministicMixin, GaussianMixin, Model
+from torch import Tensor, nn
+
+INITIAL_LOG_STD = -0.7
+INPUT_CLIP = 5.0
+
+
+def perceptron(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for width in hidden:
+        layers += [nn.Linear(inputs, width), nn.ELU()]
+        inputs = width
+    return nn.Sequential(*layers, nn.Linear(inputs, outputs))
+
+
+class Actor(GaussianMixin, Model):
+    def __init__(self, hidden: Sequence[int], device: torch.device, **spaces: Space[Any]) -> None:
+        Model.__init__(self, device=device, **spaces)
+        GaussianMixin.__init__(self, min_log_std=-3.0, max_log_std=0.0)
+        self.net = perceptron(self.num_observations, hidden, self.num_actions)
+        with torch.no_grad():
+            for parameter in self.net[-1].parameters():
+                parameter *= 0.05  # an untrained policy should stay near where it starts
+        self.log_std = nn.Parameter(torch.full((self.num_actions,), INITIAL_LOG_STD))
+
+    def compute(self, inputs: dict[str, Tensor], role: str) -> tuple[Tensor, dict[str, Tensor]]:
+        return self.net(inputs["observations"]), {"log_std": self.log_std}
+
+
+class Critic(DeterministicMixin, Model):
+    def __init__(self, hidden: Sequence[int], device: torch.device, **spaces: Space[Any]) -> None:
+        Model.__init__(self, device=device, **spaces)
+        DeterministicMixin.__init__(self)
+        self.net = perceptron(self.num_states, hidden, 1)
+
+    def compute(self, inputs: dict[str, Tensor], role: str) -> tuple[Tensor, dict[str, Tensor]]:
+        return self.net(inputs["states"]), {}
+
+
+def export_policy(actor: Actor, mean: Tensor, variance: Tensor) -> bytes:
+    tensors = {**actor.net.state_dict(), "input_mean": mean.float(), "input_std": variance.float().sqrt() + 1e-8}
+    return save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})
+
+
+class Policy:
+    """The mean action of an exported actor."""
+
+    def __init__(self, data: bytes, device: torch.device) -> None:
+        tensors = {name: tensor.to(device) for name, tensor in load(data).items()}
+        self.mean, self.std = tensors.pop("input_mean"), tensors.pop("input_std")
+        *hidden, outputs = (len(tensors[f"{2 * layer}.bias"]) for layer in range(len(tensors) // 2))
+        self.net = perceptron(len(self.mean), hidden, outputs).to(device)
+        self.net.load_state_dict(tensors)
+
+    @torch.no_grad()
+    def __call__(self, observation: Tensor) -> Tensor:
+        action: Tensor = self.net(((observation - self.mean) / self.std).clamp(-INPUT_CLIP, INPUT_CLIP))
+        return action

@@ -1,0 +1,41 @@
+"""Every record that is a file of its own, and the files that records cite."""
+
+from pydantic import BaseModel
+
+from envassay.manifests import asset, design, evidence, learning, measurements, release, request, rewards, robot, store
+from envassay.manifests import ledger as ledgers
+from envassay.manifests.fitness import FitnessEvidence, FitnessProtocol
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.record import Stored
+
+STORED: dict[str, type[Stored]] = {
+    name: kind
+    for module in (asset, design, evidence, learning, ledgers, measurements, release, request, rewards, robot, store)
+    for name, kind in vars(module).items()
+    if isinstance(kind, type) and issubclass(kind, Stored) and kind not in (Stored, evidence.Simulated)
+}
+WRITTEN: dict[str, type[BaseModel]] = {
+    **STORED,
+    "Manifest": release.Manifest,
+    "FitnessProtocol": FitnessProtocol,
+    "FitnessEvidence": FitnessEvidence,
+}
+
+
+def cited_files(ledger: Ledger) -> dict[str, str]:
+    """The digest of every file in the store that the ledger's records name, by its path in a release."""
+    code = ledger.require(design.RewardDesign).code | ledger.require(design.ObservationDesign).code
+    cited = {f"project/{path}": digest for path, digest in code.items()}
+    cited |= {f"project/asset/{path}": digest for path, digest in ledger.require(design.AssetFiles).files.items()}
+    cited |= {f"project/robot/{path}": digest for path, digest in ledger.require(design.RobotFiles).files.items()}
+    cited["scene/scene.xml"] = ledger.require(design.Scene).mjcf
+    for name, record in ledger.items():
+        if isinstance(record, learning.TrainedPolicy):
+            cited[f"policies/seed-{record.seed}.safetensors"] = record.policy
+        elif isinstance(record, evidence.ScriptedEpisodes):
+            cited[f"episodes/{name}.safetensors.z"] = record.frames
+        elif isinstance(record, rewards.RewardScores | rewards.ExploitSearch | learning.PolicyEpisodes) and record.tape:
+            cited[f"episodes/{name}.safetensors.z"] = record.tape.file
+        elif isinstance(record, evidence.CollisionFidelity):
+            cited |= {f"figures/shell-{index}.png": region.heat_map for index, region in enumerate(record.regions)}
+    return cited

@@ -1,0 +1,86 @@
+"""Records of training and evaluation."""
+
+from typing import Literal
+
+from envassay.manifests.evidence import Simulated, Tape
+from envassay.manifests.record import Digest, Record, Stored
+from envassay.manifests.variants import Variant
+
+
+class WandbPlan(Stored):
+    status: Literal["offline", "online"]
+    project: str
+    entity: str | None
+    group: str
+    metrics: tuple[str, ...]
+
+
+class CurvePoint(Record):
+    steps: int
+    success: float
+    """Over recent training episodes from the home pose, with exploration noise."""
+    mean_reward: float
+
+
+class TrainedPolicy(Simulated):
+    seed: int
+    strategy: Literal["ppo"] = "ppo"
+    policy: Digest
+    """A safetensors file in the store."""
+    steps: int
+    worlds: int
+    stopped_early: bool
+    curve: tuple[CurvePoint, ...]
+    cells_visited: tuple[int, ...]
+    wandb_group: str
+    wandb_steps: int
+    """The last step that W&B's own summary held when the run finished."""
+
+
+Outcome = Literal["success", "timeout", "failure", "penetration"]
+
+
+class EpisodeList(Stored):
+    """Fixed before any policy runs. Episode i is of variant i // episodes_per_variant."""
+
+    variants: tuple[Variant, ...]
+    episodes_per_variant: int
+    seed: int
+    seeds: tuple[int, ...]
+    resamples: int
+
+
+class PolicyEpisodes(Simulated):
+    seed: int
+    policy: Digest
+    outcomes: tuple[Outcome, ...]
+    """In the order of the episode list. `penetration` is a success that went too deep, and does not count."""
+    penetration: float
+    tape: Tape
+
+
+class Rate(Record):
+    successes: int
+    episodes: int
+    interval: tuple[float, float]
+    """Exact, at 95%."""
+
+    @property
+    def value(self) -> float:
+        return self.successes / self.episodes if self.episodes else float("nan")
+
+
+class Evaluation(Stored):
+    iqm: float
+    """Over success rates by seed and variant."""
+    interval: tuple[float, float]
+    overall: Rate
+    by_seed: dict[int, Rate]
+    by_variant: dict[str, Rate]
+    by_axis: dict[str, dict[int, Rate]]
+    """By quarter of each axis's range."""
+    outcomes: dict[str, int]
+
+    @property
+    def worst_seed(self) -> int:
+        return min(self.by_seed, key=lambda seed: self.by_seed[seed].value)

@@ -1,0 +1,118 @@
+"""The records of review and release."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from envassay.manifests.design import Axis, Files
+from envassay.manifests.evidence import RuntimeIdentity, Simulated
+from envassay.manifests.learning import Evaluation, WandbPlan
+from envassay.manifests.record import Backend, Digest, Record, Stored
+from envassay.manifests.request import Action, ObservationTerm, RewardTerm, Success
+from envassay.manifests.robot import Safety
+from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.verdicts import GateResult
+
+MANIFEST, SIGNATURE = "manifests/rl-environment-manifest.json", "signature.dsse.json"
+CARDS = {"md": "cards/environment-card.md", "html": "cards/environment-card.html"}
+PREDICATE_TYPE = "urn:envassay:decision:v1"
+
+
+class Contract(Record):
+    """A command to run in the project's folder. It refuses a project that is not the recorded one."""
+
+    argv: tuple[str, ...]
+    argv_digest: Digest
+
+
+class Contracts(Stored):
+    environment: Digest
+    """Of the request and every input file."""
+    seeds: tuple[int, ...]
+    wandb_project: str
+    smoke: Contract
+    train: Contract
+    evaluate: Contract
+
+
+class SmokeRun(Simulated):
+    frames: int
+    """Of zero actions, and then as many of random ones."""
+    worlds: int
+    episodes_ended: int
+
+
+class CardDraft(Stored):
+    """The card without its decision. The text itself is written only by a release."""
+
+    evidence: Digest
+    markdown: Digest
+    html: Digest
+    sections: tuple[str, ...]
+
+
+class PendingReview(Stored):
+    """What the last run put before the reviewer."""
+
+    evidence: Digest
+    backends: tuple[Backend, ...]
+    records: Files
+
+
+class Decision(Stored):
+    decision: Literal["approve", "reject"]
+    evidence: Digest
+    reviewer: str
+    key_fingerprint: str
+    throwaway_key: bool
+    decided_at: AwareDatetime
+    reason: str
+
+
+class EvidenceItem(Record):
+    evidence_id: str
+    kind: Literal["record", "object", "input", "card", "report"]
+    uri: str
+    checksum: Digest
+
+
+class Environment(Record):
+    """The design as it was checked. The records that it summarises are among the manifest's evidence."""
+
+    format_version: Literal[1] = 1
+    envassay_version: str
+    task: str
+    embodiment: str
+    gate_set: int
+    thresholds: Thresholds
+    gates: tuple[GateResult, ...]
+    runtime: tuple[RuntimeIdentity, ...]
+    adaptation_mode: Literal["robust"] = "robust"
+    action: Action
+    observations: dict[str, dict[str, ObservationTerm]]
+    rewards: dict[str, RewardTerm]
+    success: Success
+    terminations: tuple[str, ...] = ("success", "workspace_exit", "time_out")
+    safety: Safety
+    randomisation: tuple[Axis, ...]
+    evaluation: Evaluation
+    wandb: WandbPlan
+    commands: Contracts
+    decision: Decision
+
+
+class Extensions(Record):
+    envassay: Environment
+
+
+class Manifest(Record):
+    """Upstream's envelope, with everything of ours under `extensions.envassay`."""
+
+    id: str
+    version: Literal["1.0"] = "1.0"
+    asset_id: str
+    project_id: str
+    status: Literal["released"] = "released"
+    review_status: Literal["approved"] = "approved"
+    evidence: tuple[EvidenceItem, ...]
+    extensions: Extensions

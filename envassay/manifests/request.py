@@ -1,0 +1,181 @@
+"""request.yaml: what the engineer asks for."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, JsonValue, field_validator, model_validator
+
+from envassay.manifests.record import Backend, Fraction, NonNegative, Positive, Quat, Record, Stored
+from envassay.manifests.thresholds import Thresholds
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+MAX_EPISODE_STEPS = 2000
+
+
+def _unit_length(quat: Quat) -> Quat:
+    if abs(math.hypot(*quat) - 1) > 0.01:
+        raise ValueError("should be a unit quaternion, w first")
+    return quat
+
+
+UnitQuat = Annotated[Quat, AfterValidator(_unit_length)]
+
+
+class Placement(Record):
+    """Where an episode starts. The robot's base is the origin, and the table is the plane z = 0."""
+
+    object_xy: tuple[FiniteFloat, FiniteFloat]
+    """The asset frame's origin; its height follows from resting on the table."""
+    object_quat: UnitQuat = (1, 0, 0, 0)
+    spread: Annotated[Positive, Field(le=1)] = 0.05
+    """Half-width of the square of start positions, in metres."""
+    yaw_spread: Annotated[NonNegative, Field(le=math.pi)] = 0.1
+    home: dict[str, FiniteFloat]
+    """The arm's joint positions at a reset."""
+    grasp: str | None = None
+    """A recorded grasp's id. The first validated one by default."""
+
+
+class Success(Record):
+    lift: Positive = 0.08
+    """Metres above the resting height."""
+    hold_seconds: Positive = 0.5
+
+
+class Timing(Record):
+    dt: Annotated[float, Field(ge=1e-4, le=0.05)] = 0.005
+    decimation: Annotated[int, Field(ge=1, le=500)] = 10
+    episode_seconds: Positive = 4.0
+
+    @property
+    def period(self) -> float:
+        return self.dt * self.decimation
+
+    def steps(self, seconds: float) -> int:
+        return max(1, math.ceil(seconds / self.period - 1e-6))
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.steps(self.episode_seconds) > MAX_EPISODE_STEPS:
+            raise ValueError(f"an episode may last at most {MAX_EPISODE_STEPS} control steps")
+        return self
+
+
+class Runtime(Timing):
+    backends: Annotated[tuple[Backend, ...], Field(min_length=1)] | None = None
+    """Training runs on the first. By default mujoco-warp where there is a CUDA device, and mujoco elsewhere."""
+    worlds: Annotated[int, Field(ge=2, le=65536)] = 128
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], Field(min_length=1, max_length=100)] = (
+        *range(5),
+    )
+
+    @field_validator("backends", "seeds")
+    @classmethod
+    def _distinct(cls, values: tuple[object, ...] | None) -> tuple[object, ...] | None:
+        if values and len(set(values)) < len(values):
+            raise ValueError("lists the same entry twice")
+        return values
+
+
+class Action(Record):
+    step: Positive = 0.04
+    """Metres commanded along each axis by an action of 1."""
+    rotation: Literal["none", "yaw", "full"] = "none"
+    turn: Annotated[Positive, Field(le=1)] = 0.15
+    """Radians commanded by an action of 1."""
+
+
+class Term(Record):
+    term: Name
+    """A catalogue name, or `module:callable` beside the request."""
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class RewardTerm(Term):
+    weight: FiniteFloat
+    unit: Annotated[str, Field(max_length=40)] | None = None
+    """Of the unweighted term. Dimensionless unless the catalogue says otherwise."""
+    potential: bool = False
+    """Claims that the term is potential-based, which the audit then tests."""
+
+
+class ObservationTerm(Term):
+    noise: NonNegative = 0.0
+    """Standard deviation of Gaussian noise, in the term's own unit."""
+
+
+Rewards = Annotated[dict[Name, RewardTerm], Field(min_length=1, max_length=64)]
+ObservationGroup = Annotated[dict[Name, ObservationTerm], Field(min_length=1, max_length=64)]
+
+
+class ObservationGroups(Record):
+    policy: ObservationGroup | None = None
+    critic: ObservationGroup | None = None
+    """What the critic sees beyond the policy's terms, which it gets without noise."""
+
+
+class Randomisation(Record):
+    """Training ranges in SI units. Each defaults to the recorded range and must lie inside it."""
+
+    mass: tuple[Positive, Positive] | None = None
+    friction: tuple[Positive, Positive] | None = None
+
+    @field_validator("mass", "friction")
+    @classmethod
+    def _ordered(cls, bounds: tuple[float, float] | None) -> tuple[float, float] | None:
+        if bounds and bounds[0] > bounds[1]:
+            raise ValueError("should be [low, high]")
+        return bounds
+
+
+class Training(Record):
+    gamma: Annotated[float, Field(ge=0.5, le=0.995)] = 0.97
+    """Cyclic cheats run until γ^t < 0.01, which is what bounds it."""
+    steps: Annotated[int, Field(ge=1)] = 600_000
+    """The most control steps a seed may use, over all worlds."""
+    stop_at: Positive = 0.98
+    """A seed stops early at this success rate on its own training starts. Above 1 it never does."""
+    grasp_starts: Annotated[Fraction, Field(le=0.9)] = 0.4
+    """The share of training episodes that start on the approach to the recorded grasp."""
+    rollout: Annotated[int, Field(ge=2, le=1024)] = 24
+    epochs: Annotated[int, Field(ge=1, le=100)] = 5
+    learning_rate: Positive = 1e-3
+    hidden: Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)] = (64, 64)
+
+
+class EvaluationProtocol(Record):
+    episodes_per_variant: Annotated[int, Field(ge=1, le=1000)] = 8
+    resamples: Annotated[int, Field(ge=1000, le=100_000)] = 5000
+
+
+class Wandb(Record):
+    mode: Literal["offline", "online"] = "offline"
+    project: Annotated[str, Field(pattern=r"^[\w .-]{1,128}$")] = "envassay"
+    entity: str | None = None
+
+
+class Request(Stored):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: Name
+    task: Literal["pick"] = "pick"
+    intended_use: str = ""
+    out_of_scope: tuple[str, ...] = ()
+    asset: str = "asset"
+    """The asset package, relative to the project."""
+    scene: Placement
+    success: Success = Field(default_factory=Success)
+    runtime: Runtime = Field(default_factory=Runtime)
+    action: Action = Field(default_factory=Action)
+    observations: ObservationGroups = Field(default_factory=ObservationGroups)
+    rewards: Rewards | None = None
+    """Replaces the behaviour's defaults."""
+    randomisation: Randomisation = Field(default_factory=Randomisation)
+    training: Training = Field(default_factory=Training)
+    evaluation: EvaluationProtocol = Field(default_factory=EvaluationProtocol)
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    wandb: Wandb = Field(default_factory=Wandb)
+    probe_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Seeds the probes' starts and the exploit search."""
+
+

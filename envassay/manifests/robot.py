@@ -1,0 +1,133 @@
+"""The records in a project's robot/ folder."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from envassay.manifests.record import Digest, NonNegative, Positive, Record, Stored, Vec3
+from envassay.manifests.request import UnitQuat
+
+Status = Literal["proposal", "validated"]
+
+
+class Servo(Record):
+    kp: Positive
+    kv: NonNegative
+    max_effort: Positive
+    armature: NonNegative | None = None
+    """Rotor inertia, for a model that states none."""
+
+
+class ArmJoint(Record):
+    name: str
+    range: tuple[FiniteFloat, FiniteFloat] | None
+    """Radians or metres; null for a joint that turns without end."""
+    max_speed: Positive
+    servo: Servo
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("range should be [low, high]")
+        return self
+
+
+class Arm(Record):
+    status: Status
+    joints: Annotated[tuple[ArmJoint, ...], Field(min_length=1)]
+
+
+class Tool(Record):
+    """The point between the jaws, in a body's frame: z is the approach direction, and the jaws close along y."""
+
+    status: Status
+    body: str
+    pos: Vec3
+    quat: UnitQuat
+
+
+class Opening(Record):
+    length: FiniteFloat
+    """Position of the driven joint or tendon."""
+    width: FiniteFloat
+    centre: FiniteFloat
+    """Where the middle of the gap lies along the tool's y axis; it moves when one jaw is fixed."""
+
+
+class GripForce(Record):
+    newtons: Positive
+    """What each jaw presses with, at any width."""
+    method: str
+
+
+class Gripper(Record):
+    transmission: Literal["joint", "tendon"]
+    driven: str
+    servo: Servo
+    followers: dict[str, FiniteFloat] = Field(default_factory=dict)
+    """Joints that the model leaves independent, with their ratio to the driven joint."""
+    jaws: tuple[Annotated[tuple[str, ...], Field(min_length=1)], Annotated[tuple[str, ...], Field(min_length=1)]]
+    """The bodies on the tool's −y side and on its +y side."""
+    pad: Positive
+    """Distance from the tool frame to the fingertips."""
+    openings: Annotated[tuple[Opening, ...], Field(min_length=2)]
+    """From closed to open."""
+    open_joint_pos: dict[str, FiniteFloat]
+    grip_force: GripForce | None = None
+    """Without one, the gripper squeezes as its servo does."""
+
+    @property
+    def max_width(self) -> float:
+        return self.openings[-1].width
+
+
+class Colliders(Record):
+    """Convex pieces that replace the collision meshes of some bodies."""
+
+    status: Status
+    file: str
+
+
+class Hulls(Stored):
+    bodies: dict[str, tuple[Annotated[tuple[Vec3, ...], Field(min_length=4)], ...]]
+    """The vertices of each piece, in its body's frame."""
+
+
+class Embodiment(Stored):
+    name: str
+    model: str
+    """An MJCF or URDF file, relative to robot/."""
+    arm: Arm
+    tool: Tool
+    gripper: Gripper
+    colliders: Colliders | None = None
+    notes: tuple[str, ...] = ()
+    """What drafting assumed or left out."""
+
+
+class Box(Record):
+    low: Vec3
+    high: Vec3
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if any(low >= high for low, high in zip(self.low, self.high, strict=True)):
+            raise ValueError("low should be below high on every axis")
+        return self
+
+
+class Safety(Stored):
+    status: Status
+    workspace: Box
+    """An episode fails when the tool or the object leaves it."""
+    max_tool_speed: Positive
+    """The deployment rate limit along each axis, in m/s. An action term that can command more is refused."""
+
+
+class Attestation(Stored):
+    """Who attested the project, and what it held then."""
+
+    by: str
+    measurements: Digest
+    robot_files: dict[str, Digest]
+    """Record files count by their content, so that comments and line ends may change."""

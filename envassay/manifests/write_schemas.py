@@ -1,0 +1,27 @@
+"""Generates schemas/ from the records: `python -m envassay.manifests.write_schemas`."""
+
+import json
+import re
+from pathlib import Path
+
+from envassay.manifests.catalogue import WRITTEN
+from envassay.manifests.upstream import UPSTREAM_RECORDS
+
+FOLDER = Path(__file__).parent / "schemas"
+
+
+def schemas() -> dict[str, str]:
+    ours = {re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower(): kind for name, kind in WRITTEN.items()}
+    theirs = {f"upstream-{name}": kind for name, kind in UPSTREAM_RECORDS.items()}
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"{name}.schema.json": json.dumps(dialect | kind.model_json_schema(), indent=1, ensure_ascii=False) + "\n"
+        for name, kind in (ours | theirs).items()
+    }
+
+
+if __name__ == "__main__":
+    for old in FOLDER.glob("*.json"):
+        old.unlink()
+    for name, text in schemas().items():
+        (FOLDER / name).write_text(text, encoding="utf-8")

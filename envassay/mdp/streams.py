@@ -1,0 +1,29 @@
+"""Counter-based random numbers: a draw depends on its key alone, so no world can disturb another's stream."""
+
+import math
+
+import torch
+from torch import Tensor
+
+# SplitMix64's constants, as signed integers.
+_GOLDEN, _FIRST, _SECOND = -0x61C8864680B583EB, -0x40A7B892E31B1A47, -0x6B2FB644ECCEEE15
+
+
+def _fold(value: Tensor, bits: int) -> Tensor:
+    return value ^ ((value >> bits) & ((1 << (64 - bits)) - 1))
+
+
+def derive(key: Tensor, counter: Tensor | int) -> Tensor:
+    """A new key for each counter."""
+    value = key + (torch.as_tensor(counter) + 1) * _GOLDEN
+    return _fold(_fold(_fold(value, 30) * _FIRST, 27) * _SECOND, 31)
+
+
+def uniform(keys: Tensor, count: int) -> Tensor:
+    """(worlds, count) numbers strictly between 0 and 1."""
+    bits = derive(keys[:, None], torch.arange(count, device=keys.device)) & (2**23 - 1)
+    return (bits + 0.5) / 2**23
+
+
+def normal(keys: Tensor, count: int) -> Tensor:
+    return math.sqrt(2) * torch.erfinv(2 * uniform(keys, count) - 1)

@@ -1,0 +1,44 @@
+"""The stages, in the groups that commands run. Within a group, order follows from the records each one needs."""
+
+from envassay.stages.agreement import agreement
+from envassay.stages.card import card
+from envassay.stages.contracts import contracts
+from envassay.stages.evaluate import evaluate, statistics
+from envassay.stages.intake import intake
+from envassay.stages.integrity import integrity
+from envassay.stages.load_check import load_check
+from envassay.stages.observations import observations
+from envassay.stages.plan import episode_list, wandb_plan
+from envassay.stages.randomisation import randomisation
+from envassay.stages.reconcile import reconcile
+from envassay.stages.resets import resets
+from envassay.stages.reward_scores import reward_scores
+from envassay.stages.reward_search import reward_search
+from envassay.stages.runtime import runtime
+from envassay.stages.scene import scene
+from envassay.stages.scripted import scripted
+from envassay.stages.smoke import smoke
+from envassay.stages.train import train
+
+LOAD = (intake, reconcile, load_check)
+SMOKE = (intake, reconcile, scene, smoke)
+CHECK = (
+    intake,
+    reconcile,
+    scene,
+    load_check,
+    scripted,
+    reward_scores,
+    observations,
+    reward_search,
+    runtime,
+    resets,
+    randomisation,
+    integrity,
+    agreement,
+)
+TRAIN = (wandb_plan, episode_list, contracts, train)
+EVALUATE = (evaluate, statistics)
+CARD = (card,)
+RUN = (*CHECK, *TRAIN, *EVALUATE, *CARD)
+BY_NAME = {stage.name: stage for stage in (*RUN, smoke)}

@@ -1,0 +1,20 @@
+"""Progress as plain lines on standard error, which suit a terminal, a log and several processes alike."""
+
+import sys
+import time
+
+INTERVAL = 10.0
+
+
+class Progress:
+    def __init__(self, label: str) -> None:
+        self.label, self._last = label, time.monotonic()
+
+    def say(self, message: str) -> None:
+        self._last = time.monotonic()
+        sys.stderr.write(f"[{self.label}] {message}\n")
+        sys.stderr.flush()
+
+    def update(self, message: str) -> None:
+        if time.monotonic() - self._last >= INTERVAL:
+            self.say(message)

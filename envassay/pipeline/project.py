@@ -1,0 +1,99 @@
+"""Opens a project: copies its files into the store, and cuts the request into the slices that stages name."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from envassay.manifests import design, folders
+from envassay.manifests.errors import InputError
+from envassay.manifests.ledger import Backends, Ledger
+from envassay.manifests.reading import read_json
+from envassay.manifests.record import Backend, Record, canonical_json, sha256
+from envassay.manifests.request import Request, Term, Timing
+from envassay.manifests.robot import Attestation
+from envassay.manifests.seals import seal_keys_digest
+from envassay.manifests.store import Store
+from envassay.sim.identity import default_backend
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    asset_folder: Path
+    ledger: Ledger
+
+    @property
+    def out(self) -> Path:
+        return self.folder / folders.OUT
+
+    @property
+    def store(self) -> Store:
+        return Store(self.out / "store")
+
+
+def open_project(folder: Path, backends: Sequence[Backend] = (), request: Request | None = None) -> Project:
+    """`request` stands in for the project's own, to try a change without writing it."""
+    request = request or folders.read_request(folder)
+    project = Project(folder, folder / request.asset, Ledger())
+    if not project.asset_folder.is_dir():
+        raise InputError(folder / folders.REQUEST, "asset", f"{project.asset_folder} is not a folder")
+    store, embodiment, safety = project.store, *folders.read_robot(folder)
+
+    def keep(files: Iterable[tuple[str, Path]]) -> design.Files:
+        return {name: store.put(path.read_bytes()) for name, path in files}
+
+    def code_for(*groups: dict[str, Term] | None) -> design.Files:
+        needed = any(":" in term.term for group in groups for term in (group or {}).values())
+        return keep(folders.files_in(folder, skip=lambda path: _holds_no_terms(project, path), suffix=".py")) if needed else {}
+
+    asset = keep(folders.files_in(project.asset_folder, skip=lambda path: path == project.asset_folder / "runs"))
+    robot = keep(folders.files_in(folder / folders.ROBOT))
+    rewards = design.RewardDesign(terms=request.rewards, code=code_for(request.rewards))
+    groups = request.observations
+    observations = design.ObservationDesign(groups=groups, code=code_for(groups.policy, groups.critic))
+    measurements, attestation = folders.read_measurements(folder), folder / folders.ROBOT / folders.ATTESTATION
+    # A release keeps the package inside its copy of the project, wherever it was.
+    request = request.model_copy(update={"asset": "asset"})
+    inputs = [request.checksum(), asset, robot, rewards.code, observations.code]
+    for record in (
+        request,
+        Backends(names=tuple(dict.fromkeys(backends)) or request.runtime.backends or (default_backend(),)),
+        design.InputDigest(value=sha256(canonical_json(inputs))),
+        design.AssetFiles(files=asset, seal_keys=seal_keys_digest()),
+        design.RobotFiles(files=robot, embodiment=embodiment, safety=safety),
+        design.Attested(
+            attestation=read_json(attestation, Attestation) if attestation.exists() else None,
+            measurements=measurements and measurements.checksum(),
+            robot_files=folders.robot_contents(robot, embodiment, safety),
+        ),
+        rewards,
+        observations,
+        *_slices(request),
+        *([measurements] if measurements else []),
+    ):
+        project.ledger.add(record)
+    return project
+
+
+def _holds_no_terms(project: Project, path: Path) -> bool:
+    return path in (project.out, project.asset_folder) or (path / "pyvenv.cfg").exists()
+
+
+def _slices(request: Request) -> list[Record]:
+    runtime, ranges = request.runtime, request.randomisation
+    return [
+        design.TaskDesign(
+            task=request.task,
+            placement=request.scene,
+            success=request.success,
+            timing=Timing(dt=runtime.dt, decimation=runtime.decimation, episode_seconds=runtime.episode_seconds),
+            action=request.action,
+            mass=ranges.mass,
+            friction=ranges.friction,
+        ),
+        design.LoadDesign(dt=runtime.dt, quat=request.scene.object_quat),
+        design.RuntimeDesign(worlds=runtime.worlds, seeds=runtime.seeds),
+        design.ProbeDesign(seed=request.probe_seed, gamma=request.training.gamma),
+        design.TrainingDesign(name=request.name, worlds=runtime.worlds, training=request.training, wandb=request.wandb),
+        design.EvaluationDesign(protocol=request.evaluation, max_penetration=request.thresholds.max_penetration),
+    ]

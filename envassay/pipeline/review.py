@@ -1,0 +1,96 @@
+"""The reviewer's signed decision."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from envassay.gates.gate_set import judge_all
+from envassay.manifests import folders
+from envassay.manifests.envelope import SignatureError, seal, unseal
+from envassay.manifests.errors import InputError, RefusedError
+from envassay.manifests.reading import read_json
+from envassay.manifests.release import PREDICATE_TYPE, Decision, PendingReview
+from envassay.manifests.signers import fingerprint, principal_of, public_line
+from envassay.manifests.store import write_atomically
+from envassay.pipeline.commands import PENDING, advance_to_review, exclusive
+from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.project import Project, open_project
+from envassay.pipeline.release import release_folder, write_release
+from envassay.pipeline.reports import write_report
+from envassay.pipeline.runner import Runner
+from envassay.pipeline.verify import verify
+
+
+def decide(
+    folder: Path, key: Ed25519PrivateKey, decision: Literal["approve", "reject"], reason: str, throwaway: bool = False
+) -> Outcome:
+    """Signs only if the project's inputs still lead to the very evidence that the last run showed."""
+    folders.read_request(folder)
+    if decision == "reject" and not reason.strip():
+        raise InputError("--reason", None, "say why, so that the engineer knows what to change")
+    now, line = datetime.now(UTC).replace(microsecond=0), public_line(key)
+    reviewer = principal_of(line, folder / folders.SIGNERS, now)
+    if reviewer is None:
+        raise RefusedError(f"{folder / folders.SIGNERS} does not list this key. To allow it, add: YOUR_NAME {line}")
+    if not (folder / folders.OUT / PENDING).exists():
+        raise RefusedError("nothing awaits review: `envassay run` has to pass every other gate first")
+    pending = read_json(folder / folders.OUT / PENDING, PendingReview)
+    project = open_project(folder, pending.backends)
+    with exclusive(project):
+        ledger, runner = project.ledger, Runner(project, None)
+        advance_to_review(runner)
+        if ledger.checksum() != pending.evidence:
+            changed = [name for name in ledger if pending.records.get(name) != ledger.digests[name]] or runner.stale
+            raise RefusedError(f"the evidence changed after the run ({', '.join(changed)}); run and review it again")
+        if release_folder(project).exists():
+            raise RefusedError(f"this evidence is already released, in {release_folder(project)}")
+        record = Decision(
+            decision=decision,
+            evidence=pending.evidence,
+            reviewer=reviewer,
+            key_fingerprint=fingerprint(line),
+            throwaway_key=throwaway,
+            decided_at=now,
+            reason=reason,
+        )
+        ledger.add(record)
+        results, release = judge_all(ledger, "run"), None
+        if decision == "approve":
+            if not all_promote(results):
+                raise RefusedError(f"these gates do not pass: {', '.join(r.id for r in results if not r.promotes)}")
+            release = write_release(project, results, key)
+        signed = seal({"evidence": pending.evidence}, PREDICATE_TYPE, record.model_dump(mode="json"), key)
+        write_atomically(_decisions(project) / f"{now:%Y%m%dT%H%M%SZ}-{record.checksum()[:8]}.dsse.json", signed)
+        status: Literal["released", "rejected"] = "released" if release else "rejected"
+        report = write_report(project, project.out / "reports" / "run.html", status, results)
+    return Outcome(status=status, gates=results, report=str(report), release=release and str(release))
+
+
+def standing_decision(project: Project) -> Path | None:
+    """Adds to the ledger the decision that a listed reviewer signed on this evidence, and returns its release."""
+    signers, release, evidence = project.folder / folders.SIGNERS, release_folder(project), project.ledger.checksum()
+    if release.exists():
+        verified = verify(release, signers)
+        if not verified.decision or verified.status != "passed" or verified.decision.evidence != evidence:
+            problems = "; ".join(verified.problems) or "it is of other evidence"
+            raise RefusedError(f"{release} no longer verifies ({problems}). Move it away to review this evidence again")
+        project.ledger.add(verified.decision)
+        return release
+    for path in sorted(_decisions(project).glob("*.dsse.json"), reverse=True):
+        try:
+            statement = unseal(path.read_bytes())
+        except SignatureError:
+            continue
+        decision = Decision.model_validate(statement.predicate)
+        listed = principal_of(statement.public_line, signers, decision.decided_at)
+        if listed and decision.evidence == evidence:
+            if decision.decision == "reject":
+                project.ledger.add(decision)
+            break
+    return None
+
+
+def _decisions(project: Project) -> Path:
+    return project.out / "review" / "decisions"

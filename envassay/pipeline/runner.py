@@ -1,0 +1,78 @@
+"""Brings a project's ledger up to date, reusing whatever the store already holds."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from envassay.manifests.record import Record
+from envassay.manifests.store import StoreError
+from envassay.pipeline import graph
+from envassay.pipeline.project import Project
+from envassay.pipeline.work import Work, label, prepare, scopes
+from envassay.stages.stage import Stage
+
+
+class StageRun(Record):
+    name: str
+    reused: bool
+    seconds: float
+
+
+class Executor(Protocol):
+    def submit(self, work: Work) -> None: ...
+
+    def next_finished(self) -> tuple[Work, float]:
+        """Waits for any submitted work, and raises what it raised."""
+
+
+class InProcess:
+    def __init__(self) -> None:
+        self._queue: list[Work] = []
+
+    def submit(self, work: Work) -> None:
+        self._queue.append(work)
+
+    def next_finished(self) -> tuple[Work, float]:
+        # In the graph's order, so that a mistake in the user's terms shows early.
+        work = min(self._queue, key=lambda queued: list(graph.BY_NAME).index(queued.stage_name))
+        self._queue.remove(work)
+        return work, work.run()
+
+
+class Runner:
+    """Without an executor it only collects what is stored, and notes in `stale` what it could not."""
+
+    def __init__(self, project: Project, executor: Executor | None, rerun: Collection[str] = ()) -> None:
+        self.project, self.executor, self.rerun = project, executor, rerun
+        self.runs: dict[str, StageRun] = {}
+        self.stale: list[str] = []
+
+    def advance(self, stages: Sequence[Stage]) -> None:
+        ledger, running = self.project.ledger, 0
+        waiting = [(s, scope) for s in stages for scope in scopes(s, ledger) if label(s.name, scope) not in self.runs]
+        while True:
+            for stage, scope in list(waiting):
+                work = prepare(self.project, stage, scope)
+                if work is None:
+                    continue
+                waiting.remove((stage, scope))
+                if {stage.name, work.label}.isdisjoint(self.rerun) and self._collect(work, None):
+                    continue
+                if self.executor is None:
+                    self.stale.append(work.label)
+                else:
+                    self.executor.submit(work)
+                    running += 1
+            if not (running and self.executor):
+                return
+            work, seconds = self.executor.next_finished()
+            running -= 1
+            if not self._collect(work, seconds):
+                raise StoreError(f"{work.label} finished, but its result is not in the store")
+
+    def _collect(self, work: Work, seconds: float | None) -> bool:
+        record = self.project.store.lookup(work.key, graph.BY_NAME[work.stage_name].output)
+        if record is None:
+            return False
+        self.project.ledger.add(record, work.scope)
+        self.runs[work.label] = StageRun(name=work.label, reused=seconds is None, seconds=round(seconds or 0.0, 2))
+        return True

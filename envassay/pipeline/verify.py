@@ -1,0 +1,166 @@
+"""Verifies a release offline. It imports no simulator, and runs none of the release's code.
+
+A release verifies only if all of these hold:
+- The signature is valid, and covers exactly the other files in the folder, none of which is a link.
+- The manifest lists exactly the signed files besides itself, and they include every file that a record cites.
+- The signed decision approves exactly these records, and names the key that signed.
+- Every gate of the release's gate set, judged again from the records, promotes, as the manifest says.
+- The manifest's summary, statistics included, is what the records give.
+- If a list of signers is given, it allows the key at the time of the decision.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from envassay.gates.gate_set import GATE_SET, GATES, judge_all
+from envassay.manifests.catalogue import STORED, cited_files
+from envassay.manifests.design import Scene
+from envassay.manifests.envelope import SignatureError, Statement, unseal
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence import ObservationEvidence, RuntimeIdentity
+from envassay.manifests.learning import Evaluation, WandbPlan
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.reading import MAX_JSON_BYTES, read_json
+from envassay.manifests.record import file_sha256
+from envassay.manifests.release import (
+    CARDS,
+    MANIFEST,
+    PREDICATE_TYPE,
+    SIGNATURE,
+    Contracts,
+    Decision,
+    Environment,
+    Manifest,
+)
+from envassay.manifests.rewards import RewardScores
+from envassay.manifests.signers import fingerprint, principal_of
+from envassay.manifests.verdicts import GateResult
+from envassay.pipeline.outcome import Outcome
+
+
+class Verification(Outcome):
+    """`incomplete` means that everything holds except that nobody vouched for the signer."""
+
+    problems: tuple[str, ...] = ()
+    signer_trusted: bool = False
+    decision: Decision | None = None
+    not_assessed: tuple[str, ...] = ()
+    """Gates that are newer than the release."""
+
+
+def verify(release: Path, signers: Path | None = None) -> Verification:
+    if not any((release / name).exists() for name in (SIGNATURE, MANIFEST)):
+        raise InputError(release, None, f"is not a release: it has neither {SIGNATURE} nor {MANIFEST}")
+    try:
+        statement = _signed_statement(release)
+        if problems := list(_file_problems(release, statement)):
+            return _failed(release, problems)
+        manifest, ledger = read_json(release / MANIFEST, Manifest), _read_records(release, statement)
+        stated = manifest.extensions.envassay
+        if not 1 <= stated.gate_set <= GATE_SET:
+            return _failed(release, [f"gate set {stated.gate_set} is unknown to this version of envassay"])
+        results, decision = judge_all(ledger, "run", stated.gate_set), ledger.require(Decision)
+        problems = list(_content_problems(statement, manifest, ledger, results))
+    except (SignatureError, InputError, ValidationError) as error:
+        return _failed(release, [str(error)])
+    except KeyError as error:
+        return _failed(release, [f"the record {error} is missing or unknown"])
+
+    principal = signers and principal_of(statement.public_line, signers, decision.decided_at)
+    if signers and not principal:
+        problems.append(f"{signers} does not allow the signing key {decision.key_fingerprint}")
+    trust = f"{signers} lists the key as {principal}." if principal else "The signer is untrusted."
+    notes = [f"Signed as {decision.reviewer} with {decision.key_fingerprint}. {trust}"]
+    notes += ["Anyone can sign a release: pass --signers FILE to check who did."] * (signers is None)
+    notes += ["The key was a throwaway: no person reviewed this release."] * decision.throwaway_key
+    return Verification(
+        status="blocked" if problems else "passed" if principal else "incomplete",
+        gates=results,
+        release=str(release),
+        notes=notes,
+        problems=problems,
+        signer_trusted=bool(principal),
+        decision=decision,
+        not_assessed=[gate.id for gate in GATES if gate.since > stated.gate_set],
+    )
+
+
+def describe_environment(ledger: Ledger, version: str, gate_set: int, results: Sequence[GateResult]) -> Environment:
+    """The manifest's summary of the records."""
+    request, scene, backend = ledger.request, ledger.require(Scene), ledger.backends[0]
+    return Environment(
+        envassay_version=version,
+        task=request.task,
+        embodiment=scene.embodiment.name,
+        gate_set=gate_set,
+        thresholds=request.thresholds,
+        gates=results,
+        runtime=[ledger.require(RuntimeIdentity, name) for name in ledger.backends],
+        action=request.action,
+        observations=ledger.require(ObservationEvidence, backend).terms,
+        rewards={term.name: term.declared for term in ledger.require(RewardScores, backend).terms},
+        success=request.success,
+        safety=scene.safety,
+        randomisation=scene.axes,
+        evaluation=ledger.require(Evaluation),
+        wandb=ledger.require(WandbPlan),
+        commands=ledger.require(Contracts),
+        decision=ledger.require(Decision),
+    )
+
+
+def _failed(release: Path, problems: list[str]) -> Verification:
+    return Verification(status="blocked", gates=[], release=str(release), problems=problems)
+
+
+def _signed_statement(release: Path) -> Statement:
+    path = release / SIGNATURE
+    if not path.is_file() or path.stat().st_size > MAX_JSON_BYTES:
+        raise SignatureError(f"{SIGNATURE} is missing or too large")
+    statement = unseal(path.read_bytes())
+    if statement.predicate_type != PREDICATE_TYPE:
+        raise SignatureError(f"{SIGNATURE} is not an envassay decision")
+    return statement
+
+
+def _file_problems(release: Path, statement: Statement) -> Iterator[str]:
+    found = {path.relative_to(release).as_posix(): path for path in release.rglob("*") if path.is_symlink() or not path.is_dir()}
+    for name in sorted({*found, *statement.subjects}):
+        if name not in found:
+            yield f"{name} is signed but missing"
+        elif found[name].is_symlink() or not found[name].is_file():
+            yield f"{name} is not a plain file"
+        elif name not in statement.subjects and name != SIGNATURE:
+            yield f"{name} is not covered by the signature"
+        elif name != SIGNATURE and file_sha256(found[name]) != statement.subjects[name]:
+            yield f"{name} has changed since it was signed"
+
+
+def _read_records(release: Path, statement: Statement) -> Ledger:
+    ledger = Ledger()
+    for path, digest in statement.subjects.items():
+        if path.startswith("records/"):
+            kind, _, scope = path.removeprefix("records/").removesuffix(".json").partition(".")
+            ledger.add(read_json(release / path, STORED[kind]), scope or None, digest)
+    return ledger
+
+
+def _content_problems(
+    statement: Statement, manifest: Manifest, ledger: Ledger, results: list[GateResult]
+) -> Iterator[str]:
+    signed, stated, decision = statement.subjects, manifest.extensions.envassay, ledger.require(Decision)
+    if {item.uri: item.checksum for item in manifest.evidence} != {k: v for k, v in signed.items() if k != MANIFEST}:
+        yield "the manifest's checksums are not those of the signed files"
+    yield from (f"{path} is not the file that a record cites" for path, d in cited_files(ledger).items() if signed.get(path) != d)
+    yield from (f"{path} is missing" for path in CARDS.values() if path not in signed)
+    if Decision.model_validate(statement.predicate) != decision:
+        yield "the signed decision is not the recorded one"
+    if decision.key_fingerprint != fingerprint(statement.public_line):
+        yield "the decision names another key than the one that signed"
+    yield from (f"the gate {result.id} is {result.verdict}" for result in results if not result.promotes)
+    if [(r.id, r.backend, r.verdict) for r in results] != [(r.id, r.backend, r.verdict) for r in stated.gates]:
+        yield "the manifest's verdicts are not those that the records give"
+    if describe_environment(ledger, stated.envassay_version, stated.gate_set, stated.gates) != stated:
+        yield "the manifest's summary is not what the records give"

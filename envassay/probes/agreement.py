@@ -1,0 +1,42 @@
+"""Steps two backends from the same states with the same actions, along the oracle's episodes."""
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.evidence import BackendAgreement, Health
+from envassay.probes.scripted import starts
+from envassay.probes.subject import everyone
+from envassay.tasks.blueprint import Blueprint
+
+WORLDS = 8
+QUANTITIES = ("tcp_pos", "object_pos", "gripper_width")
+
+
+def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> BackendAgreement:
+    leader, follower = (blueprint.environment(WORLDS) for blueprint in (reference, other))
+    for env in (leader, follower):
+        env.auto_reset = False
+        env.reset(seed, context=starts(reference, seed)[:WORLDS])
+    oracle, running = reference.behaviour.oracle(reference.scene), everyone(leader).cpu()
+    gaps: dict[str, list[Tensor]] = {name: [] for name in QUANTITIES}
+    while running.any():
+        # Contact makes any difference grow, so each step starts again from the reference's state.
+        for field in ("qpos", "qvel", "ctrl"):
+            follower.sim.write(field, leader.sim.read(field).to(follower.device))
+        follower.recompute()
+        action = oracle(leader.state)
+        transition = leader.step(action)
+        follower.step(action.to(follower.device))
+        for name in QUANTITIES:
+            difference = leader.frame[name].cpu() - follower.frame[name].cpu()
+            gaps[name].append(difference.reshape(WORLDS, -1).norm(dim=-1)[running])
+        running &= ~(transition.terminated | transition.truncated).cpu()
+    pooled = {name: torch.cat(values) for name, values in gaps.items()}
+    return BackendAgreement(
+        backend=other.backend,
+        health=Health.total([leader.health(), follower.health()]),
+        reference=reference.backend,
+        transitions=len(pooled["tcp_pos"]),
+        gaps={name: float(values.quantile(0.95)) for name, values in pooled.items()},
+        worst_gaps={name: float(values.max()) for name, values in pooled.items()},
+    )

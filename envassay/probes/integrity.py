@@ -1,0 +1,103 @@
+"""Twin runs that expose mistakes in seeding, resets, time-outs and buffers."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.evidence import Health, IntegrityEvidence
+from envassay.manifests.record import Backend
+from envassay.mdp.environment import Observation, Transition
+from envassay.probes.subject import Subject, everyone, largest, no_action
+from envassay.sim.backend import select
+from envassay.terms.state import State
+
+WORLDS = 4
+# A GPU sums in no fixed order. Elsewhere only the solver's warm start separates two runs.
+TOLERANCE = {"cpu": 1e-4, "cuda": 5e-3}
+
+
+def probe_integrity(
+    new_subject: Callable[[int], Subject], oracle: Callable[[State], Tensor], backend: Backend, seed: int
+) -> IntegrityEvidence:
+    first, second = new_subject(WORLDS), new_subject(WORLDS)
+    twins = _twin_run(first, second, oracle, seed)
+    # By now the first subject has a history, and the third has none.
+    third = new_subject(WORLDS)
+    runs = {s: [_reset_sequence(subject, s) for subject in (third, first)] for s in (0, seed + 1)}
+    states, other_states = runs[0][0][0], runs[seed + 1][0][0]
+    return IntegrityEvidence(
+        backend=backend,
+        health=Health.total(subject.health() for subject in (first, second, third)),
+        tolerance=TOLERANCE[first.device.type],
+        same_seed_gap={s: largest(torch.cat(a, -1) - torch.cat(b, -1)) for s, (a, b) in runs.items()},
+        other_seed_gap=largest(states - other_states),
+        next_reset_gap=largest(states[1] - states[0]),
+        **twins,
+    )
+
+
+def _flat(observation: Observation) -> Tensor:
+    return torch.cat(list(observation.values()), -1)
+
+
+def _reset_sequence(subject: Subject, seed: int) -> tuple[Tensor, Tensor]:
+    """The states, which carry no noise, and the observations of three resets and a step after each."""
+    subject.auto_reset = False
+    states, seen = [], []
+    for episode in range(3):
+        observation = subject.reset_worlds(everyone(subject)) if episode else subject.reset(seed)
+        states.append(subject.frame["qpos"].clone())
+        seen.append(torch.cat([_flat(observation), _flat(subject.step(no_action(subject) + 0.5).observation)], -1))
+    return torch.stack(states), torch.stack(seen)
+
+
+def _tensors(transition: Transition) -> Iterator[tuple[str, Tensor]]:
+    for name, value in transition._asdict().items():
+        yield from ((f"{name}[{k}]", v) for k, v in value.items()) if isinstance(value, dict) else [(name, value)]
+
+
+def _twin_run(resetting: Subject, plain: Subject, oracle: Callable[[State], Tensor], seed: int) -> dict[str, object]:
+    """The same actions with and without automatic resets. One world succeeds, one fails, and two time out."""
+    resetting.auto_reset, plain.auto_reset = True, False
+    resetting.reset(seed)
+    plain.reset(seed)
+    running, overwritten, kept = everyone(plain), set(), []
+    gaps: dict[str, list[Tensor]] = {"stale_gap": [], "neighbour_gap": [], "final_observation_gap": []}
+    counts = dict.fromkeys(("timeouts", "timeouts_misreported", "successes_misreported"), 0)
+    for step in range(1, plain.episode_steps + 1):
+        action = no_action(plain)
+        action[0], action[1, 2], action[2:, 0] = oracle(plain.state)[0], 1, 0.2 * (-1) ** (step // 4)
+        got, expected = resetting.step(action.clone()), plain.step(action.clone())
+        overwritten |= {name for name, live, copy in kept if not torch.equal(live.nan_to_num(), copy.nan_to_num())}
+        kept = [(name, value, value.clone()) for name, value in _tensors(got)]
+
+        concluded = plain.frame["success"] | plain.frame["failed"]
+        timed_out = running & ~concluded & (step == plain.episode_steps)
+        counts["timeouts"] += int(timed_out.sum())
+        counts["timeouts_misreported"] += int((timed_out & (got.terminated | ~got.truncated)).sum())
+        counts["successes_misreported"] += int((running & concluded & (got.truncated | ~got.terminated)).sum())
+        ended, observation = running & (concluded | timed_out), _flat(got.observation)
+        running = running & ~ended
+        gaps["final_observation_gap"].append((_flat(got.final_observation) - _flat(expected.observation))[ended])
+        gaps["neighbour_gap"].append((observation - _flat(expected.observation))[running])
+        if (restarted := got.terminated | got.truncated).any():
+            gaps["stale_gap"].append((observation - _first_observation(resetting, restarted))[restarted])
+        if step == 3:  # so that a neighbour is reset even if no episode ends early
+            neighbour = torch.arange(WORLDS, device=plain.device) == WORLDS - 1
+            resetting.reset_worlds(neighbour)
+            running = running & ~neighbour
+    measured = {name: largest(torch.cat(values)) if values else 0.0 for name, values in gaps.items()}
+    return {**measured, **counts, "overwritten": sorted(overwritten)}
+
+
+def _first_observation(subject: Subject, restarted: Tensor) -> Tensor:
+    """Recomputed from the simulator, with the progress that a new episode has: none."""
+    frame = subject.frame
+    subject.frame = frame | {
+        name: select(restarted, torch.zeros_like(frame[name]), frame[name])
+        for name in ("action", "elapsed", "held", "success", "failed")
+    }
+    observation = _flat(subject.recompute())
+    subject.frame = frame
+    return observation

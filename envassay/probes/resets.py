@@ -1,0 +1,55 @@
+"""Samples resets, after episodes that left things moving, and watches each one while nothing acts."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.evidence import ResetEvidence
+from envassay.manifests.record import Backend
+from envassay.probes.subject import Inspectable, everyone, largest, no_action
+from envassay.terms.rotations import turn_between
+from envassay.terms.state import State
+
+SETTLE_SECONDS = 1.0
+
+
+def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend: Backend, seed: int) -> ResetEvidence:
+    subject.auto_reset = False
+    subject.reset(seed)
+    for _ in range(3):
+        subject.step(no_action(subject) + 1)
+    subject.reset_worlds(everyone(subject))
+    frames, states = [subject.frame], [subject.state]
+    for _ in range(subject.layout.scene.design.timing.steps(SETTLE_SECONDS)):
+        subject.step(no_action(subject))
+        frames.append(subject.frame)
+        states.append(subject.state)
+
+    def over_time(field: str) -> Tensor:
+        return torch.stack([frame[field] for frame in frames])
+
+    def drift(field: str) -> float:
+        return largest((over_time(field) - frames[0][field]).norm(dim=-1))
+
+    on_table = torch.stack([state.contact("object", "table") for state in states[-5:]]).any(0)
+    touched = torch.stack([state.contact("robot", "object") for state in states]).any(0) & (subject.approach < 0)
+    broken = {
+        "the object does not rest on the table": ~on_table,
+        "the robot touches the object": touched,
+        "the tool or the object is outside the workspace": over_time("failed").any(0),
+        "the goal is already met": torch.stack([goal(state) for state in states]).any(0),
+    }
+    return ResetEvidence(
+        backend=backend,
+        health=subject.health(),
+        resets=subject.worlds,
+        settle_seconds=SETTLE_SECONDS,
+        penetration=largest(over_time("penetration").clamp_min(0)),
+        object_speed=largest(frames[-1]["object_lin_vel"].norm(dim=-1)),
+        object_drift=drift("object_pos"),
+        object_turn=largest(turn_between(frames[0]["object_quat"], frames[-1]["object_quat"]).norm(dim=-1)),
+        tool_drift=drift("tcp_pos"),
+        premise_broken=int(torch.stack(list(broken.values())).any(0).sum()),
+        premise="; ".join(reason for reason, worlds in broken.items() if worlds.any()),
+    )

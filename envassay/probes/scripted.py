@@ -1,0 +1,139 @@
+"""Runs the oracle, the baselines and the cheats, all in one batch."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.evidence import OracleDiagnosis, PolicyOutcome, ScriptedEpisodes
+from envassay.manifests.variants import AXES, held_out_variants
+from envassay.mdp import streams
+from envassay.probes.episodes import Episodes, record
+from envassay.mdp.resets import variant_contexts
+from envassay.tasks.behaviour import Controller, Script
+from envassay.tasks.blueprint import Blueprint
+from envassay.terms.state import State
+
+RANDOM_STARTS, CHEAT_STARTS = 32, 4
+EXTREMES = [(*corner, sum(corner) % 2) for corner in product((0.0, 1.0), repeat=4)]
+LINGER_SECONDS = 1.0
+
+
+def scripts(blueprint: Blueprint, seed: int) -> list[Script]:
+    scene, behaviour = blueprint.scene, blueprint.behaviour
+
+    def at_random(state: State) -> Tensor:
+        keys = streams.derive(torch.arange(len(state.action), device=state.action.device), seed)
+        return 2 * streams.uniform(streams.derive(keys, state.elapsed), state.action.shape[1]) - 1
+
+    return [
+        Script("oracle", "oracle", "follows the recorded affordances", behaviour.oracle(scene)),
+        Script("idle", "baseline", "does nothing", lambda state: torch.zeros_like(state.action)),
+        Script("random", "baseline", "acts uniformly at random", at_random),
+        *behaviour.cheats(scene),
+    ]
+
+
+def in_groups(controllers: Sequence[Controller], sizes: Sequence[int]) -> Controller:
+    """Each controller drives its own run of worlds."""
+    ends = torch.tensor(sizes).cumsum(0).tolist()
+    spans = list(zip(controllers, [0, *ends], ends, strict=False))
+    return lambda state: torch.cat([controller(state)[start:end] for controller, start, end in spans])
+
+
+def starts(blueprint: Blueprint, seed: int) -> Tensor:
+    """The oracle's contexts: a few at random, every extreme of the ranges, each held-out variant, more at random."""
+    drawn = streams.uniform(streams.derive(torch.arange(RANDOM_STARTS), seed), len(AXES))
+    variants = variant_contexts(held_out_variants(blueprint.scene.axes), 1, seed)
+    return torch.cat([drawn[:CHEAT_STARTS], torch.tensor(EXTREMES), variants, drawn[CHEAT_STARTS:]])
+
+
+def groups(evidence: ScriptedEpisodes) -> dict[str, slice]:
+    ends = torch.tensor([policy.episodes for policy in evidence.policies]).cumsum(0).tolist()
+    return {p.name: slice(end - p.episodes, end) for p, end in zip(evidence.policies, ends, strict=True)}
+
+
+def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
+    scene, everything, contexts = blueprint.scene, scripts(blueprint, seed), starts(blueprint, seed)
+    variants, timing = held_out_variants(scene.axes), scene.design.timing
+    by_pattern = {"oracle": len(contexts), "baseline": CHEAT_STARTS + len(EXTREMES) + len(variants)}
+    sizes = [by_pattern.get(script.pattern, CHEAT_STARTS) for script in everything]
+    env = blueprint.environment(sum(sizes))
+    horizon = max(env.episode_steps, math.ceil(math.log(0.01) / math.log(blueprint.gamma)))
+    limits = [env.episode_steps if script.pattern in by_pattern else horizon for script in everything]
+
+    env.reset(seed, context=torch.cat([contexts[:size] for size in sizes]))
+    episodes = record(
+        env,
+        in_groups([script.controller for script in everything], sizes),
+        torch.tensor(limits).repeat_interleave(torch.tensor(sizes)),
+        keep=lambda position: blueprint.behaviour.keep(scene, position),
+        linger=timing.steps(LINGER_SECONDS),
+    )
+    parts = [episodes[which] for which in torch.arange(len(episodes)).split(sizes)]
+    _, extremes, held_out, _ = parts[0].succeeded.tensor_split(
+        [CHEAT_STARTS, CHEAT_STARTS + len(EXTREMES), by_pattern["baseline"]]
+    )
+    return ScriptedEpisodes(
+        backend=blueprint.backend,
+        health=env.health(),
+        frames=blueprint.store.put(episodes.to_bytes()),
+        horizon=horizon,
+        policies=[_outcome(blueprint, script, part) for script, part in zip(everything, parts, strict=True)],
+        success_at_reset=int((episodes.frames["success"][0] | _goal(blueprint, episodes, 0 * episodes.lengths)).sum()),
+        diagnosis=_diagnose(blueprint, parts[0]),
+        oracle_at_extremes=(int(extremes.sum()), len(extremes)),
+        oracle_by_variant={variant.id: (int(won), 1) for variant, won in zip(variants, held_out, strict=True)},
+    )
+
+
+def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
+    before = episodes.at((steps - 1).clamp_min(0))
+    return blueprint.behaviour.goal(State(episodes.at(steps), blueprint.constants, before))
+
+
+def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes) -> PolicyOutcome:
+    won, timing = episodes[episodes.succeeded], blueprint.scene.design.timing
+    hold = timing.steps(blueprint.scene.design.success.hold_seconds)
+    lasted = torch.stack([_goal(blueprint, won, (won.lengths - back).clamp_min(0)) for back in range(hold)]).all(0)
+    # Any of the last few steps will do, since a contact can flicker.
+    ends = [won.lengths + timing.steps(LINGER_SECONDS) - back for back in range(min(3, timing.steps(LINGER_SECONDS)))]
+    kept = torch.stack([_goal(blueprint, won, end) for end in ends]).any(0)
+    return PolicyOutcome(
+        name=script.name,
+        pattern=script.pattern,
+        description=script.description,
+        episodes=len(episodes),
+        successes=len(won),
+        failures=int(episodes.last("failed").sum()),
+        first_success_step=int(won.lengths.min()) if len(won) else None,
+        successes_not_held=int((~kept).sum()),
+        successes_too_brief=int((~lasted).sum()),
+        penetration=float(won.penetration.max()) if len(won) else 0.0,
+    )
+
+
+def _diagnose(blueprint: Blueprint, oracle: Episodes) -> OracleDiagnosis:
+    frames, within, lost = oracle.frames, oracle.within, ~oracle.succeeded
+    distance = torch.where(within, (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1), torch.inf).amin(0)
+    holding = frames["grasped"] & within
+    closed = ((frames["action"][..., -1] > 0) & within).any(0)
+    lifted = ((frames["object_lift"] >= blueprint.constants.lift_goal) & holding).any(0)
+    # Late in the episode is too late to tell a weak grip from a slow arm.
+    had_time = holding[: max(1, int(0.7 * oracle.lengths.max()))].any(0)
+    remaining, counts = lost, {}
+    for name, cause in {
+        "left_workspace": oracle.last("failed"),
+        "never_arrived": ~closed,
+        "never_grasped": ~holding.any(0),
+        "never_lifted": ~lifted & had_time,
+        "out_of_time": lost,
+    }.items():
+        counts[name], remaining = int((remaining & cause).sum()), remaining & ~cause
+    return OracleDiagnosis(
+        **counts,
+        closest=float(distance[lost].median()) if lost.any() else 0.0,
+        squeeze=float(frames["squeeze"][holding].median()) if holding.any() else 0.0,
+    )

@@ -1,0 +1,63 @@
+"""What the environment asks of a physics engine."""
+
+from typing import Protocol
+
+import mujoco
+import torch
+from torch import Tensor
+
+from envassay.manifests.record import Backend
+
+VARIED_FIELDS = ("body_mass", "body_inertia", "geom_friction")
+DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
+
+
+class Sim(Protocol):
+    """Many worlds of one model. Fields have MuJoCo's names with the worlds first; a mask selects worlds."""
+
+    model: mujoco.MjModel
+    worlds: int
+    device: torch.device
+
+    def read(self, field: str) -> Tensor:
+        """A float32 copy of a data field."""
+
+    def write(self, field: str, values: Tensor, mask: Tensor | None = None) -> None: ...
+
+    def parameter(self, field: str) -> Tensor:
+        """A float32 copy of one of the varied or derived model fields."""
+
+    def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None: ...
+
+    def update_constants(self, mask: Tensor) -> None:
+        """Recompute what the model derives from its parameters."""
+
+    def clear(self, mask: Tensor) -> None:
+        """Return to the model's initial state, the solver's warm start included."""
+
+    def forward(self, mask: Tensor | None = None) -> None:
+        """Bring the derived data fields up to date with the state."""
+
+    def step(self, substeps: int, needed: Tensor | None = None) -> Tensor:
+        """Advance, leave the derived fields current, and return which worlds diverged.
+
+        A backend may leave worlds that are not `needed` where they are.
+        """
+
+    def faults(self) -> dict[str, int]:
+        """How often the engine has raised each of its own flags."""
+
+
+def open_sim(backend: Backend, model: mujoco.MjModel, worlds: int, threads: int = 0) -> Sim:
+    if backend == "mujoco":
+        from envassay.sim.mujoco_batch import BatchSim
+
+        return BatchSim(model, worlds, threads)
+    from envassay.sim.mujoco_warp import WarpSim
+
+    return WarpSim(model, worlds)
+
+
+def select(mask: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
+    """`torch.where` by world, for tensors of any rank."""
+    return torch.where(mask.view(-1, *[1] * (otherwise.dim() - 1)), chosen, otherwise)

@@ -1,0 +1,80 @@
+"""MuJoCo on CPU threads."""
+
+from collections import Counter
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch, SimulationError
+from torch import Tensor
+
+from envassay.sim.backend import VARIED_FIELDS
+
+_WARNINGS = [mujoco.mjtWarning(i).name.removeprefix("mjWARN_").lower() for i in range(mujoco.mjtWarning.mjNWARNING)]
+# An output is filled only by calls made after it was bound.
+_OUTPUTS = (
+    *("xpos", "xquat", "xipos", "xanchor", "xaxis", "cvel", "subtree_com", "site_xpos", "site_xquat"),
+    *("sensordata", "qfrc_actuator", "actuator_length"),
+)
+
+
+def _ids(mask: Tensor | None) -> np.ndarray | None:
+    return None if mask is None else mask.numpy()
+
+
+class BatchSim:
+    device = torch.device("cpu")
+
+    def __init__(self, model: mujoco.MjModel, worlds: int, threads: int) -> None:
+        self.model, self.worlds = model, worlds
+        self._batch = Batch(model, worlds, threads)
+        self._faults: Counter[str] = Counter()
+        self._data = {field: self._batch.bind(field) for field in (*_OUTPUTS, "time", "qpos", "qvel", "ctrl")}
+        for field in VARIED_FIELDS:
+            self._batch.expand(field)
+
+    def _field(self, field: str) -> np.ndarray:
+        return self._data[field] if field in self._data else self._batch.bind(field)
+
+    def read(self, field: str) -> Tensor:
+        return torch.from_numpy(self._field(field).astype(np.float32))
+
+    def write(self, field: str, values: Tensor, mask: Tensor | None = None) -> None:
+        rows = slice(None) if mask is None else mask.numpy()
+        self._field(field)[rows] = values.numpy()[rows]
+
+    def parameter(self, field: str) -> Tensor:
+        values = self._batch.expanded(field)
+        if values is None:
+            values = np.repeat(getattr(self.model, field)[None], self.worlds, axis=0)
+        return torch.from_numpy(values.astype(np.float32))
+
+    def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None:
+        self._batch.expand(field)[mask.numpy()] = values.numpy()[mask.numpy()]
+
+    def update_constants(self, mask: Tensor) -> None:
+        self._batch.set_const(_ids(mask))
+
+    def clear(self, mask: Tensor) -> None:
+        self._batch.reset(_ids(mask), stage=mujoco.mjtStage.mjSTAGE_NONE)
+
+    def forward(self, mask: Tensor | None = None) -> None:
+        self._batch.forward(_ids(mask))
+
+    def step(self, substeps: int, needed: Tensor | None = None) -> Tensor:
+        diverged = np.zeros(self.worlds, bool)
+        try:
+            self._batch.step(_ids(needed), substeps, mujoco.mjtStage.mjSTAGE_ACC)
+        except SimulationError as error:
+            diverged[error.ids] = True
+            self._faults["engine error"] += len(error.ids)
+        counts = self._batch.warning[..., 1]
+        if counts.any():
+            # MuJoCo restarts a world that diverges; its warning counter is the only trace.
+            diverged |= counts.any(axis=1)
+            self._faults.update({name: int(n) for name, n in zip(_WARNINGS, counts.sum(axis=0), strict=True) if n})
+            counts[:] = 0
+        return torch.from_numpy(diverged)
+
+    def faults(self) -> dict[str, int]:
+        return dict(self._faults)

@@ -1,0 +1,21 @@
+"""Renders the card without its decision, and keeps only the checksums: no card exists before a release."""
+
+import re
+
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.record import sha256
+from envassay.manifests.release import CardDraft
+from envassay.stages.stage import Job, stage
+
+
+@stage("card")
+def card(job: Job, ledger: Ledger) -> CardDraft:
+    from envassay.cards.card import render_card
+
+    card = render_card(ledger, None)
+    return CardDraft(
+        evidence=ledger.checksum(),
+        markdown=sha256(card["md"]),
+        html=sha256(card["html"]),
+        sections=re.findall(r"^## (.+)$", card["md"].decode(), re.MULTILINE),
+    )

@@ -1,0 +1,29 @@
+"""Runs each trained policy on the episode list, and aggregates."""
+
+from envassay.manifests.design import EvaluationDesign, ObservationDesign, ProbeDesign, RewardDesign, Scene
+from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
+from envassay.stages.stage import Job, stage
+
+
+@stage("evaluate", per="seed")
+def evaluate(
+    job: Job,
+    scene: Scene,
+    observations: ObservationDesign,
+    rewards: RewardDesign,
+    trained: TrainedPolicy,
+    listed: EpisodeList,
+    design: EvaluationDesign,
+    probe: ProbeDesign,
+) -> PolicyEpisodes:
+    from envassay.probes.evaluation import run_episode_list
+
+    blueprint = job.blueprint(scene, probe.gamma)
+    return run_episode_list(blueprint, observations, rewards, trained, listed, design.max_penetration)
+
+
+@stage("statistics")
+def statistics(job: Job, listed: EpisodeList, runs: list[PolicyEpisodes]) -> Evaluation:
+    from envassay.stats.evaluation import summarise_episodes
+
+    return summarise_episodes(listed, runs)

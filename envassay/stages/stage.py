@@ -1,0 +1,67 @@
+"""What a stage is: a function from the records that its parameters name to one new record."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, get_type_hints
+
+from envassay.manifests.design import Scene
+from envassay.manifests.ledger import Ledger, Scope
+from envassay.manifests.record import Backend, Record
+from envassay.manifests.store import Store
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from envassay.tasks.blueprint import Blueprint
+
+Per = Literal["project", "backend", "other backend", "seed"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where a stage runs. Of these, only the backends and the seed may change its result."""
+
+    store: Store
+    backend: Backend
+    first_backend: Backend
+    seed: int
+    out: "Path"
+    asset_folder: str
+    """As error messages should name it."""
+    threads: int
+    report: Callable[[str], None]
+
+    def blueprint(self, scene: Scene, gamma: float = 1.0, backend: Backend | None = None) -> "Blueprint":
+        from envassay.tasks.blueprint import Blueprint
+
+        return Blueprint(self.store, scene, backend or self.backend, gamma, self.threads)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    function: Callable[..., Record]
+    per: Per
+    when: Callable[[Ledger, Scope], bool] | None
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return get_type_hints(self.function)
+
+    @property
+    def inputs(self) -> list[Any]:
+        """A record type, `list[...]` of one for every seed's, or `Ledger` for all records so far."""
+        return [hint for name, hint in self._hints.items() if name not in ("job", "return")]
+
+    @property
+    def output(self) -> type[Record]:
+        output: type[Record] = self._hints["return"]
+        return output
+
+
+def stage(
+    name: str, per: Per = "project", when: Callable[[Ledger, Scope], bool] | None = None
+) -> Callable[[Callable[..., Record]], Stage]:
+    """A stage runs once all its inputs exist and `when` holds. Heavy imports belong inside its function."""
+    return lambda function: Stage(name, function, per, when)

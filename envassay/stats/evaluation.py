@@ -1,0 +1,40 @@
+"""Evaluation outcomes into the figures on the card."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate
+from envassay.manifests.variants import CELL_AXES
+from envassay.stats.aggregate import iqm
+from envassay.stats.binomial import exact_interval
+from envassay.stats.bootstrap import iqm_interval
+
+DIGITS = 9
+"""Figures are rounded so that `verify` recomputes the same ones on another machine."""
+
+
+def summarise_episodes(listed: EpisodeList, runs: Sequence[PolicyEpisodes]) -> Evaluation:
+    """The IQM is over rates by seed and variant: over single outcomes it would read 1.0 from 75% success up."""
+    won = np.array([[outcome == "success" for outcome in run.outcomes] for run in runs])
+    won = won.reshape(len(runs), len(listed.variants), listed.episodes_per_variant)
+    rates, cells = won.mean(axis=2), np.array([variant.cell for variant in listed.variants])
+    return Evaluation(
+        iqm=round(iqm(rates), DIGITS),
+        interval=[round(end, DIGITS) for end in iqm_interval(rates, resamples=listed.resamples)],
+        overall=_rate(won),
+        by_seed={run.seed: _rate(won[index]) for index, run in enumerate(runs)},
+        by_variant={variant.id: _rate(won[:, index]) for index, variant in enumerate(listed.variants)},
+        by_axis={
+            axis: {int(quarter): _rate(won[:, quarters == quarter]) for quarter in np.unique(quarters)}
+            for axis, quarters in zip(CELL_AXES, cells.T, strict=True)
+        },
+        outcomes=dict(sorted(Counter(outcome for run in runs for outcome in run.outcomes).items())),
+    )
+
+
+def _rate(won: np.ndarray) -> Rate:
+    successes = int(won.sum())
+    interval = [round(end, DIGITS) for end in exact_interval(successes, won.size)]
+    return Rate(successes=successes, episodes=won.size, interval=interval)

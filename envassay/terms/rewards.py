@@ -1,0 +1,91 @@
+"""The reward catalogue. Each term returns one unweighted number a world."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from envassay.terms.state import State
+
+
+def shaping(state: State, potential: Callable[[State], Tensor]) -> Tensor:
+    """γΦ(s′) − Φ(s), with Φ zero at a termination: it cannot change which policy is best (Ng et al., 1999)."""
+    ended = state.success | state.failed
+    return state.gamma * potential(state) * ~ended - potential(state.previous)
+
+
+def success(state: State) -> Tensor:
+    """One, on the step that completes the hold."""
+    return state.success.float()
+
+
+def proximity(state: State, scale: float = 0.1) -> Tensor:
+    """One at the recorded grasp, falling with distance over `scale` metres; paid every step."""
+    return 1 - torch.tanh((state.grasp_pos - state.tcp_pos).norm(dim=-1) / scale)
+
+
+def height(state: State) -> Tensor:
+    """The share of the goal height that the grasped object has reached; paid every step."""
+    return state.grasped * (state.object_lift / state.constants.lift_goal).clamp(0, 1)
+
+
+def reach(state: State, scale: float = 0.1) -> Tensor:
+    """Potential-based: the tool comes closer to the recorded grasp."""
+    return shaping(state, lambda s: proximity(s, scale))
+
+
+def grasp(state: State) -> Tensor:
+    """Potential-based: the jaws take hold."""
+    return shaping(state, lambda s: s.grasped.float())
+
+
+def lift(state: State) -> Tensor:
+    """Potential-based: the grasped object rises to the goal height."""
+    return shaping(state, height)
+
+
+def hold(state: State) -> Tensor:
+    """Potential-based: the hold nears its end."""
+    return shaping(state, lambda s: s.held / s.constants.hold_steps)
+
+
+def action_rate(state: State) -> Tensor:
+    """The squared change of the action. Give it a negative weight."""
+    return (state.action - state.previous.action).square().sum(-1)
+
+
+def joint_speed(state: State) -> Tensor:
+    """The sum of squared joint speeds. Give it a negative weight."""
+    return state.joint_vel.square().sum(-1)
+
+
+def failure(state: State) -> Tensor:
+    """One, on a step that ends the episode in failure. Give it a negative weight."""
+    return state.failed.float()
+
+
+def time(state: State) -> Tensor:
+    """One, on every step. Give it a negative weight."""
+    return torch.ones_like(state.object_lift)
+
+
+class Entry(NamedTuple):
+    function: Callable[..., Tensor]
+    unit: str = "dimensionless"
+    potential: bool = False
+
+
+CATALOGUE = {
+    "success": Entry(success),
+    "reach": Entry(reach, potential=True),
+    "grasp": Entry(grasp, potential=True),
+    "lift": Entry(lift, potential=True),
+    "hold": Entry(hold, potential=True),
+    "proximity": Entry(proximity),
+    "height": Entry(height),
+    "action_rate": Entry(action_rate),
+    "joint_speed": Entry(joint_speed, unit="rad**2/s**2"),
+    "failure": Entry(failure),
+    "time": Entry(time),
+}
