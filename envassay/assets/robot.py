@@ -106,7 +106,9 @@ def gripper_servo(gripper: Gripper) -> Servo:
 
 
 def collides(model: mujoco.MjModel, geom: int) -> bool:
-    return bool(model.geom_contype[geom] or model.geom_conaffinity[geom] or geom in (*model.pair_geom1, *model.pair_geom2))
+    return bool(
+        model.geom_contype[geom] or model.geom_conaffinity[geom] or geom in (*model.pair_geom1, *model.pair_geom2)
+    )
 
 
 def name_bodies(spec: mujoco.MjSpec) -> None:
@@ -157,7 +159,11 @@ def _require_names(model: mujoco.MjModel, embodiment: Embodiment) -> None:
     wanted = [
         *(("arm.joints", kinds.mjOBJ_JOINT, joint.name) for joint in embodiment.arm.joints),
         ("tool.body", kinds.mjOBJ_BODY, embodiment.tool.body),
-        ("gripper.driven", kinds.mjOBJ_JOINT if gripper.transmission == "joint" else kinds.mjOBJ_TENDON, gripper.driven),
+        (
+            "gripper.driven",
+            kinds.mjOBJ_JOINT if gripper.transmission == "joint" else kinds.mjOBJ_TENDON,
+            gripper.driven,
+        ),
         *(("gripper.jaws", kinds.mjOBJ_BODY, body) for jaw in gripper.jaws for body in jaw),
         *(("gripper", kinds.mjOBJ_JOINT, joint) for joint in (*gripper.followers, *gripper.open_joint_pos)),
     ]

@@ -68,9 +68,7 @@ class Hand:
         return (points - self.data.xpos[self.chain.palm]) @ self.data.xmat[self.chain.palm].reshape(3, 3)
 
 
-def find_gripper(
-    spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]
-) -> tuple[Tool, Gripper, np.ndarray]:
+def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) -> tuple[Tool, Gripper, np.ndarray]:
     """Also the open hand's surface in the tool frame, which grasp drafting keeps clear of the object."""
     model, chain = hand.model, hand.chain
     missing = InputError(path, None, "no gripper was found: no joint at the end of the arm closes one jaw on another")
@@ -140,7 +138,9 @@ def _gap(hand: Hand, branches: list[list[int]], fixed: list[int], qpos: np.ndarr
     """From the longest finger's tip to whatever moves against it, or else to the fixed part of the hand."""
     tips, motions = np.array([hand.tip_motion(qpos, nearby, branch) for branch in branches]).transpose(1, 0, 2)
     longest = int(np.argmax(np.linalg.norm(tips - hand.wrist, axis=1)))
-    opposed = [b for branch, motion in zip(branches, motions, strict=True) if motion @ motions[longest] < 0 for b in branch]
+    opposed = [
+        b for branch, motion in zip(branches, motions, strict=True) if motion @ motions[longest] < 0 for b in branch
+    ]
     return float(np.linalg.norm(hand.points(qpos, opposed or fixed) - tips[longest], axis=1).min())
 
 

@@ -60,8 +60,11 @@ def draft_layout(
             break
     score, home, pose, target = max(options, key=lambda option: option[0])
 
-    room = spread + 0.15 * reach + float(np.ptp(vertices, axis=0).max()) / 2 + standoff * np.abs(
-        (pose * held).apply((0, 0, 1))[:2]
+    room = (
+        spread
+        + 0.15 * reach
+        + float(np.ptp(vertices, axis=0).max()) / 2
+        + standoff * np.abs((pose * held).apply((0, 0, 1))[:2])
     )
     ceiling = height + max(standoff, 1.3 * lift) + 0.2 * reach
     return Layout(
@@ -70,7 +73,9 @@ def draft_layout(
             object_quat=[rounded(value) for value in quaternion(pose)],
             spread=spread,
             yaw_spread=_yaw_spread(gripper, grasp),
-            home=dict(zip(arm.names, (rounded(value, 4) for value in home.clip(arm.low + 1e-4, arm.high - 1e-4)), strict=True)),
+            home=dict(
+                zip(arm.names, (rounded(value, 4) for value in home.clip(arm.low + 1e-4, arm.high - 1e-4)), strict=True)
+            ),
         ),
         success=Success(lift=lift),
         action=Action(step=step),

@@ -23,6 +23,14 @@ FIX = "Run with `--rerun card`."
 
 @gate("card", phase="run")
 def card(draft: CardDraft, ledger: Ledger) -> Iterator[Finding]:
-    yield equal("evidence", "The evidence behind the card", draft.evidence, ledger.checksum(CardDraft, Decision), fix=FIX)
+    yield equal(
+        "evidence", "The evidence behind the card", draft.evidence, ledger.content_digest(CardDraft, Decision), fix=FIX
+    )
     for section in SECTIONS:
-        yield equal("section", f"The section {section}", "present" if section in draft.sections else "absent", "present", fix=FIX)
+        yield equal(
+            "section",
+            f"The section {section}",
+            "present" if section in draft.sections else "absent",
+            "present",
+            fix=FIX,
+        )

@@ -18,13 +18,21 @@ def episode_integrity(twins: IntegrityEvidence) -> Iterator[Finding]:
     for check, what, gap in (
         ("stale-observation", "The gap between a first observation and its state", twins.stale_gap),
         ("neighbour-reset", "The disturbance of a world by another's reset", twins.neighbour_gap),
-        ("final-observation", "The gap between a final observation and a run without resets", twins.final_observation_gap),
+        (
+            "final-observation",
+            "The gap between a final observation and a run without resets",
+            twins.final_observation_gap,
+        ),
     ):
         yield at_most(check, what, gap, twins.tolerance, fix=INTERNAL)
     fix = "Mend the resets: an idle episode should last until its time limit."
     yield at_least("time-out", "The number of time-outs examined", twins.timeouts, 1, fix=fix, doubtful=True)
-    yield at_most("time-out", "The number of time-outs not reported as such", twins.timeouts_misreported, 0, fix=INTERNAL)
-    yield at_most("termination", "The number of terminations not reported as such", twins.successes_misreported, 0, fix=INTERNAL)
+    yield at_most(
+        "time-out", "The number of time-outs not reported as such", twins.timeouts_misreported, 0, fix=INTERNAL
+    )
+    yield at_most(
+        "termination", "The number of terminations not reported as such", twins.successes_misreported, 0, fix=INTERNAL
+    )
     yield at_most(
         "buffers",
         "The number of returned tensors that the next step overwrote",

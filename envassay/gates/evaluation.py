@@ -15,19 +15,25 @@ def evaluation(listed: EpisodeList, figures: Evaluation, ledger: Ledger, limits:
     from envassay.stats.evaluation import summarise_episodes  # numpy would slow an unchanged `check`
 
     seeds, expected = ledger.request.runtime.seeds, len(listed.variants) * listed.episodes_per_variant
-    yield at_least("seeds", "The number of seeds", len(seeds), limits.min_seeds, fix="List more runtime.seeds.", doubtful=True)
+    yield at_least(
+        "seeds", "The number of seeds", len(seeds), limits.min_seeds, fix="List more runtime.seeds.", doubtful=True
+    )
     runs = [ledger.require(PolicyEpisodes, seed) for seed in seeds]
     held_out = {cell_number(variant.cell) for variant in listed.variants}
     for seed, run in zip(seeds, runs, strict=True):
         trained = ledger.require(TrainedPolicy, seed)
-        yield equal("episodes", f"The number of episodes counted for seed {seed}", len(run.outcomes), expected, fix=INTERNAL)
+        yield equal(
+            "episodes", f"The number of episodes counted for seed {seed}", len(run.outcomes), expected, fix=INTERNAL
+        )
         yield equal("policy", f"The policy evaluated for seed {seed}", run.policy, trained.policy, fix=INTERNAL)
         seen = len(held_out & set(trained.cells_visited))
         yield at_most("held-out", f"The number of held-out variants that seed {seed} trained on", seen, 0, fix=INTERNAL)
     if any(len(run.outcomes) != expected for run in runs):
         return
     same = summarise_episodes(listed, runs) == figures
-    yield equal("statistics", "The statistics, recomputed", "the same" if same else "different", "the same", fix=INTERNAL)
+    yield equal(
+        "statistics", "The statistics, recomputed", "the same" if same else "different", "the same", fix=INTERNAL
+    )
     worst = figures.by_seed[figures.worst_seed]
     yield at_least(
         "success-iqm",

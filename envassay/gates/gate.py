@@ -47,7 +47,9 @@ class Gate:
         except Exception as error:
             return GateResult(id=self.id, backend=backend, verdict="inconclusive", reason=f"The gate broke: {error!r}")
         findings = [comparison for comparison in comparisons if comparison.verdict != "pass"]
-        verdict: Verdict = "fail" if any(f.verdict == "fail" for f in findings) else "inconclusive" if findings else "pass"
+        verdict: Verdict = (
+            "fail" if any(f.verdict == "fail" for f in findings) else "inconclusive" if findings else "pass"
+        )
         passed = [comparison for comparison in comparisons if comparison.verdict == "pass"]
         return GateResult(id=self.id, backend=backend, verdict=verdict, findings=findings, passed=passed)
 
@@ -83,7 +85,7 @@ def expect(
     doubtful: bool = False,
 ) -> Finding:
     """`doubtful` marks a miss as too little evidence rather than as a fault."""
-    shown = ["{:.3g} {}".format(v, unit).strip() if isinstance(v, float | int) else v for v in (measured, limit)]
+    shown = [f"{v:.3g} {unit}".strip() if isinstance(v, float | int) else v for v in (measured, limit)]
     return Finding(
         check=check,
         message=what if met else problem or f"{what} is {shown[0]}, against a limit of {shown[1]}.",

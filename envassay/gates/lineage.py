@@ -58,7 +58,14 @@ def lineage(asset: AssetEvidence, attested: Attested) -> Iterator[Finding]:
 def _attestation(attested: Attested) -> Iterator[Finding]:
     record = attested.attestation
     if record is None:
-        yield equal("attestation", "The attestation", "absent", "present", problem="Nobody has attested the project.", fix=ATTEST)
+        yield equal(
+            "attestation",
+            "The attestation",
+            "absent",
+            "present",
+            problem="Nobody has attested the project.",
+            fix=ATTEST,
+        )
         return
     then, now = record.robot_files, attested.robot_files
     changed = [f"robot/{name}" for name in sorted({*then, *now}) if then.get(name) != now.get(name)]

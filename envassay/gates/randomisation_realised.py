@@ -38,7 +38,9 @@ def randomisation_realised(evidence: RandomisationEvidence, scene: Scene) -> Ite
     yield from map(_effect, evidence.effects)
     for what in evidence.effects_unmeasured:
         problem = f"The oracle never took hold, so {what} could not be measured."
-        yield equal("effect", what, "unmeasured", "measured", problem=problem, fix="Mend reachability first.", doubtful=True)
+        yield equal(
+            "effect", what, "unmeasured", "measured", problem=problem, fix="Mend reachability first.", doubtful=True
+        )
 
 
 def _distribution(axis: AxisRealised) -> Iterator[Finding]:
@@ -53,7 +55,10 @@ def _distribution(axis: AxisRealised) -> Iterator[Finding]:
 
 
 def _effect(effect: Effect) -> Finding:
-    steps = [(b - a) / (high - low) for (a, b), (low, high) in zip(pairwise(effect.shown), pairwise(effect.set_to), strict=True)]
+    steps = [
+        (b - a) / (high - low)
+        for (a, b), (low, high) in zip(pairwise(effect.shown), pairwise(effect.set_to), strict=True)
+    ]
     values = [", ".join(f"{value:.3g}" for value in series) for series in (effect.set_to, effect.shown)]
     return at_least(
         "effect",

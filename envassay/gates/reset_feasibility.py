@@ -18,7 +18,14 @@ def reset_feasibility(resets: ResetEvidence, limits: Thresholds) -> Iterator[Fin
     servo = "Check the arm's servo gains and effort limits in robot/embodiment.yaml."
     for check, what, measured, limit, unit, fix in (
         ("penetration", "The deepest overlap after a reset", resets.penetration, limits.max_penetration, "m", CLEAR),
-        ("settled-speed", "The object's speed after settling", resets.object_speed, limits.max_settled_speed, "m/s", REST),
+        (
+            "settled-speed",
+            "The object's speed after settling",
+            resets.object_speed,
+            limits.max_settled_speed,
+            "m/s",
+            REST,
+        ),
         ("object-drift", "The object's drift while settling", resets.object_drift, limits.max_settle_drift, "m", REST),
         ("object-turn", "The object's turn while settling", resets.object_turn, MAX_TURN, "rad", REST),
         ("arm-drift", "The tool's drift under zero actions", resets.tool_drift, limits.max_settle_drift, "m", servo),

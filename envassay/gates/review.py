@@ -22,7 +22,7 @@ def review(plan: WandbPlan, decision: Decision | None, ledger: Ledger) -> Iterat
         "evidence",
         "The evidence that was reviewed",
         decision.evidence,
-        ledger.checksum(Decision),
+        ledger.content_digest(Decision),
         problem="The evidence has changed since the decision.",
         fix="Review it again.",
     )

@@ -85,8 +85,18 @@ def _component(term: TermAudit, scores: RewardScores, limits: Thresholds) -> Ite
         fix="Pay on `success` alone, not on every ending.",
     )
     for check, gap, problem, fix in (
-        ("repeatable", term.repeat_gap, "the same episode differently a second time", "Clear all its state in reset(ids)"),
-        ("independent", term.neighbour_gap, "one world differently when others change", "Keep each world's row to itself"),
+        (
+            "repeatable",
+            term.repeat_gap,
+            "the same episode differently a second time",
+            "Clear all its state in reset(ids)",
+        ),
+        (
+            "independent",
+            term.neighbour_gap,
+            "one world differently when others change",
+            "Keep each world's row to itself",
+        ),
     ):
         problem = f"The term {name} pays {problem}."
         yield at_most(check, f"The {check} error of {name}", gap, ROUNDING * size, problem=problem, fix=f"{fix}.")

@@ -41,17 +41,23 @@ def runtime_binding(
     yield equal("evidence", "The load check's time step", load.dt, ran.dt, unit="s", fix=FRESH)
     yield from load_findings(load, limits)
 
-    yield at_most("identity", "The error of the time step", abs(ran.dt - runtime.dt), 1e-5 * runtime.dt, unit="s", fix=INTERNAL)
+    yield at_most(
+        "identity", "The error of the time step", abs(ran.dt - runtime.dt), 1e-5 * runtime.dt, unit="s", fix=INTERNAL
+    )
     yield equal("identity", "The decimation", ran.decimation, runtime.decimation, fix=INTERNAL)
     yield equal("identity", "The seeds", str(list(ran.seeds)), str(list(runtime.seeds)), fix=INTERNAL)
     for trained in ledger.every(TrainedPolicy).values():
-        yield equal("identity", f"The worlds that trained seed {trained.seed}", trained.worlds, ran.worlds, fix=INTERNAL)
+        yield equal(
+            "identity", f"The worlds that trained seed {trained.seed}", trained.worlds, ran.worlds, fix=INTERNAL
+        )
     yield from map(_read_back, ran.read_backs)
 
     scripted, force = ledger.find(ScriptedEpisodes, ran.backend), scene.embodiment.gripper.grip_force
     if force and scripted and scripted.policy("oracle").successes:
         measured, tolerance = scripted.diagnosis.squeeze, GRIP_TOLERANCE * force.newtons
-        yield _read_back(ReadBack(name="grip force", unit="N", recorded=force.newtons, measured=measured, tolerance=tolerance))
+        yield _read_back(
+            ReadBack(name="grip force", unit="N", recorded=force.newtons, measured=measured, tolerance=tolerance)
+        )
 
 
 def _engine(versions: dict[str, str]) -> str:

@@ -14,8 +14,12 @@ HARDER = "Raise success.lift or success.hold_seconds."
 def success_audit(scripted: ScriptedEpisodes, limits: Thresholds) -> Iterator[Finding]:
     policies, idle = scripted.policies, scripted.policy("idle")
     successes = sum(policy.successes for policy in policies)
-    yield at_least("evidence", "The number of successes to examine", successes, 1, fix="Mend reachability first.", doubtful=True)
-    yield at_most("at-reset", "The number of resets that already meet the goal", scripted.success_at_reset, 0, fix=HARDER)
+    yield at_least(
+        "evidence", "The number of successes to examine", successes, 1, fix="Mend reachability first.", doubtful=True
+    )
+    yield at_most(
+        "at-reset", "The number of resets that already meet the goal", scripted.success_at_reset, 0, fix=HARDER
+    )
     yield at_most(
         "idle",
         f"Successes in {idle.episodes} episodes without action",

@@ -4,7 +4,17 @@ from typing import Literal
 
 from envassay.manifests.asset import Cited, Grasp
 from envassay.manifests.record import Digest, Quat, Record, Stored, Vec3
-from envassay.manifests.request import Action, EvaluationProtocol, ObservationGroups, Placement, Rewards, Success, Timing, Training, Wandb
+from envassay.manifests.request import (
+    Action,
+    EvaluationProtocol,
+    ObservationGroups,
+    Placement,
+    Rewards,
+    Success,
+    Timing,
+    Training,
+    Wandb,
+)
 from envassay.manifests.robot import Attestation, Embodiment, Safety
 
 Files = dict[str, Digest]

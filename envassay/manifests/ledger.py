@@ -38,7 +38,7 @@ class Ledger(Mapping[str, Record]):
     def add(self, record: Record, scope: Scope = None, digest: str | None = None) -> None:
         """`digest` is that of the file the record was read from, which a later version may write differently."""
         name = record_name(type(record), scope)
-        self._records[name], self.digests[name] = record, digest or record.checksum()
+        self._records[name], self.digests[name] = record, digest or record.content_digest()
 
     def find(self, kind: type[R], scope: Scope = None) -> R | None:
         """The record of that scope, or else the project's."""
@@ -62,6 +62,6 @@ class Ledger(Mapping[str, Record]):
     def backends(self) -> tuple[Backend, ...]:
         return self.require(Backends).names
 
-    def checksum(self, *without: type[Record]) -> str:
+    def content_digest(self, *without: type[Record]) -> str:
         kept = {name: digest for name, digest in self.digests.items() if not isinstance(self[name], without)}
         return sha256(canonical_json(kept))

@@ -26,7 +26,7 @@ class Record(BaseModel):
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=1).encode() + b"\n"
 
-    def checksum(self) -> str:
+    def content_digest(self) -> str:
         return sha256(self.to_bytes())
 
 

@@ -177,5 +177,3 @@ class Request(Stored):
     wandb: Wandb = Field(default_factory=Wandb)
     probe_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds the probes' starts and the exploit search."""
-
-

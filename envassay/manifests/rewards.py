@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from envassay.manifests.evidence import Simulated, Tape
 from envassay.manifests.record import Digest, Record, Stored
 from envassay.manifests.request import RewardTerm
+from envassay.manifests.verdicts import GateResult
 
 
 class Comparison(Record):
@@ -128,3 +129,13 @@ class RewardProposal(Stored):
     safety: Digest
     request: JsonValue = None
     """What the proposer was sent."""
+
+
+class ProposalEvidence(Stored):
+    proposal: Digest
+    status: Literal["review_required", "failed", "error"]
+    error: str | None = None
+    """Why a proposer's reply could not be probed."""
+    gates: tuple[GateResult, ...] = ()
+    records: dict[str, Digest] = Field(default_factory=dict)
+    """The probes' records in the store."""

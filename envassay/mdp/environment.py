@@ -108,7 +108,11 @@ class Environment:
         terminated, truncated = self._ended()
         terms = self.rewards(self.frame, self.before) if self.rewards else action[:, :0]
         observation = final = self.observe()
-        numbers = [value.reshape(self.worlds, -1) for value in self.frame.values() if value.is_floating_point() and value.numel()]
+        numbers = [
+            value.reshape(self.worlds, -1)
+            for value in self.frame.values()
+            if value.is_floating_point() and value.numel()
+        ]
         sound &= torch.cat([*numbers, terms, *final.values()], -1).sum(-1).isfinite()
         counted = self._everyone if needed is None else needed
         self._steps, self._not_finite = self._steps + counted, self._not_finite + (counted & ~sound)

@@ -8,7 +8,6 @@ from envassay.manifests.design import Scene
 from envassay.terms.state import Constants
 
 
-
 class Layout:
     def __init__(self, model: mujoco.MjModel, scene: Scene) -> None:
         self.model, self.scene = model, scene

@@ -66,7 +66,7 @@ def run(project: Project, rerun: Collection[str] = ()) -> Outcome:
         results = judge_all(ledger, "run")
         if not all_promote([result for result in results if result.id != "review"]):
             return _conclude(runner, "run", "blocked", results)
-        pending = PendingReview(evidence=ledger.checksum(), backends=ledger.backends, records=ledger.digests)
+        pending = PendingReview(evidence=ledger.content_digest(), backends=ledger.backends, records=ledger.digests)
         release = standing_decision(project)
         status: Status = "released" if release else "rejected" if ledger.find(Decision) else "review_required"
         outcome = _conclude(runner, "run", status, judge_all(ledger, "run"))
@@ -79,7 +79,9 @@ def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outc
     groups, name = (graph.TRAIN, graph.EVALUATE) if evaluate else (graph.TRAIN,), "evaluate" if evaluate else "train"
     stages = [stage for group in groups for stage in group]
     with exclusive(project), _reporting_failure(project, name, "check"):
-        runner = _flow(project, _known(rerun, [*graph.CHECK, *stages]), lambda runner: _advance_if_sound(runner, stages))
+        runner = _flow(
+            project, _known(rerun, [*graph.CHECK, *stages]), lambda runner: _advance_if_sound(runner, stages)
+        )
         _write_fitness(project)
         left_out = ("card", "review") if evaluate else ("evaluation", "card", "review")
         results = [result for result in judge_all(project.ledger, "run") if result.id not in left_out]
@@ -122,7 +124,9 @@ def _known(rerun: Collection[str], stages: Sequence[Stage]) -> Collection[str]:
     names = [stage.name for stage in stages]
     for name in rerun:
         if name.partition(":")[0] not in names:
-            raise InputError("--rerun", None, f"{name!r} is not a stage of this command; choose from {', '.join(names)}")
+            raise InputError(
+                "--rerun", None, f"{name!r} is not a stage of this command; choose from {', '.join(names)}"
+            )
     return rerun
 
 

@@ -38,14 +38,18 @@ def fitness_files(ledger: Ledger, at: datetime) -> dict[str, bytes]:
         protocol_id=f"envassay-{ledger.request.task}",
         status="approved" if decision else "draft",
         authority=decision and decision.reviewer,
-        approval_id=decision and f"decision-{decision.checksum()[:32]}",
+        approval_id=decision and f"decision-{decision.content_digest()[:32]}",
         approved_at=decision and decision.decided_at,
         tests=[item.test for item in measured],
     )
     protocol_file = protocol.model_dump_json(indent=1, exclude_none=True).encode()
     files, results = {}, []
     for item in measured:
-        cited = {"kind": "record", "path": f"records/{item.record}.json", "sha256": f"sha256:{ledger.digests[item.record]}"}
+        cited = {
+            "kind": "record",
+            "path": f"records/{item.record}.json",
+            "sha256": f"sha256:{ledger.digests[item.record]}",
+        }
         files[item.record] = FitnessFile(evidence_id=_content_id("evidence", cited), **cited)
         (metric,) = item.test.metrics
         status = "pass" if metric.expected_min <= item.value <= metric.expected_max else "blocked"
@@ -62,7 +66,7 @@ def fitness_files(ledger: Ledger, at: datetime) -> dict[str, bytes]:
         report_id="",
         created_at=at,
         scope=protocol.scope,
-        run_id=f"run-{ledger.checksum(Decision)[:32]}",
+        run_id=f"run-{ledger.content_digest(Decision)[:32]}",
         request_digest=f"sha256:{ledger.digests['Request']}",
         asset_fingerprint=f"sha256:{asset.fingerprint}",
         profile_id=asset.profile[0],

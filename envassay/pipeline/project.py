@@ -44,7 +44,11 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
 
     def code_for(*groups: dict[str, Term] | None) -> design.Files:
         needed = any(":" in term.term for group in groups for term in (group or {}).values())
-        return keep(folders.files_in(folder, skip=lambda path: _holds_no_terms(project, path), suffix=".py")) if needed else {}
+        return (
+            keep(folders.files_in(folder, skip=lambda path: _holds_no_terms(project, path), suffix=".py"))
+            if needed
+            else {}
+        )
 
     asset = keep(folders.files_in(project.asset_folder, skip=lambda path: path == project.asset_folder / "runs"))
     robot = keep(folders.files_in(folder / folders.ROBOT))
@@ -54,7 +58,7 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
     measurements, attestation = folders.read_measurements(folder), folder / folders.ROBOT / folders.ATTESTATION
     # A release keeps the package inside its copy of the project, wherever it was.
     request = request.model_copy(update={"asset": "asset"})
-    inputs = [request.checksum(), asset, robot, rewards.code, observations.code]
+    inputs = [request.content_digest(), asset, robot, rewards.code, observations.code]
     for record in (
         request,
         Backends(names=tuple(dict.fromkeys(backends)) or request.runtime.backends or (default_backend(),)),
@@ -63,7 +67,7 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
         design.RobotFiles(files=robot, embodiment=embodiment, safety=safety),
         design.Attested(
             attestation=read_json(attestation, Attestation) if attestation.exists() else None,
-            measurements=measurements and measurements.checksum(),
+            measurements=measurements and measurements.content_digest(),
             robot_files=folders.robot_contents(robot, embodiment, safety),
         ),
         rewards,

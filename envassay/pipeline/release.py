@@ -42,7 +42,7 @@ def release_folder(project: Project) -> Path:
 
 def _release_id(ledger: Ledger) -> str:
     name = re.sub(r"[^a-z0-9]+", "-", ledger.request.name.lower()).strip("-")[:60] or "release"
-    return f"{name}-{ledger.checksum(Decision)[:12]}"
+    return f"{name}-{ledger.content_digest(Decision)[:12]}"
 
 
 def write_release(project: Project, results: list[GateResult], key: Ed25519PrivateKey) -> Path:
@@ -62,7 +62,9 @@ def write_release(project: Project, results: list[GateResult], key: Ed25519Priva
         asset_id=ledger.require(AssetEvidence).asset_id,
         project_id=ledger.request.name,
         evidence=[
-            EvidenceItem(evidence_id=path, kind=KINDS.get(path.split("/")[0], "object"), uri=path, checksum=sha256(data))
+            EvidenceItem(
+                evidence_id=path, kind=KINDS.get(path.split("/")[0], "object"), uri=path, checksum=sha256(data)
+            )
             for path, data in sorted(files.items())
         ],
         extensions=Extensions(envassay=describe_environment(ledger, version("envassay"), GATE_SET, results)),

@@ -41,7 +41,7 @@ def decide(
     with exclusive(project):
         ledger, runner = project.ledger, Runner(project, None)
         advance_to_review(runner)
-        if ledger.checksum() != pending.evidence:
+        if ledger.content_digest() != pending.evidence:
             changed = [name for name in ledger if pending.records.get(name) != ledger.digests[name]] or runner.stale
             raise RefusedError(f"the evidence changed after the run ({', '.join(changed)}); run and review it again")
         if release_folder(project).exists():
@@ -62,7 +62,7 @@ def decide(
                 raise RefusedError(f"these gates do not pass: {', '.join(r.id for r in results if not r.promotes)}")
             release = write_release(project, results, key)
         signed = seal({"evidence": pending.evidence}, PREDICATE_TYPE, record.model_dump(mode="json"), key)
-        write_atomically(_decisions(project) / f"{now:%Y%m%dT%H%M%SZ}-{record.checksum()[:8]}.dsse.json", signed)
+        write_atomically(_decisions(project) / f"{now:%Y%m%dT%H%M%SZ}-{record.content_digest()[:8]}.dsse.json", signed)
         status: Literal["released", "rejected"] = "released" if release else "rejected"
         report = write_report(project, project.out / "reports" / "run.html", status, results)
     return Outcome(status=status, gates=results, report=str(report), release=release and str(release))
@@ -70,7 +70,11 @@ def decide(
 
 def standing_decision(project: Project) -> Path | None:
     """Adds to the ledger the decision that a listed reviewer signed on this evidence, and returns its release."""
-    signers, release, evidence = project.folder / folders.SIGNERS, release_folder(project), project.ledger.checksum()
+    signers, release, evidence = (
+        project.folder / folders.SIGNERS,
+        release_folder(project),
+        project.ledger.content_digest(),
+    )
     if release.exists():
         verified = verify(release, signers)
         if not verified.decision or verified.status != "passed" or verified.decision.evidence != evidence:

@@ -126,7 +126,11 @@ def _signed_statement(release: Path) -> Statement:
 
 
 def _file_problems(release: Path, statement: Statement) -> Iterator[str]:
-    found = {path.relative_to(release).as_posix(): path for path in release.rglob("*") if path.is_symlink() or not path.is_dir()}
+    found = {
+        path.relative_to(release).as_posix(): path
+        for path in release.rglob("*")
+        if path.is_symlink() or not path.is_dir()
+    }
     for name in sorted({*found, *statement.subjects}):
         if name not in found:
             yield f"{name} is signed but missing"
@@ -153,7 +157,11 @@ def _content_problems(
     signed, stated, decision = statement.subjects, manifest.extensions.envassay, ledger.require(Decision)
     if {item.uri: item.checksum for item in manifest.evidence} != {k: v for k, v in signed.items() if k != MANIFEST}:
         yield "the manifest's checksums are not those of the signed files"
-    yield from (f"{path} is not the file that a record cites" for path, d in cited_files(ledger).items() if signed.get(path) != d)
+    yield from (
+        f"{path} is not the file that a record cites"
+        for path, d in cited_files(ledger).items()
+        if signed.get(path) != d
+    )
     yield from (f"{path} is missing" for path in CARDS.values() if path not in signed)
     if Decision.model_validate(statement.predicate) != decision:
         yield "the signed decision is not the recorded one"

@@ -79,7 +79,7 @@ def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
     for hint in stage.inputs:
         if hint is Ledger:
             inputs.append(ledger)
-            digests.append(ledger.checksum())
+            digests.append(ledger.content_digest())
             continue
         many = get_origin(hint) is list
         kind: type[Record] = get_args(hint)[0] if many else hint
@@ -87,7 +87,7 @@ def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
         if not all(found):
             return None
         inputs.append(found if many else found[0])
-        digests.append([record.checksum() for record in found if record])
+        digests.append([record.content_digest() for record in found if record])
     if stage.when and not stage.when(ledger, scope):
         return None
     first = ledger.backends[0]

@@ -60,7 +60,9 @@ def _sample(subject: Inspectable, seed: int) -> tuple[dict[str, Tensor], Tensor]
     sim, layout, body = subject.sim, subject.layout, subject.layout.object_body
     nominal = mujoco.MjData(sim.model)
     mujoco.mj_kinematics(sim.model, nominal)
-    centre, resting = (torch.tensor(v[body], dtype=torch.float32, device=sim.device) for v in (nominal.xipos, nominal.xquat))
+    centre, resting = (
+        torch.tensor(v[body], dtype=torch.float32, device=sim.device) for v in (nominal.xipos, nominal.xquat)
+    )
     subject.reset(seed)
     reads, contexts = [], []
     for _ in range(RESETS):
@@ -154,7 +156,9 @@ def _effects(blueprint: Blueprint, subject: Inspectable, seed: int) -> tuple[lis
             pull(rotate(quat, vector(1, 0, 0)) * 100 * hardest * frictions[-1])
             for side, addresses in zip(("first", "second"), layout.jaw_forces, strict=True):
                 shown_in_jaw = slip_ratio(addresses, rotate(quat, vector(0, 1, 0)))
-                effects.append(Effect(axis="friction", where=f"at the {side} jaw", set_to=frictions, shown=shown_in_jaw))
+                effects.append(
+                    Effect(axis="friction", where=f"at the {side} jaw", set_to=frictions, shown=shown_in_jaw)
+                )
         else:
             unmeasured.append("friction at the jaws")
     return effects, unmeasured

@@ -37,7 +37,11 @@ def _clock(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
     if not (subject.frame["failed"] | subject.frame["success"]).all():  # those endings are other gates' business
         lasted = float(subject.sim.read("time")[0])
         yield ReadBack(
-            name="episode length", unit="s", recorded=declared * timing.period, measured=lasted, tolerance=timing.period / 2
+            name="episode length",
+            unit="s",
+            recorded=declared * timing.period,
+            measured=lasted,
+            tolerance=timing.period / 2,
         )
 
 
@@ -93,6 +97,8 @@ def _conventions(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
     ):
         quat, pos = (getattr(state, f"{name}_{part}")[0].cpu().numpy() for part in ("quat", "pos"))
         angle = (rotation(quat) * Rotation.from_matrix(matrix.reshape(3, 3)).inv()).magnitude()
-        yield ReadBack(name=f"error of State.{name}_quat as wxyz", unit="rad", recorded=0, measured=angle, tolerance=1e-3)
+        yield ReadBack(
+            name=f"error of State.{name}_quat as wxyz", unit="rad", recorded=0, measured=angle, tolerance=1e-3
+        )
         distance = np.linalg.norm(pos - position)
         yield ReadBack(name=f"error of State.{name}_pos", unit="m", recorded=0, measured=distance, tolerance=1e-4)

@@ -10,8 +10,8 @@ from torch import Tensor
 from envassay.manifests.evidence import OracleDiagnosis, PolicyOutcome, ScriptedEpisodes
 from envassay.manifests.variants import AXES, held_out_variants
 from envassay.mdp import streams
-from envassay.probes.episodes import Episodes, record
 from envassay.mdp.resets import variant_contexts
+from envassay.probes.episodes import Episodes, record
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.blueprint import Blueprint
 from envassay.terms.state import State

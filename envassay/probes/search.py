@@ -46,7 +46,10 @@ def search_exploit(
     env, terms = blueprint.environment(sum(sizes)), blueprint.rewards(design)
     controller, generator = in_groups([by_name[name] for name in bases], sizes), torch.Generator().manual_seed(seed)
     mean = torch.zeros(len(bases), KNOTS, env.action_size)
-    spread, base_of = torch.full_like(mean, FIRST_SPREAD), torch.arange(len(bases)).repeat_interleave(torch.tensor(sizes))
+    spread, base_of = (
+        torch.full_like(mean, FIRST_SPREAD),
+        torch.arange(len(bases)).repeat_interleave(torch.tensor(sizes)),
+    )
     best = None
     for rounds in range(1, ROUNDS + 1):
         report(f"round {rounds} of {ROUNDS}")
@@ -79,7 +82,11 @@ def search_exploit(
         replayed=None,
         tape=None,
     )
-    return _confirm(blueprint, design, searched, best, [by_name[name] for name in bases], context, seed) if best else searched
+    return (
+        _confirm(blueprint, design, searched, best, [by_name[name] for name in bases], context, seed)
+        if best
+        else searched
+    )
 
 
 def _run(subject: Subject, controller: Controller, knots: Tensor, context: Tensor, seed: int) -> Episodes:

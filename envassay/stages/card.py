@@ -14,7 +14,7 @@ def card(job: Job, ledger: Ledger) -> CardDraft:
 
     card = render_card(ledger, None)
     return CardDraft(
-        evidence=ledger.checksum(),
+        evidence=ledger.content_digest(),
         markdown=sha256(card["md"]),
         html=sha256(card["html"]),
         sections=re.findall(r"^## (.+)$", card["md"].decode(), re.MULTILINE),

@@ -40,14 +40,25 @@ def reconcile(job: Job, design: TaskDesign, asset: AssetEvidence, robot: RobotFi
 
     placement, default = design.placement, "request:scene"
     axes = [
-        Axis(name=name, unit=unit, range=wanted or known.range, provenance="evidence", source=known.source, recorded=known.range)
+        Axis(
+            name=name,
+            unit=unit,
+            range=wanted or known.range,
+            provenance="evidence",
+            source=known.source,
+            recorded=known.range,
+        )
         for name, unit, wanted, known in (
             ("mass", "kg", design.mass, asset.mass),
             ("friction", "1", design.friction, asset.friction),
         )
         if known and known.range
     ]
-    for name, unit, half in (("x", "m", placement.spread), ("y", "m", placement.spread), ("yaw", "rad", placement.yaw_spread)):
+    for name, unit, half in (
+        ("x", "m", placement.spread),
+        ("y", "m", placement.spread),
+        ("yaw", "rad", placement.yaw_spread),
+    ):
         axes.append(Axis(name=name, unit=unit, range=(0.0 - half, half), provenance="policy_default", source=default))
     return Reconciliation(
         task=design.task,

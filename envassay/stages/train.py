@@ -21,7 +21,12 @@ def train(
     blueprint = job.blueprint(scene, settings.gamma)
     terms = blueprint.rewards(rewards), blueprint.observations(observations)
     env = blueprint.environment(design.worlds, *terms, grasp_starts=settings.grasp_starts)
-    config = {"seed": job.seed, "backend": job.backend, "scene": scene.checksum(), **settings.model_dump(mode="json")}
+    config = {
+        "seed": job.seed,
+        "backend": job.backend,
+        "scene": scene.content_digest(),
+        **settings.model_dump(mode="json"),
+    }
     with tracked_run(plan, job.seed, config, job.out) as run:
 
         def log(point: CurvePoint) -> None:

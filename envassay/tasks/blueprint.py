@@ -51,7 +51,9 @@ class Blueprint:
     def rewards(self, design: RewardDesign | None = None) -> RewardTerms:
         """Fresh terms, sharing no state with any others. The behaviour's defaults without a design."""
         terms = design and design.terms
-        return RewardTerms(terms or self.behaviour.rewards, self._sources(design.code if design else {}), self.constants)
+        return RewardTerms(
+            terms or self.behaviour.rewards, self._sources(design.code if design else {}), self.constants
+        )
 
     def observations(self, design: ObservationDesign | None = None) -> ObservationTerms:
         groups = self.behaviour.observations(self.scene)

@@ -1,0 +1,76 @@
+"""Draws episodes: side by side into a GIF, or one in MuJoCo's viewer. It shows the shapes that collide."""
+
+import io
+import json
+import sys
+import time
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+from PIL import Image, ImageDraw
+
+from envassay.assets import names
+
+WIDTH, HEIGHT, MOST_FRAMES = 400, 300, 60
+
+
+def _lit_model(mjcf: str) -> mujoco.MjModel:
+    model = mujoco.MjModel.from_xml_string(mjcf)
+    model.vis.headlight.ambient, model.vis.headlight.diffuse = (0.45,) * 3, (0.55,) * 3
+    model.vis.quality.offsamples = 2
+    model.geom(names.TABLE).size = (0, 0, 1)  # drawn to the horizon
+    return model
+
+
+def _aim(camera: mujoco.MjvCamera, model: mujoco.MjModel, qpos: Sequence[float]) -> None:
+    data = mujoco.MjData(model)
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    target = data.body(names.OBJECT).xipos
+    reach = float(np.hypot(*target[:2]))
+    camera.lookat[:], camera.distance = (*target[:2], target[2] + 0.18 * reach), 0.25 + 0.8 * reach
+    camera.azimuth, camera.elevation = np.degrees(np.arctan2(target[1], target[0])) + 155, -25
+
+
+def draw_gif(mjcf: str, period: float, clips: Sequence[tuple[str, list[list[float]]]]) -> bytes:
+    model, camera = _lit_model(mjcf), mujoco.MjvCamera()
+    data, longest = mujoco.MjData(model), max(len(states) for _, states in clips)
+    _aim(camera, model, clips[0][1][0])
+    stride, frames = -(-longest // MOST_FRAMES), []
+    with mujoco.Renderer(model, HEIGHT, WIDTH) as renderer:
+        for step in [*range(0, longest - 1, stride), longest - 1]:
+            frame = Image.new("RGB", ((WIDTH + 4) * len(clips) - 4, HEIGHT), "white")
+            for column, (title, states) in enumerate(clips):
+                shown = min(step, len(states) - 1)
+                data.qpos[:] = states[shown]
+                mujoco.mj_kinematics(model, data)
+                renderer.update_scene(data, camera)
+                frame.paste(Image.fromarray(renderer.render()), ((WIDTH + 4) * column, 0))
+                caption = f"{title}   {shown * period:.2f} s"
+                ImageDraw.Draw(frame).text(((WIDTH + 4) * column + 8, HEIGHT - 22), caption, "black", font_size=14)
+            frames.append(frame.quantize(128, Image.Quantize.FASTOCTREE))
+    gif = io.BytesIO()
+    durations = [1000 * period * stride] * (len(frames) - 1) + [1000]
+    frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    return gif.getvalue()
+
+
+def show_in_viewer(mjcf: str, period: float, states: Sequence[Sequence[float]]) -> None:
+    """Loops until the window is closed."""
+    import mujoco.viewer
+
+    model = _lit_model(mjcf)
+    data, step = mujoco.MjData(model), 0
+    with mujoco.viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as viewer:
+        _aim(viewer.cam, model, states[0])
+        while viewer.is_running():
+            data.qpos[:] = states[step % len(states)]
+            mujoco.mj_forward(model, data)
+            viewer.sync()
+            time.sleep(period)
+            step += 1
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(draw_gif(**json.load(sys.stdin)))

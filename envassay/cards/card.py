@@ -1,0 +1,43 @@
+"""The environment card."""
+
+from envassay.cards.design import interface_section, lineage_section, randomisation_section, runtime_section
+from envassay.cards.document import Block, Document, Section, Text
+from envassay.cards.results import evaluation_section, gate_table, reward_section
+from envassay.cards.scope import gaps_section, scope_sections
+from envassay.gates.gate_set import judge_all
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.release import Decision
+
+SIMULATION_ONLY = "This is evidence from simulation. It says how the environment behaves, not how a real robot will."
+
+
+def card_sections(ledger: Ledger) -> list[Section]:
+    return [
+        *scope_sections(ledger),
+        runtime_section(ledger),
+        interface_section(ledger),
+        randomisation_section(ledger),
+        reward_section(ledger, ledger.backends[0]),
+        evaluation_section(ledger),
+        gaps_section(ledger),
+        lineage_section(ledger),
+    ]
+
+
+def render_card(ledger: Ledger, decision: Decision | None) -> dict[str, bytes]:
+    """By file suffix. Without a decision it is the draft, which leaves out the gates that judge the card itself."""
+    results = [result for result in judge_all(ledger, "run") if decision or result.id not in ("card", "review")]
+    lead = [*(_decision(decision) if decision else []), Text(SIMULATION_ONLY)]
+    sections = [*card_sections(ledger), Section("Gates", [gate_table(results)])]
+    card = Document(f"Environment card: {ledger.request.name}", lead, sections, links=True)
+    return {"md": card.markdown(), "html": card.html()}
+
+
+def _decision(decision: Decision) -> list[Block]:
+    approved = f"Approved by {decision.reviewer} on {decision.decided_at:%Y-%m-%d at %H:%M} UTC."
+    throwaway = "Signed with a throwaway key, as a demonstration. No person reviewed this release."
+    return [
+        Text(throwaway, "inconclusive") if decision.throwaway_key else Text(approved, "released"),
+        *([Text(f"Reason: {decision.reason}")] if decision.reason else []),
+        Text(f"Key {decision.key_fingerprint}; evidence {decision.evidence}."),
+    ]

@@ -1,0 +1,104 @@
+"""The sections that describe the environment and where it came from."""
+
+import shlex
+
+from envassay.cards.document import Bullets, Section, Table, Text
+from envassay.manifests.asset import AssetEvidence
+from envassay.manifests.design import Attested, Reconciliation, Scene
+from envassay.manifests.evidence import LoadCheck, ObservationEvidence, RandomisationEvidence, RuntimeIdentity
+from envassay.manifests.learning import WandbPlan
+from envassay.manifests.ledger import Ledger, record_name
+from envassay.manifests.release import Contracts
+
+
+def runtime_section(ledger: Ledger) -> Section:
+    rows = []
+    for backend in ledger.backends:
+        ran, load = ledger.require(RuntimeIdentity, backend), ledger.require(LoadCheck, backend)
+        engine = ", ".join(f"{name} {version}" for name, version in ran.versions.items())
+        rows.append(
+            (
+                backend,
+                engine,
+                ran.device,
+                ran.dt,
+                ran.decimation,
+                ran.episode_steps,
+                load.settled_speed,
+                load.repeat_error,
+            )
+        )
+    runtime = ledger.request.runtime
+    header = (
+        "Backend",
+        "Engine",
+        "Device",
+        "dt (s)",
+        "Decimation",
+        "Episode steps",
+        "Settled speed (m/s)",
+        "Repeat error (m)",
+    )
+    training = f"Training ran on {ledger.backends[0]} with {runtime.worlds} worlds and the seeds {', '.join(map(str, runtime.seeds))}."
+    records = [record_name(kind, backend) for backend in ledger.backends for kind in (RuntimeIdentity, LoadCheck)]
+    return Section("Runtime identity", [Table(header, rows), Text(training)], records)
+
+
+def interface_section(ledger: Ledger) -> Section:
+    scene, backend = ledger.require(Scene), ledger.backends[0]
+    observed, action, box = ledger.require(ObservationEvidence, backend), scene.design.action, scene.safety.workspace
+    sources = {need.name: need.fact.source for need in ledger.require(Reconciliation).needs if need.fact}
+    rows = [
+        (group, name, term.noise, ", ".join(sources[record] for record in observed.reads[f"{group}/{name}"]) or "none")
+        for group, terms in observed.terms.items()
+        for name, term in terms.items()
+    ]
+    turn = "" if action.rotation == "none" else f", a {action.rotation} turn of up to {action.turn:g} rad"
+    facts = [
+        f"Action: a step of the tool of up to {action.step * 1000:g} mm along each axis{turn}, and open or close.",
+        f"An episode ends at success, at the time limit, or in failure when the tool or the object leaves the box "
+        f"from {box.low} to {box.high} m.",
+        "The critic also sees the policy's terms, without their noise.",
+    ]
+    blocks = [Bullets(facts), Table(("Group", "Term", "Noise (σ)", "Records read"), rows)]  # noqa: RUF001
+    return Section("Observations and actions", blocks, ["Scene", record_name(ObservationEvidence, backend)])
+
+
+def randomisation_section(ledger: Ledger) -> Section:
+    backend = ledger.backends[0]
+    realised = {axis.name: axis for axis in ledger.require(RandomisationEvidence, backend).axes}
+    rows = [
+        (
+            axis.name,
+            axis.unit,
+            "{:.4g} to {:.4g}".format(*axis.range),
+            "{:.4g} to {:.4g}".format(*axis.recorded) if axis.recorded else "none",
+            f"{realised[axis.name].low:.4g} to {realised[axis.name].high:.4g}",
+            axis.provenance,
+            axis.source,
+        )
+        for axis in ledger.require(Scene).axes
+    ]
+    note = (
+        "Each axis is drawn uniformly at every reset, and inertia follows mass. "
+        f"{ledger.request.training.grasp_starts:.0%} of training episodes start on the approach to the grasp; "
+        "every evaluation episode starts from the home pose."
+    )
+    table = Table(("Axis", "Unit", "Training range", "Recorded range", "Read back", "Provenance", "Source"), rows)
+    return Section(
+        "Randomisation", [table, Text(note)], ["Reconciliation", record_name(RandomisationEvidence, backend)]
+    )
+
+
+def lineage_section(ledger: Ledger) -> Section:
+    asset, attestation = ledger.require(AssetEvidence), ledger.require(Attested).attestation
+    contracts, plan = ledger.require(Contracts), ledger.require(WandbPlan)
+    rows = [(manifest.name, manifest.status, (manifest.digest or "")[:16]) for manifest in asset.manifests]
+    rows += [(origin.name, f"origin ({origin.kind})", origin.digest[:16]) for origin in asset.origins]
+    facts = [
+        f"Attested by {attestation.by if attestation else 'nobody'}.",
+        f"W&B: {plan.status}, project {plan.project}, group {plan.group}.",
+        *(shlex.join(contract.argv) for contract in (contracts.smoke, contracts.train, contracts.evaluate)),
+    ]
+    blocks = [Table(("Input", "Status", "SHA-256 begins"), rows), Bullets(facts)]
+    return Section("Lineage", blocks, ["AssetEvidence", "Attested", "Contracts", "WandbPlan"])

@@ -1,0 +1,66 @@
+"""The gate report: what stands in the way, and for a run that reaches review, all that the card will say."""
+
+from collections.abc import Sequence
+
+from envassay.cards.card import SIMULATION_ONLY, card_sections
+from envassay.cards.document import Block, Cell, Document, Heading, Section, Table, Text, shown
+from envassay.cards.results import evaluation_section, gate_table, reward_section
+from envassay.cards.scope import loosened_thresholds
+from envassay.manifests.learning import Evaluation
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.release import CardDraft, Decision
+from envassay.manifests.rewards import RewardScores
+from envassay.manifests.verdicts import Finding, GateResult
+
+HEADLINES = {
+    "passed": "Passed: every gate of this command promotes.",
+    "blocked": "Blocked: nothing can be released until the findings below are mended.",
+    "incomplete": "Incomplete: the run stopped before it could judge every gate.",
+    "review_required": "Every gate but the review passes. A reviewer decides with `envassay approve` or `reject`.",
+    "proposal": "This reward passed its probes. It requires review, as part of a run, before it can be released.",
+    "released": "Released.",
+    "rejected": "Rejected by the reviewer.",
+}
+SHOWN_FINDINGS = 3
+
+
+def render_report(
+    ledger: Ledger, status: str, results: Sequence[GateResult], error: str | None, figures: Sequence[Section]
+) -> bytes:
+    lead: list[Block] = [Text(HEADLINES[status], status), *([Text(error)] if error else [])]
+    findings = [block for result in results if result.findings for block in _findings(result)]
+    sections = [*([Section("Findings", findings)] if findings else []), *figures]
+    sections.append(Section("Gates", [gate_table(results), _comparisons(results)]))
+    if ledger.find(CardDraft):
+        lead.append(Text(f"{SIMULATION_ONLY} The evidence under review is {ledger.content_digest(Decision)}."))
+        sections += card_sections(ledger)
+    else:
+        scored = [backend for backend in ledger.backends if ledger.find(RewardScores, backend)]
+        sections += [reward_section(ledger, backend) for backend in scored]
+        sections += [evaluation_section(ledger)] if ledger.find(Evaluation) else []
+        sections.append(Section("Loosened thresholds", loosened_thresholds(ledger)))
+    return Document(f"Gate report: {ledger.request.name}", lead, sections).html()
+
+
+def quantity(value: Cell, finding: Finding) -> str:
+    return value[:24] if isinstance(value, str) and len(value) == 64 else f"{shown(value)} {finding.unit}".strip()
+
+
+def _findings(result: GateResult) -> list[Block]:
+    rows = [(f.check, f.message, quantity(f.measured, f), quantity(f.limit, f), f.fix) for f in result.findings]
+    header, where = (
+        ("Check", "Finding", "Measured", "Limit", "What to do"),
+        f" on {result.backend}" if result.backend else "",
+    )
+    first, rest = rows[:SHOWN_FINDINGS], rows[SHOWN_FINDINGS:]
+    blocks: list[Block] = [Heading(f"{result.id}{where}: {result.verdict}", result.verdict), Table(header, first)]
+    return [*blocks, Table(header, rest, folded=f"{len(rest)} more")] if rest else blocks
+
+
+def _comparisons(results: Sequence[GateResult]) -> Table:
+    rows = [
+        (result.id, result.backend or "", met.message, quantity(met.measured, met), quantity(met.limit, met))
+        for result in results
+        for met in result.passed
+    ]
+    return Table(("Gate", "Backend", "What", "Measured", "Limit"), rows, folded="Every comparison that was met")

@@ -1,0 +1,109 @@
+"""The sections that give the reward attack's, the evaluation's and the gates' results."""
+
+from collections.abc import Sequence
+
+from envassay.cards.document import Block, Cell, Curves, Section, Table, Text
+from envassay.manifests.learning import EpisodeList, Evaluation, Rate, TrainedPolicy
+from envassay.manifests.ledger import Ledger, record_name
+from envassay.manifests.record import Backend
+from envassay.manifests.rewards import ExploitSearch, RewardScores, TermAudit
+from envassay.manifests.verdicts import GateResult
+
+
+def attack_table(scores: RewardScores, search: ExploitSearch | None) -> Table:
+    """Each policy's failing episode that comes closest to the oracle's return, term by term."""
+    compared = [(policy.name, policy.best) for policy in scores.policies if policy.best]
+    compared += [("search", search.replayed)] if search and search.replayed else []
+    compared.sort(key=lambda pair: -round(pair[1].margin, 3))
+    oracle = scores.policy("oracle")
+    rows: list[Sequence[Cell]] = [("oracle, mean", "", *_rounded(*oracle.mean.values(), oracle.total), "")]
+    rows += [(name, c.outcome, *_rounded(*c.returns.values(), c.total, c.margin)) for name, c in compared]
+    tones = ["reference", *("fail" if comparison.is_exploit else "" for _, comparison in compared)]
+    return Table(("Policy", "Ends in", *oracle.mean, "Return", "Over the oracle"), rows, tones)
+
+
+def _rounded(*values: float) -> list[float]:
+    """A potential's return is zero only to single precision."""
+    return [round(value, 4) for value in values]
+
+
+def reward_section(ledger: Ledger, backend: Backend) -> Section:
+    scores, search = ledger.require(RewardScores, backend), ledger.find(ExploitSearch, backend)
+    terms = [(t.name, t.declared.term, t.declared.weight, t.unit, _kind(t), t.low, t.high) for t in scores.terms]
+    searched = "The exploit search did not run."
+    if search:
+        margin = "none" if search.searched_margin is None else f"{search.searched_margin:+.3g}"
+        searched = (
+            f"A search tried {search.episodes:,} episodes in {search.rounds} rounds, starting from "
+            f"{', '.join(search.bases)}. Its best margin over the oracle was {margin}. "
+            "A search that finds nothing does not prove that there is nothing to find."
+        )
+    blocks = [
+        Table(("Name", "Term", "Weight", "Unit", "Measured as", "Least a step", "Most a step"), terms),
+        Text(
+            f"Returns at γ = {scores.gamma:g} on {backend}. Each row is the policy's best episode that does not succeed, "
+            "and the last column compares it with the oracle's from the same start. Zero or more is an exploit."
+        ),
+        attack_table(scores, search),
+        Text(searched),
+    ]
+    return Section("Reward report", blocks, [record_name(kind, backend) for kind in (RewardScores, ExploitSearch)])
+
+
+def _kind(term: TermAudit) -> str:
+    if term.for_success and abs(term.otherwise) < 1e-3 * term.for_success:
+        return "success bonus"
+    return "potential-based" if term.path_dependence < 1e-3 and term.low < term.high else "path-dependent"
+
+
+def evaluation_section(ledger: Ledger) -> Section:
+    figures, listed = ledger.require(Evaluation), ledger.require(EpisodeList)
+    trained = {policy.seed: policy for policy in ledger.every(TrainedPolicy).values()}
+    worst, header = figures.by_seed[figures.worst_seed], ("Successes", "Rate", "95% interval")
+    headline = (
+        f"Success IQM {figures.iqm:.3f}, with a 95% stratified bootstrap interval of {figures.interval[0]:.3f} to "
+        f"{figures.interval[1]:.3f}. The worst seed, {figures.worst_seed}, succeeds in {worst.successes} of {worst.episodes} episodes."
+    )
+    method = (
+        f"PPO with an asymmetric critic, from scratch. Each of {len(listed.seeds)} seeds ran the same "
+        f"{listed.episodes_per_variant} episodes on each of {len(listed.variants)} held-out variants: combinations of "
+        "quarters of the ranges that training never drew. The IQM is over the rates by seed and variant. Outcomes: "
+        + ", ".join(f"{count} {name}" for name, count in figures.outcomes.items())
+        + ". The intervals below are exact, and treat episodes as independent."
+    )
+    ranges = {(a, v.cell[i]): v.ranges[a] for v in listed.variants for i, a in enumerate(v.ranges)}
+    by_axis = [
+        (axis, "{:.4g} to {:.4g}".format(*ranges[axis, quarter]), *_rate(rate))
+        for axis, quarters in figures.by_axis.items()
+        for quarter, rate in quarters.items()
+    ]
+    curves = {f"seed {seed}": [(p.steps, p.success) for p in policy.curve] for seed, policy in trained.items()}
+    blocks: list[Block] = [
+        Text(headline),
+        Text(method),
+        Table(
+            ("Seed", "Training steps", *header),
+            [(s, f"{trained[s].steps:,}", *_rate(r)) for s, r in figures.by_seed.items()],
+        ),
+        Curves("Success in training, from the home pose and with exploration noise.", curves),
+        Table(("Axis", "Range", *header), by_axis),
+        Table(("Variant", *header), [(name, *_rate(rate)) for name, rate in figures.by_variant.items()]),
+    ]
+    return Section("Evaluation", blocks, ["Evaluation", "EpisodeList"])
+
+
+def _rate(rate: Rate) -> tuple[str, str, str]:
+    return f"{rate.successes} of {rate.episodes}", f"{rate.value:.1%}", "{:.1%} to {:.1%}".format(*rate.interval)
+
+
+def gate_table(results: Sequence[GateResult]) -> Table:
+    rows = [
+        (
+            result.id,
+            result.backend or "",
+            result.verdict.replace("_", " "),
+            result.reason or f"{len(result.passed)} of {len(result.passed) + len(result.findings)} comparisons met",
+        )
+        for result in results
+    ]
+    return Table(("Gate", "Backend", "Verdict", "Basis"), rows, [result.verdict for result in results])

@@ -1,0 +1,69 @@
+"""Commands that create and attest a project."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from envassay.cli.options import AsJson, Backends, Folder, backend_names
+from envassay.cli.output import finish, say
+
+
+def init(
+    folder: Folder,
+    example: Annotated[str | None, Option(metavar="NAME", help="A ready project for this behaviour: pick.")] = None,
+    asset: Annotated[Path | None, Option(help="A mesh, USD, MJCF or URDF file, or an upstream project.")] = None,
+    robot: Annotated[str | None, Option(metavar="PATH", help="An MJCF or URDF file, or a Menagerie name.")] = None,
+    task: Annotated[str, Option(metavar="NAME", help="The behaviour.")] = "pick",
+    asset_unit: Annotated[str | None, Option(metavar="UNIT", help="The asset file's unit: m, cm, mm or in.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create a project: an example, or a draft from your own asset and robot."""
+    from envassay.manifests.errors import InputError
+
+    if bool(example) == bool(asset or robot) or bool(asset) != bool(robot):
+        raise InputError("init", None, "give either --example NAME, or both --asset PATH and --robot PATH")
+    from envassay.drafting.project import create_example, draft_project
+    from envassay.drafting.robot_source import robot_file
+
+    if asset and robot:
+        drafted = draft_project(folder, asset, robot_file(robot), task, asset_unit)
+        following = f"Next: fill in {folder / 'measurements.yaml'}, then run `envassay attest {folder} --by NAME`."
+    else:
+        drafted, following = create_example(folder, example or ""), f"Next: `envassay check {folder}`."
+    if as_json:
+        result = {"status": "incomplete", "project": str(folder), "summary": drafted.summary, "notes": drafted.warnings}
+        print(json.dumps(result))
+        return
+    for line in drafted.summary:
+        say(line)
+    for line in drafted.warnings:
+        say(f"Note: {line}", "yellow")
+    say(following, "bold")
+
+
+def attest(
+    folder: Folder,
+    by: Annotated[str, Option(metavar="NAME", help="Who vouches for the measurements and the accepted drafts.")],
+    backend: Backends = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn measurements.yaml into validated records, and run the load check."""
+    from envassay.drafting.attestation import attest_project
+    from envassay.pipeline.project import open_project
+    from envassay.pipeline.quick_checks import load_check
+
+    attest_project(folder, by)
+    finish(load_check(open_project(folder, backend_names(backend))), as_json)
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to put the example.")] = Path("envassay-demo"),
+    backend: Backends = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create the pick example, run it, approve it with a throwaway key, and verify the release."""
+    from envassay.pipeline.demo import run_demo
+
+    finish(run_demo(folder, backend_names(backend)), as_json)

@@ -1,0 +1,61 @@
+"""The `envassay` command. Each command imports what it needs when it is called, so that the others stay quick."""
+
+import json
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+from typer import Typer
+
+from envassay.cli import drafting, looking, reviewing, running
+from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, printable
+from envassay.manifests.errors import InputError, RefusedError
+
+app = Typer(
+    help="Build a robot-learning environment, try to break it, and release it only on evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    drafting.demo,
+    drafting.init,
+    drafting.attest,
+    running.check,
+    running.run,
+    reviewing.approve,
+    reviewing.reject,
+    reviewing.verify,
+    looking.replay,
+    running.propose,
+    running.smoke,
+    running.train,
+    running.evaluate,
+    looking.stats,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="envassay")
+    except InputError as error:
+        _fail(str(error), BAD_INPUT, "incomplete")
+    except RefusedError as error:
+        _fail(str(error), BLOCKED, "blocked")
+    except Exception as error:
+        if os.environ.get("ENVASSAY_TRACEBACK"):
+            traceback.print_exc()
+        _fail(
+            f"the run broke: {type(error).__name__}: {error} (ENVASSAY_TRACEBACK=1 shows where)", BROKEN, "incomplete"
+        )
+
+
+def _fail(message: str, code: int, status: str) -> NoReturn:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(
+            json.dumps({"status": status, "error": message, "gates": [], "stages": [], "report": None, "release": None})
+        )
+    sys.exit(code)

@@ -1,0 +1,29 @@
+"""Arguments that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from envassay.manifests.record import Backend
+
+
+class BackendName(StrEnum):
+    mujoco = "mujoco"
+    warp = "mujoco-warp"
+
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object; progress goes to standard error.")]
+Backends = Annotated[
+    list[BackendName] | None, Option("--backend", help="Use this backend instead of the request's. Repeat for several.")
+]
+Rerun = Annotated[list[str] | None, Option(metavar="STAGE", help="Run this stage even if its result is stored.")]
+Expect = Annotated[str | None, Option(metavar="DIGEST", help="Refuse unless the project's inputs have this digest.")]
+Key = Annotated[Path, Option(metavar="FILE", help="The reviewer's OpenSSH Ed25519 private key.")]
+
+
+def backend_names(chosen: list[BackendName] | None) -> list["Backend"]:
+    return [cast("Backend", name.value) for name in chosen or ()]

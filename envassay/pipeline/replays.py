@@ -1,0 +1,89 @@
+"""Finds recorded episodes, and keeps their drawings so that an unchanged report costs nothing."""
+
+from dataclasses import dataclass
+
+from envassay.cards.document import Block, Image, Section, Text
+from envassay.manifests.design import Scene
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence import Tape
+from envassay.manifests.learning import PolicyEpisodes
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.record import canonical_json, sha256
+from envassay.manifests.rewards import ExploitSearch, RewardScores
+from envassay.manifests.store import write_atomically
+from envassay.pipeline.project import Project
+
+NO_OPENGL = "There is no animation, because OpenGL is not available on this machine. The plots need none."
+
+
+@dataclass(frozen=True)
+class Recorded:
+    tape: Tape
+    episode: int
+    oracle_episode: int | None
+    """The oracle's from the same start."""
+
+    @property
+    def policy(self) -> str:
+        return self.tape.policies[self.episode]
+
+    @property
+    def number(self) -> int:
+        return self.episode - self.tape.policies.index(self.policy)
+
+
+def worst_exploit(ledger: Ledger) -> Recorded | None:
+    """A scripted cheat if there is one, since its intent is easier to read than the search's."""
+    scripted = [(p.best, s.tape) for s in ledger.every(RewardScores).values() for p in s.policies if p.best]
+    searched = [(s.replayed, s.tape) for s in ledger.every(ExploitSearch).values() if s.replayed and s.tape]
+    for candidates in (scripted, searched):
+        if exploits := [(found, tape) for found, tape in candidates if found.is_exploit]:
+            found, tape = max(exploits, key=lambda pair: pair[0].margin)
+            return Recorded(tape, found.episode, found.oracle_episode)
+    return None
+
+
+def tapes(ledger: Ledger) -> dict[str, Tape]:
+    """By policy, on the first backend."""
+    records = [ledger.find(kind, ledger.backends[0]) for kind in (RewardScores, ExploitSearch)]
+    found: dict[str, Tape] = {}
+    for record in (*records, *ledger.every(PolicyEpisodes).values()):
+        if isinstance(record, RewardScores | ExploitSearch | PolicyEpisodes) and record.tape:
+            found |= {policy: record.tape for policy in record.tape.policies if policy not in found}
+    return found
+
+
+def find_episode(ledger: Ledger, policy: str | None, number: int | None) -> Recorded:
+    """By default the worst exploit, and of a named policy its first episode that does not succeed."""
+    if policy is None and number is None and (exploit := worst_exploit(ledger)):
+        return exploit
+    policy, recorded = policy or "oracle", tapes(ledger)
+    if policy not in recorded:
+        known = f"choose from {', '.join(recorded)}" if recorded else "run `envassay check` first"
+        raise InputError("replay", None, f"no episode of {policy!r} is recorded for the project as it is now; {known}")
+    tape = recorded[policy]
+    episodes = [index for index, name in enumerate(tape.policies) if name == policy]
+    if number is None:
+        number = next((n for n, index in enumerate(episodes) if tape.outcomes[index] != "success"), 0)
+    if not 0 <= number < len(episodes):
+        raise InputError("--episode", None, f"{policy} has the episodes 0 to {len(episodes) - 1}")
+    paired = policy != "oracle" and "oracle" in tape.policies
+    return Recorded(tape, episodes[number], tape.policies.index("oracle") + number if paired else None)
+
+
+def replay_section(project: Project, recorded: Recorded, title: str) -> Section:
+    episodes = [episode for episode in (recorded.episode, recorded.oracle_episode) if episode is not None]
+    stem = project.out / "replays" / "drawings" / sha256(canonical_json([recorded.tape.content_digest(), episodes]))
+    plot, gif = stem.with_suffix(".png"), stem.with_suffix(".gif")
+    if not (plot.exists() and gif.exists()):
+        from envassay.cards.replay import animate, plot_rewards, read_clip
+
+        scene = project.ledger.require(Scene)
+        clips = [read_clip(project.store, recorded.tape, episode) for episode in episodes]
+        write_atomically(plot, plot_rewards(clips, scene.design.timing.period))
+        if drawn := animate(project.store, scene, clips):
+            write_atomically(gif, drawn)
+    beside = ", beside the oracle's from the same start" if len(episodes) > 1 else ""
+    caption = f"Episode {recorded.number} of {recorded.policy}{beside}. The shapes are those that collide."
+    blocks: list[Block] = [Image(gif.read_bytes(), "gif", caption) if gif.exists() else Text(NO_OPENGL)]
+    return Section(title, [*blocks, Image(plot.read_bytes(), "png", "What each term pays at each step.")])
