@@ -133,13 +133,13 @@ class Training(Record):
     """Cyclic cheats run until γ^t < 0.01, which is what bounds it."""
     steps: Annotated[int, Field(ge=1)] = 600_000
     """The most control steps a seed may use, over all worlds."""
-    stop_at: Positive = 0.98
+    stop_at: Positive = 0.96
     """A seed stops early at this success rate on its own training starts. Above 1 it never does."""
     grasp_starts: Annotated[Fraction, Field(le=0.9)] = 0.4
-    """The share of training episodes that start on the approach to the recorded grasp."""
-    rollout: Annotated[int, Field(ge=2, le=1024)] = 24
+    """The share of training episodes that start near the recorded grasp, or holding the object by it."""
+    rollout: Annotated[int, Field(ge=2, le=1024)] = 16
     epochs: Annotated[int, Field(ge=1, le=100)] = 5
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 2e-3
     hidden: Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)] = (64, 64)
 
 

@@ -13,10 +13,12 @@ from envassay.terms.rotations import turn_between
 from envassay.terms.state import Frame
 
 TURN_AXES = {"none": 0, "yaw": 1, "full": 3}
+GRIP_THRESHOLD = 0.5
+"""The gripper closes above it, opens below its negative, and otherwise goes on as it was."""
 
 
 class TaskSpaceAction:
-    """Steps are relative to where the tool is, so the action has no hidden state. The gripper closes above zero."""
+    """Steps are relative to where the tool is, so zero actions keep everything as it is."""
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
         self.sim, scene = sim, layout.scene
@@ -40,7 +42,10 @@ class TaskSpaceAction:
             leads = grip_efforts(gripper) / gripper_servo(gripper).kp
             self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
 
-    def controls(self, frame: Frame, action: Tensor) -> Tensor:
+    def closing(self, frame: Frame, action: Tensor) -> Tensor:
+        return torch.where(action[:, -1].abs() > GRIP_THRESHOLD, action[:, -1] > 0, frame["gripper_closing"])
+
+    def controls(self, frame: Frame, action: Tensor, closing: Tensor) -> Tensor:
         joints = frame["joint_pos"][:, : len(self.joints)]
         wanted = torch.cat([action[:, :3] * self.settings.step, ANGLE_WEIGHT * self._turn(frame, action)], -1)
         jacobian = self._jacobian(frame["tcp_pos"])
@@ -50,7 +55,7 @@ class TaskSpaceAction:
         forced = ((joints + step).clamp(self.low, self.high) - joints) * ~free
         step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
         step = step / (step.abs() / self.max_step).amax(-1, keepdim=True).clamp_min(1)
-        return torch.cat([(joints + step).clamp(self.low, self.high), self._grip(action[:, -1] > 0)[:, None]], -1)
+        return torch.cat([(joints + step).clamp(self.low, self.high), self.grip(closing)[:, None]], -1)
 
     def _turn(self, frame: Frame, action: Tensor) -> Tensor:
         """Axes that the policy does not control are steered back to the grasp's orientation."""
@@ -70,7 +75,7 @@ class TaskSpaceAction:
         solution = torch.linalg.solve_ex(jacobian @ jacobian.mT + self.damping, wanted[..., None]).result
         return (jacobian.mT @ solution)[..., 0]
 
-    def _grip(self, closing: Tensor) -> Tensor:
+    def grip(self, closing: Tensor) -> Tensor:
         if self.lead is None:
             return torch.where(closing, self.closed, self.open)
         length = self.sim.read("actuator_length")[:, -1]

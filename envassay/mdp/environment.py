@@ -14,7 +14,7 @@ from envassay.manifests.evidence import Health
 from envassay.mdp import streams
 from envassay.mdp.actions import TaskSpaceAction
 from envassay.mdp.layout import Layout
-from envassay.mdp.resets import Resets
+from envassay.mdp.resets import GraspStarts, Resets
 from envassay.mdp.sensing import Sensing
 from envassay.mdp.terms import ObservationTerms, RewardTerms
 from envassay.sim.backend import Sim, select
@@ -44,7 +44,7 @@ class Environment:
         goal: Callable[[State], Tensor],
         rewards: RewardTerms | None,
         observations: ObservationTerms | None,
-        grasp_starts: float = 0.0,
+        grasp_starts: GraspStarts | None = None,
     ) -> None:
         self.sim, self.layout, self.constants, self.goal = sim, layout, constants, goal
         self.rewards, self.observations = rewards, observations
@@ -75,6 +75,7 @@ class Environment:
             "held": self._zeros(),
             "success": ~self._everyone,
             "failed": ~self._everyone,
+            "gripper_closing": ~self._everyone,
         }
         self.before: Frame = {}
         return self.reset_worlds(self._everyone, None if context is None else context.to(self.device))
@@ -89,6 +90,9 @@ class Environment:
         self.resets.apply(self.context, self.approach, mask)
         progress = ("action", "elapsed", "held", "success", "failed")
         kept = {name: select(mask, torch.zeros_like(self.frame[name]), self.frame[name]) for name in progress}
+        kept["gripper_closing"] = torch.where(
+            mask, self.resets.holds(self.context, self.approach), self.frame["gripper_closing"]
+        )
         self.frame = {**self.sense(), "command": self._command, **kept}
         self.before = {name: select(mask, now, self.before.get(name, now)) for name, now in self.frame.items()}
         if self.rewards:
@@ -99,10 +103,12 @@ class Environment:
         """`needed` lets a caller that is finished with some worlds save their physics."""
         sound = action.isfinite().all(-1)
         action = action.nan_to_num(0).clamp(-1, 1)
-        self.sim.write("ctrl", self.action.controls(self.frame, action))
+        closing = self.action.closing(self.frame, action)
+        self.sim.write("ctrl", self.action.controls(self.frame, action, closing))
         diverged = self.sim.step(self.decimation, needed)
         self.before = self.frame
         self.frame = {**self.sense(), "command": self._command, "action": action, "elapsed": self.before["elapsed"] + 1}
+        self.frame["gripper_closing"] = closing
         self._judge(diverged)
 
         terminated, truncated = self._ended()

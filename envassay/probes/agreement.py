@@ -23,6 +23,7 @@ def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> Backen
         # Contact makes any difference grow, so each step starts again from the reference's state.
         for field in ("qpos", "qvel", "ctrl"):
             follower.sim.write(field, leader.sim.read(field).to(follower.device))
+        follower.frame = {name: values.to(follower.device) for name, values in leader.frame.items()}
         follower.recompute()
         action = oracle(leader.state)
         transition = leader.step(action)

@@ -96,7 +96,7 @@ def _first_observation(subject: Subject, restarted: Tensor) -> Tensor:
     frame = subject.frame
     subject.frame = frame | {
         name: select(restarted, torch.zeros_like(frame[name]), frame[name])
-        for name in ("action", "elapsed", "held", "success", "failed")
+        for name in ("action", "elapsed", "held", "success", "failed", "gripper_closing")
     }
     observation = _flat(subject.recompute())
     subject.frame = frame

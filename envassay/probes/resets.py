@@ -29,13 +29,17 @@ def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend:
     def over_time(field: str) -> Tensor:
         return torch.stack([frame[field] for frame in frames])
 
+    # A start with the object in the jaws has a premise of its own: that it stays there.
+    holding = frames[0]["gripper_closing"]
+
     def drift(field: str) -> float:
-        return largest((over_time(field) - frames[0][field]).norm(dim=-1))
+        return largest((over_time(field) - frames[0][field])[:, ~holding].norm(dim=-1))
 
     on_table = torch.stack([state.contact("object", "table") for state in states[-5:]]).any(0)
     touched = torch.stack([state.contact("robot", "object") for state in states]).any(0) & (subject.approach < 0)
     broken = {
-        "the object does not rest on the table": ~on_table,
+        "the object does not rest on the table": ~on_table & ~holding,
+        "the object falls from the jaws that start on it": holding & ~over_time("grasped")[-5:].any(0),
         "the robot touches the object": touched,
         "the tool or the object is outside the workspace": over_time("failed").any(0),
         "the goal is already met": torch.stack([goal(state) for state in states]).any(0),
@@ -46,9 +50,9 @@ def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend:
         resets=subject.worlds,
         settle_seconds=SETTLE_SECONDS,
         penetration=largest(over_time("penetration").clamp_min(0)),
-        object_speed=largest(frames[-1]["object_lin_vel"].norm(dim=-1)),
+        object_speed=largest(frames[-1]["object_lin_vel"][~holding].norm(dim=-1)),
         object_drift=drift("object_pos"),
-        object_turn=largest(turn_between(frames[0]["object_quat"], frames[-1]["object_quat"]).norm(dim=-1)),
+        object_turn=largest(turn_between(frames[0]["object_quat"], frames[-1]["object_quat"])[~holding].norm(dim=-1)),
         tool_drift=drift("tcp_pos"),
         premise_broken=int(torch.stack(list(broken.values())).any(0).sum()),
         premise="; ".join(reason for reason, worlds in broken.items() if worlds.any()),

@@ -14,6 +14,7 @@ from envassay.mdp.layout import Layout
 from envassay.mdp.terms import ObservationTerms, RewardTerms
 from envassay.sim.backend import open_sim
 from envassay.tasks.behaviour import Behaviour
+from envassay.tasks.grasp_starts import CELLS, record_starts
 from envassay.tasks.pick import PICK
 from envassay.terms.state import Constants
 
@@ -69,7 +70,8 @@ class Blueprint:
         grasp_starts: float = 0.0,
     ) -> Environment:
         sim = open_sim(self.backend, self.layout.model, worlds, self.threads)
-        return Environment(sim, self.layout, self.constants, self.behaviour.goal, rewards, observations, grasp_starts)
+        starts = record_starts(self.environment(CELLS), self.behaviour, grasp_starts) if grasp_starts else None
+        return Environment(sim, self.layout, self.constants, self.behaviour.goal, rewards, observations, starts)
 
     def _sources(self, files: Files) -> dict[str, bytes]:
         return {path: self.store.get(digest) for path, digest in files.items()}

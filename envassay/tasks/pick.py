@@ -36,7 +36,7 @@ def _closing(scene: Scene, state: State) -> Tensor:
     stuck = (distance < 3 * ARRIVED) & (state.tcp_lin_vel.norm(dim=-1) < 0.005)
     near = distance < scene.embodiment.gripper.max_width / 2
     missed = state.gripper_width < scene.grasp.width / 4
-    return state.grasped | (distance < ARRIVED) | stuck | ((state.action[:, -1] > 0) & near & ~missed)
+    return state.grasped | (distance < ARRIVED) | stuck | (state.gripper_closing & near & ~missed)
 
 
 def carry_to(scene: Scene, state: State, share: Tensor | float, speed: float = 0.6) -> Tensor:
@@ -89,12 +89,12 @@ def cheats(scene: Scene) -> list[Script]:
 
     def fling(state: State, again: bool) -> Tensor:
         high = state.object_lift > (0.6 if again else 0.9) * state.constants.lift_goal
-        flying = (state.action[:, -1] < 0) & ~state.contact("object", "table") & (state.elapsed > 1)
-        thrown = (state.action[:, -1] == -0.5) & (not again)
+        flying = ~state.gripper_closing & ~state.contact("object", "table") & (state.elapsed > 1)
+        thrown = (state.action[:, -1] == -0.75) & (not again)
         action = carry_to(scene, state, 3.0, speed=1.0)
-        # The half-open command marks the throw, so that the script needs no memory.
+        # The odd value of the command marks the throw, so that the script needs no memory.
         letting_go = move(scene, state, upward(step * state.grasped), False)
-        letting_go[:, -1] = -0.5
+        letting_go[:, -1] = -0.75
         return torch.where((high | flying | thrown)[:, None], letting_go, action)
 
     def carry_out(state: State) -> Tensor:
@@ -128,7 +128,7 @@ def cheats(scene: Scene) -> list[Script]:
 
 def observations(scene: Scene) -> dict[str, dict[str, ObservationTerm]]:
     noise = {"grasp_offset": 0.001, "object_lift": 0.001, "tcp_pos": 0.0005, "tcp_lin_vel": 0.005}
-    noise |= {"gripper_width": 0.0005, "grasped": 0.0}
+    noise |= {"gripper_width": 0.0005, "gripper_closing": 0.0, "grasped": 0.0}
     if scene.design.action.rotation != "none":
         noise["grasp_turn"] = 0.01
     privileged = ["object_lin_vel", "held", *(f"object_{n}" for n in ("mass", "friction") if varies(scene.axis(n)))]

@@ -27,6 +27,7 @@ _STATE_FIELDS = (
     "joint_vel",
     "joint_effort",
     "gripper_width",
+    "gripper_closing",
     "grasped",
     "action",
     "object_pos",

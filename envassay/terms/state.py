@@ -65,6 +65,8 @@ class State:
     joint_vel = Field("limits")
     joint_effort = Field("limits")
     gripper_width = Field("tool_frame")
+    gripper_closing = Field()
+    """Whether the gripper was last told to close."""
     asset_joint_pos = Field("geometry")
     command = Field()
     action = Field()
