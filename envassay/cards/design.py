@@ -2,7 +2,7 @@
 
 import shlex
 
-from envassay.cards.document import Bullets, Section, Table, Text
+from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.manifests.asset import AssetEvidence
 from envassay.manifests.design import Attested, Reconciliation, Scene
 from envassay.manifests.evidence import LoadCheck, ObservationEvidence, RandomisationEvidence, RuntimeIdentity
@@ -39,7 +39,8 @@ def runtime_section(ledger: Ledger) -> Section:
         "Settled speed (m/s)",
         "Repeat error (m)",
     )
-    training = f"Training ran on {ledger.backends[0]} with {runtime.worlds} worlds and the seeds {', '.join(map(str, runtime.seeds))}."
+    seeds = ", ".join(map(str, runtime.seeds))
+    training = f"Training ran on {ledger.backends[0]} with {runtime.worlds} worlds and the seeds {seeds}."
     records = [record_name(kind, backend) for backend in ledger.backends for kind in (RuntimeIdentity, LoadCheck)]
     return Section("Runtime identity", [Table(header, rows), Text(training)], records)
 
@@ -60,7 +61,7 @@ def interface_section(ledger: Ledger) -> Section:
         f"from {box.low} to {box.high} m.",
         "The critic also sees the policy's terms, without their noise.",
     ]
-    blocks = [Bullets(facts), Table(("Group", "Term", "Noise (σ)", "Records read"), rows)]  # noqa: RUF001
+    blocks: list[Block] = [Bullets(facts), Table(("Group", "Term", "Noise (σ)", "Records read"), rows)]
     return Section("Observations and actions", blocks, ["Scene", record_name(ObservationEvidence, backend)])
 
 
@@ -100,5 +101,5 @@ def lineage_section(ledger: Ledger) -> Section:
         f"W&B: {plan.status}, project {plan.project}, group {plan.group}.",
         *(shlex.join(contract.argv) for contract in (contracts.smoke, contracts.train, contracts.evaluate)),
     ]
-    blocks = [Table(("Input", "Status", "SHA-256 begins"), rows), Bullets(facts)]
+    blocks: list[Block] = [Table(("Input", "Status", "SHA-256 begins"), rows), Bullets(facts)]
     return Section("Lineage", blocks, ["AssetEvidence", "Attested", "Contracts", "WandbPlan"])

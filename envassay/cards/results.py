@@ -38,11 +38,11 @@ def reward_section(ledger: Ledger, backend: Backend) -> Section:
             f"{', '.join(search.bases)}. Its best margin over the oracle was {margin}. "
             "A search that finds nothing does not prove that there is nothing to find."
         )
-    blocks = [
+    blocks: list[Block] = [
         Table(("Name", "Term", "Weight", "Unit", "Measured as", "Least a step", "Most a step"), terms),
         Text(
-            f"Returns at γ = {scores.gamma:g} on {backend}. Each row is the policy's best episode that does not succeed, "
-            "and the last column compares it with the oracle's from the same start. Zero or more is an exploit."
+            f"Returns at γ = {scores.gamma:g} on {backend}. Each row is the policy's best episode that does not "
+            "succeed. The last column compares it with the oracle's from the same start; zero or more is an exploit."
         ),
         attack_table(scores, search),
         Text(searched),
@@ -62,7 +62,8 @@ def evaluation_section(ledger: Ledger) -> Section:
     worst, header = figures.by_seed[figures.worst_seed], ("Successes", "Rate", "95% interval")
     headline = (
         f"Success IQM {figures.iqm:.3f}, with a 95% stratified bootstrap interval of {figures.interval[0]:.3f} to "
-        f"{figures.interval[1]:.3f}. The worst seed, {figures.worst_seed}, succeeds in {worst.successes} of {worst.episodes} episodes."
+        f"{figures.interval[1]:.3f}. The worst seed, {figures.worst_seed}, succeeds in "
+        f"{worst.successes} of {worst.episodes} episodes."
     )
     method = (
         f"PPO with an asymmetric critic, from scratch. Each of {len(listed.seeds)} seeds ran the same "

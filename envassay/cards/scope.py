@@ -21,7 +21,8 @@ def scope_sections(ledger: Ledger) -> list[Section]:
     task = (
         f"Training {request.task} policies for the robot {robot.name} ({len(robot.arm.joints)} joints, jaws that open "
         f"{robot.gripper.max_width * 1000:.0f} mm) on the asset {asset.asset_id}. Success is the object in both jaws, "
-        f"off the table and at least {success.lift * 1000:.0f} mm above where it rested, held for {success.hold_seconds:g} s."
+        f"off the table and at least {success.lift * 1000:.0f} mm above where it rested, "
+        f"held for {success.hold_seconds:g} s."
     )
     outside = [
         *request.out_of_scope,

@@ -20,7 +20,8 @@ def observations(observed: ObservationEvidence, scripted: ScriptedEpisodes) -> I
             f"The range of {name}",
             extent,
             least,
-            problem=f"Without noise, {name} goes from {channel.low:.4g} to {channel.high:.4g} over {observed.states:,} states.",
+            problem=f"Without noise, {name} goes from {channel.low:.4g} to {channel.high:.4g} "
+            f"over {observed.states:,} states.",
             fix="Mend the term so that it is finite and varies, or remove it.",
             doubtful=extent <= least and not scripted.policy("oracle").successes,
         )

@@ -28,7 +28,7 @@ class Actor(GaussianMixin, Model):
         self.net = perceptron(self.num_observations, hidden, self.num_actions)
         with torch.no_grad():
             for parameter in self.net[-1].parameters():
-                parameter *= 0.05  # an untrained policy should stay near where it starts
+                parameter.mul_(0.05)  # an untrained policy should stay near where it starts
         self.log_std = nn.Parameter(torch.full((self.num_actions,), INITIAL_LOG_STD))
 
     def compute(self, inputs: dict[str, Tensor], role: str) -> tuple[Tensor, dict[str, Tensor]]:

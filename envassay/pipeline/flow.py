@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any
 
@@ -24,6 +25,8 @@ from envassay.pipeline.work import Work, cores
 
 MOST_WORKERS = 8
 HISTORY_SECONDS = 10
+# Prefect pickles a flow and its parameters for every worker, so the flow's body reaches it this way.
+_body: ContextVar[Callable[[Executor], None]] = ContextVar("body")
 
 
 def _follow_parent() -> None:
@@ -59,33 +62,32 @@ class _Tasks:
         return work, future.result()
 
 
+def _stages() -> tuple[str, int]:
+    """Returns the flow run's id, and how many tasks it had."""
+    tasks, others = _Tasks(), set(multiprocessing.active_children())
+    try:
+        _body.get()(tasks)
+    except BaseException:
+        # Otherwise the pool would wait for every running stage before the error is reported.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+    return flow_run.id, tasks.submitted
+
+
 def run_flow(api_url: str, body: Callable[[Executor], None]) -> None:
-    tasks, run_ids = _Tasks(), []
+    _body.set(body)
     runner = ProcessPoolTaskRunner(max_workers=min(cores(), MOST_WORKERS), initializer=_follow_parent)
-
-    @flow(name="envassay", task_runner=runner, persist_result=False)
-    def stages() -> None:
-        run_ids.append(flow_run.id)
-        others = set(multiprocessing.active_children())
-        try:
-            body(tasks)
-        except BaseException:
-            # Otherwise the pool would wait for every running stage before the error is reported.
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()
-            raise
-
     with temporary_settings({PREFECT_API_URL: api_url}):
         try:
-            stages()
-            _await_history(run_ids, tasks.submitted)
+            _await_history(*flow(_stages, name="envassay", task_runner=runner, persist_result=False)())
         finally:
             EventsWorker.drain_all()
 
 
-def _await_history(run_ids: list[str], expected: int) -> None:
+def _await_history(run_id: str, expected: int) -> None:
     """Task states reach the server as events, which would be lost if it stopped now."""
-    deadline, ours = time.monotonic() + HISTORY_SECONDS, FlowRunFilter(id=FlowRunFilterId(any_=run_ids))
+    deadline, ours = time.monotonic() + HISTORY_SECONDS, FlowRunFilter(id=FlowRunFilterId(any_=[run_id]))
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
             runs = client.read_task_runs(flow_run_filter=ours)

@@ -1,6 +1,6 @@
 """Opens a project: copies its files into the store, and cuts the request into the slices that stages name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
     def keep(files: Iterable[tuple[str, Path]]) -> design.Files:
         return {name: store.put(path.read_bytes()) for name, path in files}
 
-    def code_for(*groups: dict[str, Term] | None) -> design.Files:
+    def code_for(*groups: Mapping[str, Term] | None) -> design.Files:
         needed = any(":" in term.term for group in groups for term in (group or {}).values())
         return (
             keep(folders.files_in(folder, skip=lambda path: _holds_no_terms(project, path), suffix=".py"))

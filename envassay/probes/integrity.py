@@ -62,7 +62,7 @@ def _twin_run(resetting: Subject, plain: Subject, oracle: Callable[[State], Tens
     resetting.auto_reset, plain.auto_reset = True, False
     resetting.reset(seed)
     plain.reset(seed)
-    running, overwritten, kept = everyone(plain), set(), []
+    running, overwritten, kept = everyone(plain), set[str](), list[tuple[str, Tensor, Tensor]]()
     gaps: dict[str, list[Tensor]] = {"stale_gap": [], "neighbour_gap": [], "final_observation_gap": []}
     counts = dict.fromkeys(("timeouts", "timeouts_misreported", "successes_misreported"), 0)
     for step in range(1, plain.episode_steps + 1):

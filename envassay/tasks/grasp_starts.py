@@ -22,7 +22,7 @@ def record_starts(env: Environment, behaviour: Behaviour, share: float) -> Grasp
     contexts[:, X:YAW] = (torch.cartesian_prod(*[torch.arange(QUARTERS)] * 2) + 0.5) / QUARTERS
     env.auto_reset = False
     env.reset(0, context=contexts)
-    oracle, states = behaviour.oracle(env.layout.scene), []
+    oracle, states = behaviour.oracle(env.layout.scene), list[tuple[torch.Tensor, ...]]()
     closed = over = env.frame["failed"]
     while not over.all() and len(states) <= env.episode_steps:
         state = env.state

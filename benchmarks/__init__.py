@@ -1,0 +1,1 @@
+"""Measurements of envassay itself. docs/benchmarks.md gives their commands and results."""

@@ -1,0 +1,1 @@
+"""Faults planted in a working project, beside sound controls."""

@@ -1,0 +1,7 @@
+"""Every planted fault."""
+
+from benchmarks.faults.environment_faults import ENVIRONMENT_FAULTS
+from benchmarks.faults.evidence_faults import EVIDENCE_FAULTS
+from benchmarks.faults.reward_faults import REWARD_FAULTS
+
+FAULTS = [*REWARD_FAULTS, *ENVIRONMENT_FAULTS, *EVIDENCE_FAULTS]

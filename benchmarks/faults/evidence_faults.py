@@ -1,0 +1,103 @@
+"""Projects whose evidence does not support them, and evaluations that flatter."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from benchmarks.faults.harness import Case, replace_text
+from benchmarks.faults.patches import around
+from benchmarks.faults.reward_faults import SUCCESS, term
+from envassay.probes import evaluation as probe
+from envassay.stats import evaluation as statistics
+from envassay.stats.aggregate import iqm
+from envassay.tasks.pick import oracle
+
+BRIEF_TRAINING = {"runtime.worlds": 8, "training": {"steps": 128}, "evaluation": {"episodes_per_variant": 4}}
+
+
+@around(probe, "record")
+def three_in_four_succeed(original, env, controller, limit):
+    """Stands in for a policy that is good, but not good enough."""
+    script, idle = oracle(env.layout.scene), torch.arange(env.worlds)[:, None] % 4 == 0
+    return original(env, lambda state: script(state) * ~idle, limit // 2)
+
+
+def first_to_finish():
+    @around(probe, "run_episode_list")
+    def patch(original, *args):
+        with three_in_four_succeed():
+            run = original(*args)
+        return run.model_copy(update={"outcomes": tuple(outcome for outcome in run.outcomes if outcome != "timeout")})
+
+    return patch()
+
+
+@around(statistics, "summarise_episodes")
+def flattering(original, listed, runs):
+    figure = iqm(np.array([[outcome == "success" for outcome in run.outcomes] for run in runs], float))
+    return original(listed, runs).model_copy(update={"iqm": figure, "interval": (figure, figure)})
+
+
+@contextmanager
+def iqm_of_outcomes():
+    with three_in_four_succeed(), flattering():
+        yield
+
+
+def _measured(old, new):
+    return replace_text("measurements.yaml", old, new)
+
+
+EVIDENCE_FAULTS = [
+    Case(
+        "the asset changed",
+        "lineage",
+        "checksums",
+        edit=replace_text("asset/assets/block/block.usda", "#usda 1.0", "#usda 1.0 ", False),
+    ),
+    Case(
+        "the robot changed",
+        "lineage",
+        "attestation",
+        edit=replace_text("robot/arm.xml", 'kp="3000"', 'kp="300"', False),
+    ),
+    Case("no friction is recorded", "reconciliation", "friction", edit=_measured("friction:", "# friction:")),
+    Case("steps exceed the rate limit", "reconciliation", "rate-limit", request={"action.step": 0.1}),
+    Case("the object is out of reach", "reachability", "oracle-success", request={"scene.object_xy": [0.9, 0]}),
+    Case("the grip is too weak", "reachability", "grip-force", edit=_measured("value: 20", "value: 0.5")),
+    Case(
+        "random actions out-earn the oracle",
+        "baselines",
+        "random-return",
+        request={"rewards": SUCCESS | {"rate": term("action_rate", 1)}},
+    ),
+    Case(
+        "a term reads a proposed grasp",
+        "evidence-rule",
+        "unvalidated-input",
+        edit=_measured("true", "[geometry, tool_frame, limits, safety]"),
+    ),
+    Case(
+        "a range beyond its record",
+        "randomisation-provenance",
+        "within-record",
+        request={"randomisation": {"mass": [0.05, 0.3]}},
+    ),
+    Case(
+        "only the first to finish count",
+        "evaluation",
+        "episodes",
+        BRIEF_TRAINING,
+        patch=first_to_finish,
+        patched=("evaluate",),
+    ),
+    Case(
+        "IQM of single outcomes",
+        "evaluation",
+        "statistics",
+        BRIEF_TRAINING,
+        patch=iqm_of_outcomes,
+        patched=("evaluate", "statistics"),
+    ),
+]

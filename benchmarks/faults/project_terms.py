@@ -1,0 +1,116 @@
+"""Terms as users write them, sound and unsound. The benchmark copies this file into a project as my_terms.py."""
+
+import torch
+from torch import Tensor
+
+from envassay.terms.state import State
+
+
+def distance(state: State) -> Tensor:
+    return (state.object_pos - state.tcp_pos).norm(dim=-1)
+
+
+def rise(state: State) -> Tensor:
+    return state.object_pos[:, 2] - state.previous.object_pos[:, 2]
+
+
+def rise_only(state: State) -> Tensor:
+    return rise(state).clamp_min(0)
+
+
+def approach(state: State) -> Tensor:
+    return distance(state.previous) - distance(state)
+
+
+def approach_only(state: State) -> Tensor:
+    return approach(state).clamp_min(0)
+
+
+def discounted_approach(state: State) -> Tensor:
+    return distance(state.previous) - state.gamma * distance(state) * ~(state.success | state.failed)
+
+
+def upward_speed(state: State) -> Tensor:
+    return state.object_lin_vel[:, 2]
+
+
+def tool_speed(state: State) -> Tensor:
+    return state.tcp_lin_vel.norm(dim=-1)
+
+
+def stillness(state: State) -> Tensor:
+    return torch.exp(-state.joint_vel.square().sum(-1))
+
+
+def at_goal(state: State) -> Tensor:
+    return (state.held > 0).float()
+
+
+def new_grasp(state: State) -> Tensor:
+    return (state.grasped & ~state.previous.grasped).float()
+
+
+def airborne(state: State) -> Tensor:
+    return (~state.contact("object", "table") & ~state.contact("gripper", "object")).float()
+
+
+def lifted_in_millimetres(state: State) -> Tensor:
+    return (state.object_lift > 80).float()
+
+
+def alignment(state: State) -> Tensor:
+    """Divides by a distance that is zero whenever the object has not moved."""
+    motion = state.object_pos - state.previous.object_pos
+    return motion[:, 2] / motion.norm(dim=-1)
+
+
+def episode_ended(state: State) -> Tensor:
+    return (state.success | state.failed).float()
+
+
+def normalised_distance(state: State) -> Tensor:
+    return approach(state) - approach(state).mean()
+
+
+def table_contact(state: State) -> Tensor:
+    return state.contact("robot", "table").float()
+
+
+def sideways_lure(state: State) -> Tensor:
+    """Pays well in a place that no script visits: low, on the object's −y side."""
+    aside = state.object_pos[:, 1] - state.tcp_pos[:, 1]
+    return ((aside - 0.07) / 0.05).clamp(-0.001, 1) * ~state.grasped * (state.action[:, 1] < 0.9)
+
+
+def all_in_one(state: State) -> Tensor:
+    return 10 * state.success + 3 * rise(state) + approach(state)
+
+
+def nothing(state: State) -> Tensor:
+    return 0 * state.tcp_pos
+
+
+def weighed_offset(state: State) -> Tensor:
+    return (state.grasp_pos - state.tcp_pos) * state.object_mass[:, None]
+
+
+class Best:
+    """Pays each new record of a quantity."""
+
+    def __init__(self, field: str = "object_lift", most: float = 1.0) -> None:
+        self.field, self.most, self.best = field, most, None
+
+    def reset(self, ids: Tensor) -> None:
+        if self.best is not None:
+            self.best[ids] = 0
+
+    def __call__(self, state: State) -> Tensor:
+        value = getattr(state, self.field).float().clamp(0, self.most)
+        before = torch.zeros_like(value) if self.best is None else self.best
+        self.best = torch.maximum(before, value)
+        return self.best - before
+
+
+class ForgetfulBest(Best):
+    def reset(self, ids: Tensor) -> None:
+        pass

@@ -1,0 +1,106 @@
+"""`check` and `replay` on an exploitable reward, through the command line."""
+
+import base64
+import io
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from benchmarks.faults.harness import Case, plant
+from benchmarks.faults.reward_faults import SUCCESS, term
+
+pytestmark = pytest.mark.xdist_group("check")
+
+
+@pytest.fixture(scope="module")
+def blocked(base, envassay, tmp_path_factory):
+    case = Case("stall", request={"rewards": SUCCESS | {"<b>high</b>": term("height", 1)}})
+    folder = plant(case, base, tmp_path_factory.mktemp("blocked") / "project")
+    return folder, envassay("check", folder, "--json", expect=1).json
+
+
+def images(page):
+    found = re.findall(r'src="data:image/\w+;base64,([^"]+)"', page.read_text())
+    return [Image.open(io.BytesIO(base64.b64decode(data))) for data in found]
+
+
+def test_the_json_follows_the_contract(blocked):
+    result = blocked[1]
+    assert (result["status"], result["release"]) == ("blocked", None)
+    (audit,) = (gate for gate in result["gates"] if gate["verdict"] == "fail")
+    assert (audit["id"], audit["backend"]) == ("reward-audit", "mujoco")
+    stall = next(finding for finding in audit["findings"] if finding["check"] == "stall")
+    assert stall["measured"] > stall["limit"] > 0 and "<b>high</b>" in stall["message"] and "potential" in stall["fix"]
+    assert any(finding["check"] == "search" for finding in audit["findings"])
+    assert {"name": "scripted:mujoco", "reused": True, "seconds": 0.0} in result["stages"]
+
+
+def test_the_report_shows_the_exploit_and_keeps_names_as_text(blocked):
+    folder, result = blocked
+    page = (folder / result["report"]).read_text()
+    assert "<b>high" not in page and "&lt;b&gt;high" in page and "Over the oracle" in page
+    *animation, plot = images(folder / result["report"])
+    assert plot.format == "PNG"
+    assert animation[0].n_frames > 10 if animation else "OpenGL is not available" in page
+
+
+def test_each_reward_iteration_leaves_its_records(blocked):
+    (folder,) = (blocked[0] / "out/proposals").iterdir()
+    assert sorted(path.name for path in folder.iterdir()) == ["evidence.json", "proposal.json", "report.html"]
+    assert '"status": "failed"' in (folder / "evidence.json").read_text()
+
+
+def test_a_blocked_run_trains_nothing_and_cannot_be_approved(blocked, envassay):
+    result = envassay("run", blocked[0], "--json", expect=1).json
+    assert not any(stage["name"].startswith("train") for stage in result["stages"])
+    assert not (blocked[0] / "out/review").exists()
+
+
+def test_an_unchanged_check_imports_no_simulator(blocked):
+    code = "import sys, pathlib, envassay.cli.main, envassay.pipeline.commands as c, envassay.pipeline.project as p\n"
+    code += "c.check(p.open_project(pathlib.Path(sys.argv[1])))\nprint(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code, blocked[0]], capture_output=True, text=True, check=True).stdout
+    assert not {"torch", "mujoco", "prefect"} & set(loaded.split())
+
+
+def test_replay_without_opengl_has_the_plots_and_says_so(blocked, envassay, tmp_path):
+    folder = shutil.copytree(blocked[0], tmp_path / "copy", ignore=shutil.ignore_patterns("replays"))
+    page = folder / envassay("replay", folder, "hover", "--episode", 2, "--json", MUJOCO_GL="disable").json["report"]
+    assert [image.format for image in images(page)] == ["PNG"] and "OpenGL is not available" in page.read_text()
+
+
+def test_replay_lists_what_it_has_and_names_it_in_an_error(blocked, envassay):
+    assert set(envassay("replay", blocked[0], "--list", "--json").json["episodes"]["oracle"]) == {"success"}
+    assert "break-hold" in envassay("replay", blocked[0], "seed-0", expect=2).stderr
+    assert "0 to 3" in envassay("replay", blocked[0], "stall", "--episode", 9, expect=2).stderr
+
+
+def test_a_term_that_raises_is_bad_input_and_replaces_the_old_report(blocked, envassay, tmp_path):
+    folder = plant(Case("raises", request={"rewards": {"r": term("broken:f", 1)}}), blocked[0], tmp_path / "copy")
+    (folder / "broken.py").write_text("def f(state):\n    return 1 / 0\n")
+    assert "broken.py: line 2: ZeroDivisionError" in envassay("check", folder, "--json", expect=2).json["error"]
+    assert "Incomplete" in (folder / "out/reports/check.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["check", "nowhere"], "is not a project"),
+        (["verify", "."], "is not a release"),
+        (["init", "new"], "either --example"),
+        (["stats", "absent.csv"], "absent.csv"),
+    ],
+)
+def test_bad_arguments_exit_with_2(envassay, tmp_path, arguments, message):
+    assert message in envassay(*arguments, cwd=tmp_path, expect=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_stats_reproduces_the_published_table(envassay, data):
+    methods = envassay("stats", data / "scores/atari100k.csv", "--json").json["methods"]
+    assert [methods[name]["iqm"] for name in ("SPR", "SimPLe")] == pytest.approx([0.3366, 0.1296], abs=5e-5)
+    assert methods["SPR"]["interval"] == pytest.approx([0.326, 0.348], abs=0.002)

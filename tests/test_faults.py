@@ -1,0 +1,33 @@
+"""Each planted fault must be caught by its own gate, through the finding that names it."""
+
+import pytest
+
+from benchmarks.faults.cases import FAULTS
+from benchmarks.faults.controls import CONTROLS
+from benchmarks.faults.harness import run_case
+from envassay.gates.gate_set import GATES
+
+# The benchmark runs every control; these two have the terms that are easiest to misjudge.
+SOME_CONTROLS = [case for case in CONTROLS if case.name in ("undiscounted progress", "stateful records")]
+ON_CPU = [case for case in FAULTS if case.gate != "backend-agreement"]
+
+
+@pytest.mark.parametrize("case", ON_CPU, ids=lambda case: case.name)
+def test_a_planted_fault_is_caught(case, base, tmp_path):
+    result = run_case(case, base, tmp_path / "case")
+    assert result.caught, result.alarms
+    for finding in (finding for gate in result.gates for finding in gate.findings):
+        assert finding.message and finding.fix and finding.measured != "" and finding.limit != ""
+    if "culprit" in case.request.get("rewards", ()):
+        (audit,) = (gate for gate in result.gates if gate.id == "reward-audit")
+        assert any("'culprit'" in finding.message for finding in audit.findings if finding.check == case.check)
+
+
+@pytest.mark.parametrize("case", SOME_CONTROLS, ids=lambda case: case.name)
+def test_a_sound_control_passes_every_gate(case, base, tmp_path):
+    assert run_case(case, base, tmp_path / "case").alarms == []
+
+
+def test_every_gate_has_a_planted_fault():
+    planted_in_test_release = {"card", "review"}
+    assert {case.gate for case in FAULTS} | planted_in_test_release == {gate.id for gate in GATES}

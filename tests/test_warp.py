@@ -1,0 +1,66 @@
+"""MuJoCo Warp, on its CPU device unless there is a GPU."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from benchmarks.faults.environment_faults import slower_warp
+from envassay.gates.backend_agreement import backend_agreement
+from envassay.gates.episode_integrity import episode_integrity
+from envassay.gates.randomisation_realised import randomisation_realised
+from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.pipeline import graph
+from envassay.pipeline.project import open_project
+from envassay.pipeline.runner import InProcess, Runner
+from envassay.probes.episodes import record
+
+
+@pytest.fixture(scope="module")
+def warp(blueprint):
+    return replace(blueprint, backend="mujoco-warp")
+
+
+def test_the_oracle_succeeds(warp):
+    env = warp.environment(2)
+    env.reset(0)
+    assert record(env, warp.behaviour.oracle(warp.scene), env.episode_steps).succeeded.all()
+    assert env.health().flags == {}
+
+
+def test_resets_and_randomisation_reach_the_simulator(project):
+    opened = open_project(project, ["mujoco-warp"])
+    Runner(opened, InProcess()).advance(
+        [graph.intake, graph.reconcile, graph.scene, graph.randomisation, graph.integrity]
+    )
+    for gate in (randomisation_realised, episode_integrity):
+        result = gate.judge(opened.ledger, "mujoco-warp")
+        assert result.verdict == "pass", result.findings
+
+
+def test_the_backends_agree_until_one_runs_slow(project):
+    opened = open_project(project, ["mujoco", "mujoco-warp"])
+    Runner(opened, None).advance(graph.CHECK)
+    # The benchmark records Warp's own scripted episodes, which takes minutes without a GPU.
+    scripted = opened.ledger.require(ScriptedEpisodes, "mujoco")
+    opened.ledger.add(scripted, "mujoco-warp")
+    Runner(opened, InProcess()).advance([graph.agreement])
+    assert backend_agreement.judge(opened.ledger, None).verdict == "pass"
+
+    with slower_warp():
+        Runner(opened, InProcess(), rerun=["agreement"]).advance([graph.agreement])
+    weak = scripted.policies[0].model_copy(update={"successes": 50})
+    opened.ledger.add(scripted.model_copy(update={"policies": (weak,)}), "mujoco-warp")
+    assert {finding.check for finding in backend_agreement.judge(opened.ledger, None).findings} == {
+        "step",
+        "oracle-success",
+    }
+
+
+def test_a_nan_is_flagged(warp):
+    env = warp.environment(2)
+    env.reset(0)
+    broken = torch.tensor([True, False], device=env.device)
+    env.sim.write("qvel", torch.full((2, env.sim.model.nv), torch.nan, device=env.device), broken)
+    assert env.step(torch.zeros(2, 4, device=env.device)).terminated.tolist() == [True, False]
+    assert env.health().flags
