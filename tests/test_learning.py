@@ -58,7 +58,9 @@ def test_the_known_answer_tells_the_faults_apart(ending):
 def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint):
     settings = Training(stop_at=0.7)
     env = blueprint.environment(128, blueprint.rewards(), blueprint.observations(), settings.grasp_starts)
-    trained = train(env, settings, 0, lambda point: None)
+    trained = train(
+        env, blueprint.environment(32, observations=blueprint.observations()), settings, 0, lambda point: None
+    )
     assert trained.stopped_early and trained.curve[0].success < 0.1
     fresh = blueprint.environment(64, observations=blueprint.observations())
     fresh.reset(123)

@@ -20,8 +20,6 @@ from envassay.manifests.robot import Embodiment, Gripper
 from envassay.manifests.variants import QUARTERS
 
 JAW_CLEARANCE = 0.006
-APPROACH_SHARES = (0.0, 0.3, 0.6)
-"""Where training may start an episode, as shares of the way from the grasp back to the home height."""
 MAX_SETTLING_TILT = np.radians(5)
 HALF_TURN = Rotation.from_euler("z", np.pi)
 
@@ -61,17 +59,12 @@ def build_scene(
 
     arm = ArmKinematics(mujoco.MjModel.from_xml_string(mjcf), embodiment, names.TOOL_SITE, names.ROBOT)
     home = home_joints(design, embodiment)
-    home_position, home_rotation = arm.pose(home)
+    _, home_rotation = arm.pose(home)
     grasp = _suited_grasp(reconciled.grasp, embodiment.gripper, resting.inv() * home_rotation)
     tool_rotation = resting * rotation(grasp.quat)
-    target, approach = position + resting.apply(grasp.pos), tool_rotation.apply((0, 0, 1))
-    standoff = float((target - home_position) @ approach)
-
+    target = position + resting.apply(grasp.pos)
     centres = placement.spread * ((np.arange(QUARTERS) + 0.5) * 2 / QUARTERS - 1)
-    solutions = [
-        [arm.solve(target + (x, y, 0) - approach * standoff * share, tool_rotation, home) for share in APPROACH_SHARES]  # noqa: RUF005
-        for x, y in product(centres, repeat=2)
-    ]
+    solutions = [arm.solve(target + np.array([x, y, 0]), tool_rotation, home) for x, y in product(centres, repeat=2)]
     return Scene(
         mjcf=keep(mjcf.encode()),
         design=design,
@@ -83,8 +76,7 @@ def build_scene(
         object_quat=quaternion(resting),
         object_size=np.ptp(np.concatenate([piece.vertices for piece in asset.links[0].colliders]), axis=0).tolist(),
         tool_quat=quaternion(tool_rotation),
-        approach_poses=[[solution.joints.tolist() for solution in cell] for cell in solutions],
-        reach_error=max(cell[0].position_error for cell in solutions),
+        reach_error=max(solution.position_error for solution in solutions),
     )
 
 

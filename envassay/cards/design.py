@@ -82,8 +82,8 @@ def randomisation_section(ledger: Ledger) -> Section:
     ]
     note = (
         "Each axis is drawn uniformly at every reset, and inertia follows mass. "
-        f"{ledger.request.training.grasp_starts:.0%} of training episodes start from the oracle's states near or at the grasp; "
-        "every evaluation episode starts from the home pose."
+        f"{ledger.request.training.grasp_starts:.0%} of training episodes start from the oracle's states near or at "
+        "the grasp; every evaluation episode starts from the home pose."
     )
     table = Table(("Axis", "Unit", "Training range", "Recorded range", "Read back", "Provenance", "Source"), rows)
     return Section(

@@ -17,6 +17,7 @@ from envassay.manifests.request import Training
 from envassay.mdp.environment import Observation, Transition
 
 MINI_BATCHES = 4
+QUIETENING, QUIET_LOG_STD = 0.04, -1.6
 
 
 class Trainable(Protocol):
@@ -105,6 +106,11 @@ class Learner:
         )
         self.observation = transition.observation
         return transition.reward
+
+    @torch.no_grad()
+    def quieten(self) -> None:
+        log_std = self.agent.policy.log_std
+        log_std -= QUIETENING * (log_std > QUIET_LOG_STD)
 
     @torch.no_grad()
     def value(self, state: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from envassay.learning.policy import Policy
 from envassay.learning.ppo import Learner
 from envassay.manifests.learning import CurvePoint
 from envassay.manifests.request import Training
@@ -16,6 +17,9 @@ from envassay.mdp.resets import cells_of
 
 WINDOW = 300
 """Episodes behind the success rate that may stop training."""
+QUIETEN_AT = 0.7
+"""From this success rate on, exploration noise is withdrawn, so that the policy cannot come to rely on it."""
+REHEARSE_EVERY, REHEARSAL_WORLDS = 3, 96
 
 
 class Watched:
@@ -57,13 +61,33 @@ class Trained:
     cells_visited: list[int]
 
 
-def train(env: Environment, settings: Training, seed: int, on_update: Callable[[CurvePoint], None]) -> Trained:
+def train(
+    env: Environment, rehearsal: Environment, settings: Training, seed: int, on_update: Callable[[CurvePoint], None]
+) -> Trained:
+    """It stops early on the success of the mean action in `rehearsal`, since that is what is evaluated and deployed."""
     watched = Watched(env)
     learner, curve, solved = Learner(watched, settings, seed), [], False
     for update in learner.updates():
         success, episodes = watched.recent_success()
         curve.append(CurvePoint(steps=update.steps, success=success, mean_reward=update.mean_reward))
         on_update(curve[-1])
-        if solved := episodes >= WINDOW and success >= settings.stop_at:
-            break
+        if episodes < WINDOW or success < QUIETEN_AT:
+            continue
+        learner.quieten()
+        if success >= settings.stop_at and len(curve) % REHEARSE_EVERY == 0:
+            policy = Policy(learner.policy(), env.device)
+            if solved := _rehearse(rehearsal, policy, seed + update.steps) >= settings.stop_at:
+                break
     return Trained(learner.policy(), curve, solved, watched.visited.nonzero()[:, 0].tolist())
+
+
+def _rehearse(env: Environment, policy: Policy, seed: int) -> float:
+    """The success rate over one episode a world, from the training distribution."""
+    env.auto_reset, observation = False, env.reset(seed)
+    won = env.frame["success"]
+    running = ~won
+    while running.any():
+        transition = env.step(policy(observation["policy"]), running)
+        won, observation = won | (running & transition.success), transition.observation
+        running = running & ~(transition.terminated | transition.truncated)
+    return float(won.float().mean())

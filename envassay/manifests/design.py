@@ -122,8 +122,6 @@ class Scene(Stored):
     """Of the asset's colliders along its own axes, as its USD gives them."""
     tool_quat: Quat
     """The orientation that the action term keeps."""
-    approach_poses: tuple[tuple[tuple[float, ...], ...], ...]
-    """Arm joint positions, by cell of the start square and by distance from the grasp."""
     reach_error: float
     """The worst distance between the grasp and where the arm can bring the tool, over the start square."""
 

@@ -134,7 +134,7 @@ class Training(Record):
     steps: Annotated[int, Field(ge=1)] = 600_000
     """The most control steps a seed may use, over all worlds."""
     stop_at: Positive = 0.96
-    """A seed stops early at this success rate on its own training starts. Above 1 it never does."""
+    """A seed stops early once its mean action has this success rate on training starts. Above 1 it never does."""
     grasp_starts: Annotated[Fraction, Field(le=0.9)] = 0.4
     """The share of training episodes that start near the recorded grasp, or holding the object by it."""
     rollout: Annotated[int, Field(ge=2, le=1024)] = 16

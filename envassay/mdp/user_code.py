@@ -1,12 +1,20 @@
-"""Loads `module:callable` from a project's own Python files."""
+"""Loads `module:callable` from a project's own Python files.
 
+They run from the bytes that were keyed, not from the disk, where they may have changed since. Each `UserCode` runs
+them afresh in a package of its own, so two environments never share a term's state and no file name shadows ours.
+"""
+
+import builtins
+import importlib
 import importlib.abc
-import importlib.machinery
 import importlib.util
+import itertools
 import sys
 import traceback
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -15,43 +23,62 @@ from envassay.manifests.errors import InputError
 Sources = Mapping[str, bytes]
 """Python files by their path in the project."""
 
+_NUMBERS = itertools.count()
 
-class _ProjectImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports from the sources that were keyed, not from the disk, where they may have changed since."""
 
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: Sources) -> None:
-        self.sources = sources
+        self.sources, self.package = sources, f"_envassay_project_{next(_NUMBERS)}"
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        stem = name.replace(".", "/")
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        package, *parts = name.split(".")
+        stem = "/".join(parts)
+        if package != self.package:
+            return None
         if f"{stem}.py" in self.sources:
-            return importlib.machinery.ModuleSpec(name, self, origin=f"{stem}.py")
-        if any(file.startswith(f"{stem}/") for file in self.sources):
-            return importlib.machinery.ModuleSpec(name, self, origin=f"{stem}/__init__.py", is_package=True)
+            return ModuleSpec(name, self, origin=f"{stem}.py")
+        if not parts or any(file.startswith(f"{stem}/") for file in self.sources):
+            return ModuleSpec(name, self, origin=f"{stem}/__init__.py", is_package=True)
         return None
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ and module.__spec__.origin
         file = module.__spec__.origin
-        exec(compile(self.sources.get(file, b""), file, "exec"), module.__dict__)
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
+        exec(compile(self.sources.get(file, b""), file, "exec"), vars(module))
+
+    def _import(self, name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> ModuleType:
+        """As if the project's folder were on the path: its files come first, and its bare folders after libraries."""
+        top = name.partition(".")[0]
+        regular = f"{top}.py" in self.sources or f"{top}/__init__.py" in self.sources
+        folder = any(file.startswith(f"{top}/") for file in self.sources)
+        if level or not (regular or (folder and importlib.util.find_spec(top) is None)):
+            return builtins.__import__(name, scope, local, names, level)
+        module = builtins.__import__(f"{self.package}.{name}", fromlist=names)
+        return module if names else sys.modules[f"{self.package}.{top}"]
+
+    def remove(self) -> None:
+        # A new list, since this may run from the garbage collector in the middle of another import.
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] == self.package]:
+            del sys.modules[name]
 
 
 class UserCode:
-    """Each instance runs the modules afresh, so two environments never share a term's state."""
-
     def __init__(self, sources: Sources) -> None:
-        self._importer = _ProjectImporter(sources)
-        self._modules: dict[str, ModuleType] = {}
+        self._importer = _Importer(sources)
+        if sources:
+            sys.meta_path = [self._importer, *sys.meta_path]
+            weakref.finalize(self, self._importer.remove)
 
     def load(self, reference: str, field: str) -> Callable[..., Any]:
         module, _, attribute = reference.partition(":")
-        module = module.removesuffix(".py")
-        if self._importer.find_spec(module, None) is None:
+        module = module.removesuffix(".py").replace("/", ".")
+        if self._importer.find_spec(f"{self._importer.package}.{module}", None) is None:
             raise InputError("request.yaml", field, f"there is no {module.replace('.', '/')}.py beside the request")
         try:
-            found: Any = reduce(getattr, attribute.split("."), self._import(module))
+            imported = importlib.import_module(f"{self._importer.package}.{module}")
+            found: Any = reduce(getattr, attribute.split("."), imported)
         except (Exception, SystemExit) as error:
             raise self.blame(error, field) from None
         if not callable(found):
@@ -60,28 +87,8 @@ class UserCode:
 
     def blame(self, error: BaseException, field: str) -> InputError:
         """The user's own exception, placed at the last line of theirs that it passed through."""
-        problem = f"{type(error).__name__}: {error}"
+        problem = f"{type(error).__name__}: {error}".replace(f"{self._importer.package}.", "")
         lines = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in self._importer.sources]
         if lines:
             return InputError(lines[-1].filename, f"line {lines[-1].lineno}", f"{problem} (in {field})")
         return InputError("request.yaml", field, problem)
-
-    def _import(self, name: str) -> ModuleType:
-        top = name.partition(".")[0]
-        if top in sys.modules:
-            raise ImportError(f"{top!r} is also the name of a library; rename the file")
-        sys.modules.update(self._modules)
-        # Only the named module comes before the libraries, so that a stray `torch/` folder cannot shadow one.
-        sys.meta_path.append(self._importer)
-        try:
-            if top not in sys.modules:
-                spec = self._importer.find_spec(top, None)
-                assert spec
-                sys.modules[top] = importlib.util.module_from_spec(spec)
-                self._importer.exec_module(sys.modules[top])
-            return importlib.import_module(name)
-        finally:
-            sys.meta_path.remove(self._importer)
-            for loaded, module in list(sys.modules.items()):
-                if getattr(vars(module).get("__spec__"), "loader", None) is self._importer:
-                    self._modules[loaded] = sys.modules.pop(loaded)

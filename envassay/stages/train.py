@@ -1,6 +1,7 @@
 """Trains one seed from scratch on the environment's own reward."""
 
 from envassay.manifests.design import ObservationDesign, RewardDesign, Scene, TrainingDesign
+from envassay.manifests.evidence import Health
 from envassay.manifests.learning import CurvePoint, TrainedPolicy, WandbPlan
 from envassay.stages.stage import Job, stage
 
@@ -21,6 +22,7 @@ def train(
     blueprint = job.blueprint(scene, settings.gamma)
     terms = blueprint.rewards(rewards), blueprint.observations(observations)
     env = blueprint.environment(design.worlds, *terms, grasp_starts=settings.grasp_starts)
+    rehearsal = blueprint.environment(training.REHEARSAL_WORLDS, observations=blueprint.observations(observations))
     config = {
         "seed": job.seed,
         "backend": job.backend,
@@ -33,11 +35,11 @@ def train(
             run.log(point.model_dump(), step=point.steps, commit=True)
             job.report(f"{point.steps:,} of at most {settings.steps:,} steps, {point.success:.0%} success")
 
-        trained = training.train(env, settings, job.seed, log)
+        trained = training.train(env, rehearsal, settings, job.seed, log)
         logged_steps = run.summary["steps"]
     return TrainedPolicy(
         backend=job.backend,
-        health=env.health(),
+        health=Health.total([env.health(), rehearsal.health()]),
         seed=job.seed,
         policy=job.store.put(trained.policy),
         worlds=env.worlds,
