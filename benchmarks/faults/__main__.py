@@ -42,9 +42,8 @@ def main() -> int:
     faults = [result for runs in results.values() for result in runs]
     for gate, runs in [*results.items(), ("all", faults)] if faults else []:
         times, caught = [run.seconds for run in runs], sum(run.caught for run in runs)
-        print(
-            f"| {gate} | {len(runs) // seeds} | {caught} of {len(runs)} | {statistics.median(times):.1f} | {max(times):.1f} |"
-        )
+        counts = f"{len(runs) // seeds} | {caught} of {len(runs)}"
+        print(f"| {gate} | {counts} | {statistics.median(times):.1f} | {max(times):.1f} |")
     alarms = sum(bool(run.alarms) for run in controls)
     print(f"\nFalse alarms: {alarms} in {len(controls)} runs of {len(controls) // seeds} controls.")
     return int(alarms > 0 or not all(run.caught for run in faults))

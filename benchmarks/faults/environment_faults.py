@@ -8,9 +8,11 @@ from benchmarks.faults.harness import Case, replace_text, two_piece_asset
 from benchmarks.faults.patches import around, compiled
 from envassay.mdp.actions import TaskSpaceAction
 from envassay.mdp.environment import Environment
+from envassay.mdp.layout import Layout
 from envassay.mdp.resets import MASS, Resets, X
 from envassay.mdp.sensing import Sensing
 from envassay.sim.mujoco_batch import BatchSim
+from envassay.tasks.blueprint import Blueprint
 
 
 @around(Environment, "_judge")
@@ -170,11 +172,12 @@ def steps_in_millimetres(original, action_term, frame, action, closing):
     return original(action_term, frame, action / 1000, closing)
 
 
-@compiled
-def tiny_contact_buffer(model):
-    spec = mujoco.MjSpec()
+@around(Blueprint, "environment")
+def tiny_contact_buffer(original, blueprint, *args):
+    spec = mujoco.MjSpec.from_string(blueprint.mjcf)
     spec.memory = 36_000
-    model.narena = spec.compile().narena
+    vars(blueprint)["layout"] = Layout(spec.compile(), blueprint.scene)
+    return original(blueprint, *args)
 
 
 @around(BatchSim, "read")

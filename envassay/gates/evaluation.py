@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import INTERNAL, at_least, at_most, equal, gate
+from envassay.gates.gate import INTERNAL, NotChecked, at_least, at_most, equal, gate
 from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.thresholds import Thresholds
@@ -11,14 +11,18 @@ from envassay.manifests.verdicts import Finding
 
 
 @gate("evaluation", phase="run")
-def evaluation(listed: EpisodeList, figures: Evaluation, ledger: Ledger, limits: Thresholds) -> Iterator[Finding]:
+def evaluation(
+    listed: EpisodeList, figures: Evaluation | None, ledger: Ledger, limits: Thresholds
+) -> Iterator[Finding]:
     from envassay.stats.evaluation import summarise_episodes  # numpy would slow an unchanged `check`
 
-    seeds, expected = ledger.request.runtime.seeds, len(listed.variants) * listed.episodes_per_variant
+    seeds, expected = ledger.request.runtime.seeds, listed.size
     yield at_least(
         "seeds", "The number of seeds", len(seeds), limits.min_seeds, fix="List more runtime.seeds.", doubtful=True
     )
-    runs = [ledger.require(PolicyEpisodes, seed) for seed in seeds]
+    runs = [run for seed in seeds if (run := ledger.find(PolicyEpisodes, seed))]
+    if len(runs) < len(seeds):
+        raise NotChecked("Not every seed has been trained and evaluated.")
     held_out = {cell_number(variant.cell) for variant in listed.variants}
     for seed, run in zip(seeds, runs, strict=True):
         trained = ledger.require(TrainedPolicy, seed)
@@ -30,6 +34,8 @@ def evaluation(listed: EpisodeList, figures: Evaluation, ledger: Ledger, limits:
         yield at_most("held-out", f"The number of held-out variants that seed {seed} trained on", seen, 0, fix=INTERNAL)
     if any(len(run.outcomes) != expected for run in runs):
         return
+    if figures is None:
+        raise NotChecked("The statistics have not been computed.")
     same = summarise_episodes(listed, runs) == figures
     yield equal(
         "statistics", "The statistics, recomputed", "the same" if same else "different", "the same", fix=INTERNAL

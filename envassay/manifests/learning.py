@@ -49,6 +49,10 @@ class EpisodeList(Stored):
     seeds: tuple[int, ...]
     resamples: int
 
+    @property
+    def size(self) -> int:
+        return len(self.variants) * self.episodes_per_variant
+
 
 class PolicyEpisodes(Simulated):
     seed: int

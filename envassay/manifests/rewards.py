@@ -39,9 +39,9 @@ class Comparison(Record):
 
     @property
     def responsible(self) -> str | None:
-        """The term that favours this episode most, if any does."""
-        name = max(self.returns, key=lambda term: self.returns[term] - self.oracle_returns[term])
-        return name if self.returns[name] > self.oracle_returns[name] + 1e-6 else None
+        """The term that favours this episode most, or else the one that pays it most, if any pays at all."""
+        gains = {term: paid - self.oracle_returns[term] for term, paid in self.returns.items()}
+        return next((max(by, key=by.__getitem__) for by in (gains, self.returns) if max(by.values()) > 1e-6), None)
 
 
 class PolicyReturns(Record):

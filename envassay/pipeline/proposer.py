@@ -44,8 +44,9 @@ def catalogue() -> dict[str, Any]:
 
 
 def ask(command: Sequence[str], request: dict[str, Any], timeout: float) -> Reply:
+    output = _run(command, json.dumps(request).encode(), timeout)
     try:
-        reply = validate("the reply", json.loads(_run(command, json.dumps(request).encode(), timeout)), Reply)
+        reply = validate("the reply", json.loads(output), Reply)
     except (ValueError, RecursionError) as error:
         raise ProposerError(f"the reply is not one JSON object: {error}") from None
     except InputError as error:

@@ -2,6 +2,7 @@
 
 from envassay.manifests.design import EvaluationDesign, ObservationDesign, ProbeDesign, RewardDesign, Scene
 from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.ledger import Ledger, Scope
 from envassay.stages.stage import Job, stage
 
 
@@ -22,7 +23,12 @@ def evaluate(
     return run_episode_list(blueprint, observations, rewards, trained, listed, design.max_penetration)
 
 
-@stage("statistics")
+def _whole(ledger: Ledger, _: Scope) -> bool:
+    """Figures from part of the list would flatter; the gate reports what is missing."""
+    return all(len(run.outcomes) == ledger.require(EpisodeList).size for run in ledger.every(PolicyEpisodes).values())
+
+
+@stage("statistics", when=_whole)
 def statistics(job: Job, listed: EpisodeList, runs: list[PolicyEpisodes]) -> Evaluation:
     from envassay.stats.evaluation import summarise_episodes
 
