@@ -39,10 +39,13 @@ def load_hulls(folder: Path, embodiment: Embodiment) -> Hulls:
 
 
 def simulated_robot(folder: Path, embodiment: Embodiment) -> mujoco.MjSpec:
-    """The robot with collision shapes only, the record's servos, gravity compensation and the tool frame."""
-    spec, model = load_robot(folder, embodiment)
+    return make_simulated(*load_robot(folder, embodiment), embodiment, load_hulls(folder, embodiment))
+
+
+def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embodiment, hulls: Hulls) -> mujoco.MjSpec:
+    """Leaves the robot with collision shapes only, the record's servos, gravity compensation and the tool frame."""
     _freeze_inertia(spec, model)
-    _keep_colliders(spec, model, load_hulls(folder, embodiment))
+    _keep_colliders(spec, model, hulls)
     for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.lights, *spec.cameras):
         spec.delete(element)
     for joint in embodiment.arm.joints:
@@ -136,7 +139,7 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) ->
         material = model.geom_matid[index]
         rgba = model.mat_rgba[material] if material >= 0 else model.geom_rgba[index]
         geom.material, geom.meshname, geom.rgba, geom.group = "", "", rgba, 0
-        replaced = is_mesh and body.name in hulls.bodies
+        replaced = body.name in hulls.bodies and collides(model, index)
         if model.geom_bodyid[index] == 0 or replaced or (is_mesh and not collides(model, index)):
             spec.delete(geom)
         elif is_mesh:
@@ -145,6 +148,8 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) ->
             spec.add_mesh(name=geom.meshname, uservert=hull(geom_mesh(model, index)).vertices.ravel())
         elif not is_mesh:
             geom.size = model.geom_size[index]
+    for pair in [pair for pair in spec.pairs if not (spec.geom(pair.geomname1) and spec.geom(pair.geomname2))]:
+        spec.delete(pair)
     for asset in old_assets:
         spec.delete(asset)
     for name, pieces in hulls.bodies.items():

@@ -2,6 +2,7 @@
 
 from envassay.cards.design import interface_section, lineage_section, randomisation_section, runtime_section
 from envassay.cards.document import Block, Document, Section, Text
+from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, reward_section
 from envassay.cards.scope import gaps_section, scope_sections
 from envassay.gates.gate_set import judge_all
@@ -16,6 +17,7 @@ def card_sections(ledger: Ledger) -> list[Section]:
         *scope_sections(ledger),
         runtime_section(ledger),
         interface_section(ledger),
+        fidelity_section(ledger),
         randomisation_section(ledger),
         reward_section(ledger, ledger.backends[0]),
         evaluation_section(ledger),

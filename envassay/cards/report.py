@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from envassay.cards.card import SIMULATION_ONLY, card_sections
 from envassay.cards.document import Block, Cell, Document, Heading, Section, Table, Text, shown
+from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, reward_section
 from envassay.cards.scope import loosened_thresholds
+from envassay.manifests.fidelity import CollisionFidelity
 from envassay.manifests.learning import Evaluation
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.release import CardDraft, Decision
@@ -35,6 +37,7 @@ def render_report(
         lead.append(Text(f"{SIMULATION_ONLY} The evidence under review is {ledger.content_digest(Decision)}."))
         sections += card_sections(ledger)
     else:
+        sections += [fidelity_section(ledger)] if ledger.find(CollisionFidelity) else []
         scored = [backend for backend in ledger.backends if ledger.find(RewardScores, backend)]
         sections += [reward_section(ledger, backend) for backend in scored]
         sections += [evaluation_section(ledger)] if ledger.find(Evaluation) else []

@@ -58,6 +58,14 @@ def attest(
     finish(load_check(open_project(folder, backend_names(backend))), as_json)
 
 
+def refine(folder: Folder, as_json: AsJson = False) -> None:
+    """Propose finer colliders wherever collision-fidelity fails, for the asset or the robot's jaws."""
+    from envassay.pipeline.project import open_project
+    from envassay.pipeline.refine import refine as refine_project
+
+    finish(refine_project(open_project(folder)), as_json)
+
+
 def demo(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to put the example.")] = Path("envassay-demo"),
     backend: Backends = None,

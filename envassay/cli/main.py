@@ -23,6 +23,7 @@ for command in (
     drafting.init,
     drafting.attest,
     running.check,
+    drafting.refine,
     running.run,
     reviewing.approve,
     reviewing.reject,

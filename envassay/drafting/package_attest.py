@@ -13,12 +13,14 @@ from envassay.manifests.measurements import PROPOSALS, Measurements
 from envassay.manifests.package import Package, open_package
 from envassay.manifests.reading import read_json
 
+REVISED = "The imported colliders have since been revised; the lineage lists each revision."
+
 
 def attest_package(root: Path, measurements: Measurements, by: str) -> None:
     """Validates what `measurements` gives and accepts. It replaces any earlier attestation rather than adding to it."""
     if not by.strip():
         raise InputError("--by", None, "give the name of the person who vouches for the measurements")
-    _, draft = _open_drafted(root)
+    _, draft = open_drafted(root)
     ids = [grasp.id for grasp in draft.grasps]
     for name in measurements.named_grasps:
         if name not in ids:
@@ -38,7 +40,7 @@ def attest_package(root: Path, measurements: Measurements, by: str) -> None:
 
 def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:
     """Takes only the colliders of `model`. Measurements stand; the geometry is a proposal until attested again."""
-    package, draft = _open_drafted(root)
+    package, draft = open_drafted(root)
     drafted = read_model(root, draft)
     colliders = {link.name: link.colliders for link in model.links}
     names = [link.name for link in drafted.links]
@@ -47,7 +49,8 @@ def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:
     links = tuple(replace(link, colliders=colliders[link.name]) for link in drafted.links)
 
     previous = Origin(name=reason, digest=package.evidence.fingerprint, kind="revision")
-    draft = draft.model_copy(update={"origins": (*draft.origins, previous)})
+    losses = tuple(dict.fromkeys((*draft.losses, REVISED)))
+    draft = draft.model_copy(update={"origins": (*draft.origins, previous), "losses": losses})
     attestation = None
     if ATTESTATION_PATH in package.files.consumed:
         attestation = read_json(root / ATTESTATION_PATH, Attestation).model_copy(update={"geometry": False})
@@ -56,7 +59,7 @@ def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:
         write_package(folder, draft, attestation)
 
 
-def _open_drafted(root: Path) -> tuple[Package, Draft]:
+def open_drafted(root: Path) -> tuple[Package, Draft]:
     package = open_package(root)
     files = package.files
     if not (package.simready and package.simready.extensions.envassay) and DRAFT_PATH not in files.digests:

@@ -3,6 +3,7 @@
 from envassay.gates.backend_agreement import backend_agreement
 from envassay.gates.baselines import baselines
 from envassay.gates.card import card
+from envassay.gates.collision_fidelity import collision_fidelity
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.evaluation import evaluation
 from envassay.gates.evidence_rule import evidence_rule
@@ -27,6 +28,7 @@ GATES = (
     reconciliation,
     runtime_binding,
     reachability,
+    collision_fidelity,
     reset_feasibility,
     baselines,
     success_audit,

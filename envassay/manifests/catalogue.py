@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from envassay.manifests import asset, design, evidence, learning, measurements, release, request, rewards, robot, store
+from envassay.manifests import fidelity
 from envassay.manifests import ledger as ledgers
 from envassay.manifests.fitness import FitnessEvidence, FitnessProtocol
 from envassay.manifests.ledger import Ledger
@@ -10,7 +11,7 @@ from envassay.manifests.record import Stored
 
 STORED: dict[str, type[Stored]] = {
     name: kind
-    for module in (asset, design, evidence, learning, ledgers, measurements, release, request, rewards, robot, store)
+    for module in (asset, design, evidence, fidelity, learning, ledgers, measurements, release, request, rewards, robot, store)
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, Stored) and kind not in (Stored, evidence.Simulated)
 }
@@ -36,6 +37,6 @@ def cited_files(ledger: Ledger) -> dict[str, str]:
             cited[f"episodes/{name}.safetensors.z"] = record.frames
         elif isinstance(record, rewards.RewardScores | rewards.ExploitSearch | learning.PolicyEpisodes) and record.tape:
             cited[f"episodes/{name}.safetensors.z"] = record.tape.file
-        elif isinstance(record, evidence.CollisionFidelity):
+        elif isinstance(record, fidelity.CollisionFidelity):
             cited |= {f"figures/shell-{index}.png": region.heat_map for index, region in enumerate(record.regions)}
     return cited

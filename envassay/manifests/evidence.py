@@ -213,23 +213,3 @@ class BackendAgreement(Simulated):
     gaps: dict[str, float]
     """The 95th percentile of the position difference after one control step, by quantity."""
     worst_gaps: dict[str, float]
-
-
-class ShellRegion(Record):
-    name: str
-    owner: str
-    """`asset`, or `robot`."""
-    bodies: tuple[str, ...]
-    centres: tuple[tuple[float, float, float], ...]
-    """In the first body's frame; empty when the region is the whole part."""
-    radius: float
-    visual_to_collision: float
-    collision_to_visual: float
-    """Both are 95th percentiles, in metres."""
-    samples: int
-    heat_map: Digest
-    """A PNG in the store."""
-
-
-class CollisionFidelity(Stored):
-    regions: tuple[ShellRegion, ...]

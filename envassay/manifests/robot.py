@@ -82,7 +82,7 @@ class Gripper(Record):
 
 
 class Colliders(Record):
-    """Convex pieces that replace the collision meshes of some bodies."""
+    """Convex pieces that replace the collision shapes of some bodies."""
 
     status: Status
     file: str

@@ -15,6 +15,7 @@ from envassay.manifests.release import Decision, PendingReview
 from envassay.manifests.store import write_atomically
 from envassay.manifests.verdicts import GateResult
 from envassay.pipeline import graph
+from envassay.pipeline.decomposition_request import update_request
 from envassay.pipeline.outcome import Outcome, Status, all_promote
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project
@@ -153,4 +154,5 @@ def _conclude(runner: Runner, name: str, status: Status, results: list[GateResul
     project = runner.project
     report = write_report(project, project.out / "reports" / f"{name}.html", status, results)
     record_engineers_proposal(project, results)
+    update_request(project)
     return Outcome(status=status, gates=results, stages=runner.runs.values(), report=str(report))

@@ -6,6 +6,7 @@ from typing import Any
 
 from envassay.manifests.asset import AssetEvidence
 from envassay.manifests.evidence import LoadCheck, ResetEvidence, ScriptedEpisodes
+from envassay.manifests.fidelity import CollisionFidelity
 from envassay.manifests.fitness import (
     EVIDENCE,
     PROTOCOL,
@@ -108,6 +109,13 @@ def _measurements(ledger: Ledger) -> list[Measured]:
             rate("oracle_success_rate", limits.min_oracle_success),
             oracle.successes / oracle.episodes,
             record_name(ScriptedEpisodes, backend),
+        ),
+        item(
+            "collision_fidelity",
+            "The colliders are compared with the visible surface at each grasp, moving part and jaw.",
+            length("shell_distance", limits.max_shell_distance),
+            max(region.distance for region in ledger.require(CollisionFidelity).regions),
+            record_name(CollisionFidelity),
         ),
         item(
             "reset_feasibility",

@@ -17,15 +17,18 @@ from envassay.stages.reward_search import reward_search
 from envassay.stages.runtime import runtime
 from envassay.stages.scene import scene
 from envassay.stages.scripted import scripted
+from envassay.stages.shells import shells
 from envassay.stages.smoke import smoke
 from envassay.stages.train import train
 
 LOAD = (intake, reconcile, load_check)
+SHELLS = (intake, reconcile, shells)
 SMOKE = (intake, reconcile, scene, smoke)
 CHECK = (
     intake,
     reconcile,
     scene,
+    shells,
     load_check,
     scripted,
     reward_scores,

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from envassay.cards.fidelity import heat_map_section
 from envassay.cards.report import render_report
+from envassay.manifests.fidelity import CollisionFidelity
 from envassay.manifests.store import write_atomically
 from envassay.manifests.verdicts import GateResult
 from envassay.pipeline.project import Project
@@ -15,5 +17,7 @@ def write_report(
 ) -> Path:
     exploit = None if error else worst_exploit(project.ledger)
     figures = [replay_section(project, exploit, "The exploit")] if exploit else []
+    if project.ledger.find(CollisionFidelity) and not error:
+        figures.append(heat_map_section(project.ledger, project.store.get))
     write_atomically(path, render_report(project.ledger, status, results, error, figures))
     return path

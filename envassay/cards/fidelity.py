@@ -1,0 +1,35 @@
+"""The sections on how closely the colliders follow the visible surface."""
+
+from collections.abc import Callable
+
+from envassay.cards.document import Block, Image, Section, Table, Text
+from envassay.manifests.fidelity import CollisionFidelity
+from envassay.manifests.ledger import Ledger
+
+
+def fidelity_section(ledger: Ledger) -> Section:
+    regions, limit = ledger.require(CollisionFidelity).regions, ledger.request.thresholds.max_shell_distance
+    header = ("Region", "Of the", "Convex pieces", "Visual to collision (mm)", "Collision to visual (mm)")
+    rows = [(r.name, r.owner, r.pieces, 1000 * r.visual_to_collision, 1000 * r.collision_to_visual) for r in regions]
+    blocks: list[Block] = [
+        Text(
+            f"The 95th percentile of the distance between the visible surface and the simulated colliders, against a "
+            f"limit of {1000 * limit:g} mm. Outside these regions the colliders may be much coarser."
+        ),
+        Table(header, rows, ["" if region.distance <= limit else "fail" for region in regions]),
+    ]
+    if same := dict.fromkeys(body for region in regions if not region.independent for body in region.bodies):
+        blocks.append(
+            Text(
+                f"The visual shapes of {', '.join(same)} are the colliders themselves, so there is nothing independent "
+                "to compare. Those distances do not show that the colliders match the real part."
+            )
+        )
+    return Section("Collision fidelity", blocks, ["CollisionFidelity"])
+
+
+def heat_map_section(ledger: Ledger, read: Callable[[str], bytes]) -> Section:
+    """The worst region first."""
+    regions = sorted(ledger.require(CollisionFidelity).regions, key=lambda region: -region.distance)
+    caption = "The {0.owner}'s {0.name}. Coloured points were measured; grey is the rest of the shell."
+    return Section("Shell distance maps", [Image(read(r.heat_map), "png", caption.format(r)) for r in regions])

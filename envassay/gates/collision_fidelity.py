@@ -1,0 +1,50 @@
+"""Where things touch, the simulated colliders lie close to the visible surface, and it to them."""
+
+import math
+from collections.abc import Iterator
+
+from envassay.gates.gate import at_least, at_most, gate
+from envassay.manifests.fidelity import CollisionFidelity, Region
+from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.verdicts import Finding
+
+REFINE = (
+    "Run `envassay refine DIR` to cut finer colliders there, `envassay attest DIR --by NAME` to accept them, "
+    "and `envassay check DIR` again."
+)
+NOTHING_THERE = {
+    "asset": "Check the grasp's position against the asset: the jaws would close on nothing.",
+    "robot": "Check the tool frame, gripper.pad and gripper.jaws in robot/embodiment.yaml.",
+}
+
+
+@gate("collision-fidelity")
+def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds) -> Iterator[Finding]:
+    limit = limits.max_shell_distance
+    for region in fidelity.regions:
+        where = f"the {region.owner}'s {region.name}"
+        if not region.samples:
+            problem, fix = f"There is no surface to measure at {where}.", NOTHING_THERE[region.owner]
+            yield at_least("surface", f"Samples at {where}", 0, 1, problem=problem, fix=fix, doubtful=True)
+            continue
+        for check, one, other, distance in (
+            ("visual-to-collision", "visible surface", "colliders", region.visual_to_collision),
+            ("collision-to-visual", "colliders' surface", "visible one", region.collision_to_visual),
+        ):
+            problem = (
+                f"At {where}, 5% of the {one} is {distance * 1000:.1f} mm or more from the {other}; "
+                f"the limit is {limit * 1000:g} mm."
+                if math.isfinite(distance)
+                else f"At {where}, the {one} has no counterpart to be measured against."
+            )
+            what = f"The {check} distance at {where}"
+            yield at_most(check, what, distance, limit, unit="m", problem=problem, fix=REFINE)
+    if not any(region.owner == "asset" for region in fidelity.regions):
+        problem = "The asset has no grasp that these jaws fit and no moving part, so none of it was measured."
+        fix = "Record a grasp that the gripper fits."
+        yield at_least("asset-regions", "The asset's regions", 0, 1, problem=problem, fix=fix, doubtful=True)
+
+
+def too_far(region: Region, limit: float) -> bool:
+    """A region without any surface is not: finer colliders cannot mend it."""
+    return region.distance > limit

@@ -1,0 +1,26 @@
+"""The request for finer colliders that a failed `collision-fidelity` leaves under out/."""
+
+from envassay.gates.collision_fidelity import too_far
+from envassay.manifests.design import InputDigest
+from envassay.manifests.fidelity import CollisionFidelity, DecompositionRequest, Region
+from envassay.manifests.store import write_atomically
+from envassay.pipeline.project import Project
+
+REQUEST = "requests/finer-decomposition.json"
+
+
+def update_request(project: Project) -> DecompositionRequest | None:
+    """Writes it, or removes one that the ledger no longer supports."""
+    ledger, path = project.ledger, project.out / REQUEST
+    fidelity, limit = ledger.find(CollisionFidelity), ledger.request.thresholds.max_shell_distance
+    regions = [
+        Region(**{field: getattr(region, field) for field in Region.model_fields})
+        for region in (fidelity.regions if fidelity else ())
+        if too_far(region, limit)
+    ]
+    if not regions:
+        path.unlink(missing_ok=True)
+        return None
+    request = DecompositionRequest(inputs=ledger.require(InputDigest).value, max_shell_distance=limit, regions=regions)
+    write_atomically(path, request.to_bytes())
+    return request

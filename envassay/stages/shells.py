@@ -1,0 +1,32 @@
+"""Measures how far the simulated colliders are from the visible surface. It needs no scene."""
+
+from envassay.manifests.asset import AssetEvidence
+from envassay.manifests.design import AssetFiles, Reconciliation, RobotFiles
+from envassay.manifests.fidelity import CollisionFidelity, ShellRegion
+from envassay.manifests.folders import ROBOT
+from envassay.stages.intake import asset_model, opened
+from envassay.stages.stage import Job, stage
+
+
+@stage("shells", when=lambda ledger, _: bool(ledger.require(AssetEvidence).usd_root))
+def shells(
+    job: Job, package: AssetFiles, evidence: AssetEvidence, robot: RobotFiles, reconciled: Reconciliation
+) -> CollisionFidelity:
+    from envassay.assets.jaws import Jaws
+    from envassay.probes.heat_map import heat_map
+    from envassay.probes.shells import survey_asset, survey_jaws
+
+    asset = asset_model(job, package, evidence)
+    with opened(job, robot.files, ROBOT) as folder:
+        jaws = Jaws(folder, robot.embodiment)
+    regions = [
+        ShellRegion(
+            **dict(survey.region),
+            samples=len(survey.visual.points) + len(survey.collision.points),
+            pieces=survey.pieces,
+            independent=survey.independent,
+            heat_map=job.store.put(heat_map(survey)),
+        )
+        for survey in (*survey_asset(asset, evidence.grasps, jaws), *survey_jaws(jaws, asset, reconciled.grasp))
+    ]
+    return CollisionFidelity(regions=regions)
