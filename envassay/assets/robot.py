@@ -1,5 +1,6 @@
 """A robot file and its embodiment record into the model that is simulated."""
 
+from itertools import product
 from pathlib import Path
 
 import mujoco
@@ -45,6 +46,7 @@ def simulated_robot(folder: Path, embodiment: Embodiment) -> mujoco.MjSpec:
 def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embodiment, hulls: Hulls) -> mujoco.MjSpec:
     """Leaves the robot with collision shapes only, the record's servos, gravity compensation and the tool frame."""
     _freeze_inertia(spec, model)
+    _exclude_base(spec, model)
     _keep_colliders(spec, model, hulls)
     for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.lights, *spec.cameras):
         spec.delete(element)
@@ -56,12 +58,6 @@ def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embod
     drive_gripper(spec, embodiment.gripper, gripper_servo(embodiment.gripper))
     for body in spec.bodies[1:]:
         body.gravcomp = 1
-        # MuJoCo lets a link collide with its parent when that parent is fixed to the world.
-        parent = model.body_parentid[body.id]
-        if model.body_weldid[parent] == 0 and body.joints:
-            for fixed in spec.bodies[1:]:
-                if model.body_weldid[fixed.id] == 0:
-                    spec.add_exclude(bodyname1=fixed.name, bodyname2=body.name)
     tool = embodiment.tool
     spec.body(tool.body).add_site(name=names.TOOL, pos=tool.pos, quat=tool.quat, size=(0.003, 0, 0), group=4)
     return spec
@@ -129,6 +125,14 @@ def _freeze_inertia(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
         body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
         body.mass, body.ipos, body.iquat = compiled.mass[0], compiled.ipos, compiled.iquat
         body.inertia, body.explicitinertial = compiled.inertia, True
+
+
+def _exclude_base(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """MuJoCo lets a link collide with its parent when that parent is fixed to the world."""
+    fixed = [body.name for body in spec.bodies[1:] if model.body_weldid[body.id] == 0]
+    first = [b.name for b in spec.bodies[1:] if b.joints and model.body_weldid[model.body_parentid[b.id]] == 0]
+    for base, link in product(fixed, first):
+        spec.add_exclude(bodyname1=base, bodyname2=link)
 
 
 def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) -> None:

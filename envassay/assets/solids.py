@@ -79,7 +79,9 @@ def clipped(triangles: np.ndarray, axis: int, limit: float, side: int) -> np.nda
         cut = np.flatnonzero(kept.sum(axis=1) == count)
         order = ((kept[cut] == (count == 1)).argmax(axis=1)[:, None] + np.arange(3)) % 3
         (lone, b, c), levels = triangles[cut[:, None], order].swapaxes(0, 1), heights[cut[:, None], order]
-        ab, ac = (lone + (end - lone) * (levels[:, :1] / (levels[:, :1] - levels[:, [k]])) for k, end in ((1, b), (2, c)))
+        ab, ac = (
+            lone + (end - lone) * (levels[:, :1] / (levels[:, :1] - levels[:, [k]])) for k, end in ((1, b), (2, c))
+        )
         parts += [np.stack(t, axis=1) for t in ([(lone, ab, ac)] if count == 1 else [(ab, b, c), (ab, c, ac)])]
     return np.concatenate(parts)
 

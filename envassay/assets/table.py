@@ -69,10 +69,12 @@ def lowest_point(asset: AssetModel, quat: np.ndarray) -> float:
     return min(float(rotation.apply(np.array(p.vertices))[:, 2].min()) for link in asset.links for p in link.colliders)
 
 
-def add_contact_sensor(spec: mujoco.MjSpec, name: str, data: tuple[str, ...], reduce: str, **matching: object) -> None:
+def add_contact_sensor(
+    spec: mujoco.MjSpec, name: str, data: tuple[str, ...], reduce: str, slots: int = 1, **matching: object
+) -> None:
     fields = sum(1 << int(getattr(mujoco.mjtConDataField, f"mjCONDATA_{field.upper()}")) for field in data)
     reduction = ("none", "mindist", "maxforce", "netforce").index(reduce)
-    spec.add_sensor(name=name, type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=(fields, reduction, 1), **matching)
+    spec.add_sensor(name=name, type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=(fields, reduction, slots), **matching)
 
 
 def _harden(geom: mujoco.MjsGeom, priority: int) -> None:

@@ -92,7 +92,12 @@ def stated_effort(model: mujoco.MjModel, joint: int, actuator: int | None) -> fl
 
 
 def servo_for(
-    model: mujoco.MjModel, joint: int, default_effort: float, saturating_error: float, notes: list[str]
+    model: mujoco.MjModel,
+    joint: int,
+    default_effort: float,
+    saturating_error: float,
+    notes: list[str],
+    lag: float = SERVO_LAG,
 ) -> Servo:
     """The model's own position servo, or else a proposed one. Whatever is proposed goes into the notes."""
     actuator, name = actuator_on(model, [joint]), model.joint(joint).name
@@ -105,8 +110,11 @@ def servo_for(
         return Servo(kp=rounded(kp), kv=rounded(abs(kv)), max_effort=rounded(effort))
     notes.append(f"The model has no position servo on {name}; its gains are proposed.")
     kp = effort / saturating_error
-    armature = None if model.dof_armature[model.jnt_dofadr[joint]] else rounded(effort / MAX_ACCELERATION)
-    return Servo(kp=rounded(kp), kv=rounded(kp * SERVO_LAG), max_effort=rounded(effort), armature=armature)
+    dof = model.jnt_dofadr[joint]
+    armature = 0.0 if model.dof_armature[dof] else min(effort / MAX_ACCELERATION, kp * SERVO_LAG**2)
+    # At least critically damped: a jaw that overshoots strikes the object and bounces off it.
+    kv = max(kp * lag, 2 * np.sqrt(kp * (model.dof_M0[dof] + armature)))
+    return Servo(kp=rounded(kp), kv=rounded(kv), max_effort=rounded(effort), armature=rounded(armature, 9) or None)
 
 
 def rounded(value: float, digits: int = 6) -> float:

@@ -24,6 +24,7 @@ MIN_ALIGNMENT = np.cos(np.radians(35))
 """A face tilted further from the jaw than this needs a friction above 0.7 to stay in it."""
 FINGER_GAP = 0.012
 """Surfaces further apart than this along the closing axis count as separate walls."""
+FLARE = 0.4
 DOWNWARD = Rotation.from_euler("y", np.pi)
 """A tool that points down and closes along the world's y axis."""
 
@@ -77,14 +78,27 @@ def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> 
         for candidate in sorted(candidates, key=lambda c: -c.score)[:1500]:
             tool = Rotation.from_euler("z", candidate.yaw) * DOWNWARD
             origin = _position(candidate) + tool.apply((0, tool_offset(gripper, candidate.width), 0))
-            distinct = all(abs(np.sin((candidate.yaw - other.yaw) / 2)) > 0.3 for other in chosen)
-            if distinct and underside.clears((resting - origin) @ tool.as_matrix()):
+            # After half a turn it is the same grasp.
+            if any(abs(np.sin(candidate.yaw - other.yaw)) < 0.5 for other in chosen):
+                continue
+            seen = (resting - origin) @ tool.as_matrix()
+            if underside.clears(seen) and _closes_freely(seen, candidate.width, gripper):
                 chosen.append(candidate)
                 if len(chosen) == 3:
                     break
         if chosen:
             return pose, [_record(index, candidate, pose) for index, candidate in enumerate(chosen)]
     return poses[0], []
+
+
+def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:
+    """Whether the jaws reach the grasped faces before anything else, such as a handle. Points are in the tool frame."""
+    x, y, z = points.T
+    margin = CLEARANCE_CELLS * CELL
+    swept = (np.abs(x) < gripper.pad + 2 * margin) & (np.abs(y) < gripper.max_width / 2) & (z < gripper.pad + margin)
+    # A lip or a flaring wall may stand out further behind the pads, where fingers recede.
+    allowed = width / 2 + margin + FLARE * np.maximum(-z, np.abs(x) - gripper.pad).clip(0)
+    return not (swept & (np.abs(y + tool_offset(gripper, width)) > allowed)).any()
 
 
 def _position(candidate: Candidate) -> np.ndarray:

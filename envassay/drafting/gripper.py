@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.robot import add_servo, couple
+from envassay.assets.robot import GRIP_LAG, GRIP_LEAD, add_servo, couple
 from envassay.assets.shells import sample_surface, visual_meshes
 from envassay.drafting.chain import (
     Chain,
@@ -184,7 +184,8 @@ def _find_drive(hand: Hand, path: Path, notes: list[str]) -> Drive:
         transmission="tendon" if by_tendon else "joint",
         name=model.tendon(tendon).name if by_tendon else model.joint(driven[0]).name,
         stroke=(float(stroke[0]), float(stroke[1])),
-        servo=servo_for(model, driven[0], default_effort, float(np.ptp(stroke)), notes),
+        # No quicker than a gripper with an attested force closes.
+        servo=servo_for(model, driven[0], default_effort, float(np.ptp(stroke)), notes, GRIP_LAG / GRIP_LEAD),
         followers=followers,
     )
 

@@ -2,8 +2,19 @@
 
 from pydantic import BaseModel
 
-from envassay.manifests import asset, design, evidence, learning, measurements, release, request, rewards, robot, store
-from envassay.manifests import fidelity
+from envassay.manifests import (
+    asset,
+    design,
+    evidence,
+    fidelity,
+    learning,
+    measurements,
+    release,
+    request,
+    rewards,
+    robot,
+    store,
+)
 from envassay.manifests import ledger as ledgers
 from envassay.manifests.fitness import FitnessEvidence, FitnessProtocol
 from envassay.manifests.ledger import Ledger
@@ -11,7 +22,20 @@ from envassay.manifests.record import Stored
 
 STORED: dict[str, type[Stored]] = {
     name: kind
-    for module in (asset, design, evidence, fidelity, learning, ledgers, measurements, release, request, rewards, robot, store)
+    for module in (
+        asset,
+        design,
+        evidence,
+        fidelity,
+        learning,
+        ledgers,
+        measurements,
+        release,
+        request,
+        rewards,
+        robot,
+        store,
+    )
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, Stored) and kind not in (Stored, evidence.Simulated)
 }

@@ -9,6 +9,7 @@ from envassay.assets import names
 from envassay.manifests.evidence import AxisRealised, Effect, Health, RandomisationEvidence
 from envassay.manifests.variants import AXES, varies
 from envassay.mdp.resets import FRICTION, MASS
+from envassay.probes.jaw_friction import shown_friction, with_jaw_sensors
 from envassay.probes.subject import Inspectable, everyone, largest
 from envassay.sim.backend import DERIVED_FIELDS
 from envassay.tasks.blueprint import Blueprint
@@ -43,7 +44,7 @@ def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidenc
             )
         )
     recompiled = _against_fresh_models(env, blueprint.mjcf)
-    levels = blueprint.environment(len(LEVELS))
+    levels = with_jaw_sensors(blueprint).environment(len(LEVELS))
     effects, unmeasured = _effects(blueprint, levels, seed)
     return RandomisationEvidence(
         backend=blueprint.backend,
@@ -125,9 +126,16 @@ def _effects(blueprint: Blueprint, subject: Inspectable, seed: int) -> tuple[lis
         sim.write("xfrc_applied", applied)
         sim.forward()
 
-    def slip_ratio(addresses: list[int], normal: Tensor) -> list[float]:
+    def slide(force: Tensor) -> None:
+        """The object is kept from turning, or it would pivot on a contact instead of sliding over it."""
+        inertia = sim.parameter("body_inertia").clone()
+        inertia[:, layout.object_body] *= 1e4
+        sim.set_parameter("body_inertia", inertia, everyone(subject))
+        pull(force)
+
+    def slip_ratio(address: int, normal: Tensor) -> list[float]:
         """Pulled far harder than friction can hold, a contact shows its coefficient as a ratio of forces."""
-        force = torch.stack([sim.read("sensordata")[:, at : at + 3] for at in addresses]).sum(0)
+        force = sim.read("sensordata")[:, address : address + 3]
         pressing = (force * normal).sum(-1, keepdim=True)
         return ((force - pressing * normal).norm(dim=-1) / pressing[:, 0].abs()).tolist()
 
@@ -147,18 +155,16 @@ def _effects(blueprint: Blueprint, subject: Inspectable, seed: int) -> tuple[lis
     if varies(scene.axis("friction")):
         frictions = start(FRICTION)
         sim.step(scene.design.timing.decimation)
-        pull(vector(100, 0, -10) * heaviest * 9.81 * frictions[-1])
-        shown_on_table = slip_ratio([layout.table_force], vector(0, 0, 1))
+        slide(vector(100, 0, -10) * heaviest * 9.81 * frictions[-1])
+        shown_on_table = slip_ratio(layout.table_force, vector(0, 0, 1))
         effects.append(Effect(axis="friction", where="on the table", set_to=frictions, shown=shown_on_table))
         start(FRICTION)
         if _take_hold(blueprint, subject):
-            quat, hardest = subject.frame["tcp_quat"], subject.frame["squeeze"].max()
-            pull(rotate(quat, vector(1, 0, 0)) * 100 * hardest * frictions[-1])
-            for side, addresses in zip(("first", "second"), layout.jaw_forces, strict=True):
-                shown_in_jaw = slip_ratio(addresses, rotate(quat, vector(0, 1, 0)))
-                effects.append(
-                    Effect(axis="friction", where=f"at the {side} jaw", set_to=frictions, shown=shown_in_jaw)
-                )
+            hardest = subject.frame["squeeze"].max()
+            slide(rotate(subject.frame["tcp_quat"], vector(0, 0, -100)) * hardest * frictions[-1])
+            for side, jaw in zip(("first", "second"), scene.embodiment.gripper.jaws, strict=True):
+                where = f"at the {side} jaw"
+                effects.append(Effect(axis="friction", where=where, set_to=frictions, shown=shown_friction(sim, jaw)))
         else:
             unmeasured.append("friction at the jaws")
     return effects, unmeasured

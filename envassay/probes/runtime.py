@@ -31,10 +31,12 @@ def _clock(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
     ended = subject.step(no_action(subject)).truncated
     for name, measured in (("control period", float(subject.sim.read("time")[0])), ("State.dt", subject.state.dt)):
         yield ReadBack(name=name, unit="s", recorded=timing.period, measured=measured, tolerance=timing.dt / 100)
+    otherwise = subject.frame["failed"] | subject.frame["success"]
     while not ended.any() and int(subject.frame["elapsed"][0]) < 2 * declared:
         transition = subject.step(no_action(subject))
         ended = transition.truncated | (transition.terminated & ~subject.frame["failed"] & ~subject.frame["success"])
-    if not (subject.frame["failed"] | subject.frame["success"]).all():  # those endings are other gates' business
+        otherwise = otherwise | subject.frame["failed"] | subject.frame["success"]
+    if not otherwise.all():  # those endings are other gates' business
         lasted = float(subject.sim.read("time")[0])
         yield ReadBack(
             name="episode length",
