@@ -31,6 +31,10 @@ def _enclosed(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Whether the line along z has entered the surface before the point, and leaves it as often as it enters."""
     distinct, ray_of = np.unique(points[:, 0] + 1j * points[:, 1], return_inverse=True)
     rays = cKDTree(np.column_stack([distinct.real, distinct.imag]) + _ASIDE)
+    flat = triangles[..., :2]
+    triangles = triangles[((flat.max(axis=1) >= rays.mins) & (flat.min(axis=1) <= rays.maxes)).all(axis=1)]
+    if not len(triangles):
+        return np.zeros(len(points), bool)
     blocks = np.array_split(triangles, len(triangles) // _TRIANGLES_PER_BLOCK + 1)
     ray, height, sign = (np.concatenate(part) for part in zip(*(_crossings(b, rays) for b in blocks), strict=True))
     # Complex numbers sort by their real part first: here by ray, then by height.

@@ -33,7 +33,7 @@ from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.shells import Survey, survey_asset, survey_jaws
 
 HULLS_FILE = "refined-colliders.json"
-CONCAVITIES = (1.2, 0.8, 0.5, 0.3)
+CONCAVITIES = (0.8, 0.5, 0.3)
 """What each attempt allows CoACD, as shares of the tolerance."""
 Pieces = dict[str, list[Trimesh]]
 
