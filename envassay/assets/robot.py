@@ -84,6 +84,7 @@ def drive_gripper(spec: mujoco.MjSpec, gripper: Gripper, servo: Servo) -> None:
     add_servo(spec, f"servo:{names.GRIPPER}:", gripper.transmission, gripper.driven, servo)
     couple(spec, gripper.driven, gripper.followers)
     for name in gripper.open_joint_pos:
+        spec.joint(name).actfrclimited = 0  # the record's servo, or the attested force, sets the ceiling
         # With the default softness, a jaw that closes on nothing at full force sinks through its own stop.
         spec.joint(name).solref_limit, spec.joint(name).solimp_limit = STIFF_SOLREF, STIFF_SOLIMP
 

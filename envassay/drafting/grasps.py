@@ -114,7 +114,7 @@ def _candidates(
     heights = {max(lowest, height) for height in (centre[2], *(top - pad * np.array([1.0, 1.5, 2.0, 3.0])))}
     for height in sorted(h for h in heights if h - pad / 2 < top):
         level = np.abs(points[:, 2] - height) < pad
-        for yaw in np.radians(np.arange(0, 360, 2.5)):
+        for yaw in np.radians(np.arange(0, 180, 2.5)):
             turn = Rotation.from_euler("z", yaw).as_matrix()
             ring, facing, middle = points[level] @ turn, np.abs(normals[level] @ turn[:, 1]), centre @ turn
             for x in middle[0] + size * np.array([0, -0.1, 0.1, -0.25, 0.25, -0.4, 0.4]):
@@ -124,6 +124,8 @@ def _candidates(
                     lever = np.linalg.norm((position - middle) * (1, 1, 0.3)) / size
                     score = 3 * alignment - 2 * lever - 0.5 * (high - low) / gripper.max_width
                     yield Candidate(float(score), float(yaw), position, high - low, alignment)
+                    # A hand with one fixed jaw may fit only the other way round.
+                    yield Candidate(float(score), float(yaw + np.pi), position * (-1, -1, 1), high - low, alignment)
 
 
 def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[tuple[float, float, float]]:

@@ -42,8 +42,11 @@ def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -
 
 
 def _grip_is_weak(scripted: ScriptedEpisodes, scene: Scene) -> bool:
-    holds = 2 * scene.axis("friction").range[0] * scripted.diagnosis.squeeze
-    return 0 < holds < MARGIN * scene.axis("mass").range[1] * GRAVITY
+    """A squeeze says nothing of the grip if most failures never had the object between the jaws."""
+    found, oracle = scripted.diagnosis, scripted.policy("oracle")
+    missed = found.never_arrived + found.never_grasped > (oracle.episodes - oracle.successes) / 2
+    holds = 2 * scene.axis("friction").range[0] * found.squeeze
+    return not missed and 0 < holds < MARGIN * scene.axis("mass").range[1] * GRAVITY
 
 
 def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:

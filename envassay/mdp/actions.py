@@ -54,6 +54,9 @@ class TaskSpaceAction:
         # Joints that would pass a limit go to it, and the others make up for them.
         forced = ((joints + step).clamp(self.low, self.high) - joints) * ~free
         step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
+        # Position comes first: an arm that cannot turn to the grasp must not drift off while it tries.
+        linear = jacobian[:, :3]
+        step = step + self._solve(linear * free[:, None], wanted[:, :3] - (linear @ step[..., None])[..., 0])
         step = step / (step.abs() / self.max_step).amax(-1, keepdim=True).clamp_min(1)
         return torch.cat([(joints + step).clamp(self.low, self.high), self.grip(closing)[:, None]], -1)
 
@@ -71,8 +74,9 @@ class TaskSpaceAction:
         return torch.cat([linear, ANGLE_WEIGHT * axes * ~self.slides], -1).mT
 
     def _solve(self, jacobian: Tensor, wanted: Tensor) -> Tensor:
+        rows = wanted.shape[1]
         # The `_ex` form skips the error check, which would wait for the GPU.
-        solution = torch.linalg.solve_ex(jacobian @ jacobian.mT + self.damping, wanted[..., None]).result
+        solution = torch.linalg.solve_ex(jacobian @ jacobian.mT + self.damping[:rows, :rows], wanted[..., None]).result
         return (jacobian.mT @ solution)[..., 0]
 
     def grip(self, closing: Tensor) -> Tensor:
