@@ -1,4 +1,4 @@
-"""python -m benchmarks.pairs [--data DIR] [--only TEXT ...]: every robot and object in the test data, as a user would."""
+"""python -m benchmarks.pairs [--data DIR] [--only TEXT ...]: every robot and object in the test data."""
 
 import argparse
 import os
@@ -82,7 +82,7 @@ def attest(project: Path, force: float | None = None) -> None:
 
 
 def judged(project: Path) -> tuple[str, list[GateResult]]:
-    """The oracle's successes, and the gates of `check` that block. The slow search is spared if one fails without it."""
+    """The oracle's successes, and the gates of `check` that block. A failure spares the slow exploit search."""
     opened = open_project(project)
     Runner(opened, InProcess()).advance([stage for stage in graph.CHECK if stage.name != "reward-search"])
     gates = judge_all(opened.ledger, "check")

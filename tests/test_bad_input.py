@@ -15,7 +15,7 @@ STAGE = '#usda 1.0\n(defaultPrim = "A"\nmetersPerUnit = 1\nupAxis = "Z")\n'
 BODY = (
     STAGE + 'def Cube "A" (prepend apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsMassAPI"]) {\ndouble size = 0.05\n%s\n}'
 )
-BLOCK = '<mujoco><worldbody><body name="block"><freejoint/>%s<geom type="box" size=".02 .02 .02"/></body></worldbody></mujoco>'
+BLOCK = '<mujoco><worldbody><body name="block"><freejoint/>%s<geom size=".02"/></body></worldbody></mujoco>'
 LOST_MESH = ARM.replace("<worldbody>", '<asset><mesh name="m" file="%s"/></asset><worldbody>')
 
 

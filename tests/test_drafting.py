@@ -58,7 +58,8 @@ LINKAGE = example_with(
 )
 ONE_JAW = example_with("""
     <geom type="box" size="0.01 0.005 0.05" pos="0 -0.02 0.08"/>
-    <body name="thumb" pos="0 0.015 0.03"><joint name="thumb" axis="-1 0 0" range="-0.3 0.4" armature="0.01" damping="0"/>
+    <body name="thumb" pos="0 0.015 0.03">
+      <joint name="thumb" axis="-1 0 0" range="-0.3 0.4" armature="0.01" damping="0"/>
       <geom type="box" size="0.01 0.005 0.05" pos="0 0.005 0.05"/>
     </body>""")
 
@@ -66,9 +67,11 @@ ONE_JAW = example_with("""
 def urdf_link(name, parent, kind, origin, axis, limits, size, centre, extra=""):
     shape = f'<origin xyz="{centre}"/><geometry><box size="{size}"/></geometry>'
     link = f"""<link name="{name}"><visual>{shape}</visual><collision>{shape}</collision>
-      <inertial><mass value="0.2"/><inertia ixx="2e-4" iyy="2e-4" izz="2e-4" ixy="0" ixz="0" iyz="0"/></inertial></link>"""
+      <inertial><mass value="0.2"/><inertia ixx="2e-4" iyy="2e-4" izz="2e-4" ixy="0" ixz="0" iyz="0"/></inertial>
+    </link>"""
     joint = f"""<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{name}"/>{extra}
-      <origin xyz="{origin}"/><axis xyz="{axis}"/><limit lower="{limits[0]}" upper="{limits[1]}" effort="30" velocity="2"/>
+      <origin xyz="{origin}"/><axis xyz="{axis}"/>
+      <limit lower="{limits[0]}" upper="{limits[1]}" effort="30" velocity="2"/>
     </joint>"""
     return link + joint * bool(parent)
 
