@@ -3,6 +3,7 @@
 import re
 from importlib.resources import files
 
+import mujoco
 import mujoco_menagerie as menagerie
 import numpy as np
 import pytest
@@ -133,6 +134,21 @@ def test_new_jaw_colliders_leave_the_base_excluded(tmp_path):
     hulls = Hulls(bodies={"left": [box((0.02, 0.01, 0.06), (0, 0.005, 0)).vertices.tolist()]})
     model = make_simulated(*load_robot(tmp_path, embodiment), embodiment, hulls).compile()
     assert ArmKinematics(model, embodiment, TOOL).penetration(np.zeros(5)) == 0
+
+
+def test_a_servo_at_its_effort_limit_does_not_chatter(tmp_path):
+    stiff = (EXAMPLE / "arm.xml").read_text().replace('kp="800" kv="40"', 'kp="2000" kv="200"')
+    embodiment = drafted(tmp_path, "arm.xml", stiff).embodiment
+    assert any("chatter" in note and "wrist_roll" in note for note in embodiment.notes)
+    model = make_simulated(*load_robot(tmp_path, embodiment), embodiment, Hulls(bodies={})).compile()
+    model.opt.timestep, model.opt.integrator = 0.005, mujoco.mjtIntegrator.mjINT_DISCRETE
+    data = mujoco.MjData(model)
+    data.actuator("servo:wrist_roll").ctrl = 0.2
+    speeds = []
+    for _ in range(60):
+        mujoco.mj_step(model, data)
+        speeds.append(data.joint("wrist_roll").qvel[0])
+    assert min(speeds) > 0 and np.abs(np.diff(speeds[20:])).max() < 0.1
 
 
 def test_an_arm_without_a_gripper_is_refused(tmp_path):

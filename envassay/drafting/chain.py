@@ -117,5 +117,18 @@ def servo_for(
     return Servo(kp=rounded(kp), kv=rounded(kv), max_effort=rounded(effort), armature=rounded(armature, 9) or None)
 
 
+def without_chatter(servo: Servo, model: mujoco.MjModel, joint: int, dt: float) -> Servo:
+    """Both gains lowered together, so that the servo keeps its lag.
+
+    At its effort limit a servo's damping is no longer implicit. With kv·dt above twice the joint's inertia it then
+    reverses at every step, and shakes whatever the arm holds.
+    """
+    inertia = 1 / model.dof_invweight0[model.jnt_dofadr[joint]] + (servo.armature or 0)
+    if servo.kv * dt <= 2 * inertia:
+        return servo
+    share = 2 * inertia / (servo.kv * dt)
+    return servo.model_copy(update={"kp": rounded(share * servo.kp, 3), "kv": rounded(share * servo.kv, 3)})
+
+
 def rounded(value: float, digits: int = 6) -> float:
     return round(float(value), digits) + 0.0
