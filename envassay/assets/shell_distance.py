@@ -46,7 +46,7 @@ class Shell:
     def exposed(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """A face is buried if both its sides are inside, whichever way it is wound."""
         sides = inside(self.meshes, np.concatenate([points + TOUCHING * normals, points - TOUCHING * normals]))
-        return ~sides.reshape(2, -1).all(axis=0)
+        return ~(sides[: len(points)] & sides[len(points) :])
 
     def outside_samples(self, triangles: np.ndarray, spacing: float, most: int) -> np.ndarray:
         """On the exposed parts of `triangles`, which are this shell's own or parts of them."""
@@ -106,7 +106,7 @@ def same_shapes(visual: Shell, collision: Shell) -> bool:
         return False
     first, second = (np.concatenate([mesh.vertices for mesh in shell.meshes]) for shell in (visual, collision))
     areas = [sum(mesh.area for mesh in shell.meshes) for shell in (visual, collision)]
-    if not np.isclose(*areas, rtol=0.02, atol=0) or cKDTree(first).query(second)[0].max() > 1e-6:
+    if not np.isclose(areas[0], areas[1], rtol=0.02, atol=0) or cKDTree(first).query(second)[0].max() > 1e-6:
         return False
     # A round primitive's collider keeps only some of its corners.
     return all(mesh.is_convex for mesh in visual.meshes)

@@ -24,7 +24,7 @@ def inside(meshes: Sequence[Trimesh], points: np.ndarray) -> np.ndarray:
 
 
 def within(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return ((points >= low) & (points <= high)).all(axis=1)
+    return np.asarray(((points >= low) & (points <= high)).all(axis=1))
 
 
 def _enclosed(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def _enclosing_box(zones: Sequence[Zone]) -> tuple[np.ndarray, np.ndarray, np.nd
 
 def _outside_box(piece: Trimesh, low: np.ndarray, high: np.ndarray, surface: Shell) -> Iterator[Trimesh]:
     """What is left of a piece without the box, as up to six convex parts, each drawn in to the body that it holds."""
-    parts, rest = [], piece
+    parts, rest = list[Trimesh](), piece
     # Across the approach first: that cut alone usually leaves most of the body in one part.
     for axis, (limits, side) in product((2, 1, 0), ((high, 1), (low, -1))):
         beyond, within = (_solid(clipped(rest.triangles, axis, limits[axis], s).reshape(-1, 3)) for s in (side, -side))
