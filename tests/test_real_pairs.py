@@ -48,6 +48,13 @@ def test_the_stock_panda_is_too_weak_for_the_can(envassay, data, tmp_path):
     assert envassay("check", project, "--json").json["status"] == "passed"
 
 
+def test_a_squeeze_too_light_to_register_is_named_as_a_weak_grip(envassay, data, tmp_path):
+    project = draft(tmp_path, data, "Panda", "mug")
+    envassay("refine", project)
+    attest(project)
+    assert "grip-force" in findings(envassay("check", project, "--json", expect=1), "reachability")
+
+
 def test_the_upstream_block_passes_once_attested(envassay, data, tmp_path):
     project = draft(tmp_path, data, "Panda", "grasp_block", 70)
     assert envassay("check", project, "--json").json["status"] == "passed"

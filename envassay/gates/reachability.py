@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from envassay.gates.gate import at_least, gate
 from envassay.manifests.design import Scene
 from envassay.manifests.evidence import ScriptedEpisodes
@@ -15,7 +17,7 @@ MARGIN = 1.5
 
 @gate("reachability", per_backend=True)
 def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -> Iterator[Finding]:
-    oracle, found = scripted.policy("oracle"), scripted.diagnosis
+    oracle, squeeze = scripted.policy("oracle"), _squeeze(scripted, scene)
     rate = oracle.successes / oracle.episodes
     cause, fix, certain = _cause(scripted, scene)
     yield at_least(
@@ -32,21 +34,33 @@ def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -
         yield at_least(
             "grip-force",
             "The grip force",
-            found.squeeze,
+            squeeze,
             MARGIN * mass * GRAVITY / (2 * friction),
             unit="N",
-            problem=f"Each jaw presses with {found.squeeze:.2g} N, which at a friction of {friction:g} holds "
-            f"{2 * friction * found.squeeze:.2g} N; the object weighs up to {mass * GRAVITY:.2g} N.",
+            problem=f"Each jaw presses with {squeeze:.2g} N, which at a friction of {friction:g} holds "
+            f"{2 * friction * squeeze:.2g} N; the object weighs up to {mass * GRAVITY:.2g} N.",
             fix=fix,
         )
 
 
 def _grip_is_weak(scripted: ScriptedEpisodes, scene: Scene) -> bool:
-    """A squeeze says nothing of the grip if most failures never had the object between the jaws."""
-    found, oracle = scripted.diagnosis, scripted.policy("oracle")
-    missed = found.never_arrived + found.never_grasped > (oracle.episodes - oracle.successes) / 2
-    holds = 2 * scene.axis("friction").range[0] * found.squeeze
-    return not missed and 0 < holds < MARGIN * scene.axis("mass").range[1] * GRAVITY
+    holds = 2 * scene.axis("friction").range[0] * _squeeze(scripted, scene)
+    return 0 < holds < MARGIN * scene.axis("mass").range[1] * GRAVITY
+
+
+def _squeeze(scripted: ScriptedEpisodes, scene: Scene) -> float:
+    """What a jaw presses with at the grasp, or zero if the failures do not show it."""
+    found, oracle, gripper = scripted.diagnosis, scripted.policy("oracle"), scene.embodiment.gripper
+    most = (oracle.episodes - oracle.successes) / 2
+    if found.never_arrived + found.never_grasped <= most:
+        return found.squeeze
+    if found.never_arrived > most or gripper.grip_force:
+        return 0.0
+    # On a thin wall a position servo is almost at its target, and may press too lightly to count as a grasp.
+    lengths, widths = np.array([(opening.length, opening.width) for opening in gripper.openings]).T
+    error = abs(np.interp(scene.grasp.width, widths, lengths) - lengths[0])
+    lever = np.interp(scene.grasp.width, widths, np.abs(np.gradient(widths, lengths)))
+    return float(min(gripper.servo.kp * error, gripper.servo.max_effort) / lever)
 
 
 def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:

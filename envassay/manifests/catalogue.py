@@ -20,22 +20,10 @@ from envassay.manifests.fitness import FitnessEvidence, FitnessProtocol
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.record import Stored
 
+MODULES = asset, design, evidence, fidelity, learning, ledgers, measurements, release, request, rewards, robot, store
 STORED: dict[str, type[Stored]] = {
     name: kind
-    for module in (
-        asset,
-        design,
-        evidence,
-        fidelity,
-        learning,
-        ledgers,
-        measurements,
-        release,
-        request,
-        rewards,
-        robot,
-        store,
-    )
+    for module in MODULES
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, Stored) and kind not in (Stored, evidence.Simulated)
 }
