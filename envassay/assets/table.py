@@ -14,6 +14,8 @@ from envassay.assets.robot import STIFF_SOLIMP, STIFF_SOLREF
 # hide the asset's own.
 ASSET_PRIORITY, TABLE_PRIORITY = 1000, 999
 EVERY_MASK = 2**31 - 1
+CONTACT_SOLIMP = (0.95, 0.999, 0.001, 0.5, 2.0)
+"""Yields over a millimetre: with hard contacts, a pad that meets several pieces at once is thrown into them."""
 CONTACT_PATCH = 0.005
 """Torsional friction, in metres: about the radius of a fingertip's contact."""
 
@@ -79,7 +81,7 @@ def add_contact_sensor(
 
 def _harden(geom: mujoco.MjsGeom, priority: int) -> None:
     """MuJoCo's stiffness scales with mass, so by default a firm grip sinks millimetres into a light object."""
-    geom.priority, geom.solref, geom.solimp = priority, STIFF_SOLREF, STIFF_SOLIMP
+    geom.priority, geom.solref, geom.solimp = priority, STIFF_SOLREF, CONTACT_SOLIMP
     geom.contype = geom.conaffinity = EVERY_MASK
 
 
