@@ -126,12 +126,11 @@ def _effects(blueprint: Blueprint, subject: Inspectable, seed: int) -> tuple[lis
         sim.write("xfrc_applied", applied)
         sim.forward()
 
-    def slide(force: Tensor) -> None:
-        """The object is kept from turning, or it would pivot on a contact instead of sliding over it."""
+    def stop_turning() -> None:
+        """Otherwise a pulled object pivots on a contact instead of sliding over it."""
         inertia = sim.parameter("body_inertia").clone()
         inertia[:, layout.object_body] *= 1e4
         sim.set_parameter("body_inertia", inertia, everyone(subject))
-        pull(force)
 
     def slip_ratio(address: int, normal: Tensor) -> list[float]:
         """Pulled far harder than friction can hold, a contact shows its coefficient as a ratio of forces."""
@@ -155,16 +154,21 @@ def _effects(blueprint: Blueprint, subject: Inspectable, seed: int) -> tuple[lis
     if varies(scene.axis("friction")):
         frictions = start(FRICTION)
         sim.step(scene.design.timing.decimation)
-        slide(vector(100, 0, -10) * heaviest * 9.81 * frictions[-1])
+        stop_turning()
+        pull(vector(100, 0, -10) * heaviest * 9.81 * frictions[-1])
         shown_on_table = slip_ratio(layout.table_force, vector(0, 0, 1))
         effects.append(Effect(axis="friction", where="on the table", set_to=frictions, shown=shown_on_table))
         start(FRICTION)
         if _take_hold(blueprint, subject):
-            hardest = subject.frame["squeeze"].max()
-            slide(rotate(subject.frame["tcp_quat"], vector(0, 0, -100)) * hardest * frictions[-1])
-            for side, jaw in zip(("first", "second"), scene.embodiment.gripper.jaws, strict=True):
-                where = f"at the {side} jaw"
-                effects.append(Effect(axis="friction", where=where, set_to=frictions, shown=shown_friction(sim, jaw)))
+            force, jaws = 100 * subject.frame["squeeze"].max() * frictions[-1], scene.embodiment.gripper.jaws
+            stop_turning()
+            ratios = []
+            # A step in a jaw's face can stop the object one way, and a ratio never exceeds the coefficient.
+            for direction in ((0, 0, -1), (1, 0, 0), (-1, 0, 0)):
+                pull(force * rotate(subject.frame["tcp_quat"], vector(*direction)))
+                ratios.append([shown_friction(sim, jaw) for jaw in jaws])
+            for side, in_jaw in zip(("first", "second"), np.max(ratios, axis=0).tolist(), strict=True):
+                effects.append(Effect(axis="friction", where=f"at the {side} jaw", set_to=frictions, shown=in_jaw))
         else:
             unmeasured.append("friction at the jaws")
     return effects, unmeasured
