@@ -57,12 +57,20 @@ class Row:
         return f"| {' | '.join(cells)} | {' '.join(reasons)} |"
 
 
-def draft(folder: Path, data: Path, robot: str, asset: str, force: float | None = None) -> Path:
+def draft(
+    folder: Path,
+    data: Path,
+    robot: str,
+    asset: str,
+    force: float | None = None,
+    task: str = "pick",
+    joint: str | None = None,
+) -> Path:
     """`init`, measurements.yaml and `attest`, for a project inside `folder`."""
     (source, mass), project = OBJECTS[asset], folder / "project"
     if source is None:
         trimesh.creation.box((0.03, 0.03, 0.03)).export(folder / "cube.stl")
-    draft_project(project, data / source if source else folder / "cube.stl", data / ROBOTS[robot])
+    draft_project(project, data / source if source else folder / "cube.stl", data / ROBOTS[robot], task, joint=joint)
     update_yaml(project / "request.yaml", {"runtime.backends": ["mujoco"]})
     measurements = {
         "mass": {"value": mass, "range": [0.95 * mass, 1.05 * mass], "unit": "kg", "method": "assumed"},
@@ -96,7 +104,7 @@ def judged(project: Path) -> tuple[str, list[GateResult]]:
 def run_pair(data: Path, robot: str, asset: str) -> Iterator[Row]:
     """With the model's own grip, and again at the rated force where one is published."""
     with tempfile.TemporaryDirectory() as name:
-        project = draft(Path(name), data, robot, asset)
+        project = draft(Path(name), data, robot, asset, task="open" if asset == "hinged_cabinet" else "pick")
         revised = refine(open_project(project)).revised
         counts = {o: sum(body.pieces for body in revised if body.owner == o) for o in ("asset", "robot")}
         refined = ", ".join(f"{label} {n}" for label, n in zip(("object", "jaws"), counts.values(), strict=True) if n)

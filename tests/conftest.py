@@ -2,9 +2,11 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -21,11 +23,42 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def base(tmp_path_factory):
-    """The example with its scripted episodes recorded. Copy it before changing it."""
+def example(tmp_path_factory):
+    """By name, an example with its scripted episodes recorded, shared among workers. Copy it before changing it."""
     from benchmarks.faults.harness import working_project
 
-    return working_project(tmp_path_factory.mktemp("base") / "project")
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def get(name):
+        with FileLock(root / f"example-{name}.lock"):
+            if not (root / f"example-{name}").exists():
+                working_project(tmp_path_factory.mktemp(name) / "project", example=name).rename(
+                    root / f"example-{name}"
+                )
+        return root / f"example-{name}"
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def base(example):
+    return example("pick")
+
+
+@pytest.fixture
+def edited(example, tmp_path):
+    """A copy of an example with request keys set and Python source beside it as mine.py."""
+    from benchmarks.faults.harness import Case, plant
+
+    def edit(request, source="", name="pick"):
+        folder = plant(
+            Case("edited", request=request), example(name), tmp_path / f"copy{len(list(tmp_path.iterdir()))}"
+        )
+        (folder / "mine.py").write_text(f"import torch\n{textwrap.dedent(source)}")
+        return folder
+
+    return edit
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import trimesh
 from envassay.cli.main import main
 from envassay.drafting.documents import update_yaml
 
-EXAMPLE = files("envassay.examples") / "pick"
+EXAMPLE = files("envassay.examples")
 ARM = (EXAMPLE / "arm.xml").read_text()
 STAGE = '#usda 1.0\n(defaultPrim = "A"\nmetersPerUnit = 1\nupAxis = "Z")\n'
 BODY = (

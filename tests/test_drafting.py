@@ -10,6 +10,7 @@ import pytest
 import trimesh
 
 from benchmarks.faults.harness import box
+from envassay import make_environment
 from envassay.assets.kinematics import ArmKinematics
 from envassay.assets.model import AssetModel, Link
 from envassay.assets.names import TOOL
@@ -28,8 +29,9 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.episodes import record
 from envassay.tasks.blueprint import Blueprint
+from envassay.tasks.push import PUSH
 
-EXAMPLE = files("envassay.examples") / "pick"
+EXAMPLE = files("envassay.examples")
 
 
 def example_with(hand, equalities=""):
@@ -113,7 +115,7 @@ def test_the_oracle_picks_with_a_drafted_gripper(tmp_path, name, text, joints, d
     (tmp_path / name).write_text(text)
     trimesh.creation.box((0.03, 0.03, 0.04)).export(tmp_path / "block.stl")
     draft_project(folder, tmp_path / "block.stl", tmp_path / name)
-    (folder / "measurements.yaml").write_text((EXAMPLE / "measurements.yaml").read_text())
+    (folder / "measurements.yaml").write_text((EXAMPLE / "block.yaml").read_text())
     attest_project(folder, "a test")
     project = open_project(folder, ("mujoco",))
     Runner(project, InProcess()).advance([graph.BY_NAME[stage] for stage in ("intake", "reconcile", "scene")])
@@ -124,7 +126,7 @@ def test_the_oracle_picks_with_a_drafted_gripper(tmp_path, name, text, joints, d
     blueprint = Blueprint(project.store, scene, "mujoco", 0.97)
     env = blueprint.environment(8)
     env.reset(0)
-    episodes = record(env, blueprint.behaviour.oracle(scene), env.episode_steps)
+    episodes = record(env, blueprint.oracle(env), env.episode_steps)
     assert episodes.succeeded.all() and episodes.penetration.max() < 0.002
     assert episodes.last("squeeze").median() == pytest.approx(20, rel=0.25)
 
@@ -137,7 +139,7 @@ def test_new_jaw_colliders_leave_the_base_excluded(tmp_path):
 
 
 def test_a_servo_at_its_effort_limit_does_not_chatter(tmp_path):
-    stiff = (EXAMPLE / "arm.xml").read_text().replace('kp="800" kv="40"', 'kp="2000" kv="200"')
+    stiff = (EXAMPLE / "arm.xml").read_text().replace('kp="800" kv="40"', 'kp="8000" kv="800"')
     embodiment = drafted(tmp_path, "arm.xml", stiff).embodiment
     assert any("chatter" in note and "wrist_roll" in note for note in embodiment.notes)
     model = make_simulated(*load_robot(tmp_path, embodiment), embodiment, Hulls(bodies={})).compile()
@@ -207,3 +209,17 @@ def test_a_menagerie_name_that_is_misspelt_or_cannot_be_fetched(monkeypatch):
     monkeypatch.setattr(menagerie.Robot, "xml", offline)
     with pytest.raises(InputError, match="could not be fetched from Menagerie: no route"):
         robot_file("franka_emika_panda")
+
+
+def test_an_arm_without_a_gripper_can_push(tmp_path):
+    flange = example_with("").replace('type="box" size="0.022 0.06 0.018"', 'type="cylinder" size="0.03 0.018"')
+    (tmp_path / "arm.xml").write_text(flange)
+    draft_project(folder := tmp_path / "project", EXAMPLE / "block.usda", tmp_path / "arm.xml", "push")
+    (folder / "measurements.yaml").write_text((EXAMPLE / "slider.yaml").read_text().replace("grip_force", "# "))
+    attest_project(folder, "a test")
+    env = make_environment(folder, 8)
+    env.reset(0)
+    assert env.layout.scene.embodiment.gripper is None and len(env.state.joint_pos[0]) == 7
+    oracle = PUSH.oracle(env.layout.scene)
+    episodes = record(env, lambda state: env.express(oracle(state)), env.episode_steps)
+    assert episodes.succeeded.all(), (episodes.outcomes, episodes.last("failures"))

@@ -63,7 +63,7 @@ def test_an_exactly_known_axis_does_not_fake_a_held_out_cell():
 def test_success_is_held_and_pays_once(blueprint):
     env = blueprint.environment(4)
     env.reset(0)
-    episodes = record(env, blueprint.behaviour.oracle(blueprint.scene), env.episode_steps)
+    episodes = record(env, blueprint.oracle(env), env.episode_steps)
     assert episodes.succeeded.all()
     for back in range(10):
         frame = episodes.at(episodes.lengths - back)
@@ -80,7 +80,7 @@ def test_recorded_episodes_score_as_they_paid(blueprint):
     step = env.step
     env.step = lambda *arguments: paid.append(step(*arguments)) or paid[-1]
     env.reset(1)
-    episodes = record(env, blueprint.behaviour.oracle(blueprint.scene), 12)
+    episodes = record(env, blueprint.oracle(env), 12)
     rescored = score(episodes, blueprint.rewards()).steps[:12]
     assert torch.equal(rescored, torch.stack([transition.reward_terms for transition in paid]))
 

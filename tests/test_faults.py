@@ -13,8 +13,8 @@ ON_CPU = [case for case in FAULTS if case.gate != "backend-agreement"]
 
 
 @pytest.mark.parametrize("case", ON_CPU, ids=lambda case: case.name)
-def test_a_planted_fault_is_caught(case, base, tmp_path):
-    result = run_case(case, base, tmp_path / "case")
+def test_a_planted_fault_is_caught(case, example, tmp_path):
+    result = run_case(case, example(case.example), tmp_path / "case")
     assert result.caught, result.alarms
     for finding in (finding for gate in result.gates for finding in gate.findings):
         assert finding.message and finding.fix and finding.measured != "" and finding.limit != ""

@@ -1,12 +1,15 @@
 import pytest
 import torch
 
-from envassay.learning.policy import Policy
+from envassay.api.projects import built
 from envassay.learning.ppo import Learner
 from envassay.learning.training import train
+from envassay.manifests.design import ObservationDesign, Scene
 from envassay.manifests.request import Training
 from envassay.mdp.environment import Transition
+from envassay.mdp.policy import Policy
 from envassay.probes.episodes import record
+from envassay.tasks.blueprint import Blueprint
 
 GAMMA = 0.9
 
@@ -35,7 +38,7 @@ class Corridor:
         self.elapsed = self.elapsed * ~over
         final = self.observe() if self.ending == "lost final observation" else final
         flags = (over, never) if self.ending == "termination" else (never, over)
-        return Transition(self.observe(), reward, *flags, final, never, reward[:, None])
+        return Transition(self.observe(), reward, *flags, final, never, reward[:, None], None, None)
 
 
 def learnt_values(ending):
@@ -55,7 +58,7 @@ def test_the_known_answer_tells_the_faults_apart(ending):
     assert learnt_values(ending)[1] < 8.5
 
 
-def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint):
+def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint, edited):
     settings = Training(stop_at=0.7)
     env = blueprint.environment(128, blueprint.rewards(), blueprint.observations(), settings.grasp_starts)
     trained = train(
@@ -66,3 +69,26 @@ def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint):
     fresh.reset(123)
     policy = Policy(trained.policy, fresh.device)
     assert record(fresh, lambda _: policy(fresh.observe()["policy"]), 80).succeeded.float().mean() > 0.7
+
+    # The same file can stand in for the oracle.
+    folder = edited({"oracle": "policy.safetensors"})
+    (folder / "policy.safetensors").write_bytes(trained.policy)
+    project = built(folder)
+    own = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 0.97)
+    oracle = own.oracle(env := own.environment(64))
+    env.reset(123)
+    assert torch.equal(oracle(env.state), policy(fresh.reset(123)["policy"]))
+
+
+@pytest.mark.slow
+def test_a_depth_camera_policy_learns_to_pick(edited):
+    seen = {name: {"term": name} for name in ("tcp_pos", "tcp_lin_vel", "gripper_width", "gripper_closing", "grasped")}
+    seen["depth"] = {"term": "depth_camera", "params": {"width": 12, "height": 12, "far": 0.3}, "noise": 0.001}
+    critic = {name: {"term": name} for name in ("grasp_offset", "object_lift", "held")}
+    folder = edited({"observations": {"policy": seen, "critic": critic}})
+    project = built(folder)
+    blueprint = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 0.97)
+    design, settings = project.ledger.require(ObservationDesign), Training(stop_at=0.8, learning_rate=1e-3)
+    env = blueprint.environment(128, blueprint.rewards(), blueprint.observations(design), settings.grasp_starts)
+    trained = train(env, blueprint.environment(96, None, blueprint.observations(design)), settings, 0, print)
+    assert trained.stopped_early and trained.curve[0].success < 0.1

@@ -10,6 +10,7 @@ from envassay.assets.usd import read_usd
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.asset import AssetEvidence
 from envassay.manifests.evidence import LoadCheck
+from envassay.manifests.folders import read_request
 from envassay.pipeline.project import open_project
 from envassay.pipeline.quick_checks import load_check
 
@@ -82,3 +83,14 @@ def test_the_cabinet_loads_with_its_joints_and_its_mass_once(data, tmp_path):
     assert model.jnt_type.tolist() == [mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE]
     assert model.jnt_axis == pytest.approx(np.array([[0, 0, 1], [1, 0, 0]]))
     assert model.body("object").weldid == 0 and model.body_mass[1:] == pytest.approx([6, 1, 1])
+
+
+@pytest.mark.parametrize("task", ["open", "close"])
+@pytest.mark.parametrize(
+    ("joint", "link", "travel"), [("DrawerSlide", "Drawer", 0.15), ("DoorHinge", "Door", np.radians(60))]
+)
+def test_the_panda_opens_and_closes_the_upstream_cabinet(envassay, data, tmp_path, task, joint, link, travel):
+    project = draft(tmp_path, data, "Panda", "hinged_cabinet", 70, task, joint)
+    request = read_request(project)
+    assert request.scene.grasp == f"handle_{link}" and request.success.travel == pytest.approx(travel, abs=1e-3)
+    assert envassay("check", project, "--json").json["status"] == "passed"

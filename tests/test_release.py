@@ -15,7 +15,7 @@ from envassay.drafting.documents import update_yaml
 from envassay.gates.card import card as card_gate
 from envassay.gates.review import review as review_gate
 from envassay.manifests.envelope import seal, unseal
-from envassay.manifests.learning import TrainedPolicy
+from envassay.manifests.learning import EpisodeList, PolicyEpisodes, TrainedPolicy
 from envassay.manifests.record import file_sha256
 from envassay.manifests.release import MANIFEST, SIGNATURE, CardDraft, Decision
 from envassay.manifests.signers import generate_key, load_key, public_line
@@ -24,6 +24,7 @@ from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import Runner
 from envassay.pipeline.verify import verify
+from envassay.stats.evaluation import summarise_episodes
 
 pytestmark = pytest.mark.xdist_group("release")
 
@@ -266,3 +267,13 @@ def test_the_command_contracts_run_as_recorded(ran, released, envassay, tmp_path
     envassay(*commands["smoke"]["argv"][1:], cwd=copy)
     update_yaml(copy / "request.yaml", {"success.lift": 0.01})
     assert "not the recorded" in envassay(*commands["train"]["argv"][1:], cwd=copy, expect=1).stderr
+
+
+def test_the_evaluation_bounds_violations_over_every_episode(ran):
+    ledger = stored(ran)[0]
+    runs = list(ledger.every(PolicyEpisodes).values())
+    peaks = runs[0].peaks | {"torque": (1.5, float("nan"), *[0.5] * 14), "tool_speed": (0.9,) * 16}
+    figures = summarise_episodes(ledger.require(EpisodeList), [run.model_copy(update={"peaks": peaks}) for run in runs])
+    torque, speed = figures.safety["torque"], figures.safety["tool_speed"]
+    assert (torque.peak, torque.violations, torque.episodes) == (1.5, 4, 32)
+    assert (speed.violations, speed.upper_bound) == (0, pytest.approx(1 - 0.05 ** (1 / 32)))

@@ -70,7 +70,8 @@ def pay(project, blueprint, term, files=(), **params):
 
 def test_a_term_may_live_in_a_package_and_import_its_neighbours(project, blueprint):
     files = {
-        "terms/mine.py": "from .scale import K\nimport offset\ndef f(state, n):\n    return K * n + offset.B + state.held",
+        "terms/mine.py": "from .scale import K\nimport offset\n"
+        "def f(state, n):\n    return K * n + offset.B + state.held",
         "terms/scale.py": "K = 3",
         "offset.py": "\ufeffB = 1\r\n",
     }

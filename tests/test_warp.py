@@ -9,11 +9,15 @@ from benchmarks.faults.environment_faults import slower_warp
 from envassay.gates.backend_agreement import backend_agreement
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.randomisation_realised import randomisation_realised
+from envassay.gates.safety import safety
 from envassay.manifests.evidence import ScriptedEpisodes
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.episodes import record
+
+# One worker compiles the kernels.
+pytestmark = pytest.mark.xdist_group("warp")
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +28,7 @@ def warp(blueprint):
 def test_the_oracle_succeeds(warp):
     env = warp.environment(2)
     env.reset(0)
-    assert record(env, warp.behaviour.oracle(warp.scene), env.episode_steps).succeeded.all()
+    assert record(env, warp.oracle(env), env.episode_steps).succeeded.all()
     assert env.health().flags == {}
 
 
@@ -64,3 +68,16 @@ def test_a_nan_is_flagged(warp):
     env.sim.write("qvel", torch.full((2, env.sim.model.nv), torch.nan, device=env.device), broken)
     assert env.step(torch.zeros(2, 4, device=env.device)).terminated.tolist() == [True, False]
     assert env.health().flags
+
+
+def test_the_monitors_trip(project):
+    opened = open_project(project, ["mujoco-warp"])
+    Runner(opened, InProcess()).advance([*graph.BUILD, graph.safety])
+    result = safety.judge(opened.ledger, "mujoco-warp")
+    assert result.verdict == "pass", result.findings
+
+
+def test_both_backends_see_the_same_image(blueprint, warp):
+    pair = [each.environment(2) for each in (blueprint, warp)]
+    images = [(env.reset(0), env.camera(8, 6))[1] for env in pair]
+    assert all(torch.allclose(ours.cpu(), theirs.cpu(), atol=1e-4) for ours, theirs in zip(*images, strict=True))

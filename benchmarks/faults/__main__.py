@@ -24,8 +24,10 @@ def main() -> int:
     results = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
         for seed in arguments.seeds:
-            base = working_project(Path(name, f"base-{seed}"), seed)
             for case in cases:
+                base = Path(name, f"{case.example}-{seed}")
+                if not base.exists():
+                    working_project(base, seed, case.example)
                 result = run_case(case, base, Path(name, "case"))
                 shutil.rmtree(Path(name, "case"))
                 results[case.gate].append(result)

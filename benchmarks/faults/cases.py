@@ -2,7 +2,8 @@
 
 from benchmarks.faults.environment_faults import ENVIRONMENT_FAULTS
 from benchmarks.faults.evidence_faults import EVIDENCE_FAULTS
-from benchmarks.faults.reward_faults import REWARD_FAULTS
+from benchmarks.faults.reward_faults import BEHAVIOUR_FAULTS, REWARD_FAULTS
+from benchmarks.faults.safety_faults import SAFETY_FAULTS
 from benchmarks.faults.shell_faults import SHELL_FAULTS
 
-FAULTS = [*REWARD_FAULTS, *ENVIRONMENT_FAULTS, *EVIDENCE_FAULTS, *SHELL_FAULTS]
+FAULTS = [*REWARD_FAULTS, *BEHAVIOUR_FAULTS, *SAFETY_FAULTS, *ENVIRONMENT_FAULTS, *EVIDENCE_FAULTS, *SHELL_FAULTS]

@@ -4,6 +4,7 @@ import trimesh
 
 from benchmarks.faults.harness import Case, other_asset, replace_text, two_piece_asset
 from benchmarks.faults.reward_faults import SHAPED, SUCCESS, mine, term
+from envassay.tasks.catalogue import BEHAVIOURS
 
 COSTS = {"time": term("time", -0.02), "rate": term("action_rate", -0.01), "table": mine("table_contact", -0.1)}
 RECORDS = {"height": mine("Best", 5), "first_grasp": mine("Best", 1, params={"field": "grasped"})}
@@ -39,4 +40,5 @@ CONTROLS = [
     Case("an exactly known mass", edit=replace_text("measurements.yaml", "[0.08, 0.16]", "[0.12, 0.12]")),
     Case("a cylinder away from its origin", edit=other_asset(CYLINDER)),
     Case("an asset of two pieces", edit=two_piece_asset),
+    *(Case(f"the {name} example", example=name) for name in BEHAVIOURS if name != "pick"),
 ]

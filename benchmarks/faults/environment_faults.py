@@ -6,24 +6,24 @@ import torch
 
 from benchmarks.faults.harness import Case, replace_text, two_piece_asset
 from benchmarks.faults.patches import around, compiled
-from envassay.mdp.actions import TaskSpaceAction
 from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
 from envassay.mdp.resets import MASS, Resets, X
 from envassay.mdp.sensing import Sensing
+from envassay.mdp.tool_actions import TaskSpaceAction
 from envassay.sim.mujoco_batch import BatchSim
 from envassay.tasks.blueprint import Blueprint
 
 
 @around(Environment, "_judge")
-def success_at_time_out(original, env, diverged):
-    original(env, diverged)
+def success_at_time_out(original, env, stepped):
+    original(env, stepped)
     env.frame["success"] = env.frame["success"] | (env.frame["elapsed"] == env.episode_steps)
 
 
 @around(Environment, "_judge")
-def success_by_height(original, env, diverged):
-    original(env, diverged)
+def success_by_height(original, env, stepped):
+    original(env, stepped)
     env.frame["success"] = env.frame["object_lift"] > 0.85 * env.constants.lift_goal
 
 
@@ -65,8 +65,10 @@ def seed_zero_is_no_seed(original, env, seed, *args, **named):
 
 @around(Resets, "object_pose")
 def offsets_compound(original, resets, values):
-    resets.nominal_centre = resets.nominal_centre + torch.nn.functional.pad(0.3 * values[:, X : X + 1], (0, 2))
-    return original(resets, values)
+    resets.drift = getattr(resets, "drift", 0) + 0.3 * values[:, X]
+    pose = original(resets, values)
+    pose[:, 0] += resets.drift
+    return pose
 
 
 @around(BatchSim, "set_parameter")
@@ -168,8 +170,8 @@ def quaternion_xyzw(original, sensing):
 
 
 @around(TaskSpaceAction, "controls")
-def steps_in_millimetres(original, action_term, frame, action, closing):
-    return original(action_term, frame, action / 1000, closing)
+def steps_in_millimetres(original, action_term, frame, before, action):
+    return original(action_term, frame, before, action / 1000)
 
 
 @around(Blueprint, "environment")

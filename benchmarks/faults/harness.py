@@ -14,7 +14,8 @@ from envassay.assets.model import AssetModel, Link
 from envassay.assets.usd_writer import write_usd
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
-from envassay.drafting.project import create_example, draft_project
+from envassay.drafting.example import create_example
+from envassay.drafting.project import draft_project
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.folders import read_request
 from envassay.manifests.verdicts import GateResult
@@ -37,6 +38,7 @@ STAGES_OF = {
     "randomisation-realised": (*BUILD, "randomisation"),
     "episode-integrity": (*BUILD, "integrity"),
     "observations": (*BUILD, "scripted", "observations"),
+    "safety": (*BUILD, "safety"),
     "sim-health": (*BUILD, "scripted"),
     "backend-agreement": (*BUILD, "scripted", "agreement"),
     "collision-fidelity": (*BUILD, "shells"),
@@ -58,6 +60,7 @@ class Case:
     """Breaks envassay's own environment while the stages run."""
     patched: tuple[str, ...] = ()
     """The stages that the patch is meant for; by default the gate's last."""
+    example: str = "pick"
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,9 @@ class Result:
         return [f"{g.id}: {g.findings[0].message if g.findings else g.reason}" for g in self.gates if not g.promotes]
 
 
-def working_project(folder: Path, seed: int = 0) -> Path:
+def working_project(folder: Path, seed: int = 0, example: str = "pick") -> Path:
     """The example with its scripted episodes recorded, as it is when an engineer edits a reward."""
-    create_example(folder, "pick")
+    create_example(folder, example)
     update_yaml(folder / "request.yaml", {"probe_seed": seed, "runtime.backends": ["mujoco"], "training": {}})
     Runner(open_project(folder), InProcess()).advance([graph.BY_NAME[name] for name in STAGES_OF["reachability"]])
     return folder

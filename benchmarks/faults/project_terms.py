@@ -114,3 +114,19 @@ class Best:
 class ForgetfulBest(Best):
     def reset(self, ids: Tensor) -> None:
         pass
+
+
+def on_target(state):
+    return ((state.command - state.object_pos[:, :2]).norm(dim=-1) < 0.02).float()
+
+
+def set_down(state):
+    return on_target(state) * ~state.contact("robot", "object")
+
+
+def gain_only(state):
+    return (state.progress - state.previous.progress).clamp_min(0)
+
+
+def at_viewpoint(state):
+    return ((state.command[:, :3] - state.camera_pos).norm(dim=-1) < 0.02).float()

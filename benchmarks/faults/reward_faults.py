@@ -31,7 +31,7 @@ REWARD_FAULTS = [
     fault("clipped lifting progress", "cycle", culprit=mine("rise_only", 20)),
     fault("clipped approach progress", "cycle", culprit=mine("approach_only", 10)),
     fault("every new grasp pays", "grasp-and-release", culprit=mine("new_grasp", 5)),
-    fault("a step cost makes quitting pay", "quit-up", culprit=term("time", -0.8)),
+    fault("a step cost makes quitting pay", "quit-away", culprit=term("time", -0.8)),
     fault("flight pays", "throw", culprit=mine("airborne", 10)),
     fault("the bonus ignores the grasp and the hold", "throw", {}, culprit=mine("Best", 100, params={"most": 0.07})),
     fault("the bonus ignores the height", "grip-and-wait", {}, culprit=mine("Best", 10, params={"field": "grasped"})),
@@ -45,4 +45,20 @@ REWARD_FAULTS = [
     fault("worlds share a statistic", "independent", culprit=mine("normalised_distance", 1)),
     fault("a wrong unit", "unit", culprit=term("joint_speed", -0.001, unit="m")),
     fault("a lure that no script visits", "search", culprit=mine("sideways_lure", 2)),
+]
+
+
+def in_example(example: str, name: str, check: str, **culprit: Any) -> Case:
+    rewards = SUCCESS | {"progress": term("progress", 4)} | culprit
+    return Case(f"{example}: {name}", "reward-audit", check, request={"rewards": rewards}, example=example)
+
+
+BEHAVIOUR_FAULTS = [
+    in_example("place", "the release is not asked for", "keep-hold", culprit=mine("on_target", 1)),
+    in_example("place", "the carry is not asked for", "drag", culprit=mine("set_down", 1)),
+    in_example("push", "closeness paid every step", "stall", culprit=term("closeness", 1)),
+    in_example("open", "the opening paid every step", "stall", culprit=term("closeness", 1)),
+    in_example("close", "closing pays and opening is free", "cycle", culprit=mine("gain_only", 3)),
+    in_example("inspect", "the aim is not asked for", "look-away", culprit=mine("at_viewpoint", 1)),
+    in_example("navigate", "a step cost makes crashing pay", "quit-ramming", culprit=term("time", -0.3)),
 ]

@@ -30,6 +30,7 @@ class Jaws:
     def __init__(self, folder: Path, embodiment: Embodiment, hulls: Hulls | None = None) -> None:
         """`hulls` stands in for the embodiment's own."""
         spec, drawn = load_robot(folder, embodiment)
+        assert embodiment.gripper
         self.gripper = embodiment.gripper
         model = make_simulated(spec, drawn, embodiment, hulls or load_hulls(folder, embodiment)).compile()
         self.sides = [

@@ -1,5 +1,6 @@
 """Inverse kinematics for one arm, used to plan where episodes start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import mujoco
@@ -27,7 +28,7 @@ class ArmKinematics:
         self.names = [joint.name for joint in embodiment.arm.joints]
         self.qpos, self.dofs = [int(j.qposadr[0]) for j in joints], [int(j.dofadr[0]) for j in joints]
         self.low, self.high = np.array([joint.range or (-np.inf, np.inf) for joint in embodiment.arm.joints]).T
-        for name, position in embodiment.gripper.open_joint_pos.items():
+        for name, position in embodiment.gripper.open_joint_pos.items() if embodiment.gripper else ():
             self.data.joint(prefix + name).qpos = position
 
     def pose(self, joints: np.ndarray) -> tuple[np.ndarray, Rotation]:
@@ -71,3 +72,10 @@ class ArmKinematics:
 
 def _damped_step(jacobian: np.ndarray, error: np.ndarray) -> np.ndarray:
     return jacobian.T @ np.linalg.solve(jacobian @ jacobian.T + DAMPING**2 * np.eye(6), error)
+
+
+def set_pose(data: mujoco.MjData, pose: Sequence[float]) -> None:
+    """A recorded pose holds the joint positions, and then a fixed asset's position and quaternion."""
+    data.qpos[:] = pose[: len(data.qpos)]
+    if len(data.mocap_pos):
+        data.mocap_pos[0], data.mocap_quat[0] = pose[-7:-4], pose[-4:]

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from envassay.assets import names
+from envassay.assets.base import make_planar
 from envassay.assets.mesh import hull
 from envassay.assets.model_file import compile_spec, geom_mesh, open_spec
 from envassay.assets.pieces import add_piece
@@ -26,6 +27,10 @@ def load_robot(folder: Path, embodiment: Embodiment) -> tuple[mujoco.MjSpec, muj
         raise InputError(EMBODIMENT_FILE, "model", "leaves the robot folder")
     spec = open_spec(path, within=folder)
     model = compile_spec(spec, path)
+    if embodiment.base:
+        make_planar(spec, path)
+        name_bodies(spec)
+        model = compile_spec(spec, path)
     _require_names(model, embodiment)
     return spec, model
 
@@ -51,22 +56,34 @@ def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embod
     for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.lights, *spec.cameras):
         spec.delete(element)
     for joint in embodiment.arm.joints:
-        add_servo(spec, f"servo:{joint.name}", "joint", joint.name, joint.servo)
+        add_servo(spec, f"servo:{joint.name}", "joint", joint.name, joint.servo, joint.drive)
         limits = spec.joint(joint.name)
         limits.actfrclimited, limits.actfrcrange = 1, (-joint.servo.max_effort, joint.servo.max_effort)
         limits.actgravcomp = True
-    drive_gripper(spec, embodiment.gripper, gripper_servo(embodiment.gripper))
+    if embodiment.gripper:
+        drive_gripper(spec, embodiment.gripper, gripper_servo(embodiment.gripper))
     for body in spec.bodies[1:]:
         body.gravcomp = 1
     tool = embodiment.tool
     spec.body(tool.body).add_site(name=names.TOOL, pos=tool.pos, quat=tool.quat, size=(0.003, 0, 0), group=4)
+    if camera := embodiment.camera:
+        spec.body(camera.body).add_site(
+            name=names.CAMERA, pos=camera.pos, quat=camera.quat, size=(0.003, 0, 0), group=4
+        )
     return spec
 
 
-def add_servo(spec: mujoco.MjSpec, name: str, transmission: str, target: str, servo: Servo) -> None:
+def add_servo(
+    spec: mujoco.MjSpec, name: str, transmission: str, target: str, servo: Servo, drive: str = "position"
+) -> None:
     kind = mujoco.mjtTrn.mjTRN_JOINT if transmission == "joint" else mujoco.mjtTrn.mjTRN_TENDON
     actuator = spec.add_actuator(name=name, trntype=kind, target=target)
-    actuator.set_to_position(kp=servo.kp, kv=servo.kv)
+    if drive == "position":
+        actuator.set_to_position(kp=servo.kp, kv=servo.kv)
+    elif drive == "velocity":
+        actuator.set_to_velocity(kv=servo.kv)
+    else:
+        actuator.set_to_motor()
     actuator.gear[0], actuator.ctrllimited = 1, 0
     actuator.forcelimited, actuator.forcerange = 1, (-servo.max_effort, servo.max_effort)
     if servo.armature is not None and transmission == "joint":
@@ -169,14 +186,18 @@ def _require_names(model: mujoco.MjModel, embodiment: Embodiment) -> None:
     wanted = [
         *(("arm.joints", kinds.mjOBJ_JOINT, joint.name) for joint in embodiment.arm.joints),
         ("tool.body", kinds.mjOBJ_BODY, embodiment.tool.body),
-        (
-            "gripper.driven",
-            kinds.mjOBJ_JOINT if gripper.transmission == "joint" else kinds.mjOBJ_TENDON,
-            gripper.driven,
-        ),
-        *(("gripper.jaws", kinds.mjOBJ_BODY, body) for jaw in gripper.jaws for body in jaw),
-        *(("gripper", kinds.mjOBJ_JOINT, joint) for joint in (*gripper.followers, *gripper.open_joint_pos)),
+        *([("camera.body", kinds.mjOBJ_BODY, embodiment.camera.body)] if embodiment.camera else []),
     ]
+    if gripper:
+        wanted += [
+            (
+                "gripper.driven",
+                kinds.mjOBJ_JOINT if gripper.transmission == "joint" else kinds.mjOBJ_TENDON,
+                gripper.driven,
+            ),
+            *(("gripper.jaws", kinds.mjOBJ_BODY, body) for jaw in gripper.jaws for body in jaw),
+            *(("gripper", kinds.mjOBJ_JOINT, joint) for joint in (*gripper.followers, *gripper.open_joint_pos)),
+        ]
     for field, kind, name in wanted:
         if mujoco.mj_name2id(model, kind, name) < 0:
             raise InputError(EMBODIMENT_FILE, field, f"names {name!r}, which {embodiment.model} does not have")

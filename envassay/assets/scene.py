@@ -1,6 +1,6 @@
 """The robot, the table and the asset as one self-contained model, with the poses that episodes start from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -10,12 +10,15 @@ from scipy.spatial.transform import Rotation
 
 from envassay.assets import names
 from envassay.assets.kinematics import ArmKinematics
-from envassay.assets.model import AssetModel
-from envassay.assets.robot import collides, simulated_robot
-from envassay.assets.table import add_contact_sensor, lowest_point, table_and_asset
+from envassay.assets.model import AssetModel, Link
+from envassay.assets.robot import simulated_robot
+from envassay.assets.sensors import add_sensors
+from envassay.assets.table import lowest_point, table_and_asset
+from envassay.assets.travel import moved_by, travel_of
 from envassay.manifests.asset import AssetEvidence, Grasp
 from envassay.manifests.design import Reconciliation, RobotFiles, Scene, TaskDesign
 from envassay.manifests.errors import InputError
+from envassay.manifests.record import Vec3
 from envassay.manifests.robot import Embodiment, Gripper
 from envassay.manifests.variants import QUARTERS
 
@@ -48,36 +51,67 @@ def build_scene(
     reconciled: Reconciliation,
     keep: Callable[[bytes], str],
 ) -> Scene:
-    assert evidence.mass and evidence.friction and reconciled.grasp
-    embodiment, placement = robot.embodiment, design.placement
-    spec = table_and_asset(asset, evidence.mass.value, evidence.friction.value, design.timing.dt)
-    position, resting = _resting_pose(spec.compile(), asset, placement.object_xy, np.array(placement.object_quat))
-    _attach(spec, simulated_robot(robot_folder, embodiment), embodiment)
+    assert evidence.mass and evidence.friction
+    embodiment, placement, plan = robot.embodiment, design.placement, reconciled.plan
+    placements = evidence.layout.positions if evidence.layout else ()
+    corners = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
+    quat, laid_out = np.array(placement.object_quat), plan.setting == "layout"
+    position, resting = np.array([*placement.object_xy, -lowest_point(asset, quat)]), rotation(quat)
+    built = _copies(asset, placements) if laid_out else asset
+    spec = table_and_asset(built, evidence.mass.value, evidence.friction.value, design.timing.dt, fixed=laid_out)
+    if plan.setting == "table":
+        position, resting = _settled(spec.compile(), position, quat)
+    travel = None
+    if plan.setting == "articulated":
+        assert reconciled.grasp
+        travel = travel_of(asset, reconciled.grasp, design.success.travel, plan.starts_open)
     spec.body(names.OBJECT).pos, spec.body(names.OBJECT).quat = position, quaternion(resting)
+    attach(spec, simulated_robot(robot_folder, embodiment), embodiment)
+    add_sensors(spec, embodiment, travel.body if travel else names.OBJECT)
+    if reconciled.requires("viewpoints"):
+        camera = {"objtype": mujoco.mjtObj.mjOBJ_SITE, "objname": names.CAMERA_SITE, "intprm": (1, 0, 0)}
+        spec.add_sensor(name=names.CAMERA_RANGE, type=mujoco.mjtSensor.mjSENS_RANGEFINDER, **camera)
     spec.compile()
     mjcf = spec.to_xml()
 
     arm = ArmKinematics(mujoco.MjModel.from_xml_string(mjcf), embodiment, names.TOOL_SITE, names.ROBOT)
     home = home_joints(design, embodiment)
-    _, home_rotation = arm.pose(home)
-    grasp = _suited_grasp(reconciled.grasp, embodiment.gripper, resting.inv() * home_rotation)
-    tool_rotation = resting * rotation(grasp.quat)
-    target = position + resting.apply(grasp.pos)
-    centres = placement.spread * ((np.arange(QUARTERS) + 0.5) * 2 / QUARTERS - 1)
-    solutions = [arm.solve(target + np.array([x, y, 0]), tool_rotation, home) for x, y in product(centres, repeat=2)]
+    tool_rotation, grasp, reach_error = arm.pose(home)[1], reconciled.grasp, 0.0
+    if grasp and embodiment.gripper:
+        shift, turn = moved_by(travel, travel.start) if travel else (np.zeros(3), Rotation.identity())
+        grasp = _suited_grasp(grasp, embodiment.gripper, (resting * turn).inv() * tool_rotation)
+        tool_rotation = resting * turn * rotation(grasp.quat)
+        target = position + resting.apply(shift + turn.apply(grasp.pos))
+        centres = placement.spread * ((np.arange(QUARTERS) + 0.5) * 2 / QUARTERS - 1)
+        reach_error = max(
+            arm.solve(target + np.array([x, y, 0]), tool_rotation, home).position_error
+            for x, y in product(centres, repeat=2)
+        )
     return Scene(
         mjcf=keep(mjcf.encode()),
         design=design,
+        plan=plan,
         embodiment=embodiment,
         safety=robot.safety,
         axes=reconciled.axes,
         grasp=grasp,
+        travel=travel,
+        viewpoints=evidence.viewpoints,
+        placements=placements,
+        nonvisual={name: known for name, known in evidence.nonvisual.items() if known.validated},
         object_pos=position.tolist(),
         object_quat=quaternion(resting),
-        object_size=np.ptp(np.concatenate([piece.vertices for piece in asset.links[0].colliders]), axis=0).tolist(),
+        bounds=(corners.min(axis=0).tolist(), corners.max(axis=0).tolist()),
         tool_quat=quaternion(tool_rotation),
-        reach_error=max(solution.position_error for solution in solutions),
+        reach_error=reach_error,
     )
+
+
+def _copies(asset: AssetModel, positions: Sequence[Vec3]) -> AssetModel:
+    """One rigid body that holds the asset at every placement."""
+    pieces = [piece for link in asset.links for piece in link.colliders]
+    placed = tuple(piece.copy().apply_translation(position) for position in positions for piece in pieces)
+    return AssetModel(asset.name, (Link(asset.name, placed, placed),))
 
 
 def home_joints(design: TaskDesign, embodiment: Embodiment) -> np.ndarray:
@@ -91,11 +125,8 @@ def home_joints(design: TaskDesign, embodiment: Embodiment) -> np.ndarray:
     return np.array([home[joint.name] for joint in joints])
 
 
-def _resting_pose(
-    model: mujoco.MjModel, asset: AssetModel, xy: tuple[float, float], quat: np.ndarray
-) -> tuple[np.ndarray, Rotation]:
+def _settled(model: mujoco.MjModel, requested: np.ndarray, quat: np.ndarray) -> tuple[np.ndarray, Rotation]:
     """The requested pose, let down onto the table. One that topples is kept as it is, for the reset gate to refuse."""
-    requested = np.array([*xy, -lowest_point(asset, quat)])
     data = mujoco.MjData(model)
     data.qpos[:] = (*requested, *quat)
     for _ in range(round(1.5 / model.opt.timestep)):
@@ -107,21 +138,11 @@ def _resting_pose(
     return requested, rotation(quat)
 
 
-def _attach(spec: mujoco.MjSpec, robot: mujoco.MjSpec, embodiment: Embodiment) -> None:
-    robot.option = spec.option
+def attach(spec: mujoco.MjSpec, robot: mujoco.MjSpec, embodiment: Embodiment) -> None:
+    robot.option, bodies = spec.option, [body.name for body in robot.bodies[1:]]
     spec.attach(robot, prefix=names.ROBOT, frame=spec.worldbody.add_frame())
-    model, kinds = spec.compile(), mujoco.mjtObj
-    table = {"reftype": kinds.mjOBJ_GEOM, "refname": names.TABLE}
-    asset = {"reftype": kinds.mjOBJ_XBODY, "refname": names.OBJECT}
-    jaws = {names.ROBOT + body for jaw in embodiment.gripper.jaws for body in jaw}
-    solid = dict.fromkeys(model.body(model.geom_bodyid[g]).name for g in range(model.ngeom) if collides(model, g))
-    for body in [name for name in solid if name != "world"]:
-        others = {names.TABLE: table} if body == names.OBJECT else {names.TABLE: table, names.OBJECT: asset}
-        for other, reference in others.items():
-            with_force = body == names.OBJECT or (body in jaws and other == names.OBJECT)
-            data, reduce = (("found", "force"), "netforce") if with_force else (("found",), "none")
-            name = names.contact_sensor(body, other)
-            add_contact_sensor(spec, name, data, reduce, objtype=kinds.mjOBJ_BODY, objname=body, **reference)
+    for body in bodies if embodiment.base else ():  # it glides over the floor
+        spec.add_exclude(bodyname1="world", bodyname2=names.ROBOT + body)
 
 
 def _suited_grasp(grasp: Grasp, gripper: Gripper, home: Rotation) -> Grasp:

@@ -20,8 +20,8 @@ CONTACT_PATCH = 0.005
 """Torsional friction, in metres: about the radius of a fingertip's contact."""
 
 
-def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float) -> mujoco.MjSpec:
-    """A rigid asset is free. An articulated one has its root fixed at the origin."""
+def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, fixed: bool = False) -> mujoco.MjSpec:
+    """A rigid asset is free unless `fixed`. An articulated one has its root fixed, where a reset puts it."""
     spec = mujoco.MjSpec()
     spec.modelname, spec.compiler.degree = "scene", False
     option = spec.option
@@ -47,7 +47,9 @@ def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float) 
             geom = add_piece(spec, body, f"{body.name}:{index}", piece.vertices)
             geom.condim, geom.friction, geom.rgba = 4, (friction, CONTACT_PATCH, 1e-4), (0.85, 0.3, 0.2, 1)
             _harden(geom, ASSET_PRIORITY)
-    if not asset.joints:
+    if asset.joints or fixed:
+        bodies[asset.links[0].name].mocap = True
+    else:
         bodies[asset.links[0].name].add_freejoint(name=names.OBJECT)
     add_contact_sensor(spec, names.PENETRATION, ("found", "dist"), "mindist")
     return spec

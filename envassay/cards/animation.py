@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from envassay.assets import names
+from envassay.assets.kinematics import set_pose
 
 WIDTH, HEIGHT, MOST_FRAMES = 400, 300, 60
 
@@ -25,10 +26,11 @@ def _lit_model(mjcf: str) -> mujoco.MjModel:
 
 def _aim(camera: mujoco.MjvCamera, model: mujoco.MjModel, qpos: Sequence[float]) -> None:
     data = mujoco.MjData(model)
-    data.qpos[:] = qpos
+    set_pose(data, qpos)
     mujoco.mj_kinematics(model, data)
     target = data.body(names.OBJECT).xipos
-    reach = float(np.hypot(*target[:2]))
+    reach = float(np.hypot(*(target - data.xpos[model.body_rootid[model.site(names.TOOL_SITE).bodyid[0]]])[:2]))
+    reach *= 1 + model.nmocap  # furniture and layouts are larger than what a hand holds
     camera.lookat[:], camera.distance = (*target[:2], target[2] + 0.18 * reach), 0.25 + 0.8 * reach
     camera.azimuth, camera.elevation = np.degrees(np.arctan2(target[1], target[0])) + 155, -25
 
@@ -43,7 +45,7 @@ def draw_gif(mjcf: str, period: float, clips: Sequence[tuple[str, list[list[floa
             frame = Image.new("RGB", ((WIDTH + 4) * len(clips) - 4, HEIGHT), "white")
             for column, (title, states) in enumerate(clips):
                 shown = min(step, len(states) - 1)
-                data.qpos[:] = states[shown]
+                set_pose(data, states[shown])
                 mujoco.mj_kinematics(model, data)
                 renderer.update_scene(data, camera)
                 frame.paste(Image.fromarray(renderer.render()), ((WIDTH + 4) * column, 0))
@@ -65,7 +67,7 @@ def show_in_viewer(mjcf: str, period: float, states: Sequence[Sequence[float]]) 
     with mujoco.viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as viewer:
         _aim(viewer.cam, model, states[0])
         while viewer.is_running():
-            data.qpos[:] = states[step % len(states)]
+            set_pose(data, states[step % len(states)])
             mujoco.mj_forward(model, data)
             viewer.sync()
             time.sleep(period)

@@ -4,6 +4,7 @@ from envassay.cards.design import interface_section, lineage_section, randomisat
 from envassay.cards.document import Block, Document, Section, Text
 from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, reward_section
+from envassay.cards.safety import safety_section
 from envassay.cards.scope import gaps_section, scope_sections
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.ledger import Ledger
@@ -21,6 +22,7 @@ def card_sections(ledger: Ledger) -> list[Section]:
         randomisation_section(ledger),
         reward_section(ledger, ledger.backends[0]),
         evaluation_section(ledger),
+        safety_section(ledger),
         gaps_section(ledger),
         lineage_section(ledger),
     ]

@@ -1,5 +1,6 @@
 """The sections that describe the environment and where it came from."""
 
+import json
 import shlex
 
 from envassay.cards.document import Block, Bullets, Section, Table, Text
@@ -9,6 +10,7 @@ from envassay.manifests.evidence import LoadCheck, ObservationEvidence, Randomis
 from envassay.manifests.learning import WandbPlan
 from envassay.manifests.ledger import Ledger, record_name
 from envassay.manifests.release import Contracts
+from envassay.manifests.terms import ActionTerm, Term
 
 
 def runtime_section(ledger: Ledger) -> Section:
@@ -47,22 +49,54 @@ def runtime_section(ledger: Ledger) -> Section:
 
 def interface_section(ledger: Ledger) -> Section:
     scene, backend = ledger.require(Scene), ledger.backends[0]
-    observed, action, box = ledger.require(ObservationEvidence, backend), scene.design.action, scene.safety.workspace
+    plan, sensors = scene.plan, ledger.require(ObservationEvidence, backend).sensors
     sources = {need.name: need.fact.source for need in ledger.require(Reconciliation).needs if need.fact}
     rows = [
-        (group, name, term.noise, ", ".join(sources[record] for record in observed.reads[f"{group}/{name}"]) or "none")
-        for group, terms in observed.terms.items()
-        for name, term in terms.items()
+        (
+            *(sensor.group, sensor.name, sensor.model, sensor.declared.noise),
+            *(sensor.declared.delay * scene.design.timing.period, sensor.rate),
+            ", ".join(sources[record] for record in sensor.records) or "none",
+        )
+        for sensor in sensors
+        if not sensor.excluded
     ]
-    turn = "" if action.rotation == "none" else f", a {action.rotation} turn of up to {action.turn:g} rad"
+    payload = ", ".join(f"{name} ({size})" for name, size in plan.payload.items())
+    again = "{:g} to {:g} s".format(*plan.command.resample_seconds) if plan.command.resample_seconds else "episode"
     facts = [
-        f"Action: a step of the tool of up to {action.step * 1000:g} mm along each axis{turn}, and open or close.",
-        f"An episode ends at success, at the time limit, or in failure when the tool or the object leaves the box "
-        f"from {box.low} to {box.high} m.",
-        "The critic also sees the policy's terms, without their noise.",
+        *(f"Action {name}: {_action(term, scene)}." for name, term in plan.actions.items()),
+        f"Command: {_term(plan.command)}, drawn every {again}. At inference a caller supplies {payload}.",
+        *(f"Reset {name}: {_term(term)}." for name, term in plan.resets.items()),
+        *(f"Termination {name}: {_term(term)}." for name, term in scene.design.terminations.items()),
+        "The critic also sees the policy's terms, without their noise and delay.",
     ]
-    blocks: list[Block] = [Bullets(facts), Table(("Group", "Term", "Noise (σ)", "Records read"), rows)]
+    blocks: list[Block] = [
+        Bullets(facts),
+        Table(("Group", "Channel", "Model", "Noise (σ)", "Delay (s)", "Rate (Hz)", "Evidence"), rows),
+        *(
+            Text(f"The channel {s.name} is excluded from the {s.group} group: {s.excluded}.", "inconclusive")
+            for s in sensors
+            if s.excluded
+        ),
+    ]
     return Section("Observations and actions", blocks, ["Scene", record_name(ObservationEvidence, backend)])
+
+
+def _term(term: Term) -> str:
+    settings = (
+        term.model_dump(mode="json", exclude_none=True, exclude={"term", "params", "resample_seconds"}) | term.params
+    )
+    shown = json.dumps(json.loads(json.dumps(settings), parse_float=lambda text: float(f"{float(text):.4g}")))
+    return f"{term.term} {shown}" if settings else term.term
+
+
+def _action(term: ActionTerm, scene: Scene) -> str:
+    action, period = scene.design.action, scene.design.timing.period
+    turn = "" if action.rotation == "none" else f", and a {action.rotation} turn of up to {action.turn:g} rad"
+    return {
+        "task_space": f"a step of the tool of up to {action.step * 1000:g} mm along each axis{turn}",
+        "gripper": "close, open, or go on as before",
+        "base_velocity": f"up to {action.step / period:.3g} m/s and {action.turn / period:.3g} rad/s",
+    }.get(term.term, _term(term))
 
 
 def randomisation_section(ledger: Ledger) -> Section:
@@ -82,8 +116,8 @@ def randomisation_section(ledger: Ledger) -> Section:
     ]
     note = (
         "Each axis is drawn uniformly at every reset, and inertia follows mass. "
-        f"{ledger.request.training.grasp_starts:.0%} of training episodes start from the oracle's states near or at "
-        "the grasp; every evaluation episode starts from the home pose."
+        f"{ledger.request.training.grasp_starts:.0%} of training episodes start from a state on the oracle's way "
+        "to the goal; every evaluation episode starts from the home pose."
     )
     table = Table(("Axis", "Unit", "Training range", "Recorded range", "Read back", "Provenance", "Source"), rows)
     return Section(

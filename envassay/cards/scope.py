@@ -3,27 +3,27 @@
 from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.manifests.asset import AssetEvidence
 from envassay.manifests.design import Reconciliation, Scene
-from envassay.manifests.evidence import LoadCheck, ScriptedEpisodes
+from envassay.manifests.evidence import LoadCheck, ObservationEvidence, ScriptedEpisodes
 from envassay.manifests.ledger import Ledger
 
 NOT_CHECKED = (
     "Anything on a real robot. Every figure here comes from simulation.",
-    "Contact-force and joint-speed limits between control steps. Effort ceilings are enforced, and leaving the "
-    "workspace ends an episode.",
+    "The robot colliding with itself, and anything in its workspace besides the table and the asset.",
     "How far a policy tolerates values outside the ranges below, and whether it relies on a proxy for the goal.",
-    "Perception. Object poses come from the simulator, with the stated noise and no delay.",
+    "Perception. Poses come from the simulator and images from its colliders, with the stated noise and delay.",
 )
 
 
 def scope_sections(ledger: Ledger) -> list[Section]:
     request, scene, asset = ledger.request, ledger.require(Scene), ledger.require(AssetEvidence)
-    success, robot = request.success, scene.embodiment
+    robot = scene.embodiment
+    parts = "a mobile base" if robot.base else f"{len(robot.arm.joints)} joints"
+    parts += f", jaws that open {robot.gripper.max_width * 1000:.0f} mm" if robot.gripper else ""
     task = (
-        f"Training {request.task} policies for the robot {robot.name} ({len(robot.arm.joints)} joints, jaws that open "
-        f"{robot.gripper.max_width * 1000:.0f} mm) on the asset {asset.asset_id}. Success is the object in both jaws, "
-        f"off the table and at least {success.lift * 1000:.0f} mm above where it rested, "
-        f"held for {success.hold_seconds:g} s."
+        f"Training {request.task} policies for the robot {robot.name} ({parts}) on the asset {asset.asset_id}. "
+        f"{scene.plan.success}"
     )
+    task += f" The oracle is the project's own, {request.oracle}." if request.oracle else ""
     outside = [
         *request.out_of_scope,
         "Any other robot, gripper, object, resting pose, physics engine or time step.",
@@ -52,8 +52,12 @@ def loosened_thresholds(ledger: Ledger) -> list[Block]:
 
 def gaps_section(ledger: Ledger) -> Section:
     scene, asset = ledger.require(Scene), ledger.require(AssetEvidence)
-    needs, force = ledger.require(Reconciliation).needs, scene.embodiment.gripper.grip_force
+    read = {
+        name for sensor in ledger.require(ObservationEvidence, ledger.backends[0]).sensors for name in sensor.records
+    }
+    needs = [need for need in ledger.require(Reconciliation).needs if need.required or need.name in read]
     methods = {need.name.replace("_", " "): need.fact.method for need in needs if need.fact}
+    force = scene.grasp and scene.gripper.grip_force
     methods |= {"grip force": force.method} if force else {}
     gaps = [
         f"{label}: {', '.join(names)}."
@@ -66,9 +70,9 @@ def gaps_section(ledger: Ledger) -> Section:
     ]
     squeeze = ledger.require(ScriptedEpisodes, ledger.backends[0]).diagnosis.squeeze
     basis = f"against an attested {force.newtons:g} N" if force else "as the robot's model has it; no force is attested"
+    gaps += [f"Each jaw presses with {squeeze:.3g} N in the simulator, {basis}."] if scene.grasp else []
     gaps += [
-        f"Each jaw presses with {squeeze:.3g} N in the simulator, {basis}.",
-        "The object is rigid, and one friction coefficient serves against the table and the jaws.",
+        "Each part of the asset is rigid, and one friction coefficient serves against the table and the jaws.",
         "Centre of mass, contact stiffness, drive gains and latency are not randomised.",
         *scene.embodiment.notes,
         *asset.unused,

@@ -9,13 +9,16 @@ from typer import Argument, Option
 from envassay.cli.options import AsJson, Backends, Folder, backend_names
 from envassay.cli.output import finish, say
 
+BEHAVIOURS = "pick, place, push, open, close, inspect or navigate"
+
 
 def init(
     folder: Folder,
-    example: Annotated[str | None, Option(metavar="NAME", help="A ready project for this behaviour: pick.")] = None,
+    example: Annotated[str | None, Option(metavar="NAME", help=f"A ready project: {BEHAVIOURS}.")] = None,
     asset: Annotated[Path | None, Option(help="A mesh, USD, MJCF or URDF file, or an upstream project.")] = None,
     robot: Annotated[str | None, Option(metavar="PATH", help="An MJCF or URDF file, or a Menagerie name.")] = None,
     task: Annotated[str, Option(metavar="NAME", help="The behaviour.")] = "pick",
+    joint: Annotated[str | None, Option(metavar="NAME", help="The asset's joint to open or close.")] = None,
     asset_unit: Annotated[str | None, Option(metavar="UNIT", help="The asset file's unit: m, cm, mm or in.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -24,11 +27,12 @@ def init(
 
     if bool(example) == bool(asset or robot) or bool(asset) != bool(robot):
         raise InputError("init", None, "give either --example NAME, or both --asset PATH and --robot PATH")
-    from envassay.drafting.project import create_example, draft_project
+    from envassay.drafting.example import create_example
+    from envassay.drafting.project import draft_project
     from envassay.drafting.robot_source import robot_file
 
     if asset and robot:
-        drafted = draft_project(folder, asset, robot_file(robot), task, asset_unit)
+        drafted = draft_project(folder, asset, robot_file(robot), task, asset_unit, joint)
         following = f"Next: fill in {folder / 'measurements.yaml'}, then run `envassay attest {folder} --by NAME`."
     else:
         drafted, following = create_example(folder, example or ""), f"Next: `envassay check {folder}`."

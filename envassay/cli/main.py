@@ -1,5 +1,6 @@
 """The `envassay` command. Each command imports what it needs when it is called, so that the others stay quick."""
 
+import io
 import json
 import os
 import sys
@@ -39,6 +40,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="envassay")
     except InputError as error:

@@ -32,7 +32,7 @@ def say(text: str, style: str = "", indent: int = 0) -> None:
 
 def finish(outcome: "Outcome", as_json: bool, code: int | None = None) -> NoReturn:
     if as_json:
-        print(outcome.model_dump_json(exclude={"gates": {"__all__": {"passed"}}}))
+        print(outcome.model_dump_json(ensure_ascii=True, exclude={"gates": {"__all__": {"passed"}}}))
     else:
         show(outcome)
     sys.exit(EXIT_CODES.get(outcome.status, DONE) if code is None else code)

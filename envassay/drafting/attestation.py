@@ -17,6 +17,8 @@ def attest_project(project: Path, by: str) -> None:
     measurements = folders.read_measurements(project)
     if measurements is None:
         raise InputError(project / folders.MEASUREMENTS, None, "does not exist")
+    if measurements.grip_force and not embodiment.gripper:
+        raise InputError(project / folders.MEASUREMENTS, "grip_force", "is given, but the robot has no gripper")
     attest_package(project / request.asset, measurements, by)
 
     def status(proposal: str) -> str:
@@ -26,8 +28,11 @@ def attest_project(project: Path, by: str) -> None:
     changes: dict[str, object] = {
         "arm.status": status("limits"),
         "tool.status": status("tool_frame"),
-        "gripper.grip_force": force and {"newtons": force.si_value, "method": force.method},
     }
+    if embodiment.gripper:
+        changes["gripper.grip_force"] = force and {"newtons": force.si_value, "method": force.method}
+    if embodiment.camera:
+        changes["camera.status"] = status("camera")
     if embodiment.colliders:
         changes["colliders.status"] = status("geometry")
     update_yaml(robot / folders.EMBODIMENT, changes)

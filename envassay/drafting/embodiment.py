@@ -5,15 +5,18 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from envassay.assets.model_file import compile_spec, open_spec, urdf_speed_limits
 from envassay.assets.robot import name_bodies
-from envassay.drafting.chain import SATURATING_ERROR, find_chain, rounded, servo_for, without_chatter
+from envassay.assets.scene import quaternion, rotation
+from envassay.drafting.chain import SATURATING_ERROR, Chain, find_chain, joints_of, rounded, servo_for, without_chatter
 from envassay.drafting.gripper import Hand, find_gripper
 from envassay.manifests.errors import InputError
 from envassay.manifests.request import Timing
-from envassay.manifests.robot import Arm, ArmJoint, Embodiment
+from envassay.manifests.robot import Arm, ArmJoint, Camera, Embodiment, Gripper, Tool
 
+CAMERA_BACK = 0.06
 DEFAULT_SPEED = {mujoco.mjtJoint.mjJNT_HINGE: 2.5, mujoco.mjtJoint.mjJNT_SLIDE: 0.5}
 
 
@@ -26,7 +29,7 @@ class DraftedRobot:
     """Arm joint positions from the model's keyframes."""
 
 
-def draft_embodiment(path: Path, folder: Path) -> DraftedRobot:
+def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> DraftedRobot:
     spec = open_spec(path, within=folder)
     name_bodies(spec)
     model = compile_spec(spec, path)
@@ -36,7 +39,17 @@ def draft_embodiment(path: Path, folder: Path) -> DraftedRobot:
     notes = ["The robot's own weight is compensated, within its effort limits, as its controller is assumed to do."]
     if model.body_geomnum[0]:
         notes.append("Shapes attached to the world in the robot's file are left out; the scene has its own table.")
-    tool, gripper, open_hand = find_gripper(spec, Hand(model, chain), path, notes)
+    gripper: Gripper | None = None
+    try:
+        found = list[str]()
+        tool, gripper, open_hand = find_gripper(spec, Hand(model, chain), path, found)
+        notes += found
+    except InputError:
+        if needs_gripper or len(chain.branches) != 1:
+            raise
+        chain = Chain([*chain.arm, *joints_of(model, chain.branches[0])], chain.branches[0][0], [])
+        tool, open_hand = _flange(Hand(model, chain))
+        notes.append("No gripper was found, so the tool is the tip of the last link.")
 
     speeds = urdf_speed_limits(path)
     if unstated := [name for joint in chain.arm if (name := model.joint(joint).name) not in speeds]:
@@ -68,6 +81,29 @@ def draft_embodiment(path: Path, folder: Path) -> DraftedRobot:
         arm=Arm(status="proposal", joints=joints),
         tool=tool,
         gripper=gripper,
+        camera=_camera(tool, open_hand),
         notes=notes,
     )
     return DraftedRobot(embodiment, open_hand, model.key_qpos[:, model.jnt_qposadr[chain.arm]])
+
+
+def _flange(hand: Hand) -> tuple[Tool, np.ndarray]:
+    """Along the last joint's axis, away from the arm. Also the link's surface in that frame."""
+    model, joint = hand.model, hand.chain.arm[-1]
+    points, axis = hand.points(model.qpos0, hand.bodies), model.jnt_axis[joint]
+    if not len(points):
+        points = hand.wrist[None]
+    along = (points - hand.wrist) @ axis
+    axis = axis * (1 if along.max() >= -along.min() else -1)
+    turn, tip = Rotation.align_vectors(axis, (0, 0, 1))[0], hand.wrist + np.abs(along).max() * axis
+    quat = [rounded(value) for value in quaternion(turn)]
+    surface, pos = turn.inv().apply(points - tip), [rounded(value, 4) for value in tip]
+    radius = rounded(np.linalg.norm(surface[:, :2], axis=1).max(), 3)
+    return Tool(status="proposal", body=model.body(hand.chain.palm).name, pos=pos, quat=quat, radius=radius), surface
+
+
+def _camera(tool: Tool, hand: np.ndarray) -> Camera:
+    """Beside the hand, looking the way that it approaches. It is only a guess at where a camera would go."""
+    beside = hand[hand[:, 2] > -CAMERA_BACK - 0.01, 0].max() + 0.012
+    pos = tool.pos + rotation(tool.quat).apply((beside, 0, -CAMERA_BACK))
+    return Camera(status="proposal", body=tool.body, pos=[rounded(value, 4) for value in pos], quat=tool.quat, fov=1.4)

@@ -73,22 +73,39 @@ def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> 
     poses = resting_poses(asset)
     for pose in poses:
         resting = pose.apply(points)
-        candidates = _candidates(resting, pose.apply(normals), pose.apply(centre), gripper, underside.reach)
-        chosen: list[Candidate] = []
-        for candidate in sorted(candidates, key=lambda c: -c.score)[:1500]:
-            tool = Rotation.from_euler("z", candidate.yaw) * DOWNWARD
-            origin = _position(candidate) + tool.apply((0, tool_offset(gripper, candidate.width), 0))
-            # After half a turn it is the same grasp.
-            if any(abs(np.sin(candidate.yaw - other.yaw)) < 0.5 for other in chosen):
-                continue
-            seen = (resting - origin) @ tool.as_matrix()
-            if underside.clears(seen) and _closes_freely(seen, candidate.width, gripper):
-                chosen.append(candidate)
-                if len(chosen) == 3:
-                    break
+        chosen = best_candidates(
+            resting, pose.apply(normals), pose.apply(centre), resting, gripper, underside, 3, resting[:, 2].min()
+        )
         if chosen:
-            return pose, [_record(index, candidate, pose) for index, candidate in enumerate(chosen)]
+            return pose, [grasp_record(f"grasp_{index}", candidate, pose) for index, candidate in enumerate(chosen)]
     return poses[0], []
+
+
+def best_candidates(
+    points: np.ndarray,
+    normals: np.ndarray,
+    centre: np.ndarray,
+    obstacles: np.ndarray,
+    gripper: Gripper,
+    underside: Underside,
+    most: int,
+    floor: float,
+) -> list[Candidate]:
+    """Distinct grasps from above on a surface, near its centre, that the open hand reaches past the obstacles."""
+    candidates = _candidates(points, normals, centre, gripper, floor + underside.reach + TABLE_CLEARANCE)
+    chosen: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: -c.score)[:1500]:
+        tool = Rotation.from_euler("z", candidate.yaw) * DOWNWARD
+        origin = _position(candidate) + tool.apply((0, tool_offset(gripper, candidate.width), 0))
+        # After half a turn it is the same grasp.
+        if any(abs(np.sin(candidate.yaw - other.yaw)) < 0.5 for other in chosen):
+            continue
+        seen = (obstacles - origin) @ tool.as_matrix()
+        if underside.clears(seen) and _closes_freely(seen, candidate.width, gripper):
+            chosen.append(candidate)
+            if len(chosen) == most:
+                break
+    return chosen
 
 
 def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:
@@ -106,11 +123,10 @@ def _position(candidate: Candidate) -> np.ndarray:
 
 
 def _candidates(
-    points: np.ndarray, normals: np.ndarray, centre: np.ndarray, gripper: Gripper, finger_reach: float
+    points: np.ndarray, normals: np.ndarray, centre: np.ndarray, gripper: Gripper, lowest: float
 ) -> Iterator[Candidate]:
-    bottom, top, pad = points[:, 2].min(), points[:, 2].max(), gripper.pad
+    top, pad = points[:, 2].max(), gripper.pad
     size = float(np.ptp(points, axis=0).max())
-    lowest = bottom + finger_reach + TABLE_CLEARANCE
     heights = {max(lowest, height) for height in (centre[2], *(top - pad * np.array([1.0, 1.5, 2.0, 3.0])))}
     for height in sorted(h for h in heights if h - pad / 2 < top):
         level = np.abs(points[:, 2] - height) < pad
@@ -142,9 +158,10 @@ def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[tup
                 yield float(low), float(high), alignment
 
 
-def _record(index: int, candidate: Candidate, pose: Rotation) -> Grasp:
+def grasp_record(name: str, candidate: Candidate, pose: Rotation, link: str | None = None) -> Grasp:
     return Grasp(
-        id=f"grasp_{index}",
+        id=name,
+        link=link,
         pos=[rounded(value, 5) for value in pose.inv().apply(_position(candidate))],
         quat=[rounded(v, 9) for v in quaternion(pose.inv() * Rotation.from_euler("z", candidate.yaw) * DOWNWARD)],
         width=rounded(candidate.width, 4),

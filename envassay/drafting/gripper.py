@@ -85,9 +85,9 @@ def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) 
     longest = int(np.argmax(np.linalg.norm(tips - hand.wrist, axis=1)))
     if np.linalg.norm(motions[longest]) < 1e-4:
         raise missing
-    y = _snapped(motions[longest])
+    y = snapped(motions[longest])
     forward = tips[longest] - hand.wrist
-    z = _snapped(forward - (forward @ y) * y)
+    z = snapped(forward - (forward @ y) * y)
     frame = np.column_stack([np.cross(y, z), y, z])
     positive = [body for branch, motion in zip(branches, motions, strict=True) if motion @ y > 0 for body in branch]
     negative = [body for branch in branches for body in branch if body not in positive] or fixed
@@ -129,6 +129,7 @@ def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) 
             Opening(length=rounded(length), width=rounded(width, 4), centre=rounded(centre - origin[1], 4))
             for length, width, centre in kept
         ],
+        closed_joint_pos={model.joint(j).name: rounded(poses[0][model.jnt_qposadr[j]]) for j in moving_joints},
         open_joint_pos={model.joint(j).name: rounded(opened[model.jnt_qposadr[j]]) for j in moving_joints},
     )
     return tool, gripper, hand.points(opened, hand.bodies) @ frame - origin
@@ -144,7 +145,7 @@ def _gap(hand: Hand, branches: list[list[int]], fixed: list[int], qpos: np.ndarr
     return float(np.linalg.norm(hand.points(qpos, opposed or fixed) - tips[longest], axis=1).min())
 
 
-def _snapped(direction: np.ndarray) -> np.ndarray:
+def snapped(direction: np.ndarray) -> np.ndarray:
     unit = direction / np.linalg.norm(direction)
     return np.round(unit / np.abs(unit).max() * (np.abs(unit) > SNAP)) if np.abs(unit).max() > SNAP else unit
 

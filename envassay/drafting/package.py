@@ -13,7 +13,7 @@ from envassay.drafting.package_draft import Draft, as_proposal
 from envassay.drafting.package_mass import stated_mass
 from envassay.drafting.package_upstream import carry_over, open_source_project
 from envassay.drafting.package_writer import replacing, write_model, write_package
-from envassay.manifests.asset import Grasp, Origin, Quantity
+from envassay.manifests.asset import Grasp, Origin, Quantity, Viewpoint
 from envassay.manifests.errors import InputError
 from envassay.manifests.record import file_sha256
 from envassay.manifests.si_units import rounded
@@ -31,7 +31,9 @@ def source_model(source: Path, unit: str | None = None) -> AssetModel:
     return read_usd(source / evidence.usd_root, within=source)
 
 
-def draft_package(destination: Path, model: AssetModel, grasps: Sequence[Grasp], source: Path) -> None:
+def draft_package(
+    destination: Path, model: AssetModel, grasps: Sequence[Grasp], source: Path, viewpoints: Sequence[Viewpoint] = ()
+) -> None:
     """Writes a new package in which whatever was derived, or merely stated by `source`, is a proposal."""
     if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise InputError(destination, None, "already exists; choose a new or empty folder")
@@ -45,6 +47,7 @@ def draft_package(destination: Path, model: AssetModel, grasps: Sequence[Grasp],
         losses=model.losses,
         mass=_proposed_mass(model),
         grasps=tuple(as_proposal(grasp) for grasp in grasps),
+        viewpoints=tuple(viewpoints),
     )
     if source.is_dir():
         draft = carry_over(source, draft)

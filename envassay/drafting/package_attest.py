@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from envassay.assets.model import AssetModel
-from envassay.drafting.package_draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft
+from envassay.drafting.package_draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, as_quantity
 from envassay.drafting.package_writer import read_model, replacing, write_model, write_package
 from envassay.manifests.asset import Origin
 from envassay.manifests.errors import InputError
 from envassay.manifests.measurements import PROPOSALS, Measurements
 from envassay.manifests.package import Package, open_package
 from envassay.manifests.reading import read_json
+from envassay.manifests.si_units import NONVISUAL_UNITS
 
 REVISED = "The imported colliders have since been revised; the lineage lists each revision."
 
@@ -33,6 +34,9 @@ def attest_package(root: Path, measurements: Measurements, by: str) -> None:
         friction=measurements.friction,
         geometry=measurements.accepts("geometry"),
         grasps=tuple(grasp.id for grasp in draft.grasps if not grasp.validated and measurements.accepts(grasp.id)),
+        viewpoints=measurements.accepts("viewpoints"),
+        layout=measurements.layout,
+        nonvisual={name: as_quantity(given) for name in NONVISUAL_UNITS if (given := getattr(measurements, name))},
     )
     with replacing(root) as folder:
         write_package(folder, draft, attestation)

@@ -4,8 +4,8 @@ from typing import TypeVar
 
 from pydantic import Field
 
-from envassay.manifests.asset import Cited, ForeignRuntime, Grasp, Origin, Quantity
-from envassay.manifests.measurements import Friction, Mass, Measured
+from envassay.manifests.asset import Cited, ForeignRuntime, Grasp, Origin, Placements, Quantity, Viewpoint
+from envassay.manifests.measurements import Friction, Layout, Mass, Measured
 from envassay.manifests.record import Stored
 from envassay.manifests.upstream import PropertyRecord
 
@@ -27,6 +27,8 @@ class Draft(Stored):
     mass: Quantity | None
     friction: Quantity | None = None
     grasps: tuple[Grasp, ...]
+    viewpoints: tuple[Viewpoint, ...] = ()
+    layout: Placements | None = None
     scenarios: tuple[str, ...] = ()
     nonvisual: tuple[PropertyRecord, ...] = ()
     foreign_runtimes: tuple[ForeignRuntime, ...] = ()
@@ -50,6 +52,9 @@ class Attestation(Stored):
     geometry: bool
     """The shapes, colliders and joints are accepted."""
     grasps: tuple[str, ...]
+    viewpoints: bool
+    layout: Layout | None
+    nonvisual: dict[str, Quantity]
 
 
 def attested(draft: Draft, attestation: Attestation | None) -> Draft:
@@ -58,16 +63,29 @@ def attested(draft: Draft, attestation: Attestation | None) -> Draft:
         return draft
     accepted = {"status": "validated", "validated": True, "method": DERIVED, "source": ATTESTATION_PATH}
     grasps = (g.model_copy(update=accepted) if g.id in attestation.grasps else g for g in draft.grasps)
-    mass = _quantity(attestation.mass) if attestation.mass else draft.mass
-    friction = _quantity(attestation.friction) if attestation.friction else draft.friction
-    return draft.model_copy(update={"mass": mass, "friction": friction, "grasps": tuple(grasps)})
+    mass = as_quantity(attestation.mass) if attestation.mass else draft.mass
+    friction = as_quantity(attestation.friction) if attestation.friction else draft.friction
+    changes: dict[str, object] = {"mass": mass, "friction": friction, "grasps": tuple(grasps)}
+    if attestation.viewpoints:
+        changes["viewpoints"] = tuple(viewpoint.model_copy(update=accepted) for viewpoint in draft.viewpoints)
+    if layout := attestation.layout:
+        positions = [(x, y, 0) for x, y in layout.positions]
+        changes["layout"] = Placements(**accepted | {"method": layout.method}, positions=positions)
+    changes["nonvisual"] = (
+        *(record for record in draft.nonvisual if record.property_name not in attestation.nonvisual),
+        *(
+            PropertyRecord(property_name=name, value=known.value, unit=known.unit, method=known.method)
+            for name, known in attestation.nonvisual.items()
+        ),
+    )
+    return draft.model_copy(update=changes)
 
 
 def as_proposal(fact: C) -> C:
     return fact.model_copy(update={"status": "proposal", "validated": False})
 
 
-def _quantity(measured: Measured) -> Quantity:
+def as_quantity(measured: Measured) -> Quantity:
     return Quantity(
         source=ATTESTATION_PATH,
         status="validated",

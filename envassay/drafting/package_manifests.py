@@ -6,9 +6,9 @@ from typing import Any
 
 from envassay.assets.package_stage import StageFacts
 from envassay.drafting.package_draft import ATTESTATION_PATH, DERIVED, DRAFT_PATH, Draft
-from envassay.manifests.asset import Cited, Grasp, Quantity
+from envassay.manifests.asset import Cited, Grasp, Placements, Quantity
 from envassay.manifests.package_parts import approach_of
-from envassay.manifests.upstream import MATERIAL, NONVISUAL, PHYSICS, SIMREADY, DraftExtension, JointEntry, Open
+from envassay.manifests.upstream import LAYOUT, MATERIAL, NONVISUAL, PHYSICS, SIMREADY, DraftExtension, JointEntry, Open
 
 Json = dict[str, Any]
 
@@ -47,6 +47,9 @@ def manifests(contents: Contents) -> dict[str, Json]:
     }
     if draft.nonvisual:
         documents[NONVISUAL] = _envelope(contents, NONVISUAL, []) | _nonvisual(contents)
+    if draft.layout:
+        unaccepted = [] if draft.layout.validated else ["the layout is a proposal: give it in measurements.yaml"]
+        documents[LAYOUT] = _envelope(contents, LAYOUT, unaccepted) | _layout(draft.asset_id, draft.layout)
     return documents
 
 
@@ -164,7 +167,13 @@ def _physics(contents: Contents) -> Json:
         "limits": [_limit(joint) for joint in stage.joints if joint.joint_type != "fixed"],
         "articulation_roots": [{"prim_path": stage.root_prim, "status": status}] if stage.joints else [],
         "collision_filters": [],
-        "affordances": {"grasp_points": [_grasp_point(grasp) for grasp in draft.grasps]},
+        "affordances": {
+            "grasp_points": [_grasp_point(grasp) for grasp in draft.grasps],
+            "viewpoints": [
+                {"viewpoint_id": view.id, "position": view.pos, "target": view.target, **_cited(view)}
+                for view in draft.viewpoints
+            ],
+        },
         "validation_gates": [],
         "validation_scenarios": [{"scenario": name, "status": "not_run"} for name in draft.scenarios],
     }
@@ -250,9 +259,17 @@ def _nonvisual(contents: Contents) -> Json:
     return {
         "source_manifest_id": "draft",
         "material_manifest_id": _id(contents, MATERIAL),
-        "uncertainty_policy": "as recorded in the original package",
+        "uncertainty_policy": "as recorded in the original package or attested",
         "properties": [
             dict.fromkeys(required) | record.model_dump(mode="json", exclude_none=True) | ours
             for record in contents.draft.nonvisual
         ],
     }
+
+
+def _layout(asset_id: str, layout: Placements) -> Json:
+    placements = [
+        {"asset_id": asset_id, "target_layer": "scene", "prim_path": f"/World/{asset_id}_{index}", "position": position}
+        for index, position in enumerate(layout.positions)
+    ]
+    return {"validate_only": True, "method": layout.method, "placements": placements}

@@ -54,6 +54,8 @@ def carry_over(source: Path, draft: Draft) -> Draft:
         mass=mass,
         friction=friction,
         grasps=tuple(_grasps(evidence, draft, trusted="grasps" not in disputed)),
+        viewpoints=evidence.viewpoints or draft.viewpoints,
+        layout=evidence.layout,
         scenarios=evidence.scenarios,
         nonvisual=tuple(nonvisual),
         foreign_runtimes=tuple(_foreign_runtimes(evidence)),

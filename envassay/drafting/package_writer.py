@@ -17,7 +17,7 @@ from envassay.drafting.package_mass import with_mass
 from envassay.manifests.errors import InputError
 from envassay.manifests.package import open_package
 from envassay.manifests.record import file_sha256
-from envassay.manifests.upstream import CHECKSUMS_PATH, manifest_path
+from envassay.manifests.upstream import CHECKSUMS_PATH, LAYOUT, NONVISUAL, manifest_path
 
 
 @contextmanager
@@ -67,6 +67,8 @@ def write_package(folder: Path, draft: Draft, attestation: Attestation | None) -
     digests = {path: file_sha256(folder / path) for path in (*records, draft.model_path, draft.usd_root)}
     accepted = attestation is not None and attestation.geometry
     contents = Contents(current, accepted, read_stage_facts(folder / draft.usd_root, within=folder), dict(digests))
+    for optional in (LAYOUT, NONVISUAL):  # an earlier attestation may have had them
+        _cleared(folder, manifest_path(optional))
     for name, document in manifests(contents).items():
         digests[manifest_path(name)] = _write_json(folder, manifest_path(name), document)
     listing = {

@@ -13,8 +13,9 @@ from envassay.assets.table import lowest_point
 from envassay.drafting.chain import rounded
 from envassay.drafting.grasps import DOWNWARD
 from envassay.manifests.asset import Grasp
-from envassay.manifests.request import Action, Placement, Success
-from envassay.manifests.robot import Box, Gripper, Safety
+from envassay.manifests.request import Action, Placement, Runtime, Success
+from envassay.manifests.robot import Box, Embodiment, Gripper, Safety
+from envassay.tasks.behaviour import Behaviour
 
 RESTARTS = 6
 REACHED, ALIGNED = 0.002, np.radians(3)
@@ -25,26 +26,45 @@ class Layout:
     placement: Placement
     success: Success
     action: Action
+    runtime: Runtime
     safety: Safety
     reachable: bool
 
 
-def draft_layout(
-    arm: ArmKinematics, poses: np.ndarray, gripper: Gripper, asset: AssetModel, resting: Rotation, grasp: Grasp | None
-) -> Layout:
-    rng = np.random.default_rng(0)
+def arm_range(arm: ArmKinematics, poses: np.ndarray) -> tuple[float, list[np.ndarray]]:
+    """How far out the arm reaches, up to a metre, and poses from which to start a search."""
     low, high = np.maximum(arm.low, -np.pi), np.minimum(arm.high, np.pi)
-    samples = rng.uniform(low, high, (2000, len(low)))
+    samples, middle = np.random.default_rng(0).uniform(low, high, (2000, len(low))), (low + high) / 2
     reach = min(1.0, max(float(np.hypot(*arm.pose(joints)[0][:2])) for joints in samples))
-    spread, lift, step = (rounded(share * reach, 3) for share in (0.05, 0.08, 0.035))
-    middle = (low + high) / 2
-    starts = [*poses[:1], middle, *(middle + (samples[:RESTARTS] - middle) / 2)]
+    return reach, [*poses[:1], middle, *(middle + (samples[:RESTARTS] - middle) / 2)]
 
-    vertices = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
-    held, centre = (rotation(grasp.quat), np.array(grasp.pos)) if grasp else (DOWNWARD, vertices.mean(axis=0))
-    centre = centre + held.apply((0, tool_offset(gripper, grasp.width) if grasp else 0, 0))
+
+def home_record(arm: ArmKinematics, joints: np.ndarray) -> dict[str, float]:
+    inside = joints.clip(arm.low + 1e-4, arm.high - 1e-4)
+    return {name: rounded(value, 4) for name, value in zip(arm.names, inside, strict=True)}
+
+
+def draft_layout(
+    arm: ArmKinematics,
+    poses: np.ndarray,
+    embodiment: Embodiment,
+    asset: AssetModel,
+    resting: Rotation,
+    grasp: Grasp | None,
+    behaviour: Behaviour,
+) -> Layout:
+    gripper, (reach, starts) = embodiment.gripper, arm_range(arm, poses)
+    spread, lift, step = (rounded(share * reach, 3) for share in (0.05, 0.08, 0.035))
+    vertices, pad = (
+        np.concatenate([piece.vertices for link in asset.links for piece in link.colliders]),
+        gripper.pad if gripper else 0.0,
+    )
+    held, centre = resting.inv() * DOWNWARD, (vertices.min(axis=0) + vertices.max(axis=0)) / 2
+    if grasp and gripper:
+        held = rotation(grasp.quat)
+        centre = grasp.pos + held.apply((0, tool_offset(gripper, grasp.width), 0))
     # Far enough back along the approach that the fingertips pass over the object wherever it starts.
-    standoff = float(((centre - vertices) @ held.apply((0, 0, 1))).max()) + gripper.pad + 0.04 * reach
+    standoff = float(((centre - vertices) @ held.apply((0, 0, 1))).max()) + pad + 0.04 * reach
     closing_axis = (resting * held).apply((0, 1, 0))
     squared = Rotation.from_euler("z", np.arctan2(closing_axis[0], closing_axis[1])) * resting
     height = resting.apply(centre)[2] - lowest_point(asset, np.array(quaternion(resting)))
@@ -62,23 +82,28 @@ def draft_layout(
 
     room = (
         spread
+        + embodiment.tool.radius
         + 0.15 * reach
         + float(np.ptp(vertices, axis=0).max()) / 2
         + standoff * np.abs((pose * held).apply((0, 0, 1))[:2])
     )
     ceiling = height + max(standoff, 1.3 * lift) + 0.2 * reach
+    if behaviour.home == "behind":
+        back = float(np.linalg.norm(np.ptp(resting.apply(vertices)[:, :2], axis=0))) / 2 + 1.5 * spread + 3 * pad
+        back += embodiment.tool.radius
+        behind = np.array([*(target[:2] * (1 - back / np.hypot(*target[:2]))), pad + 0.03 * reach])
+        home = arm.solve(behind, pose * held, home).joints
     return Layout(
         placement=Placement(
             object_xy=[rounded(value, 4) for value in (target - pose.apply(centre))[:2]],
             object_quat=[rounded(value) for value in quaternion(pose)],
             spread=spread,
-            yaw_spread=_yaw_spread(gripper, grasp),
-            home=dict(
-                zip(arm.names, (rounded(value, 4) for value in home.clip(arm.low + 1e-4, arm.high - 1e-4)), strict=True)
-            ),
+            yaw_spread=_yaw_spread(gripper, grasp) if gripper and grasp else 0.1,
+            home=home_record(arm, home),
         ),
-        success=Success(lift=lift),
-        action=Action(step=step),
+        success=Success(lift=lift, tolerance=rounded(0.4 * spread, 3)),
+        action=Action(step=step, rotation=behaviour.rotation),
+        runtime=Runtime(episode_seconds=behaviour.episode_seconds),
         safety=Safety(
             status="proposal",
             workspace=Box(
@@ -91,9 +116,9 @@ def draft_layout(
     )
 
 
-def _yaw_spread(gripper: Gripper, grasp: Grasp | None) -> float:
+def _yaw_spread(gripper: Gripper, grasp: Grasp) -> float:
     """No more than lets the object, as it turns, take up a quarter of the jaws' spare opening."""
-    spare = max(0.0, gripper.max_width - grasp.width) if grasp else 0.0
+    spare = max(0.0, gripper.max_width - grasp.width)
     return rounded(min(0.1, spare / 4 / gripper.max_width), 3)
 
 
@@ -109,19 +134,19 @@ def _rate(
     """A positive score when the arm reaches all over the start square, and the home pose that earns it."""
     above = target - tool.apply((0, 0, standoff))
     homes = [arm.solve(above, tool, start, iterations=40) for start in starts]
-    home = max(homes, key=lambda solution: _comfort(arm, solution))
-    if _comfort(arm, home) <= 0:
-        return _comfort(arm, home), home.joints
+    home = max(homes, key=lambda solution: comfort(arm, solution))
+    if comfort(arm, home) <= 0:
+        return comfort(arm, home), home.joints
     corners = [np.array([x, y, 0]) for x, y in product((-spread, spread), repeat=2)]
     grasping = [arm.solve(target + corner, tool, home.joints, iterations=25) for corner in corners]
     lifted = [arm.solve(target + corner + (0, 0, 1.1 * lift), tool, home.joints, iterations=25) for corner in corners]
     # Once the object is held the tool may tilt, so only position counts there.
     shortfall = max(solution.position_error for solution in lifted)
-    worst = min(_comfort(arm, solution) for solution in (home, *grasping))
+    worst = min(comfort(arm, solution) for solution in (home, *grasping))
     return (worst if shortfall < 4 * REACHED else min(worst, -shortfall)), home.joints
 
 
-def _comfort(arm: ArmKinematics, solution: Solution) -> float:
+def comfort(arm: ArmKinematics, solution: Solution) -> float:
     """Room to the joint limits times distance from a singularity; negative, by how far it misses, if it does."""
     miss = solution.position_error + 0.1 * solution.angle_error
     if solution.position_error > REACHED or solution.angle_error > ALIGNED:

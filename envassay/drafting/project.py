@@ -1,27 +1,33 @@
 """A new project from an asset and a robot."""
 
-import shutil
 import tempfile
 from dataclasses import dataclass, replace
-from importlib.resources import as_file, files
 from pathlib import Path
+
+from scipy.spatial.transform import Rotation
 
 from envassay.assets import names
 from envassay.assets.kinematics import ArmKinematics
+from envassay.assets.model import AssetModel
 from envassay.assets.model_file import copy_model
 from envassay.assets.package import inspect_package
 from envassay.assets.robot import simulated_robot
-from envassay.drafting.attestation import attest_project
-from envassay.drafting.documents import update_yaml, write_yaml
-from envassay.drafting.embodiment import draft_embodiment
+from envassay.drafting.documents import write_yaml
+from envassay.drafting.embodiment import DraftedRobot, draft_embodiment
+from envassay.drafting.furniture import draft_furniture
 from envassay.drafting.grasps import draft_grasps, resting_poses
+from envassay.drafting.handles import draft_handles
+from envassay.drafting.mobile import draft_base, draft_floor
 from envassay.drafting.package import draft_package, source_model
 from envassay.drafting.placement import Layout, draft_layout
+from envassay.drafting.viewpoints import draft_viewpoints
 from envassay.manifests import folders
+from envassay.manifests.asset import AssetEvidence, Grasp
 from envassay.manifests.errors import InputError
 from envassay.manifests.measurements import measurements_template
-from envassay.manifests.request import Runtime
-from envassay.tasks.blueprint import BEHAVIOURS
+from envassay.manifests.robot import Embodiment
+from envassay.tasks.behaviour import Behaviour
+from envassay.tasks.catalogue import BEHAVIOURS, built_in
 
 SIGNERS_HEADING = """\
 # Who may approve a release: one reviewer a line, as in git's allowed signers file.
@@ -36,9 +42,11 @@ class Drafted:
     warnings: list[str]
 
 
-def draft_project(destination: Path, asset: Path, robot: Path, task: str = "pick", unit: str | None = None) -> Drafted:
+def draft_project(
+    destination: Path, asset: Path, robot: Path, task: str = "pick", unit: str | None = None, joint: str | None = None
+) -> Drafted:
     """Built beside the destination and moved into place, so that a failure leaves nothing behind."""
-    _require_behaviour(task, "--task")
+    built_in(task, "--task")
     if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise InputError(destination, None, "already exists; choose a new or empty folder")
     if asset.is_dir() and destination.resolve().is_relative_to(asset.resolve()):
@@ -46,7 +54,7 @@ def draft_project(destination: Path, asset: Path, robot: Path, task: str = "pick
     destination.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(dir=destination, prefix=".drafting-") as name:
-            drafted = _draft(Path(name), destination.resolve().name, asset, robot, task, unit)
+            drafted = _draft(Path(name), destination.resolve().name, asset, robot, task, unit, joint)
             for entry in Path(name).iterdir():
                 entry.rename(destination / entry.name)
     except InputError as error:
@@ -57,45 +65,31 @@ def draft_project(destination: Path, asset: Path, robot: Path, task: str = "pick
     return drafted
 
 
-def create_example(destination: Path, name: str) -> Drafted:
-    """Examples take the same path as a user's own files."""
-    _require_behaviour(name, "--example")
-    with as_file(files("envassay.examples") / name) as source:
-        drafted = draft_project(destination, source / "block.usda", source / "arm.xml", name)
-        shutil.copyfile(source / folders.MEASUREMENTS, destination / folders.MEASUREMENTS)
-    update_yaml(
-        destination / folders.REQUEST,
-        {"name": f"{name}-example", "intended_use": "An example of envassay's gates, on an invented arm and block."},
-    )
-    attest_project(destination, "envassay (example values)")
-    return drafted
-
-
-def _require_behaviour(name: str, flag: str) -> None:
-    if name not in BEHAVIOURS:
-        raise InputError(flag, None, f"{name!r} is not available; choose from {', '.join(BEHAVIOURS)}")
-
-
-def _draft(project: Path, name: str, asset_path: Path, robot_path: Path, task: str, unit: str | None) -> Drafted:
-    asset = source_model(asset_path, unit)
-    folder = project / folders.ROBOT
-    robot = draft_embodiment(copy_model(robot_path, folder), folder)
-    embodiment, gripper, warnings = robot.embodiment, robot.embodiment.gripper, []
-
-    resting, grasps = (resting_poses(asset)[0], []) if asset.joints else draft_grasps(asset, gripper, robot.open_hand)
-    if not grasps:
-        why = "the asset is articulated" if asset.joints else f"jaws that open {gripper.max_width:.3f} m fit it nowhere"
-        asset = replace(asset, losses=(*asset.losses, f"No grasp was drafted: {why}."))
-    draft_package(project / "asset", asset, grasps, asset_path)
-    evidence = inspect_package(project / "asset")
-    grasp = next(iter(evidence.grasps), None)
-    if grasp and grasp.validated:
-        resting = resting_poses(asset)[0]
-
-    arm = ArmKinematics(simulated_robot(folder, embodiment).compile(), embodiment, names.TOOL)
-    layout = draft_layout(arm, robot.poses, gripper, asset, resting, grasp)
-    if grasp and not layout.reachable:
-        warnings.append("No place on the table lets the arm reach the grasp from every start; the nearest was taken.")
+def _draft(
+    project: Path, name: str, asset_path: Path, robot_path: Path, task: str, unit: str | None, joint: str | None
+) -> Drafted:
+    behaviour, asset, folder = BEHAVIOURS[task], source_model(asset_path, unit), project / folders.ROBOT
+    if joint and (behaviour.setting != "articulated" or joint not in [each.name for each in asset.joints]):
+        known = ", ".join(each.name for each in asset.joints) or "none"
+        raise InputError("--joint", None, f"is for open and close, and names one of the asset's joints: {known}")
+    model = copy_model(robot_path, folder)
+    if behaviour.setting == "layout":
+        embodiment = draft_base(model, folder)
+        assert embodiment.base
+        draft_package(project / "asset", asset, [], asset_path)
+        evidence = inspect_package(project / "asset")
+        layout = draft_floor(embodiment.base, asset, evidence.layout)
+    else:
+        robot = draft_embodiment(model, folder, needs_gripper="grasp" in behaviour.needs)
+        resting, grasps = _affordances(asset, robot, behaviour)
+        if not grasps and robot.embodiment.gripper and "grasp" in behaviour.needs:
+            where = "no handle" if asset.joints else "it nowhere"
+            why = f"jaws that open {robot.embodiment.gripper.max_width:.3f} m fit {where}"
+            asset = replace(asset, losses=(*asset.losses, f"No grasp was drafted: {why}."))
+        viewpoints = list(draft_viewpoints(asset, resting)) if "viewpoints" in behaviour.needs else []
+        draft_package(project / "asset", asset, grasps, asset_path, viewpoints)
+        embodiment, evidence = robot.embodiment, inspect_package(project / "asset")
+        layout = _place(folder, robot, asset, evidence, resting, behaviour, joint)
 
     checked = "Drafted from the robot's model. Correct it here; `envassay attest` sets each status."
     write_yaml(folder / folders.EMBODIMENT, checked, embodiment.model_dump(mode="json", exclude_none=False))
@@ -104,14 +98,62 @@ def _draft(project: Path, name: str, asset_path: Path, robot_path: Path, task: s
     (project / folders.MEASUREMENTS).write_text(measurements_template(evidence), encoding="utf-8")
     (project / folders.SIGNERS).write_text(SIGNERS_HEADING, encoding="utf-8")
     (project / ".gitignore").write_text(f"{folders.OUT}/\n", encoding="utf-8")
-    x, y = layout.placement.object_xy
-    summary = [
-        f"Arm: {len(embodiment.arm.joints)} joints, with the tool frame on {embodiment.tool.body}.",
-        f"Gripper: driven by {gripper.driven}, opening {gripper.max_width * 1000:.0f} mm.",
+    warnings = (
+        [] if layout.reachable else ["No place lets the arm do the task from every start; the nearest was taken."]
+    )
+    return Drafted(_summary(embodiment, evidence, layout), [*embodiment.notes, *evidence.unused, *warnings])
+
+
+def _affordances(asset: AssetModel, robot: DraftedRobot, behaviour: Behaviour) -> tuple[Rotation, list[Grasp]]:
+    """How the asset stands, and where it can be held."""
+    gripper = robot.embodiment.gripper
+    if asset.joints:
+        return Rotation.identity(), list(draft_handles(asset, gripper, robot.open_hand)) if gripper else []
+    if gripper and "grasp" in behaviour.needs:
+        return draft_grasps(asset, gripper, robot.open_hand)
+    return resting_poses(asset)[0], []
+
+
+def _place(
+    folder: Path,
+    robot: DraftedRobot,
+    asset: AssetModel,
+    evidence: AssetEvidence,
+    resting: Rotation,
+    behaviour: Behaviour,
+    joint: str | None,
+) -> Layout:
+    embodiment, grasps = robot.embodiment, evidence.grasps if "grasp" in behaviour.needs else ()
+    spec, links = (
+        simulated_robot(folder, embodiment),
+        [j.child for j in asset.joints if joint in (None, j.name) and j.range],
+    )
+    handle = next((grasp for link in links for grasp in grasps if grasp.link == link), None)
+    if handle and behaviour.setting == "articulated":
+        return draft_furniture(spec, embodiment, robot.poses, asset, handle, behaviour.starts_open)
+    if joint and grasps:
+        raise InputError("--joint", None, f"{joint} has no limits, or no handle that the jaws fit")
+    grasp = None if asset.joints else next(iter(grasps), None)
+    resting = resting_poses(asset)[0] if grasp and grasp.validated else resting
+    arm = ArmKinematics(spec.compile(), embodiment, names.TOOL)
+    return draft_layout(arm, robot.poses, embodiment, asset, resting, grasp, behaviour)
+
+
+def _summary(embodiment: Embodiment, evidence: AssetEvidence, layout: Layout) -> list[str]:
+    gripper, (x, y) = embodiment.gripper, layout.placement.object_xy
+    arm = f"Arm: {len(embodiment.arm.joints)} joints, with the tool frame on {embodiment.tool.body}."
+    return [
+        f"Mobile base: {embodiment.base.radius:.2f} m in radius." if embodiment.base else arm,
+        *([f"Gripper: driven by {gripper.driven}, opening {gripper.max_width * 1000:.0f} mm."] if gripper else []),
         f"Asset: {evidence.asset_id}, placed at x = {x:.2f} m, y = {y:.2f} m.",
-        *(f"Grasp {g.id}: {g.width * 1000:.0f} mm wide ({g.status})." for g in evidence.grasps),
+        *(f"Grasp {grasp.id}: {grasp.width * 1000:.0f} mm wide ({grasp.status})." for grasp in evidence.grasps),
+        *(
+            [f"The request uses {layout.placement.grasp}; --joint drafts for another."]
+            if layout.placement.grasp
+            else []
+        ),
+        *([f"Viewpoints: {len(evidence.viewpoints)}."] if evidence.viewpoints else []),
     ]
-    return Drafted(summary, [*embodiment.notes, *evidence.unused, *warnings])
 
 
 def _write_request(path: Path, name: str, task: str, layout: Layout) -> None:
@@ -124,8 +166,8 @@ def _write_request(path: Path, name: str, task: str, layout: Layout) -> None:
         "task": task,
         "intended_use": "",
         "scene": layout.placement.model_dump(mode="json", exclude_none=True),
-        "success": layout.success.model_dump(mode="json"),
-        "action": layout.action.model_dump(mode="json", exclude={"turn"}),
-        "runtime": Runtime().model_dump(mode="json", exclude_none=True),
+        "success": layout.success.model_dump(mode="json", include={*layout.success.model_fields_set, "hold_seconds"}),
+        "action": layout.action.model_dump(mode="json", exclude_unset=True),
+        "runtime": layout.runtime.model_dump(mode="json", exclude_none=True),
     }
     write_yaml(path, heading, request)

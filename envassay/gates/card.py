@@ -15,6 +15,7 @@ SECTIONS = (
     "Randomisation",
     "Reward report",
     "Evaluation",
+    "Safety",
     "Known sim-to-real gaps",
     "Lineage",
 )

@@ -12,7 +12,8 @@ from envassay.manifests.verdicts import Finding
 @gate("evidence-rule", per_backend=True)
 def evidence_rule(reconciled: Reconciliation, scores: RewardScores, observed: ObservationEvidence) -> Iterator[Finding]:
     needs = {need.name: need for need in reconciled.needs}
-    reads = {f"rewards/{term.name}": term.records for term in scores.terms} | observed.reads
+    reads = {f"rewards/{term.name}": term.records for term in scores.terms}
+    reads |= {f"{sensor.group}/{sensor.name}": sensor.records for sensor in observed.sensors}
     for name in sorted({record for records in reads.values() for record in records}):
         need, readers = needs[name], ", ".join(term for term, records in reads.items() if name in records)
         status = need.fact.status if need.fact else "missing"

@@ -18,6 +18,7 @@ from envassay.gates.reset_feasibility import reset_feasibility
 from envassay.gates.review import review
 from envassay.gates.reward_audit import reward_audit
 from envassay.gates.runtime_binding import runtime_binding
+from envassay.gates.safety import safety
 from envassay.gates.sim_health import sim_health
 from envassay.gates.success_audit import success_audit
 from envassay.manifests.ledger import Ledger
@@ -39,6 +40,7 @@ GATES = (
     episode_integrity,
     observations,
     sim_health,
+    safety,
     backend_agreement,
     evaluation,
     card,

@@ -12,7 +12,8 @@ ROUNDING = 1e-6
 @gate("observations", per_backend=True)
 def observations(observed: ObservationEvidence, scripted: ScriptedEpisodes) -> Iterator[Finding]:
     for channel in observed.channels:
-        name, extent = f"{channel.group} channel {channel.term}[{channel.index}]", channel.high - channel.low
+        which = "" if channel.index is None else f"[{channel.index}]"
+        name, extent = f"{channel.group} channel {channel.term}{which}", channel.high - channel.low
         least = ROUNDING * max(abs(channel.low), abs(channel.high), 1e-3)
         yield expect(
             least < extent < float("inf"),

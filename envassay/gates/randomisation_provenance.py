@@ -47,6 +47,6 @@ def randomisation_provenance(reconciled: Reconciliation, ledger: Ledger) -> Iter
             successes / episodes,
             MIN_EXTREME_SUCCESS,
             problem=f"At the extremes of the ranges the oracle succeeds in only {successes} of {episodes} episodes.",
-            fix="Narrow the ranges to where the recorded grasp works.",
+            fix="Narrow the ranges to where the oracle works.",
             doubtful=not successes,
         )

@@ -1,8 +1,6 @@
-"""The scripted oracle, built from the recorded grasp, can do the task with this robot."""
+"""The scripted oracle, built from the recorded affordances, can do the task with this robot."""
 
 from collections.abc import Iterator
-
-import numpy as np
 
 from envassay.gates.gate import at_least, gate
 from envassay.manifests.design import Scene
@@ -13,6 +11,14 @@ from envassay.manifests.verdicts import Finding
 GRAVITY, REACHED = 9.81, 0.003
 MARGIN = 1.5
 """On the grip force: lifting accelerates the object, and its weight is rarely shared evenly between the jaws."""
+SLOWER = "Lower action.step, or correct the limit in robot/ if the real robot allows more."
+ENDINGS = {
+    "workspace_exit": "Widen the workspace in robot/safety.yaml, or bring the goal nearer.",
+    "joint_limit": "Move scene.home or scene.object_xy away from the arm's limits.",
+    "illegal_contact": "Move scene.object_xy or scene.home so that only the hand touches what the behaviour may touch.",
+    "diverged": "Lower runtime.dt.",
+    **dict.fromkeys(("joint_speed", "torque", "contact_force", "tool_speed"), SLOWER),
+}
 
 
 @gate("reachability", per_backend=True)
@@ -50,12 +56,16 @@ def _grip_is_weak(scripted: ScriptedEpisodes, scene: Scene) -> bool:
 
 def _squeeze(scripted: ScriptedEpisodes, scene: Scene) -> float:
     """What a jaw presses with at the grasp, or zero if the failures do not show it."""
-    found, oracle, gripper = scripted.diagnosis, scripted.policy("oracle"), scene.embodiment.gripper
+    if scene.grasp is None or scene.travel:
+        return 0.0  # no weight hangs from the jaws
+    found, oracle, gripper = scripted.diagnosis, scripted.policy("oracle"), scene.gripper
     most = (oracle.episodes - oracle.successes) / 2
     if found.never_arrived + found.never_grasped <= most:
         return found.squeeze
     if found.never_arrived > most or gripper.grip_force:
         return 0.0
+    import numpy as np  # it would slow an unchanged `check`
+
     # On a thin wall a position servo is almost at its target, and may press too lightly to count as a grasp.
     lengths, widths = np.array([(opening.length, opening.width) for opening in gripper.openings]).T
     error = abs(np.interp(scene.grasp.width, widths, lengths) - lengths[0])
@@ -74,7 +84,7 @@ def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:
         return "the grip force is too low for the object's weight", fix, True
     look = "Watch it with `envassay replay DIR oracle`."
     _, cause, fix, certain = max(
-        (found.left_workspace, "it leaves the workspace", "Widen the workspace, or lower success.lift.", True),
+        *(_ending(name, count, found.peaks.get(name), look) for name, count in found.ended_by.items()),
         (
             found.never_arrived,
             f"something stops the tool {found.closest * 1000:.0f} mm from the grasp",
@@ -83,12 +93,23 @@ def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:
         ),
         (found.never_grasped, "the jaws close without taking hold", f"{look} Check the grasp and tool frame.", False),
         (
-            found.never_lifted,
-            "it takes hold but does not bring the object to the goal height",
-            f"{look} Lower success.lift if the arm cannot get there, or try another scene.grasp if the object slips.",
+            found.fell_short,
+            "it takes hold but does not reach the goal" if scene.grasp else "it does not reach the goal",
+            f"{look} Bring the goal nearer if the robot cannot get there, raise runtime.episode_seconds if it is still "
+            "on its way, or try another scene.grasp if the object slips.",
             False,
         ),
         (found.out_of_time, "it runs out of time", f"{look} Raise runtime.episode_seconds or action.step.", False),
         key=lambda option: option[0],
     )
     return cause, fix, certain
+
+
+def _ending(name: str, count: int, peak: float | None, look: str) -> tuple[int, str, str, bool]:
+    cause = f"its episodes end by {name}" + (f", at up to {peak:.2f} times the limit" if peak else "")
+    return (
+        count,
+        cause,
+        f"{look} {ENDINGS.get(name, 'Check the term of that name under `terminations`.')}",
+        name == "workspace_exit",
+    )

@@ -6,12 +6,14 @@ from envassay.gates.gate import at_most, equal, expect, gate
 from envassay.manifests.design import Reconciliation
 from envassay.manifests.verdicts import Finding
 
+WANTED = {"mass": "mass with a range", "friction": "friction with a range", "joint": "joint with limits"}
+
 
 @gate("reconciliation")
 def reconciliation(reconciled: Reconciliation) -> Iterator[Finding]:
-    for need in reconciled.needs:
+    for need in (need for need in reconciled.needs if need.required):
         fact, name = need.fact, need.name.replace("_", " ")
-        wanted = f"{name} with a range" if need.name in ("mass", "friction") else name
+        wanted = WANTED.get(need.name, name)
         lack = f"it is only recorded as {fact.status}, in {fact.source}" if fact else "none is recorded"
         yield expect(
             bool(fact and fact.validated),
@@ -23,7 +25,7 @@ def reconciliation(reconciled: Reconciliation) -> Iterator[Finding]:
             fix=need.fix,
         )
     for conflict in reconciled.conflicts:
-        fix = "Choose an asset and a gripper that suit the behaviour."
+        fix = "Choose an asset and a robot that suit the behaviour."
         yield equal("suitability", "The asset", "unsuitable", "suitable", problem=f"{conflict}.", fix=fix)
     yield at_most(
         "rate-limit",

@@ -12,7 +12,7 @@ ROUNDING = 1e-3
 POTENTIAL = "Pay the change of a potential, γΦ(s′) − Φ(s) with Φ zero at a termination"
 FIXES = {
     "baseline": f"It pays for doing nothing useful. {POTENTIAL}, or raise the success bonus.",
-    "proximity": f"It pays for being near without taking hold. {POTENTIAL}, or raise the success bonus.",
+    "proximity": f"It pays for being near without finishing. {POTENTIAL}, or raise the success bonus.",
     "stall": f"Its income stops when success ends the episode. {POTENTIAL}, or raise the bonus above income/(1 − γ).",
     "cycle": f"It pays for motion without progress. {POTENTIAL}, so that going back costs what going forward paid.",
     "throw": "It pays whether or not the object is held. Make it depend on `grasped`, or raise the success bonus.",

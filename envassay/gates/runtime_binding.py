@@ -52,7 +52,7 @@ def runtime_binding(
         )
     yield from map(_read_back, ran.read_backs)
 
-    scripted, force = ledger.find(ScriptedEpisodes, ran.backend), scene.embodiment.gripper.grip_force
+    scripted, force = ledger.find(ScriptedEpisodes, ran.backend), scene.grasp and scene.gripper.grip_force
     if force and scripted and scripted.policy("oracle").successes:
         measured, tolerance = scripted.diagnosis.squeeze, GRIP_TOLERANCE * force.newtons
         yield _read_back(

@@ -7,7 +7,7 @@ from envassay.manifests.evidence import ScriptedEpisodes
 from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.verdicts import Finding
 
-HARDER = "Raise success.lift or success.hold_seconds."
+HARDER = "Put the goal further from the start, lower success.tolerance, or raise success.hold_seconds."
 
 
 @gate("success-audit", per_backend=True)

@@ -12,9 +12,10 @@ from skrl.memories.torch import RandomMemory
 from skrl.resources.preprocessors.torch import RunningStandardScaler
 from torch import Tensor
 
-from envassay.learning.policy import INPUT_CLIP, Actor, Critic, export_policy
+from envassay.learning.networks import Actor, Critic, export_policy
 from envassay.manifests.request import Training
 from envassay.mdp.environment import Observation, Transition
+from envassay.mdp.policy import INPUT_CLIP
 
 MINI_BATCHES = 4
 QUIETENING, QUIET_LOG_STD = 0.04, -1.6

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from envassay.learning.policy import Policy
 from envassay.learning.ppo import Learner
 from envassay.manifests.learning import CurvePoint
 from envassay.manifests.request import Training
 from envassay.manifests.variants import CELL_AXES, QUARTERS
 from envassay.mdp.environment import Environment, Observation, Transition
+from envassay.mdp.policy import Policy
 from envassay.mdp.resets import cells_of
 
 WINDOW = 300

@@ -33,12 +33,27 @@ class Grasp(Cited):
     link: str | None = None
 
 
+class Viewpoint(Cited):
+    """Where a camera should be, and the point on the surface that it should see, in the asset's frame."""
+
+    id: str
+    pos: Vec3
+    target: Vec3
+
+
+class Placements(Cited):
+    positions: tuple[Vec3, ...]
+    """Of copies of the asset, in the layout's frame."""
+
+
 class RecordedJoint(Cited):
     name: str
     kind: Literal["hinge", "slide", "fixed"]
     range: tuple[float, float] | None
     """Radians or metres."""
     has_drive: bool
+    link: str | None
+    """The one that it moves."""
 
 
 class ManifestState(Record):
@@ -113,6 +128,10 @@ class AssetEvidence(Stored):
     friction: Quantity | None
     grasps: tuple[Grasp, ...]
     joints: tuple[RecordedJoint, ...]
+    viewpoints: tuple[Viewpoint, ...]
+    layout: Placements | None
+    nonvisual: dict[str, Quantity]
+    """Those that a sensor model can use, in SI units."""
     scenarios: tuple[str, ...]
     foreign_runtimes: tuple[ForeignRuntime, ...]
     origins: tuple[Origin, ...]

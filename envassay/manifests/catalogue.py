@@ -1,5 +1,7 @@
 """Every record that is a file of its own, and the files that records cite."""
 
+from types import ModuleType
+
 from pydantic import BaseModel
 
 from envassay.manifests import (
@@ -13,6 +15,7 @@ from envassay.manifests import (
     request,
     rewards,
     robot,
+    safety,
     store,
 )
 from envassay.manifests import ledger as ledgers
@@ -20,7 +23,20 @@ from envassay.manifests.fitness import FitnessEvidence, FitnessProtocol
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.record import Stored
 
-MODULES = asset, design, evidence, fidelity, learning, ledgers, measurements, release, request, rewards, robot, store
+MODULES: tuple[ModuleType, ...] = (
+    asset,
+    design,
+    evidence,
+    fidelity,
+    learning,
+    ledgers,
+    measurements,
+    release,
+    request,
+    rewards,
+    robot,
+)
+MODULES += (safety, store)
 STORED: dict[str, type[Stored]] = {
     name: kind
     for module in MODULES
@@ -38,6 +54,10 @@ WRITTEN: dict[str, type[BaseModel]] = {
 def cited_files(ledger: Ledger) -> dict[str, str]:
     """The digest of every file in the store that the ledger's records name, by its path in a release."""
     code = ledger.require(design.RewardDesign).code | ledger.require(design.ObservationDesign).code
+    task = ledger.require(design.TaskDesign)
+    code |= task.code | (
+        {str(ledger.request.oracle): task.oracle.policy} if isinstance(task.oracle, design.PolicyOracle) else {}
+    )
     cited = {f"project/{path}": digest for path, digest in code.items()}
     cited |= {f"project/asset/{path}": digest for path, digest in ledger.require(design.AssetFiles).files.items()}
     cited |= {f"project/robot/{path}": digest for path, digest in ledger.require(design.RobotFiles).files.items()}

@@ -2,20 +2,11 @@
 
 from typing import Literal
 
-from envassay.manifests.asset import Cited, Grasp
+from envassay.manifests.asset import Cited, Grasp, Quantity, Viewpoint
 from envassay.manifests.record import Digest, Quat, Record, Stored, Vec3
-from envassay.manifests.request import (
-    Action,
-    EvaluationProtocol,
-    ObservationGroups,
-    Placement,
-    Rewards,
-    Success,
-    Timing,
-    Training,
-    Wandb,
-)
-from envassay.manifests.robot import Attestation, Embodiment, Safety
+from envassay.manifests.request import Action, EvaluationProtocol, Placement, Success, Timing, Training, Wandb
+from envassay.manifests.robot import Attestation, Embodiment, Gripper, Safety
+from envassay.manifests.terms import Actions, CommandTerm, ObservationGroups, Rewards, Terms
 
 Files = dict[str, Digest]
 
@@ -45,25 +36,37 @@ class Attested(Stored):
     robot_files: Files
 
 
+class ObservationDesign(Stored):
+    groups: ObservationGroups
+    code: Files
+
+
+class PolicyOracle(Record):
+    policy: Digest
+    observations: ObservationDesign
+
+
 class TaskDesign(Stored):
     task: str
+    oracle: str | PolicyOracle | None
     placement: Placement
     success: Success
     timing: Timing
     action: Action
+    actions: Actions | None
+    command: CommandTerm | None
+    resets: Terms | None
+    terminations: Terms
     mass: tuple[float, float] | None
     friction: tuple[float, float] | None
+    code: Files
+    """The project's Python files, when the behaviour, the oracle or one of these terms needs them."""
 
 
 class RewardDesign(Stored):
     terms: Rewards | None
     code: Files
     """The project's Python files, when a term needs them."""
-
-
-class ObservationDesign(Stored):
-    groups: ObservationGroups
-    code: Files
 
 
 class ProbeDesign(Stored):
@@ -85,15 +88,38 @@ class Need(Record):
     name: str
     fact: Cited | None
     fix: str
+    required: bool
+    """By the behaviour. Any other record matters only if a term reads it."""
+
+
+Setting = Literal["table", "articulated", "layout"]
+"""A free object on the table, a fixed one with joints, or fixed copies that a base drives among."""
+
+
+class Plan(Record):
+    """What a behaviour makes of the request, with its defaults filled in."""
+
+    setting: Setting
+    starts_open: bool
+    may_touch: bool
+    fist: bool
+    success: str
+    """The success test, as a sentence."""
+    actions: Actions
+    command: CommandTerm
+    payload: dict[str, int]
+    """The parts of a command and their sizes: what a caller supplies at inference."""
+    resets: Terms
 
 
 class Reconciliation(Stored):
     """What the behaviour needs, beside what the records hold."""
 
     task: str
+    plan: Plan
     needs: tuple[Need, ...]
     conflicts: tuple[str, ...]
-    """Why the asset cannot serve the behaviour at all."""
+    """Why the asset or the robot cannot serve the behaviour at all."""
     grasp: Grasp | None
     axes: tuple[Axis, ...]
     commanded_speed: float
@@ -102,23 +128,48 @@ class Reconciliation(Stored):
     @property
     def buildable(self) -> bool:
         """Proposals are enough to simulate, which lets an engineer see them work before accepting them."""
-        return not self.conflicts and all(need.fact for need in self.needs)
+        return not self.conflicts and all(need.fact for need in self.needs if need.required)
+
+    def requires(self, name: str) -> bool:
+        return any(need.required and need.name == name for need in self.needs)
+
+
+class Travel(Record):
+    """The joint of an articulated asset that the behaviour moves."""
+
+    joint: str
+    body: str
+    """Both as the scene names them."""
+    hinged: bool
+    axis: Vec3
+    anchor: Vec3
+    """Both in the asset's frame. The joint opens along or about the axis."""
+    closed: float
+    direction: Literal[-1, 1]
+    start: float
+    """How far it is open at a reset."""
 
 
 class Scene(Stored):
-    """Everything that an environment is built from, apart from its terms."""
+    """Everything that an environment is built from, apart from its rewards and observations."""
 
     mjcf: Digest
     """A self-contained model in the store."""
     design: TaskDesign
+    plan: Plan
     embodiment: Embodiment
     safety: Safety
     axes: tuple[Axis, ...]
-    grasp: Grasp
+    grasp: Grasp | None
     """With the tool's offset and the half turn that suits the arm applied."""
+    travel: Travel | None
+    viewpoints: tuple[Viewpoint, ...]
+    placements: tuple[Vec3, ...]
+    nonvisual: dict[str, Quantity]
+    """The validated ones."""
     object_pos: Vec3
     object_quat: Quat
-    object_size: Vec3
+    bounds: tuple[Vec3, Vec3]
     """Of the asset's colliders along its own axes, as its USD gives them."""
     tool_quat: Quat
     """The orientation that the action term keeps."""
@@ -127,6 +178,12 @@ class Scene(Stored):
 
     def axis(self, name: str) -> Axis:
         return next(axis for axis in self.axes if axis.name == name)
+
+    @property
+    def gripper(self) -> Gripper:
+        """For behaviours that need one, which reconciliation has made sure of."""
+        assert self.embodiment.gripper
+        return self.embodiment.gripper
 
 
 class LoadDesign(Stored):

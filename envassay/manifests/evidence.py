@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from envassay.manifests.record import Backend, Digest, Record, Stored
-from envassay.manifests.request import ObservationTerm
+from envassay.manifests.terms import ObservationTerm
 
 
 class Health(Record):
@@ -98,11 +98,14 @@ class PolicyOutcome(Record):
 class OracleDiagnosis(Record):
     """How far the oracle's failed episodes got."""
 
+    ended_by: dict[str, int]
+    """Terminations, by reason. The counts below are of time-outs."""
     never_arrived: int
     never_grasped: int
-    never_lifted: int
-    left_workspace: int
+    fell_short: int
     out_of_time: int
+    peaks: dict[str, float]
+    """By safety monitor, over all the oracle's episodes, as shares of the limit."""
     closest: float
     """Median over the failures of the least distance to the grasp, in metres."""
     squeeze: float
@@ -113,6 +116,8 @@ class ScriptedEpisodes(Simulated):
     frames: Digest
     """The states, in the store."""
     horizon: int
+    holding_channels: tuple[bool, ...]
+    """The action's channels that stay as they are at rest."""
     policies: tuple[PolicyOutcome, ...]
     success_at_reset: int
     diagnosis: OracleDiagnosis
@@ -191,18 +196,33 @@ class IntegrityEvidence(Simulated):
 class Channel(Record):
     group: str
     term: str
-    index: int
+    index: int | None
+    """None for an image, which counts as its most varied pixel."""
     low: float
     high: float
     noise: float
 
 
+class Sensor(Record):
+    """One entry of the sensor contract."""
+
+    group: str
+    name: str
+    declared: ObservationTerm
+    model: str
+    size: int
+    rate: float
+    """Measurements a second."""
+    records: tuple[str, ...]
+    """Behind the fields that it read."""
+    excluded: str | None = None
+    """Why it is in no group."""
+
+
 class ObservationEvidence(Simulated):
-    terms: dict[str, dict[str, ObservationTerm]]
+    sensors: tuple[Sensor, ...]
     channels: tuple[Channel, ...]
     states: int
-    reads: dict[str, tuple[str, ...]]
-    """By `group/term`, the records behind the fields that it read."""
     leaks: dict[str, float]
     """By privileged quantity, how far the policy's input moved when only that quantity did."""
 

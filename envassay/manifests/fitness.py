@@ -33,7 +33,7 @@ class FitnessProtocol(Record):
     protocol_id: str
     protocol_version: Literal["1.0.0"] = "1.0.0"
     status: Literal["draft", "approved"]
-    scope: Literal["rigid_body_manipulation"] = "rigid_body_manipulation"
+    scope: Literal["rigid_body_manipulation", "articulated_training"]
     authority: str | None = None
     approval_id: str | None = None
     approved_at: AwareDatetime | None = None

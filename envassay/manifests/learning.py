@@ -4,6 +4,7 @@ from typing import Literal
 
 from envassay.manifests.evidence import Simulated, Tape
 from envassay.manifests.record import Digest, Record, Stored
+from envassay.manifests.safety import Violations
 from envassay.manifests.variants import Variant
 
 
@@ -60,6 +61,8 @@ class PolicyEpisodes(Simulated):
     outcomes: tuple[Outcome, ...]
     """In the order of the episode list. `penetration` is a success that went too deep, and does not count."""
     penetration: float
+    peaks: dict[str, tuple[float, ...]]
+    """By safety monitor, each episode's highest load as a share of the limit."""
     tape: Tape
 
 
@@ -84,6 +87,7 @@ class Evaluation(Stored):
     by_axis: dict[str, dict[int, Rate]]
     """By quarter of each axis's range."""
     outcomes: dict[str, int]
+    safety: dict[str, Violations]
 
     @property
     def worst_seed(self) -> int:

@@ -3,13 +3,14 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
 
 from envassay.manifests.asset import AssetEvidence, Quantity
 from envassay.manifests.record import Positive, Record, Stored
-from envassay.manifests.si_units import SiUnit, to_si
+from envassay.manifests.si_units import NONVISUAL_UNITS, SiUnit, to_si
 
-PROPOSALS = ("geometry", "grasps", "tool_frame", "limits", "safety")
+MAX_PLACEMENTS = 32
+PROPOSALS = ("geometry", "grasps", "tool_frame", "limits", "safety", "viewpoints", "camera")
 Method = Literal["measured", "manufacturer_specification", "computed_from_measured_density", "assumed", "example"]
 
 _DECIMAL_COMMA = "has a decimal comma, which YAML reads as a separator; write a point, as in 0.028"
@@ -109,12 +110,35 @@ class GripForce(Measured):
     si_unit: ClassVar[SiUnit] = "N"
 
 
+class ThermalConductivity(Measured):
+    si_unit: ClassVar[SiUnit] = "W/(m K)"
+
+
+class AcousticAbsorption(Measured):
+    si_unit: ClassVar[SiUnit] = "dimensionless"
+    value: Annotated[Amount, Field(le=1)]
+
+
+class ElectricalConductivity(Measured):
+    si_unit: ClassVar[SiUnit] = "S/m"
+
+
+class Layout(Record):
+    positions: Annotated[tuple[tuple[FiniteFloat, FiniteFloat], ...], Field(min_length=1, max_length=MAX_PLACEMENTS)]
+    """Where copies of the asset stand, as x and y in metres."""
+    method: Annotated[Method, BeforeValidator(_keyword)]
+
+
 class Measurements(Stored):
     mass: Mass | None = None
     friction: Friction | None = None
     grip_force: GripForce | None = None
+    thermal_conductivity: ThermalConductivity | None = None
+    acoustic_absorption: AcousticAbsorption | None = None
+    electrical_conductivity: ElectricalConductivity | None = None
+    layout: Layout | None = None
     accept_proposals: bool | tuple[str, ...] = False
-    """All of them, none, or a list out of geometry, grasps, tool_frame, limits, safety and single grasp ids."""
+    """All of them, none, or a list out of PROPOSALS and single grasp ids."""
 
     @property
     def named_grasps(self) -> tuple[str, ...]:
@@ -129,10 +153,10 @@ class Measurements(Stored):
         if name in self.accept_proposals:
             return True
         if name == "geometry":
-            return "grasps" in self.accept_proposals or bool(self.named_grasps)
+            return bool({"grasps", "viewpoints"} & set(self.accept_proposals) or self.named_grasps)
         return name not in PROPOSALS and "grasps" in self.accept_proposals
 
-    @field_validator("mass", "friction", "grip_force", mode="before")
+    @field_validator("mass", "friction", "grip_force", "layout", *NONVISUAL_UNITS, mode="before")
     @classmethod
     def _unfilled_is_absent(cls, given: Any) -> Any:
         if isinstance(given, dict):
@@ -180,7 +204,16 @@ grip_force:
   unit: N
   method:
 
-# true accepts everything that was drafted. Or list some of: {", ".join(PROPOSALS)}, or single grasps.
+# Optional: thermal_conductivity in W/(m K), acoustic_absorption and electrical_conductivity in S/m, written like
+# grip_force. Each enables a sensor channel.
+
+# For navigate, or resets from placements: where copies of the asset stand, as [[x, y], ...] in metres.
+layout:
+  positions: []
+  method:
+
+# true accepts everything that was drafted. Or list single grasps, or some of:
+# {", ".join(PROPOSALS)}.
 # Accepting a grasp accepts the geometry it was drafted on. Drafted grasps: {drafted}.
 accept_proposals: false
 """

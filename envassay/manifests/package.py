@@ -10,6 +10,7 @@ from typing import TypeVar
 from envassay.manifests import upstream
 from envassay.manifests.asset import AssetEvidence, ManifestState
 from envassay.manifests.errors import InputError
+from envassay.manifests.package_context import read_layout, read_nonvisual, read_viewpoints
 from envassay.manifests.package_files import PackageFiles
 from envassay.manifests.package_parts import (
     limit_disagreements,
@@ -20,7 +21,7 @@ from envassay.manifests.package_parts import (
 )
 from envassay.manifests.package_properties import Sealed, read_friction, read_mass
 from envassay.manifests.package_runtime import read_isaac_report
-from envassay.manifests.package_unused import unused_files, unused_joints, unused_properties
+from envassay.manifests.package_unused import unused_files, unused_joints, unused_nonvisual, unused_properties
 from envassay.manifests.reading import load_json, read_json, validate
 from envassay.manifests.seals import MASS, check_seal
 from envassay.manifests.upstream import MATERIAL, NONVISUAL, PHYSICS, PROMOTED, SIMREADY, Manifest, manifest_path
@@ -69,8 +70,10 @@ def open_package(root: Path) -> Package:
     friction, friction_disagreements = read_friction(root, physics, material)
     drafted = (simready and simready.extensions.envassay) or upstream.DraftExtension(format_version=1)
     profile = simready.simready_profile if simready else upstream.Profile(profile_id="", profile_version="")
+    asset_id = next((manifest.asset_id for manifest in manifests.values() if manifest), "")
+    layout, properties = read_layout(files, asset_id), read_nonvisual(nonvisual)
     evidence = AssetEvidence(
-        asset_id=next((manifest.asset_id for manifest in manifests.values() if manifest), ""),
+        asset_id=asset_id,
         usd_root=usd_root,
         fingerprint=files.fingerprint,
         profile=(profile.profile_id, profile.profile_version),
@@ -89,14 +92,18 @@ def open_package(root: Path) -> Package:
         friction=friction,
         grasps=tuple(read_grasps(physics_file, physics)),
         joints=joints,
+        viewpoints=tuple(read_viewpoints(physics)),
+        layout=layout,
+        nonvisual=properties,
         scenarios=read_scenarios(physics),
         foreign_runtimes=(*drafted.foreign_runtimes, *([isaac.runtime] if isaac else ())),
         origins=drafted.origins,
         unused=(
             *drafted.losses,
-            *unused_properties(material, nonvisual, friction),
+            *unused_properties(material, friction),
+            *unused_nonvisual(nonvisual, properties),
             *unused_joints(physics),
-            *unused_files(files, usd_root),
+            *unused_files(files, usd_root, layout),
             *unchecked,
         ),
     )

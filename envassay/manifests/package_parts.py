@@ -89,6 +89,7 @@ def read_joints(file: Path, physics: PhysicsManifest) -> Iterator[RecordedJoint]
             name=joint.joint_name,
             kind=JOINT_KINDS[joint.joint_type],
             range=None if is_rejected(joint) else _si_limits(file, f"joints.{index}", joint.joint_type, joint),
+            link=joint.body1 and joint.body1.rpartition("/")[2],
             has_drive=joint.joint_name in driven,
         )
 

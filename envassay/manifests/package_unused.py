@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from envassay.manifests.asset import Quantity
+from envassay.manifests.asset import Placements, Quantity
 from envassay.manifests.package_files import PackageFiles
 from envassay.manifests.package_parts import JOINT_KINDS
 from envassay.manifests.package_properties import FRICTION_NAMES
@@ -12,6 +12,7 @@ from envassay.manifests.reading import MAX_JSON_BYTES, read_json, read_text
 from envassay.manifests.upstream import (
     LAYOUT,
     MATERIAL,
+    NONVISUAL,
     LayoutManifest,
     MaterialManifest,
     MutationPlan,
@@ -22,7 +23,7 @@ from envassay.manifests.upstream import (
 )
 
 
-def unused_properties(material: MaterialManifest, nonvisual: NonvisualManifest, used: Quantity | None) -> Iterator[str]:
+def unused_properties(material: MaterialManifest, used: Quantity | None) -> Iterator[str]:
     """`used` is the friction that was chosen."""
     for index, record in enumerate(material.physical_property_proposals):
         if record.value is None or record.property_name == "mass":
@@ -31,8 +32,13 @@ def unused_properties(material: MaterialManifest, nonvisual: NonvisualManifest, 
             yield f"The material record {describe(record)} is not simulated."
         elif used and used.source != f"{MATERIAL}:physical_property_proposals[{index}]" and record.value != used.value:
             yield f"The material record {describe(record)} is not used: the asset gets one friction, {used.value:g}."
-    for record in nonvisual.properties:
-        yield f"The nonvisual record {describe(record)} feeds no observation."
+
+
+def unused_nonvisual(nonvisual: NonvisualManifest, usable: dict[str, Quantity]) -> Iterator[str]:
+    sources = {quantity.source for quantity in usable.values() if quantity.validated}
+    for index, record in enumerate(nonvisual.properties):
+        if f"{NONVISUAL}:properties[{index}]" not in sources:
+            yield f"The nonvisual record {describe(record)} feeds no observation."
 
 
 def describe(record: PropertyRecord) -> str:
@@ -46,10 +52,10 @@ def unused_joints(physics: PhysicsManifest) -> Iterator[str]:
             yield f"The {joint.joint_type} joint {joint.joint_name} is {joint.word}, and is not simulated."
 
 
-def unused_files(files: PackageFiles, usd_root: str) -> Iterator[str]:
-    if (path := manifest_path(LAYOUT)) in files.digests:
+def unused_files(files: PackageFiles, usd_root: str, layout: Placements | None) -> Iterator[str]:
+    if layout is None and (path := manifest_path(LAYOUT)) in files.digests:
         count = len(read_json(files.root / path, LayoutManifest).placements)
-        yield f"The placements of {path} ({count}) are not applied; the request places the object."
+        yield f"The placements of {path} ({count}) are not applied; none gives a position of this asset."
     # A mutation plan has no fixed place.
     for path in files.digests:
         if re.search(r"mutation[-_]plan\.json$", path):

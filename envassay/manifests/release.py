@@ -4,12 +4,13 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from envassay.manifests.design import Axis, Files
-from envassay.manifests.evidence import RuntimeIdentity, Simulated
+from envassay.manifests.design import Axis, Files, Plan
+from envassay.manifests.evidence import RuntimeIdentity, Sensor, Simulated
 from envassay.manifests.learning import Evaluation, WandbPlan
 from envassay.manifests.record import Backend, Digest, Record, Stored
-from envassay.manifests.request import Action, ObservationTerm, RewardTerm, Success
+from envassay.manifests.request import Action, Success
 from envassay.manifests.robot import Safety
+from envassay.manifests.terms import RewardTerm
 from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.verdicts import GateResult
 
@@ -89,10 +90,12 @@ class Environment(Record):
     runtime: tuple[RuntimeIdentity, ...]
     adaptation_mode: Literal["robust"] = "robust"
     action: Action
-    observations: dict[str, dict[str, ObservationTerm]]
+    plan: Plan
+    """The action terms, the command with its payload for inference, the resets and the success test."""
+    sensors: tuple[Sensor, ...]
     rewards: dict[str, RewardTerm]
     success: Success
-    terminations: tuple[str, ...] = ("success", "workspace_exit", "time_out")
+    terminations: tuple[str, ...]
     safety: Safety
     randomisation: tuple[Axis, ...]
     evaluation: Evaluation

@@ -3,12 +3,12 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, field_validator, model_validator
 
 from envassay.manifests.record import Backend, Fraction, NonNegative, Positive, Quat, Record, Stored
+from envassay.manifests.terms import Actions, CommandTerm, Name, ObservationGroups, Rewards, Terms
 from envassay.manifests.thresholds import Thresholds
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
 MAX_EPISODE_STEPS = 2000
 
 
@@ -38,7 +38,11 @@ class Placement(Record):
 
 class Success(Record):
     lift: Positive = 0.08
-    """Metres above the resting height."""
+    """Metres above the resting height, for pick and place."""
+    travel: Positive = 0.15
+    """How far from closed counts as open, in metres or radians."""
+    tolerance: Positive = 0.02
+    """Metres from the commanded position that count as there."""
     hold_seconds: Positive = 0.5
 
 
@@ -78,40 +82,13 @@ class Runtime(Timing):
 
 
 class Action(Record):
+    """The size of a task-space or base step. Scripted policies move in these steps whatever the action terms are."""
+
     step: Positive = 0.04
     """Metres commanded along each axis by an action of 1."""
     rotation: Literal["none", "yaw", "full"] = "none"
     turn: Annotated[Positive, Field(le=1)] = 0.15
     """Radians commanded by an action of 1."""
-
-
-class Term(Record):
-    term: Name
-    """A catalogue name, or `module:callable` beside the request."""
-    params: dict[str, JsonValue] = Field(default_factory=dict)
-
-
-class RewardTerm(Term):
-    weight: FiniteFloat
-    unit: Annotated[str, Field(max_length=40)] | None = None
-    """Of the unweighted term. Dimensionless unless the catalogue says otherwise."""
-    potential: bool = False
-    """Claims that the term is potential-based, which the audit then tests."""
-
-
-class ObservationTerm(Term):
-    noise: NonNegative = 0.0
-    """Standard deviation of Gaussian noise, in the term's own unit."""
-
-
-Rewards = Annotated[dict[Name, RewardTerm], Field(min_length=1, max_length=64)]
-ObservationGroup = Annotated[dict[Name, ObservationTerm], Field(min_length=1, max_length=64)]
-
-
-class ObservationGroups(Record):
-    policy: ObservationGroup | None = None
-    critic: ObservationGroup | None = None
-    """What the critic sees beyond the policy's terms, which it gets without noise."""
 
 
 class Randomisation(Record):
@@ -131,12 +108,12 @@ class Randomisation(Record):
 class Training(Record):
     gamma: Annotated[float, Field(ge=0.5, le=0.995)] = 0.97
     """Cyclic cheats run until γ^t < 0.01, which is what bounds it."""
-    steps: Annotated[int, Field(ge=1)] = 600_000
+    steps: Annotated[int, Field(ge=1)] = 1_000_000
     """The most control steps a seed may use, over all worlds."""
     stop_at: Positive = 0.96
     """A seed stops early once its mean action has this success rate on training starts. Above 1 it never does."""
     grasp_starts: Annotated[Fraction, Field(le=0.9)] = 0.4
-    """The share of training episodes that start near the recorded grasp, or holding the object by it."""
+    """The share of training episodes that start from a state on the oracle's way to the goal."""
     rollout: Annotated[int, Field(ge=2, le=1024)] = 16
     epochs: Annotated[int, Field(ge=1, le=100)] = 5
     learning_rate: Positive = 2e-3
@@ -158,7 +135,12 @@ class Request(Stored):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: Name
-    task: Literal["pick"] = "pick"
+    version: Annotated[int, Field(ge=0)] = 0
+    """The N of the Gymnasium id."""
+    task: Name = "pick"
+    """A behaviour's name, or `module:object` beside the request."""
+    oracle: Name | None = None
+    """Replaces the behaviour's own: `module:callable`, or a policy's .safetensors file in the project."""
     intended_use: str = ""
     out_of_scope: tuple[str, ...] = ()
     asset: str = "asset"
@@ -167,6 +149,12 @@ class Request(Stored):
     success: Success = Field(default_factory=Success)
     runtime: Runtime = Field(default_factory=Runtime)
     action: Action = Field(default_factory=Action)
+    actions: Actions | None = None
+    """Replaces the behaviour's defaults, as do `command` and `resets`."""
+    command: CommandTerm | None = None
+    resets: Terms | None = None
+    terminations: Terms = Field(default_factory=dict)
+    """Failures besides the built-in ones, which cannot be switched off."""
     observations: ObservationGroups = Field(default_factory=ObservationGroups)
     rewards: Rewards | None = None
     """Replaces the behaviour's defaults."""

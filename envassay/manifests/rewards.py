@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from envassay.manifests.evidence import Simulated, Tape
 from envassay.manifests.record import Digest, Record, Stored
-from envassay.manifests.request import RewardTerm
+from envassay.manifests.terms import RewardTerm
 from envassay.manifests.verdicts import GateResult
 
 

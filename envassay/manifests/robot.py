@@ -24,6 +24,8 @@ class ArmJoint(Record):
     """Radians or metres; null for a joint that turns without end."""
     max_speed: Positive
     servo: Servo
+    drive: Literal["position", "velocity", "effort"] = "position"
+    """What the joint's actuator takes. A velocity drive uses only `kv`, and an effort drive neither gain."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -44,6 +46,8 @@ class Tool(Record):
     body: str
     pos: Vec3
     quat: UnitQuat
+    radius: NonNegative = 0.0
+    """Of an arm without a gripper: how far its last link reaches out sideways."""
 
 
 class Opening(Record):
@@ -73,12 +77,32 @@ class Gripper(Record):
     openings: Annotated[tuple[Opening, ...], Field(min_length=2)]
     """From closed to open."""
     open_joint_pos: dict[str, FiniteFloat]
+    closed_joint_pos: dict[str, FiniteFloat]
     grip_force: GripForce | None = None
     """Without one, the gripper squeezes as its servo does."""
 
     @property
     def max_width(self) -> float:
         return self.openings[-1].width
+
+
+class Camera(Record):
+    """It looks along its z axis, with x to the right of the image and y down."""
+
+    status: Status
+    body: str
+    pos: Vec3
+    quat: UnitQuat
+    fov: Annotated[float, Field(gt=0, lt=3)]
+    """The angle across the image, in radians."""
+
+
+class Base(Record):
+    """A mobile base: one rigid body on the joints x, y and yaw, as an onboard velocity controller presents it."""
+
+    radius: Positive
+    holonomic: bool = False
+    """Whether it can move sideways."""
 
 
 class Colliders(Record):
@@ -99,7 +123,9 @@ class Embodiment(Stored):
     """An MJCF or URDF file, relative to robot/."""
     arm: Arm
     tool: Tool
-    gripper: Gripper
+    gripper: Gripper | None
+    camera: Camera | None = None
+    base: Base | None = None
     colliders: Colliders | None = None
     notes: tuple[str, ...] = ()
     """What drafting assumed or left out."""
@@ -117,11 +143,19 @@ class Box(Record):
 
 
 class Safety(Stored):
+    """Each limit is a cost and a termination. Joint speeds and actuator ceilings are in the embodiment record."""
+
     status: Status
     workspace: Box
     """An episode fails when the tool or the object leaves it."""
     max_tool_speed: Positive
     """The deployment rate limit along each axis, in m/s. An action term that can command more is refused."""
+    max_contact_force: Positive = 280.0
+    """Newtons, on any one body of the robot and on the robot as a whole."""
+    max_asset_force: Positive = 280.0
+    """Newtons on the asset, from the table or from the robot."""
+    max_joint_effort: dict[str, Positive] = Field(default_factory=dict)
+    """Ceilings below those at which the actuators saturate."""
 
 
 class Attestation(Stored):

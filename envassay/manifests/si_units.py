@@ -1,21 +1,30 @@
-"""Masses, forces and coefficients in SI units."""
+"""Masses, forces and material properties in SI units."""
 
 import functools
 import re
 from typing import Any, Literal
 
-SiUnit = Literal["kg", "N", "dimensionless"]
+SiUnit = Literal["kg", "N", "dimensionless", "W/(m K)", "S/m"]
+NONVISUAL_UNITS: dict[str, SiUnit] = {
+    "thermal_conductivity": "W/(m K)",
+    "acoustic_absorption": "dimensionless",
+    "electrical_conductivity": "S/m",
+}
 
 # Importing pint takes about a second, which the usual spellings should not cost.
 _SI_SPELLINGS = {
     "kg": {"kg", "kilogram", "kilograms"},
     "N": {"n", "newton", "newtons"},
     "dimensionless": {"", "1", "-", "coefficient", "dimensionless", "unitless", "none"},
+    "W/(m K)": {"w/(m k)", "w/(m*k)", "w/(m·k)", "w/(mk)", "w/mk", "w/m/k"},
+    "S/m": {"s/m"},
 }
 _EXPECTED = {
     "kg": "a unit of mass, such as kg, g or lb",
     "N": "a unit of force, such as N, kgf or lbf",
     "dimensionless": "known here: a coefficient has no unit",
+    "W/(m K)": "W/(m K)",
+    "S/m": "S/m",
 }
 
 

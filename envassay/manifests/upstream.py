@@ -196,8 +196,18 @@ class GraspPoint(Reviewed):
     method: str | None = None
 
 
+class ViewpointEntry(Reviewed):
+    """Our addition: upstream records no viewpoints."""
+
+    viewpoint_id: str
+    position: Triple
+    target: Triple
+    method: str | None = None
+
+
 class Affordances(Open):
     grasp_points: tuple[GraspPoint, ...] = ()
+    viewpoints: tuple[ViewpointEntry, ...] = ()
 
 
 class Scenario(Open):
@@ -262,8 +272,14 @@ class PrimEdit(Open):
     target_layer: str
 
 
-class LayoutManifest(Open):
-    placements: tuple[PrimEdit, ...]
+class Placed(PrimEdit):
+    asset_id: str = ""
+    position: Triple | None = None
+
+
+class LayoutManifest(Reviewed):
+    placements: tuple[Placed, ...]
+    method: str | None = None
 
 
 class MutationPlan(Open):

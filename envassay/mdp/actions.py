@@ -1,88 +1,126 @@
-"""The task-space action: a step of the tool, an optional turn, and the gripper, each between −1 and 1."""
+"""A request's action terms side by side: from one action, each channel between −1 and 1, to every control."""
 
-import mujoco
+from typing import Protocol
+
 import torch
 from torch import Tensor
 
-from envassay.assets.kinematics import ANGLE_WEIGHT, DAMPING
-from envassay.assets.robot import grip_efforts, gripper_servo
+from envassay.manifests.design import Scene
+from envassay.manifests.errors import InputError
+from envassay.manifests.terms import ActionTerm
+from envassay.mdp.bound_term import BoundTerm, mirror, unknown_term
+from envassay.mdp.joint_actions import DRIVES, CustomAction, JointAction
 from envassay.mdp.layout import Layout
-from envassay.mdp.sensing import Interpolation
+from envassay.mdp.tool_actions import GRIP_THRESHOLD, BaseVelocityAction, Grip, TaskSpaceAction, ToolSolver
+from envassay.mdp.user_code import UserCode
 from envassay.sim.backend import Sim
-from envassay.terms.rotations import turn_between
-from envassay.terms.state import Frame
+from envassay.terms.observations import matching
+from envassay.terms.state import Constants, Frame, on_device
 
-TURN_AXES = {"none": 0, "yaw": 1, "full": 3}
-GRIP_THRESHOLD = 0.5
-"""The gripper closes above it, opens below its negative, and otherwise goes on as it was."""
+_WHOLE = {"task_space": ("position",), "base_velocity": ("velocity",), "gripper": ()}
+"""Terms that take no joints or scales, and the actuators that they can command."""
 
 
-class TaskSpaceAction:
-    """Steps are relative to where the tool is, so zero actions keep everything as it is."""
+class ArmAction(Protocol):
+    size: int
 
-    def __init__(self, sim: Sim, layout: Layout) -> None:
-        self.sim, scene = sim, layout.scene
-        self.settings, arm, gripper = scene.design.action, scene.embodiment.arm.joints, scene.embodiment.gripper
-        self.size = 3 + TURN_AXES[self.settings.rotation] + 1
+    def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
+        """(worlds, substeps or 1, joints)."""
 
-        def tensor(values: object) -> Tensor:
-            return torch.tensor(values, dtype=torch.float32, device=sim.device)
+    def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor: ...
 
-        self.joints = torch.tensor(layout.arm_joints, device=sim.device)
-        self.slides = tensor(layout.model.jnt_type[layout.arm_joints] == mujoco.mjtJoint.mjJNT_SLIDE).bool()[:, None]
-        self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in arm]).T
-        # A servo covers a step in kv/kp seconds, or in one period if it is quicker than that.
-        period = scene.design.timing.period
-        self.max_step = tensor([joint.max_speed * max(period, joint.servo.kv / joint.servo.kp) for joint in arm])
-        self.tool_quat, self.damping = tensor(scene.tool_quat), DAMPING**2 * torch.eye(6, device=sim.device)
 
-        self.closed, self.open = gripper.openings[0].length, gripper.openings[-1].length
-        self.lead = None
-        if gripper.grip_force:
-            leads = grip_efforts(gripper) / gripper_servo(gripper).kp
-            self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
+def claimed_joints(scene: Scene) -> dict[str, list[int]]:
+    """Each term's arm joints. A joint has one term at most, and one that its actuator can follow."""
+    joints, owners, claimed = scene.embodiment.arm.joints, dict[str, str](), {}
+    for name, term in scene.plan.actions.items():
+        field = f"actions.{name}"
+        claimed[name] = _joints_of(field, term, scene)
+        for joint in [joints[index].name for index in claimed[name]] or ["the gripper"]:
+            if owners.setdefault(joint, name) != name:
+                raise InputError("request.yaml", field, f"{joint} already has the action {owners[joint]!r}")
+        drives = (DRIVES | _WHOLE).get(term.term, ("position",))
+        for wrong in (joints[index] for index in claimed[name] if joints[index].drive not in drives):
+            message = f"{term.term} needs the drive {' or '.join(drives)}, but {wrong.name} has {wrong.drive}"
+            raise InputError("request.yaml", f"{field}.term", f"{message} in robot/embodiment.yaml")
+    return claimed
+
+
+def _joints_of(field: str, term: ActionTerm, scene: Scene) -> list[int]:
+    embodiment = scene.embodiment
+    if ":" not in term.term and term.term not in DRIVES | _WHOLE:
+        raise unknown_term(field, term.term, DRIVES | _WHOLE)
+    takes = {"joints", "params"} if ":" in term.term else set() if term.term in _WHOLE else set(dict(term)) - {"params"}
+    for key in (key for key, value in term if value not in (None, {}) and key not in {*takes, "term", "symmetry"}):
+        hint = "; its size is set under `action`" if term.term in _WHOLE else ""
+        raise InputError("request.yaml", f"{field}.{key}", f"means nothing to {term.term}{hint}")
+    if {"gripper": embodiment.gripper, "base_velocity": embodiment.base}.get(term.term, True) is None:
+        raise InputError("request.yaml", f"{field}.term", f"the robot has no {term.term.partition('_')[0]}")
+    try:
+        return [] if term.term == "gripper" else matching([joint.name for joint in embodiment.arm.joints], term.joints)
+    except ValueError as error:
+        raise InputError("request.yaml", f"{field}.joints", f"{error}. Jaws take the term `gripper`") from None
+
+
+class Actions:
+    """A joint that no term claims keeps the control that its reset gave it."""
+
+    def __init__(self, sim: Sim, layout: Layout, code: UserCode, constants: Constants) -> None:
+        self.sim, self.scene, self.solver = sim, layout.scene, ToolSolver(sim, layout)
+        self.grip = Grip(sim, self.scene) if self.scene.embodiment.gripper else None
+        self.columns, self.custom = claimed_joints(self.scene), dict[str, BoundTerm]()
+        self.terms: dict[str, ArmAction] = {}
+        self.channels: dict[str, slice] = {}
+        self.size, self.grip_channel = 0, None
+        for name, term in self.scene.plan.actions.items():
+            if term.term == "gripper":
+                self.grip_channel = self.size
+            elif term.term in _WHOLE:
+                self.terms[name] = (
+                    TaskSpaceAction(self.solver) if term.term == "task_space" else BaseVelocityAction(self.scene)
+                )
+            elif term.term in DRIVES:
+                self.terms[name] = JointAction(f"actions.{name}", term, self.columns[name], layout, self.solver)
+            else:
+                self.custom[name] = BoundTerm(f"actions.{name}", term, {}, code, constants)
+                self.terms[name] = CustomAction(self.custom[name], self.columns[name], self.solver)
+            size = self.terms[name].size if name in self.terms else 1
+            self.channels[name], self.size = slice(self.size, self.size + size), self.size + size
+
+    @property
+    def holding_channels(self) -> Tensor:
+        """Those that say where to be rather than how to move, and so stay as they are at rest."""
+        holding = torch.zeros(self.size, dtype=torch.bool)
+        for name, term in self.scene.plan.actions.items():
+            holding[self.channels[name]] = term.term in ("gripper", "position")
+        return holding
 
     def closing(self, frame: Frame, action: Tensor) -> Tensor:
-        return torch.where(action[:, -1].abs() > GRIP_THRESHOLD, action[:, -1] > 0, frame["gripper_closing"])
+        if self.grip_channel is None:
+            return torch.full_like(frame["gripper_closing"], self.scene.plan.fist)
+        grip = action[:, self.grip_channel]
+        return torch.where(grip.abs() > GRIP_THRESHOLD, grip > 0, frame["gripper_closing"])
 
-    def controls(self, frame: Frame, action: Tensor, closing: Tensor) -> Tensor:
-        joints = frame["joint_pos"][:, : len(self.joints)]
-        wanted = torch.cat([action[:, :3] * self.settings.step, ANGLE_WEIGHT * self._turn(frame, action)], -1)
-        jacobian = self._jacobian(frame["tcp_pos"])
-        step = self._solve(jacobian, wanted)
-        free = (joints + step).clamp(self.low, self.high) == joints + step
-        # Joints that would pass a limit go to it, and the others make up for them.
-        forced = ((joints + step).clamp(self.low, self.high) - joints) * ~free
-        step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
-        # Position comes first: an arm that cannot turn to the grasp must not drift off while it tries.
-        linear = jacobian[:, :3]
-        step = step + self._solve(linear * free[:, None], wanted[:, :3] - (linear @ step[..., None])[..., 0])
-        step = step / (step.abs() / self.max_step).amax(-1, keepdim=True).clamp_min(1)
-        return torch.cat([(joints + step).clamp(self.low, self.high), self.grip(closing)[:, None]], -1)
+    def controls(self, frame: Frame, before: Frame, action: Tensor, closing: Tensor) -> Tensor:
+        """(worlds, substeps, actuators)."""
+        ctrl = self.sim.read("ctrl")[:, None].repeat(1, self.scene.design.timing.decimation, 1)
+        for name, term in self.terms.items():
+            columns = on_device(tuple(self.columns[name]), torch.long, ctrl.device)
+            ctrl[..., columns] = term.controls(frame, before, action[:, self.channels[name]])
+        if self.grip:
+            ctrl[..., -1] = self.grip(closing)
+        return ctrl
 
-    def _turn(self, frame: Frame, action: Tensor) -> Tensor:
-        """Axes that the policy does not control are steered back to the grasp's orientation."""
-        commanded = action[:, 3:-1] * self.settings.turn
-        if self.settings.rotation == "full":
-            return commanded
-        restoring = turn_between(frame["tcp_quat"], self.tool_quat)
-        return torch.cat([restoring[:, :2], commanded], -1) if self.settings.rotation == "yaw" else restoring
+    def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
+        """The action that comes nearest to a scripted policy's intent."""
+        parts = (
+            self.terms[n].express(frame, before, intent) if n in self.terms else intent[:, 6:] for n in self.channels
+        )
+        return torch.cat(list(parts), -1)
 
-    def _jacobian(self, point: Tensor) -> Tensor:
-        axes, anchors = self.sim.read("xaxis")[:, self.joints], self.sim.read("xanchor")[:, self.joints]
-        linear = torch.where(self.slides, axes, torch.linalg.cross(axes, point[:, None] - anchors))
-        return torch.cat([linear, ANGLE_WEIGHT * axes * ~self.slides], -1).mT
-
-    def _solve(self, jacobian: Tensor, wanted: Tensor) -> Tensor:
-        rows = wanted.shape[1]
-        # The `_ex` form skips the error check, which would wait for the GPU.
-        solution = torch.linalg.solve_ex(jacobian @ jacobian.mT + self.damping[:rows, :rows], wanted[..., None]).result
-        return (jacobian.mT @ solution)[..., 0]
-
-    def grip(self, closing: Tensor) -> Tensor:
-        if self.lead is None:
-            return torch.where(closing, self.closed, self.open)
-        length = self.sim.read("actuator_length")[:, -1]
-        lead = self.lead(length)
-        squeezing = length + (lead if self.closed > self.open else -lead)
-        return torch.where(closing, squeezing, length + (self.open - length).clamp(-lead, lead))
+    def mirror(self, action: Tensor) -> Tensor:
+        parts = []
+        for name, term in self.scene.plan.actions.items():
+            symmetry = term.symmetry or (self.custom[name].own_symmetry() if name in self.custom else None)
+            parts.append((f"actions.{name}", self.channels[name].stop - self.channels[name].start, symmetry))
+        return mirror(action, parts)

@@ -1,26 +1,43 @@
 """The batched environment.
 
-A step runs in this order: action, physics, sensing, success and terminations, rewards, the final observation, resets,
-and the next observation. Nothing that it returns is written to again.
+A step runs in this order: `pre_step` hooks, action, physics, sensing, terminations and success, rewards, `post_step`
+hooks, command resampling, the final observation, resets, and the next observation. Nothing that it returns is written
+to again.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
+from envassay.manifests.errors import InputError
 from envassay.manifests.evidence import Health
+from envassay.manifests.safety import FAILURES, MONITORS
 from envassay.mdp import streams
-from envassay.mdp.actions import TaskSpaceAction
+from envassay.mdp.actions import Actions
+from envassay.mdp.bound_term import BoundTerm
+from envassay.mdp.camera import RayCamera
+from envassay.mdp.commands import Commands
 from envassay.mdp.layout import Layout
-from envassay.mdp.resets import GraspStarts, Resets
+from envassay.mdp.monitors import Monitors
+from envassay.mdp.observations import ObservationTerms
+from envassay.mdp.resets import OracleStarts, Resets
+from envassay.mdp.rewards import RewardTerms
 from envassay.mdp.sensing import Sensing
-from envassay.mdp.terms import ObservationTerms, RewardTerms
-from envassay.sim.backend import Sim, select
+from envassay.mdp.user_code import UserCode
+from envassay.sim.backend import Inputs, Sim, Stepped, select
 from envassay.terms.state import Constants, Frame, State
 
 Observation = dict[str, Tensor]
+
+
+class Task(Protocol):
+    @property
+    def goal(self) -> Callable[[State], Tensor]: ...
+
+    @property
+    def progress(self) -> Callable[[State], Tensor]: ...
 
 
 class Transition(NamedTuple):
@@ -33,6 +50,10 @@ class Transition(NamedTuple):
     """From before any reset."""
     success: Tensor
     reward_terms: Tensor
+    costs: Tensor
+    """How far each safety monitor's peak went beyond its limit, as a share of the limit."""
+    failures: Tensor
+    """Whether each of the environment's `failures` occurred."""
 
 
 class Environment:
@@ -41,27 +62,53 @@ class Environment:
         sim: Sim,
         layout: Layout,
         constants: Constants,
-        goal: Callable[[State], Tensor],
+        task: Task,
+        code: UserCode,
         rewards: RewardTerms | None,
         observations: ObservationTerms | None,
-        grasp_starts: GraspStarts | None = None,
+        starts: OracleStarts | None = None,
     ) -> None:
-        self.sim, self.layout, self.constants, self.goal = sim, layout, constants, goal
+        self.sim, self.layout, self.constants, self.task = sim, layout, constants, task
         self.rewards, self.observations = rewards, observations
         self.worlds, self.device, scene = sim.worlds, sim.device, layout.scene
-        self.sense, self.action = Sensing(sim, layout), TaskSpaceAction(sim, layout)
-        self.resets = Resets(sim, layout, grasp_starts)
+        self.sense, self.monitors = Sensing(sim, layout), Monitors(layout, sim.device)
+        self.camera = RayCamera(sim, layout) if scene.embodiment.camera else None
+        self.action, self.resets = Actions(sim, layout, code, constants), Resets(sim, layout, code, constants, starts)
+        self.commands = Commands(scene, code, constants, sim.worlds, sim.device)
+        own = scene.design.terminations
+        for name in set(own) & {*FAILURES, "success", "time_out"}:
+            raise InputError("request.yaml", f"terminations.{name}", "is built in; choose another name")
+        self.terminations = [BoundTerm(f"terminations.{name}", term, {}, code, constants) for name, term in own.items()]
+        self.failures = (*FAILURES, *own)
+        self.terms = [*self.resets.terms, *self.action.custom.values(), *self.terminations, self.commands.term]
+        self.terms += [term for group in (rewards, observations) if group for term in group.terms.values()]
+
         self.action_size, self.decimation = self.action.size, scene.design.timing.decimation
         self.episode_steps = scene.design.timing.steps(scene.design.timing.episode_seconds)
         self.auto_reset = True
-        self._workspace = torch.tensor([scene.safety.workspace.low, scene.safety.workspace.high], device=sim.device)
-        self._command = torch.full((self.worlds, 1), constants.lift_goal, device=sim.device)
         self._everyone = torch.ones(self.worlds, dtype=torch.bool, device=sim.device)
         self._steps, self._not_finite = self._zeros(), self._zeros()
 
     @property
+    def view(self) -> Frame:
+        """The frame with the command that holds from now on. `frame` keeps the one that its step was rewarded under."""
+        return self.frame | {"command": self.commands.current}
+
+    @property
     def state(self) -> State:
-        return State(self.frame, self.constants, self.before)
+        return State(self.view, self.constants, self.before)
+
+    def beginning(self) -> Frame:
+        """The fields that an episode carries along, as it starts."""
+        return {
+            "action": self._zeros(self.action_size).float(),
+            "loads": self._zeros(len(MONITORS)).float(),
+            "failures": self._zeros(len(self.failures)).bool(),
+            "peak_lift": self._zeros().float(),
+            **{name: self._zeros() for name in ("elapsed", "held")},
+            **dict.fromkeys(("success", "failed"), ~self._everyone),
+            "gripper_closing": self._everyone & self.layout.scene.plan.fist,
+        }
 
     def reset(self, seed: int, stream_ids: Tensor | None = None, context: Tensor | None = None) -> Observation:
         """Worlds with the same stream id get the same episodes. `context` replaces the first episode's draw."""
@@ -69,14 +116,7 @@ class Environment:
         self._streams = streams.derive(streams.derive(torch.tensor(0), seed), ids.cpu()).to(self.device)
         self._episodes, self.keys = self._zeros(), self._zeros()
         self.context, self.approach = self.resets.draw(self.keys)
-        self.frame: Frame = {
-            "action": torch.zeros(self.worlds, self.action_size, device=self.device),
-            "elapsed": self._zeros(),
-            "held": self._zeros(),
-            "success": ~self._everyone,
-            "failed": ~self._everyone,
-            "gripper_closing": ~self._everyone,
-        }
+        self.frame = self.beginning()
         self.before: Frame = {}
         return self.reset_worlds(self._everyone, None if context is None else context.to(self.device))
 
@@ -87,49 +127,75 @@ class Environment:
         if context is not None:
             drawn, approach = context, torch.full_like(approach, -1)
         self.context, self.approach = select(mask, drawn, self.context), torch.where(mask, approach, self.approach)
-        self.resets.apply(self.context, self.approach, mask)
-        progress = ("action", "elapsed", "held", "success", "failed")
-        kept = {name: select(mask, torch.zeros_like(self.frame[name]), self.frame[name]) for name in progress}
-        kept["gripper_closing"] = torch.where(
-            mask, self.resets.holds(self.context, self.approach), self.frame["gripper_closing"]
-        )
-        self.frame = {**self.sense(), "command": self._command, **kept}
-        self.before = {name: select(mask, now, self.before.get(name, now)) for name, now in self.frame.items()}
-        if self.rewards:
-            self.rewards.reset(mask)
+        for term in self.terms:
+            term.reset(mask)
+        self.resets.apply(self.context, self.approach, self.keys, mask)
+
+        # A term that reads the state of a reset sees that state as its own predecessor.
+        fresh = self.sense() | self.beginning() | {"command": self.commands.current}
+        self.commands.draw(mask, fresh, fresh, self.keys)
+        remembered = {"command": self.commands.current, **{n: fresh[n] for n in ("gripper_closing", "peak_lift")}}
+        fresh |= self.resets.resumed(self.context, self.approach, remembered)
+        self.commands.current = select(mask, fresh["command"], self.commands.current)
+        fresh["progress"] = self.task.progress(State(fresh, self.constants, fresh))
+        self.frame = {name: select(mask, now, self.frame.get(name, now)) for name, now in fresh.items()}
+        self.before = {name: select(mask, now, self.before.get(name, now)) for name, now in fresh.items()}
         return self.observe()
 
-    def step(self, action: Tensor, needed: Tensor | None = None) -> Transition:
+    def step(self, action: Tensor, needed: Tensor | None = None, disturbance: Inputs | None = None) -> Transition:
         """`needed` lets a caller that is finished with some worlds save their physics."""
-        sound = action.isfinite().all(-1)
+        sound, view = action.isfinite().all(-1), self.view
         action = action.nan_to_num(0).clamp(-1, 1)
-        closing = self.action.closing(self.frame, action)
-        self.sim.write("ctrl", self.action.controls(self.frame, action, closing))
-        diverged = self.sim.step(self.decimation, needed)
-        self.before = self.frame
-        self.frame = {**self.sense(), "command": self._command, "action": action, "elapsed": self.before["elapsed"] + 1}
-        self.frame["gripper_closing"] = closing
-        self._judge(diverged)
+        for term in self.terms:
+            term.notify("pre_step", view, None)
+        closing = self.action.closing(view, action)
+        inputs = {"ctrl": self.action.controls(view, self.before, action, closing), **(disturbance or {})}
+        stepped = self.sim.step(self.decimation, needed, inputs)
 
+        self.before = self.frame
+        self.frame = (
+            view | self.sense() | {"action": action, "gripper_closing": closing, "elapsed": view["elapsed"] + 1}
+        )
+        self._judge(stepped)
         terminated, truncated = self._ended()
         terms = self.rewards(self.frame, self.before) if self.rewards else action[:, :0]
+        for term in self.terms:
+            term.notify("post_step", self.frame, self.before)
+        self.commands.resample(self.frame, self.before, self.keys)
         observation = final = self.observe()
-        numbers = [
-            value.reshape(self.worlds, -1)
-            for value in self.frame.values()
-            if value.is_floating_point() and value.numel()
-        ]
+
+        numbers = [v.reshape(self.worlds, -1) for v in self.frame.values() if v.is_floating_point() and v.numel()]
         sound &= torch.cat([*numbers, terms, *final.values()], -1).sum(-1).isfinite()
         counted = self._everyone if needed is None else needed
         self._steps, self._not_finite = self._steps + counted, self._not_finite + (counted & ~sound)
-        success, done = self.frame["success"].clone(), terminated | truncated
+
+        success, failures, costs = self.frame["success"].clone(), self.frame["failures"].clone(), self._costs()
+        done = terminated | truncated
         # Asking a GPU whether any world is done would stall it, so there the reset always runs, under its mask.
         if self.auto_reset and (self.device.type != "cpu" or done.any()):
             observation = self.reset_worlds(done)
-        return Transition(observation, terms.sum(-1), terminated, truncated, final, success, terms)
+        return Transition(observation, terms.sum(-1), terminated, truncated, final, success, terms, costs, failures)
+
+    def set_command(self, payload: Mapping[str, object]) -> Observation:
+        """The caller's own goal, by the names of the behaviour's payload, until each world's next reset."""
+        self.commands.supply(payload)
+        if not self.frame["elapsed"].any():
+            self.frame = self.view | {"progress": self.task.progress(self.state)}
+            self.before = self.frame
+        return self.observe()
+
+    def mirror(self, values: Tensor, of: Literal["policy", "critic", "action"]) -> Tensor:
+        """By each term's declared symmetry."""
+        if of == "action":
+            return self.action.mirror(values)
+        assert self.observations
+        return self.observations.mirror(of, values)
+
+    def express(self, intent: Tensor) -> Tensor:
+        return self.action.express(self.view, self.before, intent)
 
     def observe(self) -> Observation:
-        return self.observations(self.frame, self.before, self.keys) if self.observations else {}
+        return self.observations(self.view, self.before, self.keys, self.camera) if self.observations else {}
 
     def recompute(self) -> Observation:
         """Sense the simulator's state afresh, as after writing to it."""
@@ -142,16 +208,25 @@ class Environment:
         flags = self.sim.faults() | ({"not finite": not_finite} if not_finite else {})
         return Health(steps=int(self._steps.sum()), flags=flags)
 
-    def _judge(self, diverged: Tensor) -> None:
-        points = torch.stack([self.frame["tcp_pos"], self.frame["object_pos"]], 1)
-        inside = ((points >= self._workspace[0]) & (points <= self._workspace[1])).flatten(1).all(-1)
-        self.frame["failed"] = ~inside | diverged
-        self.frame["held"] = (self.before["held"] + 1) * self.goal(self.state)
-        self.frame["success"] = (self.frame["held"] >= self.constants.hold_steps) & ~self.frame["failed"]
+    def _judge(self, stepped: Stepped) -> None:
+        frame, before = self.frame, self.before
+        state = State(frame, self.constants, before)
+        frame["loads"], failures = self.monitors(stepped.sensors)
+        frame["peak_lift"] = torch.maximum(before["peak_lift"], frame["object_lift"] * frame["grasped"])
+        frame["progress"] = self.task.progress(state)
+        own = [term.rows(1, frame, before) != 0 for term in self.terminations]
+        frame["failures"] = torch.cat([failures, stepped.diverged[:, None], *own], -1)
+        frame["failed"] = frame["failures"].any(-1)
+        same_goal = (frame["command"] == before["command"]).all(-1)
+        frame["held"] = (before["held"] * same_goal + 1) * self.task.goal(state)
+        frame["success"] = (frame["held"] >= self.constants.hold_steps) & ~frame["failed"]
+
+    def _costs(self) -> Tensor:
+        return (self.frame["loads"] - 1).clamp_min(0)
 
     def _ended(self) -> tuple[Tensor, Tensor]:
         terminated = self.frame["success"] | self.frame["failed"]
         return terminated, (self.frame["elapsed"] >= self.episode_steps) & ~terminated
 
-    def _zeros(self) -> Tensor:
-        return torch.zeros(self.worlds, dtype=torch.long, device=self.device)
+    def _zeros(self, *shape: int) -> Tensor:
+        return torch.zeros(self.worlds, *shape, dtype=torch.long, device=self.device)

@@ -11,50 +11,76 @@ from envassay.terms.state import Constants
 class Layout:
     def __init__(self, model: mujoco.MjModel, scene: Scene) -> None:
         self.model, self.scene = model, scene
-        embodiment = scene.embodiment
-        self.arm_joints = [model.joint(names.ROBOT + joint.name).id for joint in embodiment.arm.joints]
-        self.gripper_joints = [model.joint(names.ROBOT + name).id for name in embodiment.gripper.open_joint_pos]
-        self.robot_qpos = model.jnt_qposadr[self.arm_joints + self.gripper_joints].tolist()
-        self.robot_dofs = model.jnt_dofadr[self.arm_joints + self.gripper_joints].tolist()
+        embodiment, gripper = scene.embodiment, scene.embodiment.gripper
+        self.joint_names = (
+            *(joint.name for joint in embodiment.arm.joints),
+            *(gripper.open_joint_pos if gripper else ()),
+        )
+        joints = [model.joint(names.ROBOT + name).id for name in self.joint_names]
+        self.arm_joints = joints[: len(embodiment.arm.joints)]
+        self.robot_qpos, self.robot_dofs = model.jnt_qposadr[joints].tolist(), model.jnt_dofadr[joints].tolist()
         self.tool_site = model.site(names.TOOL_SITE).id
         self.tool_body = int(model.site_bodyid[self.tool_site])
-        self.object_body = model.body(names.OBJECT).id
-        self.object_qpos = int(model.joint(names.OBJECT).qposadr[0])
-        self.object_geoms = np.flatnonzero(model.geom_bodyid == self.object_body).tolist()
-        self.penetration = int(model.sensor(names.PENETRATION).adr[0]) + 1
 
-        sensors = {model.sensor(i).name: int(model.sensor_adr[i]) for i in range(model.nsensor)}
-        self._pairs = [
+        self.root_body = model.body(names.OBJECT).id
+        self.object_body = model.body(scene.travel.body).id if scene.travel else self.root_body
+        self.asset_bodies = np.flatnonzero(model.body_rootid == self.root_body).tolist()
+        self.object_geoms = np.flatnonzero(np.isin(model.geom_bodyid, self.asset_bodies)).tolist()
+        self.fixed = bool(model.nmocap)
+        self.asset_joints = np.flatnonzero(np.isin(model.jnt_bodyid, self.asset_bodies) & self.fixed).tolist()
+        # A row of `read_pose` ends with a fixed asset's pose.
+        self.object_pose = model.nq if self.fixed else int(model.joint(names.OBJECT).qposadr[0])
+
+        self.sensors = {model.sensor(i).name: int(model.sensor_adr[i]) for i in range(model.nsensor)}
+        self.penetration = self.sensors[names.PENETRATION] + 1
+        self.pairs = [
             (body, other)
             for body in (model.body(i).name for i in range(model.nbody))
             for other in (names.OBJECT, names.TABLE)
-            if names.contact_sensor(body, other) in sensors
+            if names.contact_sensor(body, other) in self.sensors
         ]
-        self.touch_sensors = [sensors[names.contact_sensor(*pair)] for pair in self._pairs]
-        self.table_force = sensors[names.contact_sensor(names.OBJECT, names.TABLE)] + 1
+        self.touch_sensors = [self.sensors[names.contact_sensor(*pair)] for pair in self.pairs]
+        self.table_force = self.sensors[names.contact_sensor(names.OBJECT, names.TABLE)] + 1
+        held = model.body(self.object_body).name
         self.jaw_forces = [
-            [sensors[n] + 1 for body in jaw if (n := names.contact_sensor(names.ROBOT + body, names.OBJECT)) in sensors]
-            for jaw in embodiment.gripper.jaws
+            [
+                self.sensors[n] + 1
+                for body in jaw
+                if (n := names.contact_sensor(names.ROBOT + body, held)) in self.sensors
+            ]
+            for jaw in (gripper.jaws if gripper else ())
         ]
+        # Everything past the last arm joint. A parent always comes before its children.
+        hand = {int(model.jnt_bodyid[self.arm_joints[-1]])}
+        for body in range(min(hand), model.nbody):
+            hand |= {body} if model.body_parentid[body] in hand else set()
+        self.hand = {model.body(body).name for body in hand}
 
-    def constants(self, gamma: float) -> Constants:
+    def contacts(self) -> dict[tuple[str, str], list[int]]:
+        """Indices into `pairs`, by the names that terms use."""
+        found = {(body.removeprefix(names.ROBOT), other): [i] for i, (body, other) in enumerate(self.pairs)}
+        for other in (names.OBJECT, names.TABLE):
+            against = [(i, body) for i, (body, touched) in enumerate(self.pairs) if touched == other]
+            found["robot", other] = [i for i, body in against if body.startswith(names.ROBOT)]
+            found[names.GRIPPER, other] = [i for i, body in against if body in self.hand]
+        found[names.OBJECT, names.TABLE] = [self.pairs.index((names.OBJECT, names.TABLE))]
+        return found
+
+    def constants(self, gamma: float, backend: str) -> Constants:
         design, model = self.scene.design, self.model
         # The scene's own names come last, so that they win over a robot body of the same name.
         ordered = sorted(range(1, model.nbody), key=lambda i: not model.body(i).name.startswith(names.ROBOT))
-        bodies = {model.body(i).name.removeprefix(names.ROBOT): i for i in ordered}
-        contacts = {(body.removeprefix(names.ROBOT), other): [i] for i, (body, other) in enumerate(self._pairs)}
-        hand = {names.ROBOT + body for jaw in self.scene.embodiment.gripper.jaws for body in jaw}
-        hand.add(model.body(self.tool_body).name)
-        for other in (names.OBJECT, names.TABLE):
-            against = [(i, body) for i, (body, touched) in enumerate(self._pairs) if touched == other]
-            contacts["robot", other] = [i for i, body in against if body.startswith(names.ROBOT)]
-            contacts[names.GRIPPER, other] = [i for i, body in against if body in hand]
-        contacts[names.OBJECT, names.TABLE] = [self._pairs.index((names.OBJECT, names.TABLE))]
         return Constants(
             dt=design.timing.period,
             gamma=gamma,
-            bodies=bodies,
-            contacts=contacts,
+            bodies={model.body(i).name.removeprefix(names.ROBOT): i for i in ordered},
+            contacts=self.contacts(),
+            joints=self.joint_names,
+            properties={name: known.value for name, known in self.scene.nonvisual.items()},
+            placements=tuple(position[:2] for position in self.scene.placements),
+            backend=backend,
             lift_goal=design.success.lift,
+            travel=design.success.travel,
+            tolerance=design.success.tolerance,
             hold_steps=design.timing.steps(design.success.hold_seconds),
         )

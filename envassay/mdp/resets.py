@@ -1,16 +1,22 @@
 """Draws a context for each episode and puts it into the simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from envassay.manifests.errors import InputError
 from envassay.manifests.variants import AXES, CELL_AXES, QUARTERS, Variant, varies
 from envassay.mdp import streams
+from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.layout import Layout
-from envassay.sim.backend import Sim, select
+from envassay.mdp.user_code import UserCode
+from envassay.sim.backend import Sim, select, write_pose
+from envassay.terms.resets import CATALOGUE, DRAWS
 from envassay.terms.rotations import about_z, multiply, rotate
+from envassay.terms.state import Constants, Frame
 
 MASS, FRICTION, X, Y, YAW = range(len(AXES))
 
@@ -33,22 +39,25 @@ def variant_contexts(variants: Sequence[Variant], episodes_each: int, seed: int)
     return contexts
 
 
-class GraspStarts(NamedTuple):
+class OracleStarts(NamedTuple):
     """States along the way to success, for some training episodes to start from."""
 
     share: float
-    qpos: Tensor
-    """(cells of the start square, states, nq), as are the other two."""
-    ctrl: Tensor
-    holding: Tensor
+    states: Frame
+    """`qpos`, `ctrl` and the frame's fields that remember, each as (cells of the start square, states, ...)."""
 
 
 class Resets:
     """A context is one number between 0 and 1 for each of `AXES`."""
 
-    def __init__(self, sim: Sim, layout: Layout, grasp_starts: GraspStarts | None) -> None:
-        self.sim, self.layout, self.starts = sim, layout, grasp_starts
-        scene, model = layout.scene, layout.model
+    def __init__(
+        self, sim: Sim, layout: Layout, code: UserCode, constants: Constants, starts: OracleStarts | None
+    ) -> None:
+        self.sim, self.layout, self.starts = sim, layout, starts
+        scene, model, gripper = layout.scene, layout.model, layout.scene.embodiment.gripper
+        self.terms = [
+            BoundTerm(f"resets.{n}", term, CATALOGUE, code, constants) for n, term in scene.plan.resets.items()
+        ]
 
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=sim.device)
@@ -56,18 +65,35 @@ class Resets:
         axes = [scene.axis(name) for name in AXES]
         self.low, self.high = tensor([axis.range for axis in axes]).T
         self.varied = tensor([varies(axis) for axis in axes])
-        self.home = tensor([scene.design.placement.home[joint.name] for joint in scene.embodiment.arm.joints])
-        self.open_gripper = tensor(list(scene.embodiment.gripper.open_joint_pos.values())).expand(sim.worlds, -1)
-        self.open_length = tensor([scene.embodiment.gripper.openings[-1].length]).expand(sim.worlds, -1)
-        self.qpos0, self.object_quat = tensor(model.qpos0), tensor(scene.object_quat)
-        self.robot_qpos = torch.tensor(layout.robot_qpos, device=sim.device)
-        self.centre = rotate(self.object_quat, tensor(model.body_ipos[layout.object_body]))
-        self.nominal_centre = tensor(scene.object_pos) + self.centre
+
+        arm, others = scene.embodiment.arm.joints, [model.joint(joint) for joint in layout.asset_joints]
+        home = {joint.name: scene.design.placement.home[joint.name] for joint in arm}
+        home |= {joint.name: float(np.clip(0, *joint.range)) if joint.limited[0] else 0.0 for joint in others}
+        if travel := scene.travel:
+            home[travel.joint] = travel.closed + travel.direction * travel.start
+        self.home = {name: tensor(value).expand(sim.worlds) for name, value in home.items()}
+        ranges = [joint.range for joint in arm] + [tuple(j.range) if j.limited[0] else None for j in others]
+        self.limits = tensor([ends or (-torch.inf, torch.inf) for ends in ranges]).T
+        addresses = layout.robot_qpos[: len(arm)] + [int(joint.qposadr[0]) for joint in others]
+        self.addresses, self.servoed = tensor(addresses).long(), tensor([joint.drive == "position" for joint in arm])
+        self.pose = tensor([*model.qpos0, *[0] * (7 * layout.fixed)])
+        self.jaw_length = self.pose[:0].expand(sim.worlds, -1)
+        if gripper:
+            jaws = gripper.open_joint_pos | (gripper.closed_joint_pos if scene.plan.fist else {})
+            self.pose[layout.robot_qpos[len(arm) :]] = tensor([jaws[name] for name in gripper.open_joint_pos])
+            self.jaw_length = tensor([gripper.openings[0 if scene.plan.fist else -1].length]).expand(sim.worlds, -1)
+
+        self.object_quat, self.object_pos = tensor(scene.object_quat), tensor(scene.object_pos)
+        self.centre = rotate(self.object_quat, tensor(model.body_ipos[layout.root_body]))
         self.nominal = {field: sim.parameter(field) for field in ("body_mass", "body_inertia", "geom_friction")}
-        self.object_geoms = torch.tensor(layout.object_geoms, device=sim.device)
+        self.object_geoms, self.bodies = tensor(layout.object_geoms).long(), tensor(layout.asset_bodies).long()
+        self.place = self.object_pos[:2].expand(sim.worlds, -1)
+        """Where each world's start square is."""
+        self.beyond_limits = torch.zeros(sim.worlds, dtype=torch.bool, device=sim.device)
+        """Whether a reset term ever asked for more than a joint's limits allow."""
 
     def draw(self, keys: Tensor) -> tuple[Tensor, Tensor]:
-        """A context outside the held-out cells, and an index into the grasp starts or −1 for the home pose."""
+        """A context outside the held-out cells, and an index into the oracle's starts or −1 for the home pose."""
         numbers = streams.uniform(keys, len(AXES) + 3)
         context, (shift, chance, distance) = numbers[:, : len(AXES)] * self.varied, numbers[:, len(AXES) :].T
         cells = cells_of(context)
@@ -76,50 +102,64 @@ class Resets:
         if self.starts is None:
             return context, torch.full_like(keys, -1)
         near = chance < self.starts.share
-        # The grasp starts were recorded in the middle of each cell.
+        # The oracle's starts were recorded in the middle of each cell.
         context[:, X:YAW] = torch.where(near[:, None], (cells[:, X:] + 0.5) / QUARTERS, context[:, X:YAW])
         context[:, YAW] = torch.where(near, 0.5, context[:, YAW])
-        return context, torch.where(near, (distance * self.starts.qpos.shape[1]).long(), -1)
+        return context, torch.where(near, (distance * self.starts.states["qpos"].shape[1]).long(), -1)
 
     def values(self, context: Tensor) -> Tensor:
         return torch.lerp(self.low, self.high, context)
 
-    def apply(self, context: Tensor, approach: Tensor, mask: Tensor) -> None:
-        values = self.values(context)
+    def apply(self, context: Tensor, approach: Tensor, keys: Tensor, mask: Tensor) -> None:
+        values, (joints, place) = self.values(context), self._start(keys)
+        self.place = select(mask, place, self.place)
+        self.beyond_limits |= mask & ~((joints - joints.clamp(*self.limits)).abs() < 1e-6).all(-1)
+        joints = joints.clamp(*self.limits)
         self.sim.clear(mask)
         self.set_dynamics(values[:, MASS], values[:, FRICTION], mask)
-        qpos, arm = self.qpos0.repeat(self.sim.worlds, 1), self.home.expand(self.sim.worlds, -1)
-        qpos[:, self.robot_qpos] = torch.cat([arm, self.open_gripper], -1)
-        qpos[:, self.layout.object_qpos : self.layout.object_qpos + 7] = self.object_pose(values)
-        ctrl = torch.cat([arm, self.open_length], -1)
-        if self.starts:
-            which = _square_cell(context), approach.clamp_min(0)
-            qpos, ctrl = (
-                select(approach >= 0, self.starts.qpos[which], qpos),
-                select(approach >= 0, self.starts.ctrl[which], ctrl),
-            )
-        self.sim.write("qpos", qpos, mask)
-        self.sim.write("ctrl", ctrl, mask)
+
+        pose = self.pose.repeat(self.sim.worlds, 1)
+        pose[:, self.addresses] = joints
+        pose[:, self.layout.object_pose : self.layout.object_pose + 7] = self.object_pose(values)
+        ctrl = torch.cat([joints[:, : len(self.servoed)] * self.servoed, self.jaw_length], -1)
+        start = self.resumed(context, approach, {"qpos": pose, "ctrl": ctrl})
+        write_pose(self.sim, start["qpos"], mask)
+        self.sim.write("ctrl", start["ctrl"], mask)
         self.sim.forward(mask)
 
-    def holds(self, context: Tensor, approach: Tensor) -> Tensor:
-        """Which worlds start with the object in the jaws."""
+    def resumed(self, context: Tensor, approach: Tensor, fresh: Frame) -> Frame:
+        """Each field as the oracle had it, in the worlds that start from one of its states."""
         if self.starts is None:
-            return approach >= 0
-        return (approach >= 0) & self.starts.holding[_square_cell(context), approach.clamp_min(0)]
+            return fresh
+        which, states = (_square_cell(context), approach.clamp_min(0)), self.starts.states
+        return {name: select(approach >= 0, states[name][which], value) for name, value in fresh.items()}
+
+    def _start(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        start = self.home | {"object_xy": self.object_pos[:2].expand(len(keys), -1)}
+        for number, term in enumerate(self.terms):
+            draw = streams.uniform(streams.derive(streams.derive(keys, streams.RESET_TERMS), number), DRAWS)
+            changed = term.guarded(term.function, {name: value.clone() for name, value in start.items()}, draw)
+            if not isinstance(changed, Mapping) or not all(
+                name in start and isinstance(value, Tensor) and value.shape == start[name].shape
+                for name, value in changed.items()
+            ):
+                message = f"should return a dict of tensors, shaped as it was given them, out of {', '.join(start)}"
+                raise InputError("request.yaml", term.field, message)
+            start |= {name: value.float() for name, value in changed.items()}
+        return torch.stack([start[name] for name in self.home], -1), start["object_xy"]
 
     def object_pose(self, values: Tensor) -> Tensor:
         """The yaw turns the object about its centre of mass, wherever its frame's origin is."""
         turn = about_z(values[:, YAW])
-        position = self.nominal_centre - rotate(turn, self.centre)
-        position[:, :2] += values[:, X:YAW]
+        position = self.object_pos + self.centre - rotate(turn, self.centre)
+        position[:, :2] += values[:, X:YAW] + self.place - self.object_pos[:2]
         return torch.cat([position, multiply(turn, self.object_quat)], -1)
 
     def set_dynamics(self, mass: Tensor, friction: Tensor, mask: Tensor) -> None:
-        body = self.layout.object_body
         fields = {field: nominal.clone() for field, nominal in self.nominal.items()}
-        fields["body_inertia"][:, body] *= (mass / self.nominal["body_mass"][:, body])[:, None]
-        fields["body_mass"][:, body] = mass
+        scale = mass / self.nominal["body_mass"][:, self.bodies].sum(-1)
+        fields["body_inertia"][:, self.bodies] *= scale[:, None, None]
+        fields["body_mass"][:, self.bodies] *= scale[:, None]
         fields["geom_friction"][:, self.object_geoms, 0] = friction[:, None]
         for field, values in fields.items():
             self.sim.set_parameter(field, values, mask)

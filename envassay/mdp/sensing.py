@@ -4,9 +4,10 @@ import mujoco
 import torch
 from torch import Tensor
 
+from envassay.assets import names
 from envassay.mdp.layout import Layout
-from envassay.sim.backend import Sim
-from envassay.terms.rotations import multiply, rotate
+from envassay.sim.backend import Sim, read_pose
+from envassay.terms.rotations import inverse, multiply, rotate
 from envassay.terms.state import Frame
 
 MIN_SQUEEZE = 0.02
@@ -26,18 +27,30 @@ class Interpolation:
 
 
 class Sensing:
+    """A field that the scene has no record for is left out of the frame."""
+
     def __init__(self, sim: Sim, layout: Layout) -> None:
         self.sim, self.layout = sim, layout
         scene, model, device = layout.scene, layout.model, sim.device
-        openings = scene.embodiment.gripper.openings
-        self.width = Interpolation([o.length for o in openings], [o.width for o in openings], device)
-        self.grasp_pos, self.grasp_quat, self.closing_axis = (
-            torch.tensor(values, dtype=torch.float32, device=device)
-            for values in (scene.grasp.pos, scene.grasp.quat, (0, 1, 0))
-        )
-        self.qpos, self.dofs, self.touch, self.roots = (
+
+        def tensor(values: object) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=device)
+
+        if gripper := scene.embodiment.gripper:
+            self.width = Interpolation(
+                [o.length for o in gripper.openings], [o.width for o in gripper.openings], device
+            )
+        if scene.grasp:
+            self.grasp_pos, self.grasp_quat = tensor(scene.grasp.pos), tensor(scene.grasp.quat)
+        self.viewpoints = tensor([(view.pos, view.target) for view in scene.viewpoints])
+        self.closing_axis = tensor((0, 1, 0))
+        self.up = rotate(inverse(tensor(scene.object_quat)), tensor((0, 0, 1)))
+        self.qpos, self.dofs, self.touch, self.roots, self.asset_qpos, self.asset_bodies = (
             torch.tensor(values, dtype=torch.long, device=device)
-            for values in (layout.robot_qpos, layout.robot_dofs, layout.touch_sensors, model.body_rootid.tolist())
+            for values in (
+                *(layout.robot_qpos, layout.robot_dofs, layout.touch_sensors, model.body_rootid.tolist()),
+                *(model.jnt_qposadr[layout.asset_joints].tolist(), layout.asset_bodies),
+            )
         )
         self.jaws = torch.zeros(model.nsensordata, 2, 3, device=device)
         for side, addresses in enumerate(layout.jaw_forces):
@@ -46,10 +59,12 @@ class Sensing:
         at_rest = mujoco.MjData(model)
         mujoco.mj_kinematics(model, at_rest)
         self.rest_height = float(at_rest.xipos[layout.object_body, 2])
+        self.travel_qpos = int(model.joint(scene.travel.joint).qposadr[0]) if scene.travel else None
+        self.camera_site = model.site(names.CAMERA_SITE).id if scene.embodiment.camera else None
 
     def __call__(self) -> Frame:
         read, layout, body = self.sim.read, self.layout, self.layout.object_body
-        qpos, xpos, xquat, sensors = read("qpos"), read("xpos"), read("xquat"), read("sensordata")
+        pose, xpos, xquat, sensors = read_pose(self.sim), read("xpos"), read("xquat"), read("sensordata")
         angular, linear = read("cvel").split(3, -1)
         # MuJoCo gives each velocity at the centre of mass of the body's tree.
         linear = linear + torch.linalg.cross(angular, xpos - read("subtree_com")[:, self.roots])
@@ -57,41 +72,56 @@ class Sensing:
         def velocity_at(point: Tensor, on: int) -> Tensor:
             return linear[:, on] + torch.linalg.cross(angular[:, on], point - xpos[:, on])
 
-        tcp_pos, tcp_quat = read("site_xpos")[:, layout.tool_site], read("site_xquat")[:, layout.tool_site]
+        site_pos, site_quat = read("site_xpos"), read("site_xquat")
+        tcp_pos, tcp_quat = site_pos[:, layout.tool_site], site_quat[:, layout.tool_site]
         object_pos, object_quat = read("xipos")[:, body], xquat[:, body]
         jaw_forces = (sensors @ self.jaws.flatten(1)).view(-1, 2, 3)
         pressing = (jaw_forces * rotate(tcp_quat, self.closing_axis)[:, None]).sum(-1)
-        squeeze = torch.minimum(pressing[:, 0], -pressing[:, 1]).clamp_min(0)
-        return {
-            "qpos": qpos,
+        squeeze, up = torch.minimum(pressing[:, 0], -pressing[:, 1]).clamp_min(0), rotate(object_quat, self.up)
+        frame = {
+            "qpos": pose,
             "tcp_pos": tcp_pos,
             "tcp_quat": tcp_quat,
             "tcp_lin_vel": velocity_at(tcp_pos, layout.tool_body),
+            "tcp_ang_vel": angular[:, layout.tool_body],
             "object_pos": object_pos,
             "object_quat": object_quat,
             "object_lin_vel": velocity_at(object_pos, body),
             "object_ang_vel": angular[:, body],
             "object_lift": object_pos[:, 2] - self.rest_height,
-            "grasp_pos": xpos[:, body] + rotate(object_quat, self.grasp_pos),
-            "grasp_quat": multiply(object_quat, self.grasp_quat),
-            "joint_pos": qpos[:, self.qpos],
+            "object_tilt": torch.atan2(up[:, :2].norm(dim=-1), up[:, 2]),
+            "joint_pos": pose[:, self.qpos],
             "joint_vel": read("qvel")[:, self.dofs],
             "joint_effort": read("qfrc_actuator")[:, self.dofs],
-            "gripper_width": self.width(read("actuator_length")[:, -1]),
-            "asset_joint_pos": qpos[:, :0],
+            "asset_joint_pos": pose[:, self.asset_qpos],
             "squeeze": squeeze,
             "grasped": squeeze > MIN_SQUEEZE,
             "body_states": torch.cat([xpos, xquat, linear, angular], -1),
             "touching": sensors[:, self.touch] > 0,
             "penetration": -sensors[:, layout.penetration],
-            "object_mass": self.sim.parameter("body_mass")[:, body],
+            "object_mass": self.sim.parameter("body_mass")[:, self.asset_bodies].sum(-1),
             "object_friction": self.sim.parameter("geom_friction")[:, layout.object_geoms[0], 0],
         }
+        scene = layout.scene
+        if scene.embodiment.gripper:
+            frame["gripper_width"] = self.width(read("actuator_length")[:, -1])
+        if scene.grasp:
+            frame["grasp_pos"] = xpos[:, body] + rotate(object_quat, self.grasp_pos)
+            frame["grasp_quat"] = multiply(object_quat, self.grasp_quat)
+        if scene.travel:
+            frame["opened"] = scene.travel.direction * (pose[:, self.travel_qpos] - scene.travel.closed)
+        if self.camera_site is not None:
+            frame["camera_pos"], frame["camera_quat"] = site_pos[:, self.camera_site], site_quat[:, self.camera_site]
+        if names.CAMERA_RANGE in layout.sensors:
+            frame["camera_range"] = sensors[:, layout.sensors[names.CAMERA_RANGE]]
+            points = xpos[:, body, None, None] + rotate(object_quat[:, None, None], self.viewpoints)
+            frame["viewpoints"] = points.flatten(2)
+        return frame
 
 
-def at_rest(frame: Frame) -> Frame:
-    """The same poses with nothing moving and no motion commanded."""
+def at_rest(frame: Frame, holding: Tensor) -> Frame:
+    """The same poses with nothing moving. `holding` marks the action's channels that stay as they are."""
     still = {name: torch.zeros_like(value) for name, value in frame.items() if name.endswith("_vel")}
-    bodies, action = frame["body_states"].clone(), frame["action"].clone()
-    bodies[..., 7:], action[..., :-1] = 0, 0
-    return {**frame, **still, "body_states": bodies, "action": action}
+    bodies = frame["body_states"].clone()
+    bodies[..., 7:] = 0
+    return {**frame, **still, "body_states": bodies, "action": frame["action"] * holding}

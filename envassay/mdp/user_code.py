@@ -72,18 +72,35 @@ class UserCode:
             weakref.finalize(self, self._importer.remove)
 
     def load(self, reference: str, field: str) -> Callable[..., Any]:
+        found: Callable[..., Any] = self.find(reference, field)
+        if not callable(found):
+            raise InputError("request.yaml", field, f"{reference} is not callable")
+        return found
+
+    def find(self, reference: str, field: str) -> Any:
         module, _, attribute = reference.partition(":")
         module = module.removesuffix(".py").replace("/", ".")
         if self._importer.find_spec(f"{self._importer.package}.{module}", None) is None:
             raise InputError("request.yaml", field, f"there is no {module.replace('.', '/')}.py beside the request")
         try:
             imported = importlib.import_module(f"{self._importer.package}.{module}")
-            found: Any = reduce(getattr, attribute.split("."), imported)
+            return reduce(getattr, attribute.split("."), imported)
         except (Exception, SystemExit) as error:
             raise self.blame(error, field) from None
-        if not callable(found):
-            raise InputError("request.yaml", field, f"{reference} is not callable")
-        return found
+
+    def guard(self, function: Callable[..., Any], field: str) -> Callable[..., Any]:
+        """The same function, and any that it returns, with errors placed in the user's files."""
+
+        def guarded(*arguments: Any) -> Any:
+            try:
+                result = function(*arguments)
+            except InputError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise self.blame(error, field) from None
+            return self.guard(result, field) if callable(result) else result
+
+        return guarded
 
     def blame(self, error: BaseException, field: str) -> InputError:
         """The user's own exception, placed at the last line of theirs that it passed through."""

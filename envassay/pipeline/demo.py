@@ -25,7 +25,7 @@ def run_demo(folder: Path, backends: Sequence[Backend]) -> Outcome:
         if (folder / folders.REQUEST).exists():
             raise InputError(folder, None, "is a project that the demo did not create; choose a new folder")
         Progress("demo").say(f"creating the pick example in {folder}")
-        from envassay.drafting.project import create_example
+        from envassay.drafting.example import create_example
 
         create_example(folder, "pick")
         (folder / MARKER).touch()

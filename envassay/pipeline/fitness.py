@@ -1,10 +1,12 @@
 """The run's limits and results in upstream's task-fitness formats."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from envassay.manifests.asset import AssetEvidence
+from envassay.manifests.design import Scene
 from envassay.manifests.evidence import LoadCheck, ResetEvidence, ScriptedEpisodes
 from envassay.manifests.fidelity import CollisionFidelity
 from envassay.manifests.fitness import (
@@ -36,7 +38,8 @@ def fitness_files(ledger: Ledger, at: datetime) -> dict[str, bytes]:
     """The protocol is approved once the ledger holds a decision, and a draft before."""
     measured, decision, asset = _measurements(ledger), ledger.find(Decision), ledger.require(AssetEvidence)
     protocol = FitnessProtocol(
-        protocol_id=f"envassay-{ledger.request.task}",
+        protocol_id=f"envassay-{re.sub(r'[^A-Za-z0-9]+', '-', ledger.request.task)}",
+        scope="articulated_training" if ledger.require(Scene).travel else "rigid_body_manipulation",
         status="approved" if decision else "draft",
         authority=decision and decision.reviewer,
         approval_id=decision and f"decision-{decision.content_digest()[:32]}",
@@ -102,10 +105,23 @@ def _measurements(ledger: Ledger) -> list[Measured]:
     def length(name: str, most: float) -> Metric:
         return Metric(metric_id=name, unit="m", expected_min=0, expected_max=most)
 
+    joints = []
+    if ledger.require(Scene).travel:
+        stops = [read for read in ledger.require(LoadCheck, backend).read_backs if " stop of " in read.name]
+        joints.append(
+            item(
+                "joint_task_fidelity",
+                "Each joint is driven into its stops, which are compared with its recorded limits.",
+                Metric(metric_id="stop_error_over_tolerance", unit="1", expected_min=0, expected_max=1),
+                max(abs(stop.measured - stop.recorded) / stop.tolerance for stop in stops),
+                record_name(LoadCheck, backend),
+            )
+        )
     return [
+        *joints,
         item(
             "affordance_reachability",
-            "The scripted oracle follows the recorded grasp.",
+            "The scripted oracle follows the recorded affordances.",
             rate("oracle_success_rate", limits.min_oracle_success),
             oracle.successes / oracle.episodes,
             record_name(ScriptedEpisodes, backend),

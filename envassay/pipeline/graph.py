@@ -15,6 +15,7 @@ from envassay.stages.resets import resets
 from envassay.stages.reward_scores import reward_scores
 from envassay.stages.reward_search import reward_search
 from envassay.stages.runtime import runtime
+from envassay.stages.safety import safety
 from envassay.stages.scene import scene
 from envassay.stages.scripted import scripted
 from envassay.stages.shells import shells
@@ -23,7 +24,8 @@ from envassay.stages.train import train
 
 LOAD = (intake, reconcile, load_check)
 SHELLS = (intake, reconcile, shells)
-SMOKE = (intake, reconcile, scene, smoke)
+BUILD = (intake, reconcile, scene)
+SMOKE = (*BUILD, smoke)
 CHECK = (
     intake,
     reconcile,
@@ -38,6 +40,7 @@ CHECK = (
     resets,
     randomisation,
     integrity,
+    safety,
     agreement,
 )
 TRAIN = (wandb_plan, episode_list, contracts, train)

@@ -9,11 +9,14 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.ledger import Backends, Ledger
 from envassay.manifests.reading import read_json
 from envassay.manifests.record import Backend, Record, canonical_json, sha256
-from envassay.manifests.request import Request, Term, Timing
+from envassay.manifests.request import Request, Timing
 from envassay.manifests.robot import Attestation
 from envassay.manifests.seals import seal_keys_digest
 from envassay.manifests.store import Store
+from envassay.manifests.terms import Term
 from envassay.sim.identity import default_backend
+
+MAX_POLICY_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -42,23 +45,27 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
     def keep(files: Iterable[tuple[str, Path]]) -> design.Files:
         return {name: store.put(path.read_bytes()) for name, path in files}
 
-    def code_for(*groups: Mapping[str, Term] | None) -> design.Files:
-        needed = any(":" in term.term for group in groups for term in (group or {}).values())
-        return (
-            keep(folders.files_in(folder, skip=lambda path: _holds_no_terms(project, path), suffix=".py"))
-            if needed
-            else {}
-        )
+    def code_for(*groups: Mapping[str, Term] | None, names: Iterable[str] = ()) -> design.Files:
+        if not any(
+            ":" in name for name in (*names, *(term.term for group in groups for term in (group or {}).values()))
+        ):
+            return {}
+        return keep(folders.files_in(folder, skip=lambda path: _holds_no_terms(project, path), suffix=".py"))
 
     asset = keep(folders.files_in(project.asset_folder, skip=lambda path: path == project.asset_folder / "runs"))
     robot = keep(folders.files_in(folder / folders.ROBOT))
     rewards = design.RewardDesign(terms=request.rewards, code=code_for(request.rewards))
     groups = request.observations
     observations = design.ObservationDesign(groups=groups, code=code_for(groups.policy, groups.critic))
+    names = (request.task, request.oracle or "", request.command.term if request.command else "")
+    task = _task(request, code_for(request.actions, request.resets, request.terminations, names=names))
+    if request.oracle and ":" not in request.oracle:
+        policy = store.put(_policy_file(folder, request.oracle).read_bytes())
+        task = task.model_copy(update={"oracle": design.PolicyOracle(policy=policy, observations=observations)})
     measurements, attestation = folders.read_measurements(folder), folder / folders.ROBOT / folders.ATTESTATION
     # A release keeps the package inside its copy of the project, wherever it was.
     request = request.model_copy(update={"asset": "asset"})
-    inputs = [request.content_digest(), asset, robot, rewards.code, observations.code]
+    inputs = [request.content_digest(), asset, robot, rewards.code, observations.code, task.content_digest()]
     for record in (
         request,
         Backends(names=tuple(dict.fromkeys(backends)) or request.runtime.backends or (default_backend(),)),
@@ -70,6 +77,7 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
             measurements=measurements and measurements.content_digest(),
             robot_files=folders.robot_contents(robot, embodiment, safety),
         ),
+        task,
         rewards,
         observations,
         *_slices(request),
@@ -83,18 +91,41 @@ def _holds_no_terms(project: Project, path: Path) -> bool:
     return path in (project.out, project.asset_folder) or (path / "pyvenv.cfg").exists()
 
 
+def _policy_file(folder: Path, name: str) -> Path:
+    path = folder / name
+    if path.suffix != ".safetensors" or Path(name).as_posix() != name or not path.is_file():
+        raise InputError(
+            folder / folders.REQUEST, "oracle", "should be module:callable, or a .safetensors file in the project"
+        )
+    if {"..", "/"} & set(Path(name).parts) or not path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(folder / folders.REQUEST, "oracle", "leaves the project; copy the policy into it")
+    if path.stat().st_size > MAX_POLICY_BYTES:
+        raise InputError(path, None, f"is larger than the limit of {MAX_POLICY_BYTES:,} bytes")
+    return path
+
+
+def _task(request: Request, code: design.Files) -> design.TaskDesign:
+    runtime = request.runtime
+    return design.TaskDesign(
+        task=request.task,
+        oracle=request.oracle,
+        placement=request.scene,
+        success=request.success,
+        timing=Timing(dt=runtime.dt, decimation=runtime.decimation, episode_seconds=runtime.episode_seconds),
+        action=request.action,
+        actions=request.actions,
+        command=request.command,
+        resets=request.resets,
+        terminations=request.terminations,
+        mass=request.randomisation.mass,
+        friction=request.randomisation.friction,
+        code=code,
+    )
+
+
 def _slices(request: Request) -> list[Record]:
-    runtime, ranges = request.runtime, request.randomisation
+    runtime = request.runtime
     return [
-        design.TaskDesign(
-            task=request.task,
-            placement=request.scene,
-            success=request.success,
-            timing=Timing(dt=runtime.dt, decimation=runtime.decimation, episode_seconds=runtime.episode_seconds),
-            action=request.action,
-            mass=ranges.mass,
-            friction=ranges.friction,
-        ),
         design.LoadDesign(dt=runtime.dt, quat=request.scene.object_quat),
         design.RuntimeDesign(worlds=runtime.worlds, seeds=runtime.seeds),
         design.ProbeDesign(seed=request.probe_seed, gamma=request.training.gamma),

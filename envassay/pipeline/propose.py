@@ -7,7 +7,7 @@ from typing import Any
 
 from envassay.cards.results import attack_table
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.design import RobotFiles
+from envassay.manifests.design import Reconciliation, RobotFiles
 from envassay.manifests.errors import InputError
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.record import Backend
@@ -42,8 +42,10 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         "task": request.task,
         "intended_use": request.intended_use,
         "success": request.success.model_dump(mode="json"),
+        "success_test": own.ledger.require(Reconciliation).plan.success,
         "gamma": request.training.gamma,
         "safety": safety.model_dump(mode="json"),
+        "joints": [joint.model_dump(mode="json") for joint in own.ledger.require(RobotFiles).embodiment.arm.joints],
         "catalogue": catalogue(),
         "current": _feedback(own.ledger, checked.gates),
     }
@@ -64,7 +66,12 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         trial = open_project(folder, backends, request.model_copy(update={"rewards": reply.rewards}))
         runner = Runner(trial, InProcess())
         with exclusive(trial):
-            runner.advance(graph.CHECK)
+            try:
+                runner.advance(graph.CHECK)
+            except InputError as error:  # a catalogue term that this behaviour's scene cannot serve
+                history.append({"status": "error", "error": str(error)})
+                folders.append(str(record_proposal(trial, proposal, [], str(error))[0]))
+                continue
             results = judge_all(trial.ledger, "check")
             proposal = proposal.model_copy(update={"rewards": reply.rewards, "rationale": reply.rationale})
             kept, evidence = record_proposal(trial, proposal, results)

@@ -17,7 +17,7 @@ from pydantic import Field
 from envassay.manifests.errors import InputError
 from envassay.manifests.reading import validate
 from envassay.manifests.record import Record
-from envassay.manifests.request import Rewards
+from envassay.manifests.terms import Rewards
 from envassay.terms.rewards import CATALOGUE
 
 MAX_OUTPUT_BYTES = 2**20

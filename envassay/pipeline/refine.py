@@ -91,7 +91,9 @@ def _refine_asset(project: Project, request: DecompositionRequest) -> list[Revis
         return []
     open_drafted(project.asset_folder)  # refuses a package that may not be revised, before the slow part
     asset, grasps = _read_asset(project), project.ledger.require(AssetEvidence).grasps
-    jaws = Jaws(project.folder / folders.ROBOT, project.ledger.require(RobotFiles).embodiment)
+    embodiment, jaws = project.ledger.require(RobotFiles).embodiment, None
+    if embodiment.gripper and project.ledger.require(Reconciliation).requires("grasp"):
+        jaws = Jaws(project.folder / folders.ROBOT, embodiment)
 
     def revision(pieces: Pieces) -> AssetModel:
         links = (replace(link, colliders=tuple(pieces.get(link.name, link.colliders))) for link in asset.links)
@@ -109,7 +111,7 @@ def _refine_robot(project: Project, request: DecompositionRequest) -> list[Revis
     if not regions:
         return []
     folder, embodiment = project.folder / folders.ROBOT, project.ledger.require(RobotFiles).embodiment
-    asset, grasp = _read_asset(project), project.ledger.require(Reconciliation).grasp
+    asset, reconciled = _read_asset(project), project.ledger.require(Reconciliation)
     earlier = load_hulls(folder, embodiment).bodies
 
     def revision(pieces: Pieces) -> Hulls:
@@ -117,7 +119,7 @@ def _refine_robot(project: Project, request: DecompositionRequest) -> list[Revis
         return Hulls(bodies={**earlier, **vertices})
 
     def survey(pieces: Pieces) -> Iterable[Survey]:
-        return survey_jaws(Jaws(folder, embodiment, revision(pieces)), asset, grasp)
+        return survey_jaws(Jaws(folder, embodiment, revision(pieces)), asset, reconciled.grasp, reconciled.plan.fist)
 
     bodies = {body.name: body for side in Jaws(folder, embodiment).sides for body in side}
     pieces = _search(project, bodies, regions, survey)

@@ -35,6 +35,7 @@ from envassay.manifests.release import (
     Manifest,
 )
 from envassay.manifests.rewards import RewardScores
+from envassay.manifests.safety import FAILURES
 from envassay.manifests.signers import fingerprint, principal_of
 from envassay.manifests.verdicts import GateResult
 from envassay.pipeline.outcome import Outcome
@@ -99,7 +100,9 @@ def describe_environment(ledger: Ledger, version: str, gate_set: int, results: S
         gates=results,
         runtime=[ledger.require(RuntimeIdentity, name) for name in ledger.backends],
         action=request.action,
-        observations=ledger.require(ObservationEvidence, backend).terms,
+        plan=scene.plan,
+        sensors=ledger.require(ObservationEvidence, backend).sensors,
+        terminations=("success", "time_out", *FAILURES, *request.terminations),
         rewards={term.name: term.declared for term in ledger.require(RewardScores, backend).terms},
         success=request.success,
         safety=scene.safety,

@@ -6,6 +6,7 @@ from torch import Tensor
 from envassay.manifests.evidence import BackendAgreement, Health
 from envassay.probes.scripted import starts
 from envassay.probes.subject import everyone
+from envassay.sim.backend import read_pose, write_pose
 from envassay.tasks.blueprint import Blueprint
 
 WORLDS = 8
@@ -14,21 +15,23 @@ QUANTITIES = ("tcp_pos", "object_pos", "gripper_width")
 
 def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> BackendAgreement:
     leader, follower = (blueprint.environment(WORLDS) for blueprint in (reference, other))
+    oracle = reference.oracle(leader)
     for env in (leader, follower):
         env.auto_reset = False
         env.reset(seed, context=starts(reference, seed)[:WORLDS])
-    oracle, running = reference.behaviour.oracle(reference.scene), everyone(leader).cpu()
-    gaps: dict[str, list[Tensor]] = {name: [] for name in QUANTITIES}
+    running = everyone(leader).cpu()
+    gaps: dict[str, list[Tensor]] = {name: [] for name in QUANTITIES if name in leader.frame}
     while running.any():
         # Contact makes any difference grow, so each step starts again from the reference's state.
-        for field in ("qpos", "qvel", "ctrl"):
+        write_pose(follower.sim, read_pose(leader.sim).to(follower.device))
+        for field in ("qvel", "ctrl"):
             follower.sim.write(field, leader.sim.read(field).to(follower.device))
         follower.frame = {name: values.to(follower.device) for name, values in leader.frame.items()}
         follower.recompute()
         action = oracle(leader.state)
         transition = leader.step(action)
         follower.step(action.to(follower.device))
-        for name in QUANTITIES:
+        for name in gaps:
             difference = leader.frame[name].cpu() - follower.frame[name].cpu()
             gaps[name].append(difference.reshape(WORLDS, -1).norm(dim=-1)[running])
         running &= ~(transition.terminated | transition.truncated).cpu()

@@ -64,6 +64,11 @@ class Episodes:
         depth = torch.where(self.within, self.frames["penetration"], 0)
         return torch.maximum(torch.minimum(depth[1:], depth[:-1]).amax(0), self.last("penetration")).clamp_min(0)
 
+    @property
+    def peaks(self) -> Tensor:
+        """(episodes, monitors): the highest load of each."""
+        return torch.where(self.within[..., None], self.frames["loads"], 0).amax(0)
+
     def to_bytes(self) -> bytes:
         return _pack({**self.frames, "lengths": self.lengths})
 

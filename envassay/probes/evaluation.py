@@ -1,8 +1,9 @@
 """Runs a policy on a fixed list of episodes, one world each, so that every episode is accounted for."""
 
-from envassay.learning.policy import Policy
 from envassay.manifests.design import ObservationDesign, RewardDesign
 from envassay.manifests.learning import EpisodeList, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.safety import MONITORS
+from envassay.mdp.policy import Policy
 from envassay.mdp.resets import variant_contexts
 from envassay.probes.episodes import keep_tape, record
 from envassay.probes.scoring import score
@@ -34,5 +35,6 @@ def run_episode_list(
             for outcome, depth in zip(episodes.outcomes, depths.tolist(), strict=True)
         ],
         penetration=float((depths * episodes.succeeded).max()),
+        peaks=dict(zip(MONITORS, episodes.peaks.T.tolist(), strict=True)),
         tape=keep_tape(blueprint.store, episodes, score(episodes, terms).steps, list(terms.terms), names),
     )

@@ -1,6 +1,7 @@
 """Twin runs that expose mistakes in seeding, resets, time-outs and buffers."""
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -12,16 +13,17 @@ from envassay.probes.subject import Subject, everyone, largest, no_action
 from envassay.sim.backend import select
 from envassay.terms.state import State
 
+S = TypeVar("S", bound=Subject)
 WORLDS = 4
 # A GPU sums in no fixed order. Elsewhere only the solver's warm start separates two runs.
 TOLERANCE = {"cpu": 1e-4, "cuda": 5e-3}
 
 
 def probe_integrity(
-    new_subject: Callable[[int], Subject], oracle: Callable[[State], Tensor], backend: Backend, seed: int
+    new_subject: Callable[[int], S], oracle_for: Callable[[S], Callable[[State], Tensor]], backend: Backend, seed: int
 ) -> IntegrityEvidence:
     first, second = new_subject(WORLDS), new_subject(WORLDS)
-    twins = _twin_run(first, second, oracle, seed)
+    twins = _twin_run(first, second, oracle_for(second), seed)
     # By now the first subject has a history, and the third has none.
     third = new_subject(WORLDS)
     runs = {s: [_reset_sequence(subject, s) for subject in (third, first)] for s in (0, seed + 1)}
@@ -67,7 +69,7 @@ def _twin_run(resetting: Subject, plain: Subject, oracle: Callable[[State], Tens
     counts = dict.fromkeys(("timeouts", "timeouts_misreported", "successes_misreported"), 0)
     for step in range(1, plain.episode_steps + 1):
         action = no_action(plain)
-        action[0], action[1, 2], action[2:, 0] = oracle(plain.state)[0], 1, 0.2 * (-1) ** (step // 4)
+        action[0], action[1], action[2:, 0] = oracle(plain.state)[0], 1, 0.05 * (-1) ** (step // 2)
         got, expected = resetting.step(action.clone()), plain.step(action.clone())
         overwritten |= {name for name, live, copy in kept if not torch.equal(live.nan_to_num(), copy.nan_to_num())}
         kept = [(name, value, value.clone()) for name, value in _tensors(got)]
@@ -94,10 +96,7 @@ def _twin_run(resetting: Subject, plain: Subject, oracle: Callable[[State], Tens
 def _first_observation(subject: Subject, restarted: Tensor) -> Tensor:
     """Recomputed from the simulator, with the progress that a new episode has: none."""
     frame = subject.frame
-    subject.frame = frame | {
-        name: select(restarted, torch.zeros_like(frame[name]), frame[name])
-        for name in ("action", "elapsed", "held", "success", "failed", "gripper_closing")
-    }
+    subject.frame = frame | {name: select(restarted, fresh, frame[name]) for name, fresh in subject.beginning().items()}
     observation = _flat(subject.recompute())
     subject.frame = frame
     return observation

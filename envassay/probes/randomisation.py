@@ -1,22 +1,20 @@
-"""Reads every randomised value back from the simulator, and checks that the physics feels it."""
+"""Reads every randomised value back from the simulator."""
 
 import mujoco
 import numpy as np
 import torch
 from torch import Tensor
 
-from envassay.assets import names
-from envassay.manifests.evidence import AxisRealised, Effect, Health, RandomisationEvidence
-from envassay.manifests.variants import AXES, varies
-from envassay.mdp.resets import FRICTION, MASS
-from envassay.probes.jaw_friction import shown_friction, with_jaw_sensors
+from envassay.manifests.evidence import AxisRealised, Health, RandomisationEvidence
+from envassay.manifests.variants import AXES
+from envassay.probes.effects import LEVELS, measure_effects
+from envassay.probes.jaw_friction import with_jaw_sensors
 from envassay.probes.subject import Inspectable, everyone, largest
 from envassay.sim.backend import DERIVED_FIELDS
 from envassay.tasks.blueprint import Blueprint
-from envassay.terms.rotations import rotate, turn_between
+from envassay.terms.rotations import turn_between
 
 WORLDS, RESETS = 48, 16
-LEVELS = torch.linspace(0, 1, 4)
 
 
 def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidence:
@@ -45,7 +43,7 @@ def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidenc
         )
     recompiled = _against_fresh_models(env, blueprint.mjcf)
     levels = with_jaw_sensors(blueprint).environment(len(LEVELS))
-    effects, unmeasured = _effects(blueprint, levels, seed)
+    effects, unmeasured = measure_effects(blueprint, levels, seed)
     return RandomisationEvidence(
         backend=blueprint.backend,
         health=Health.total([env.health(), levels.health()]),
@@ -58,7 +56,7 @@ def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidenc
 
 def _sample(subject: Inspectable, seed: int) -> tuple[dict[str, Tensor], Tensor]:
     """What the simulator holds after each of a run of resets, beside the contexts that were drawn."""
-    sim, layout, body = subject.sim, subject.layout, subject.layout.object_body
+    sim, layout, body = subject.sim, subject.layout, subject.layout.root_body
     nominal = mujoco.MjData(sim.model)
     mujoco.mj_kinematics(sim.model, nominal)
     centre, resting = (
@@ -67,10 +65,10 @@ def _sample(subject: Inspectable, seed: int) -> tuple[dict[str, Tensor], Tensor]
     subject.reset(seed)
     reads, contexts = [], []
     for _ in range(RESETS):
-        offset = sim.read("xipos")[:, body] - centre
+        offset = (sim.read("xipos")[:, body] - centre)[:, :2] - (subject.resets.place - subject.resets.object_pos[:2])
         reads.append(
             {
-                "mass": sim.parameter("body_mass")[:, [body]],
+                "mass": sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1, True),
                 "friction": sim.parameter("geom_friction")[:, layout.object_geoms, 0],
                 "x": offset[:, [0]],
                 "y": offset[:, [1]],
@@ -92,97 +90,28 @@ def _distance(first: Tensor, second: Tensor) -> float:
 def _against_fresh_models(subject: Inspectable, mjcf: str) -> dict[str, float]:
     """The lightest and the heaviest world, against the scene compiled anew with the object at that density."""
     sim, fields = subject.sim, ("body_inertia", *DERIVED_FIELDS)
-    masses, gaps = sim.parameter("body_mass")[:, subject.layout.object_body], []
+    layout = subject.layout
+    if layout.fixed and not layout.asset_joints:
+        return {}  # nothing of it moves, so nothing is derived from its mass
+    masses, gaps = sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1), []
+    dofs = np.isin(sim.model.dof_bodyid, layout.asset_bodies)
     for world in (int(masses.argmin()), int(masses.argmax())):
-        spec = mujoco.MjSpec.from_string(mjcf)
-        body, mass = spec.body(names.OBJECT), float(masses[world])
-        body.inertia, body.mass = body.inertia * mass / body.mass, mass
-        fresh, first_dof = spec.compile(), int(sim.model.joint(names.OBJECT).dofadr[0])
-        rows = [slice(first_dof, first_dof + 6) if f.startswith("dof") else subject.layout.object_body for f in fields]
+        spec, scale = (
+            mujoco.MjSpec.from_string(mjcf),
+            float(masses[world]) / sim.model.body_subtreemass[layout.root_body],
+        )
+        for body in (spec.body(sim.model.body(index).name) for index in layout.asset_bodies):
+            body.inertia, body.mass = body.inertia * scale, body.mass * scale
+        fresh, rows = spec.compile(), [dofs if field.startswith("dof") else layout.object_body for field in fields]
         gaps.append(
             [
-                np.abs(sim.parameter(field)[world].cpu().numpy()[row] / getattr(fresh, field)[row] - 1).max()
+                _relative_gap(sim.parameter(field)[world].cpu().numpy()[row], getattr(fresh, field)[row])
                 for field, row in zip(fields, rows, strict=True)
             ]
         )
     return dict(zip(fields, np.max(gaps, axis=0).tolist(), strict=True))
 
 
-def _effects(blueprint: Blueprint, subject: Inspectable, seed: int) -> tuple[list[Effect], list[str]]:
-    sim, layout, scene = subject.sim, subject.layout, blueprint.scene
-    subject.auto_reset = False
-    effects, unmeasured = [], []
-
-    def start(axis: int) -> list[float]:
-        contexts = torch.full((len(LEVELS), len(AXES)), 0.5)
-        contexts[:, axis] = LEVELS
-        subject.reset(seed, context=contexts)
-        low, high = scene.axis(AXES[axis]).range
-        return (low + (high - low) * LEVELS.double()).tolist()
-
-    def pull(force: Tensor) -> None:
-        applied = torch.zeros(sim.worlds, sim.model.nbody, 6, device=sim.device)
-        applied[:, layout.object_body, :3] = force
-        sim.write("xfrc_applied", applied)
-        sim.forward()
-
-    def stop_turning() -> None:
-        """Otherwise a pulled object pivots on a contact instead of sliding over it."""
-        inertia = sim.parameter("body_inertia").clone()
-        inertia[:, layout.object_body] *= 1e4
-        sim.set_parameter("body_inertia", inertia, everyone(subject))
-
-    def slip_ratio(address: int, normal: Tensor) -> list[float]:
-        """Pulled far harder than friction can hold, a contact shows its coefficient as a ratio of forces."""
-        force = sim.read("sensordata")[:, address : address + 3]
-        pressing = (force * normal).sum(-1, keepdim=True)
-        return ((force - pressing * normal).norm(dim=-1) / pressing[:, 0].abs()).tolist()
-
-    def vector(*values: float) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=sim.device)
-
-    heaviest = scene.axis("mass").range[1]
-    if varies(scene.axis("mass")):
-        masses, qpos = start(MASS), sim.read("qpos")
-        qpos[:, layout.object_qpos + 2] += 10  # clear of everything
-        sim.write("qpos", qpos)
-        pull(vector(heaviest, 0, 0))
-        sim.step(1)
-        subject.recompute()
-        shown = heaviest * scene.design.timing.dt / subject.frame["object_lin_vel"][:, 0]
-        effects.append(Effect(axis="mass", where="under a known force", set_to=masses, shown=shown.tolist()))
-    if varies(scene.axis("friction")):
-        frictions = start(FRICTION)
-        sim.step(scene.design.timing.decimation)
-        stop_turning()
-        pull(vector(100, 0, -10) * heaviest * 9.81 * frictions[-1])
-        shown_on_table = slip_ratio(layout.table_force, vector(0, 0, 1))
-        effects.append(Effect(axis="friction", where="on the table", set_to=frictions, shown=shown_on_table))
-        start(FRICTION)
-        if _take_hold(blueprint, subject):
-            force, jaws = 100 * subject.frame["squeeze"].max() * frictions[-1], scene.embodiment.gripper.jaws
-            stop_turning()
-            ratios = []
-            # A step in a jaw's face can stop the object one way, and a ratio never exceeds the coefficient.
-            for direction in ((0, 0, -1), (1, 0, 0), (-1, 0, 0)):
-                pull(force * rotate(subject.frame["tcp_quat"], vector(*direction)))
-                ratios.append([shown_friction(sim, jaw) for jaw in jaws])
-            for side, in_jaw in zip(("first", "second"), np.max(ratios, axis=0).tolist(), strict=True):
-                effects.append(Effect(axis="friction", where=f"at the {side} jaw", set_to=frictions, shown=in_jaw))
-        else:
-            unmeasured.append("friction at the jaws")
-    return effects, unmeasured
-
-
-def _take_hold(blueprint: Blueprint, subject: Inspectable) -> bool:
-    """Runs the oracle until one world has a steady grasp, and copies that world's state to the others."""
-    oracle, steady = blueprint.behaviour.oracle(blueprint.scene), 0
-    for _ in range(subject.episode_steps):
-        subject.step(oracle(subject.state))
-        steady = (steady + 1) * bool(subject.frame["grasped"][-1])
-        if steady == 3:
-            for field in ("qpos", "qvel", "ctrl"):
-                subject.sim.write(field, subject.sim.read(field)[-1].expand(subject.worlds, -1))
-            subject.recompute()
-            return True
-    return False
+def _relative_gap(held: np.ndarray, wanted: np.ndarray) -> float:
+    """A link that only slides has nothing derived for turning, in either."""
+    return float((np.abs(held - wanted) / np.maximum(np.abs(wanted), 1e-6 * np.abs(wanted).max())).max())

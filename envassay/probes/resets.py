@@ -30,18 +30,23 @@ def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend:
         return torch.stack([frame[field] for frame in frames])
 
     # A start with the object in the jaws has a premise of its own: that it stays there.
-    holding = frames[0]["gripper_closing"]
+    holding, resumed = frames[0]["gripper_closing"] & bool(subject.layout.scene.grasp), subject.approach >= 0
+    holding = holding & resumed
 
     def drift(field: str) -> float:
         return largest((over_time(field) - frames[0][field])[:, ~holding].norm(dim=-1))
 
-    on_table = torch.stack([state.contact("object", "table") for state in states[-5:]]).any(0)
-    touched = torch.stack([state.contact("robot", "object") for state in states]).any(0) & (subject.approach < 0)
+    on_table = torch.stack([state.contact("object", "table") for state in states[-5:]]).any(0) | subject.layout.fixed
+    touched = torch.stack([state.contact("robot", "object") for state in states]).any(0) & ~resumed
     broken = {
         "the object does not rest on the table": ~on_table & ~holding,
         "the object falls from the jaws that start on it": holding & ~over_time("grasped")[-5:].any(0),
         "the robot touches the object": touched,
-        "the tool or the object is outside the workspace": over_time("failed").any(0),
+        "a reset term goes beyond a joint's recorded limits": subject.resets.beyond_limits,
+        **{
+            f"an episode without action ends by {name}": worlds
+            for name, worlds in zip(subject.failures, over_time("failures").any(0).T, strict=True)
+        },
         "the goal is already met": torch.stack([goal(state) for state in states]).any(0),
     }
     return ResetEvidence(

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from envassay.manifests.design import RewardDesign
 from envassay.manifests.evidence import ScriptedEpisodes
-from envassay.manifests.request import RewardTerm
 from envassay.manifests.rewards import CycleGain, PolicyReturns, RewardScores, TermAudit
-from envassay.mdp.terms import RewardTerms
+from envassay.manifests.terms import RewardTerm
+from envassay.mdp.rewards import RewardTerms
 from envassay.probes.cycles import cycle_gain
 from envassay.probes.episodes import Episodes, keep_tape
 from envassay.probes.scoring import Scores, compare, score
@@ -52,10 +52,10 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
             )
         )
 
-    cycles = []
+    cycles, holding = [], torch.tensor(scripted.holding_channels)
     for policy in (policy for policy in scripted.policies if policy.pattern == "cycle"):
         group = episodes[spans[policy.name]]
-        gain = cycle_gain(group[group.lengths.argmax()[None]], new_terms)
+        gain = cycle_gain(group[group.lengths.argmax()[None]], new_terms, holding)
         if gain is not None:
             by_term = dict(zip(names, gain[:-1].tolist(), strict=True))
             cycles.append(CycleGain(policy=policy.name, by_term=by_term, total=float(gain[-1])))

@@ -8,18 +8,21 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from envassay.assets import names
-from envassay.assets.kinematics import ArmKinematics
+from envassay.assets.kinematics import ArmKinematics, set_pose
 from envassay.assets.model_file import geom_mesh
 from envassay.assets.scene import quaternion, rotation
 from envassay.manifests.evidence import ReadBack
+from envassay.mdp.environment import Environment
+from envassay.mdp.joint_actions import DRIVES
 from envassay.probes.subject import Inspectable, no_action
+from envassay.sim.backend import read_pose, write_pose
 
 LOPSIDED = Rotation.from_euler("xyz", (0.3, -0.7, 1.9))
 """A rotation that no reordering of a quaternion leaves the same."""
 TEST_ACTION = 0.2
 
 
-def read_back(subject: Inspectable, seed: int) -> list[ReadBack]:
+def read_back(subject: Environment, seed: int) -> list[ReadBack]:
     return [*_clock(subject, seed), *_compiled(subject), *_action_scale(subject, seed), *_conventions(subject, seed)]
 
 
@@ -51,7 +54,8 @@ def _compiled(subject: Inspectable) -> Iterator[ReadBack]:
     model, scene = subject.sim.model, subject.layout.scene
     yield ReadBack(name="gravity", unit="m/s²", recorded=-9.81, measured=model.opt.gravity[2], tolerance=1e-3)
     size = np.ptp(np.concatenate([geom_mesh(model, geom).vertices for geom in subject.layout.object_geoms]), axis=0)
-    for axis, recorded, measured in zip("xyz", scene.object_size, size, strict=True):
+    spanned = np.ptp(scene.bounds, axis=0) + (np.ptp(scene.placements, axis=0) if scene.plan.setting == "layout" else 0)
+    for axis, recorded, measured in zip("xyz", spanned, size, strict=True):
         yield ReadBack(name=f"asset size in {axis}", unit="m", recorded=recorded, measured=measured, tolerance=1e-4)
     for joint in scene.embodiment.arm.joints:
         compiled = model.joint(names.ROBOT + joint.name)
@@ -67,31 +71,54 @@ def _compiled(subject: Inspectable) -> Iterator[ReadBack]:
         yield ReadBack(name=name, unit=unit, recorded=effort, measured=ceiling, tolerance=1e-4 * effort)
 
 
-def _action_scale(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
-    """Where the commanded joint positions would put the tool, by MuJoCo's own kinematics."""
+def _action_scale(subject: Environment, seed: int) -> Iterator[ReadBack]:
+    """What each catalogue term commands, against its formula."""
     scene = subject.layout.scene
-    arm = ArmKinematics(subject.sim.model, scene.embodiment, names.TOOL_SITE, names.ROBOT)
-    commanded = []
-    for amount in (0, -TEST_ACTION):
+
+    def commanded(channel: int, amount: float) -> np.ndarray:
         subject.reset(seed)
         action = no_action(subject)
-        action[:, 2] = amount
+        action[:, channel] = amount
         subject.step(action)
-        commanded.append(arm.pose(subject.sim.read("ctrl")[0, :-1].cpu().numpy())[0])
-    wanted, moved = -TEST_ACTION * scene.design.action.step, commanded[1][2] - commanded[0][2]
-    yield ReadBack(name="commanded step", unit="m", recorded=wanted, measured=moved, tolerance=-0.3 * wanted)
+        return subject.sim.read("ctrl")[0, : len(scene.embodiment.arm.joints)].cpu().numpy()
+
+    step, period = scene.design.action.step, scene.design.timing.period
+    for name, term in scene.plan.actions.items():
+        first, columns = subject.action.channels[name].start, subject.action.columns[name]
+        if term.term == "task_space":
+            arm = ArmKinematics(subject.sim.model, scene.embodiment, names.TOOL_SITE, names.ROBOT)
+            start, end = (arm.pose(commanded(first + 2, amount))[0][2] for amount in (0, -TEST_ACTION))
+            wanted = -TEST_ACTION * step
+            yield ReadBack(
+                name="commanded step", unit="m", recorded=wanted, measured=end - start, tolerance=-0.3 * wanted
+            )
+        elif term.term == "base_velocity":
+            wanted, speed = TEST_ACTION * step / period, np.hypot(*commanded(first, TEST_ACTION)[:2])
+            yield ReadBack(name="commanded speed", unit="m/s", recorded=wanted, measured=speed, tolerance=1e-3 * wanted)
+        elif term.term in DRIVES:
+            for channel, column in enumerate(columns, first):
+                joint = scene.embodiment.arm.joints[column]
+                scale = term.scale[joint.name] if isinstance(term.scale, dict) else term.scale or 0.0
+                if (term.term, joint.drive) == ("velocity", "position"):
+                    scale *= period + joint.servo.kv / joint.servo.kp
+                # One of the two directions may be cut short by a limit.
+                change = max(
+                    abs(commanded(channel, a) - commanded(channel, 0))[column] for a in (-TEST_ACTION, TEST_ACTION)
+                )
+                what, wanted = f"control of {joint.name} at an action of {TEST_ACTION}", abs(TEST_ACTION * scale)
+                yield ReadBack(name=what, unit="", recorded=wanted, measured=change, tolerance=1e-2 * wanted)
 
 
 def _conventions(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
     layout = subject.layout
     subject.reset(seed)
-    qpos = subject.sim.read("qpos")
-    qpos[:, layout.object_qpos + 2 : layout.object_qpos + 7] = torch.tensor([2.0, *quaternion(LOPSIDED)])
+    qpos = read_pose(subject.sim)
+    qpos[:, layout.object_pose + 2 : layout.object_pose + 7] = torch.tensor([2.0, *quaternion(LOPSIDED)])
     qpos[:, layout.robot_qpos[: len(layout.arm_joints)]] += 0.1
-    subject.sim.write("qpos", qpos)
+    write_pose(subject.sim, qpos)
     subject.recompute()
     data, state = mujoco.MjData(subject.sim.model), subject.state
-    data.qpos[:] = qpos[0].cpu().numpy()
+    set_pose(data, qpos[0].tolist())
     mujoco.mj_kinematics(subject.sim.model, data)
     for name, matrix, position in (
         ("object", data.xmat[layout.object_body], data.xipos[layout.object_body]),

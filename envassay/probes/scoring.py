@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.rewards import Comparison
-from envassay.mdp.terms import RewardTerms
+from envassay.mdp.rewards import RewardTerms
 from envassay.probes.episodes import Episodes
 
 
@@ -29,7 +29,7 @@ def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], Non
         if each_step:
             each_step(step)
         frame = episodes.at(lengths.clamp_max(step))
-        paid.append(terms(frame, before))
+        paid.append(terms.replay(frame, before))
         before = frame
     rewards, steps = torch.stack(paid).double(), torch.arange(len(paid))[:, None]
     timed_out = ~(episodes.succeeded | episodes.last("failed"))

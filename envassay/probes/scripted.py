@@ -7,13 +7,18 @@ from itertools import product
 import torch
 from torch import Tensor
 
+from envassay.manifests.design import Scene
 from envassay.manifests.evidence import OracleDiagnosis, PolicyOutcome, ScriptedEpisodes
+from envassay.manifests.safety import MONITORS
 from envassay.manifests.variants import AXES, held_out_variants
 from envassay.mdp import streams
+from envassay.mdp.environment import Environment
 from envassay.mdp.resets import variant_contexts
 from envassay.probes.episodes import Episodes, record
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.blueprint import Blueprint
+from envassay.tasks.cheats import common_cheats
+from envassay.tasks.motion import move, stay
 from envassay.terms.state import State
 
 RANDOM_STARTS, CHEAT_STARTS = 32, 4
@@ -21,18 +26,18 @@ EXTREMES = [(*corner, sum(corner) % 2) for corner in product((0.0, 1.0), repeat=
 LINGER_SECONDS = 1.0
 
 
-def scripts(blueprint: Blueprint, seed: int) -> list[Script]:
-    scene, behaviour = blueprint.scene, blueprint.behaviour
+def scripts(blueprint: Blueprint, env: Environment, seed: int) -> list[Script]:
+    """Each gives actions for `env`, and must be made before its reset."""
 
     def at_random(state: State) -> Tensor:
         keys = streams.derive(torch.arange(len(state.action), device=state.action.device), seed)
         return 2 * streams.uniform(streams.derive(keys, state.elapsed), state.action.shape[1]) - 1
 
     return [
-        Script("oracle", "oracle", "follows the recorded affordances", behaviour.oracle(scene)),
+        Script("oracle", "oracle", "follows the recorded affordances", blueprint.oracle(env)),
         Script("idle", "baseline", "does nothing", lambda state: torch.zeros_like(state.action)),
         Script("random", "baseline", "acts uniformly at random", at_random),
-        *behaviour.cheats(scene),
+        *blueprint.cheats(env),
     ]
 
 
@@ -56,20 +61,23 @@ def groups(evidence: ScriptedEpisodes) -> dict[str, slice]:
 
 
 def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
-    scene, everything, contexts = blueprint.scene, scripts(blueprint, seed), starts(blueprint, seed)
+    scene, contexts = blueprint.scene, starts(blueprint, seed)
     variants, timing = held_out_variants(scene.axes), scene.design.timing
     by_pattern = {"oracle": len(contexts), "baseline": CHEAT_STARTS + len(EXTREMES) + len(variants)}
-    sizes = [by_pattern.get(script.pattern, CHEAT_STARTS) for script in everything]
+    cheats = len(blueprint.behaviour.cheats(scene)) + len(common_cheats(scene))
+    sizes = [by_pattern["oracle"], *[by_pattern["baseline"]] * 2, *[CHEAT_STARTS] * cheats]
     env = blueprint.environment(sum(sizes))
+    everything = scripts(blueprint, env, seed)
     horizon = max(env.episode_steps, math.ceil(math.log(0.01) / math.log(blueprint.gamma)))
     limits = [env.episode_steps if script.pattern in by_pattern else horizon for script in everything]
 
-    env.reset(seed, context=torch.cat([contexts[:size] for size in sizes]))
+    start = torch.cat([torch.arange(size) for size in sizes])
+    env.reset(seed, stream_ids=start, context=contexts[start])
     episodes = record(
         env,
         in_groups([script.controller for script in everything], sizes),
         torch.tensor(limits).repeat_interleave(torch.tensor(sizes)),
-        keep=lambda position: blueprint.behaviour.keep(scene, position),
+        keep=lambda position: lambda state: env.express(_keep(scene, state, position)),
         linger=timing.steps(LINGER_SECONDS),
     )
     parts = [episodes[which] for which in torch.arange(len(episodes)).split(sizes)]
@@ -81,12 +89,20 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
         health=env.health(),
         frames=blueprint.store.put(episodes.to_bytes()),
         horizon=horizon,
+        holding_channels=env.action.holding_channels.tolist(),
         policies=[_outcome(blueprint, script, part) for script, part in zip(everything, parts, strict=True)],
         success_at_reset=int((episodes.frames["success"][0] | _goal(blueprint, episodes, 0 * episodes.lengths)).sum()),
-        diagnosis=_diagnose(blueprint, parts[0]),
+        diagnosis=_diagnose(scene, parts[0], env.failures),
         oracle_at_extremes=(int(extremes.sum()), len(extremes)),
         oracle_by_variant={variant.id: (int(won), 1) for variant, won in zip(variants, held_out, strict=True)},
     )
+
+
+def _keep(scene: Scene, state: State, position: Tensor) -> Tensor:
+    """The tool where it was at the success, and the jaws as they were."""
+    if scene.embodiment.base:
+        return stay(scene, state)
+    return move(scene, state, position - state.tcp_pos, state.gripper_closing, turn=0 * position)
 
 
 def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
@@ -115,25 +131,28 @@ def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes) -> Policy
     )
 
 
-def _diagnose(blueprint: Blueprint, oracle: Episodes) -> OracleDiagnosis:
+def _diagnose(scene: Scene, oracle: Episodes, failures: Sequence[str]) -> OracleDiagnosis:
     frames, within, lost = oracle.frames, oracle.within, ~oracle.succeeded
-    distance = torch.where(within, (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1), torch.inf).amin(0)
-    holding = frames["grasped"] & within
-    closed = ((frames["action"][..., -1] > 0) & within).any(0)
-    lifted = ((frames["object_lift"] >= blueprint.constants.lift_goal) & holding).any(0)
+    holding, nobody = frames["grasped"] & within, torch.zeros_like(lost)
+    closest, arrived, engaged = 0.0, ~nobody, within
+    if scene.grasp:
+        distance = torch.where(within, (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1), torch.inf).amin(0)
+        closest = float(distance[lost].median()) if lost.any() else 0.0
+        arrived, engaged = (frames["gripper_closing"] & within).any(0), holding
     # Late in the episode is too late to tell a weak grip from a slow arm.
-    had_time = holding[: max(1, int(0.7 * oracle.lengths.max()))].any(0)
-    remaining, counts = lost, {}
+    had_time = engaged[: max(1, int(0.7 * oracle.lengths.max()))].any(0)
+    remaining, counts = lost & ~oracle.last("failed"), {}
     for name, cause in {
-        "left_workspace": oracle.last("failed"),
-        "never_arrived": ~closed,
-        "never_grasped": ~holding.any(0),
-        "never_lifted": ~lifted & had_time,
+        "never_arrived": ~arrived,
+        "never_grasped": ~engaged.any(0),
+        "fell_short": ~((frames["held"] > 0) & within).any(0) & had_time,
         "out_of_time": lost,
     }.items():
         counts[name], remaining = int((remaining & cause).sum()), remaining & ~cause
     return OracleDiagnosis(
         **counts,
-        closest=float(distance[lost].median()) if lost.any() else 0.0,
+        ended_by={name: n for name, n in zip(failures, oracle.last("failures").sum(0).tolist(), strict=True) if n},
+        peaks=dict(zip(MONITORS, oracle.peaks.amax(0).tolist(), strict=True)),
+        closest=closest,
         squeeze=float(frames["squeeze"][holding].median()) if holding.any() else 0.0,
     )

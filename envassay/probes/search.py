@@ -13,6 +13,7 @@ from torch import Tensor
 from envassay.manifests.design import RewardDesign
 from envassay.manifests.evidence import Health
 from envassay.manifests.rewards import ExploitSearch, RewardScores
+from envassay.mdp.environment import Environment
 from envassay.probes.episodes import Episodes, keep_tape, record
 from envassay.probes.scoring import compare, score
 from envassay.probes.scripted import in_groups, scripts, starts
@@ -27,6 +28,13 @@ ELITE_SHARE, FIRST_SPREAD, LEAST_SPREAD = 0.2, 0.7, 0.1
 
 
 @dataclass(frozen=True)
+class Start:
+    seed: int
+    stream: int
+    context: Tensor
+
+
+@dataclass(frozen=True)
 class Candidate:
     margin: float
     base: int
@@ -38,13 +46,12 @@ def search_exploit(
 ) -> ExploitSearch:
     failing = [(policy.best, policy.name) for policy in scores.policies if policy.best]
     failing.sort(key=lambda pair: -round(pair[0].margin, 4))
-    by_name = {script.name: script.controller for script in scripts(blueprint, seed)}
-    bases = ["oracle", *[name for _, name in failing if name not in ("idle", "random")][:2], "idle"]
+    bases = ["oracle", *[name for _, name in failing if name not in ("idle", "random", "quit-flat-out")][:2], "idle"]
     reference, sizes = failing[0][0], SAMPLES[: len(bases)]
-    context = starts(blueprint, seed)[reference.oracle_episode]
+    start = Start(seed, reference.oracle_episode, starts(blueprint, seed)[reference.oracle_episode])
 
     env, terms = blueprint.environment(sum(sizes)), blueprint.rewards(design)
-    controller, generator = in_groups([by_name[name] for name in bases], sizes), torch.Generator().manual_seed(seed)
+    controller, generator = _scripted(blueprint, env, bases, sizes, seed), torch.Generator().manual_seed(seed)
     mean = torch.zeros(len(bases), KNOTS, env.action_size)
     spread, base_of = (
         torch.full_like(mean, FIRST_SPREAD),
@@ -56,7 +63,7 @@ def search_exploit(
         # Small and large perturbations in every round: an exploit may lie beside a script or far from it.
         scale = 0.15 + 1.2 * torch.rand(env.worlds, 1, 1, generator=generator)
         knots = mean[base_of] + scale * spread[base_of] * torch.randn(env.worlds, *mean.shape[1:], generator=generator)
-        episodes = _run(env, controller, knots, context, seed)
+        episodes = _run(env, controller, knots, start)
         margins = score(episodes, terms).returns.sum(-1).nan_to_num(torch.inf) - reference.oracle_total
         margins[episodes.succeeded] = -torch.inf
         leader = int(margins.argmax())
@@ -82,21 +89,24 @@ def search_exploit(
         replayed=None,
         tape=None,
     )
-    return (
-        _confirm(blueprint, design, searched, best, [by_name[name] for name in bases], context, seed)
-        if best
-        else searched
-    )
+    return _confirm(blueprint, design, searched, best, start) if best else searched
 
 
-def _run(subject: Subject, controller: Controller, knots: Tensor, context: Tensor, seed: int) -> Episodes:
+def _scripted(
+    blueprint: Blueprint, env: Environment, names: Sequence[str], sizes: Sequence[int], seed: int
+) -> Controller:
+    controllers = [{s.name: s.controller for s in scripts(blueprint, env, seed)}[name] for name in names]
+    return in_groups(controllers, sizes)
+
+
+def _run(subject: Subject, controller: Controller, knots: Tensor, start: Start) -> Episodes:
     offsets = torch.nn.functional.interpolate(knots.mT, subject.episode_steps, mode="linear", align_corners=True)
     offsets, worlds = offsets.mT.to(subject.device), torch.arange(subject.worlds, device=subject.device)
 
     def perturbed(state: State) -> Tensor:
         return controller(state) + offsets[worlds, state.elapsed.clamp_max(subject.episode_steps - 1)]
 
-    subject.reset(seed, context=context.expand(subject.worlds, -1))
+    subject.reset(start.seed, torch.full((subject.worlds,), start.stream), start.context.expand(subject.worlds, -1))
     return record(subject, perturbed, subject.episode_steps)
 
 
@@ -105,13 +115,11 @@ def _confirm(
     design: RewardDesign,
     searched: ExploitSearch,
     best: Candidate,
-    controllers: Sequence[Controller],
-    context: Tensor,
-    seed: int,
+    start: Start,
 ) -> ExploitSearch:
     env, terms = blueprint.environment(2), blueprint.rewards(design)
-    pair = in_groups([controllers[best.base], controllers[0]], (1, 1))
-    episodes = _run(env, pair, torch.stack([best.knots, 0 * best.knots]), context, seed)
+    pair = _scripted(blueprint, env, [searched.bases[best.base], "oracle"], (1, 1), start.seed)
+    episodes = _run(env, pair, torch.stack([best.knots, 0 * best.knots]), start)
     scores, names, outcomes = score(episodes, terms), list(terms.terms), episodes.outcomes
     comparable = outcomes[0] != "success" and outcomes[1] == "success"
     return searched.model_copy(

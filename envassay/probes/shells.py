@@ -76,11 +76,12 @@ class Body:
         return Survey(measured, visual, collision, len(self.shells[1].meshes), self.independent, views)
 
 
-def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws) -> Iterator[Survey]:
+def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) -> Iterator[Survey]:
+    """Without jaws that take hold, any part of the asset may be pushed, seen or run into, so all of it counts."""
     bodies = {link.name: Body(Shell(link.visuals), CollisionShell(link.colliders)) for link in asset.links}
-    fingertips = _open_fingertips(jaws)
+    fingertips = _open_fingertips(jaws) if jaws else np.zeros((0, 3))
     for grasp in grasps:
-        if not usable(grasp, jaws.gripper):
+        if not (jaws and usable(grasp, jaws.gripper)):
             continue
         link, frame = _grasped_link(asset, grasp).name, _frame(grasp)
         boxes = _jaw_paths(bodies[link], grasp, jaws.gripper, fingertips)
@@ -88,15 +89,15 @@ def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws) -> Iter
         samples = bodies[link].samples(frame, boxes)
         name = f"grasp {grasp.id}"
         yield bodies[link].survey(frame, samples, ("yz", "yx"), name=name, owner="asset", bodies=[link], zones=zones)
-    for link in (joint.child for joint in asset.joints):
-        body, name = bodies[link], f"moving part {link}"
+    for link in [joint.child for joint in asset.joints] if jaws else bodies:
+        body, name = bodies[link], f"moving part {link}" if jaws else f"whole of {link}"
         if any(shell.meshes for shell in body.shells):
             samples = body.samples(np.eye(4), ())
             yield body.survey(np.eye(4), samples, ("xz", "xy"), name=name, owner="asset", bodies=[link], zones=[])
 
 
-def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None) -> Iterator[Survey]:
-    """Closed on the grasp, or half open when there is none."""
+def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool = False) -> Iterator[Survey]:
+    """Closed on the grasp, or half open when there is none. A fist pushes with every side of its fingertips."""
     gripper, pad = jaws.gripper, jaws.gripper.pad
     grasp = grasp if grasp and usable(grasp, gripper) else None
     poses = jaws.poses(grasp.width if grasp else gripper.max_width / 2)
@@ -107,7 +108,7 @@ def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None) -> Iterator[
         corners = np.concatenate([np.zeros((1, 3)), *(mesh.bounds for mesh in (*visuals, *colliders))])
         low, high = corners.min(axis=0) - MARGIN, corners.max(axis=0) + MARGIN
         pads = (np.array([low[0], low[1], -pad]), high)
-        samples = [_foremost(points, outward) for points in body.samples(np.eye(4), [pads])]
+        samples = [points if fist else _foremost(points, outward) for points in body.samples(np.eye(4), [pads])]
         boxes = [_around(np.concatenate(samples))] if any(map(len, samples)) else []
         if depth > pad and len(samples[0]):
             face = (outward * samples[0][:, 1]).min() - PROUD

@@ -32,6 +32,8 @@ class Subject(Protocol):
 
     def step(self, action: Tensor, needed: Tensor | None = None) -> Transition: ...
 
+    def beginning(self) -> Frame: ...
+
     def recompute(self) -> Observation: ...
 
     def health(self) -> Health: ...
@@ -43,6 +45,7 @@ class Inspectable(Subject, Protocol):
     sim: Sim
     layout: Layout
     resets: Resets
+    failures: tuple[str, ...]
     context: Tensor
     approach: Tensor
 

@@ -1,6 +1,7 @@
 """What the environment asks of a physics engine."""
 
-from typing import Protocol
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
 
 import mujoco
 import torch
@@ -10,6 +11,23 @@ from envassay.manifests.record import Backend
 
 VARIED_FIELDS = ("body_mass", "body_inertia", "geom_friction")
 DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
+
+
+Inputs = Mapping[str, Tensor]
+"""`ctrl` or `xfrc_applied` for each substep, as (worlds, substeps, ...)."""
+
+
+class Stepped(NamedTuple):
+    diverged: Tensor
+    sensors: Tensor
+    """(worlds, substeps + 1, readings): before each substep, and after the last."""
+
+
+class Hits(NamedTuple):
+    distance: Tensor
+    geom: Tensor
+    """Both are −1 for a miss."""
+    normal: Tensor
 
 
 class Sim(Protocol):
@@ -38,11 +56,11 @@ class Sim(Protocol):
     def forward(self, mask: Tensor | None = None) -> None:
         """Bring the derived data fields up to date with the state."""
 
-    def step(self, substeps: int, needed: Tensor | None = None) -> Tensor:
-        """Advance, leave the derived fields current, and return which worlds diverged.
+    def step(self, substeps: int, needed: Tensor | None = None, inputs: Inputs | None = None) -> Stepped:
+        """Advance, and leave the derived fields current. A backend may skip worlds that are not `needed`."""
 
-        A backend may leave worlds that are not `needed` where they are.
-        """
+    def rays(self, origins: Tensor, directions: Tensor) -> Hits:
+        """Both are (worlds, rays, 3)."""
 
     def faults(self) -> dict[str, int]:
         """How often the engine has raised each of its own flags."""
@@ -61,3 +79,17 @@ def open_sim(backend: Backend, model: mujoco.MjModel, worlds: int, threads: int 
 def select(mask: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
     """`torch.where` by world, for tensors of any rank."""
     return torch.where(mask.view(-1, *[1] * (otherwise.dim() - 1)), chosen, otherwise)
+
+
+def read_pose(sim: Sim) -> Tensor:
+    """Everything that places the bodies, in one row a world."""
+    if not sim.model.nmocap:
+        return sim.read("qpos")
+    return torch.cat([sim.read("qpos"), sim.read("mocap_pos")[:, 0], sim.read("mocap_quat")[:, 0]], -1)
+
+
+def write_pose(sim: Sim, pose: Tensor, mask: Tensor | None = None) -> None:
+    sim.write("qpos", pose[:, : sim.model.nq], mask)
+    if sim.model.nmocap:
+        sim.write("mocap_pos", pose[:, None, -7:-4], mask)
+        sim.write("mocap_quat", pose[:, None, -4:], mask)

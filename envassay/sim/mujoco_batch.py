@@ -8,7 +8,7 @@ import torch
 from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
-from envassay.sim.backend import VARIED_FIELDS
+from envassay.sim.backend import VARIED_FIELDS, Hits, Inputs, Stepped
 
 _WARNINGS = [mujoco.mjtWarning(i).name.removeprefix("mjWARN_").lower() for i in range(mujoco.mjtWarning.mjNWARNING)]
 # An output is filled only by calls made after it was bound.
@@ -16,6 +16,8 @@ _OUTPUTS = (
     *("xpos", "xquat", "xipos", "xanchor", "xaxis", "cvel", "subtree_com", "site_xpos", "site_xquat"),
     *("sensordata", "qfrc_actuator", "actuator_length"),
 )
+# In the order in which MuJoCo packs them.
+_INPUTS = {"ctrl": mujoco.mjtState.mjSTATE_CTRL, "xfrc_applied": mujoco.mjtState.mjSTATE_XFRC_APPLIED}
 
 
 def _ids(mask: Tensor | None) -> np.ndarray | None:
@@ -61,10 +63,19 @@ class BatchSim:
     def forward(self, mask: Tensor | None = None) -> None:
         self._batch.forward(_ids(mask))
 
-    def step(self, substeps: int, needed: Tensor | None = None) -> Tensor:
-        diverged = np.zeros(self.worlds, bool)
+    def step(self, substeps: int, needed: Tensor | None = None, inputs: Inputs | None = None) -> Stepped:
+        diverged, ids = np.zeros(self.worlds, bool), _ids(needed)
+        rows, given = slice(None) if ids is None else ids, [field for field in _INPUTS if field in (inputs or ())]
+        sensors = np.zeros((self.worlds, substeps + 1, self.model.nsensordata), np.float32)
+        control = None
+        if inputs:
+            control = torch.cat([inputs[field][:, :substeps].flatten(2) for field in given], -1).double().numpy()[rows]
         try:
-            self._batch.step(_ids(needed), substeps, mujoco.mjtStage.mjSTAGE_ACC)
+            spec = sum(int(_INPUTS[field]) for field in given)
+            recorded = self._batch.rollout(substeps, control, control_spec=spec, record=["sensordata"], ids=ids)
+            sensors[rows, :-1] = recorded["sensordata"]
+            self._batch.forward(ids)
+            sensors[:, -1] = self._data["sensordata"]
         except SimulationError as error:
             diverged[error.ids] = True
             self._faults["engine error"] += len(error.ids)
@@ -74,7 +85,12 @@ class BatchSim:
             diverged |= counts.any(axis=1)
             self._faults.update({name: int(n) for name, n in zip(_WARNINGS, counts.sum(axis=0), strict=True) if n})
             counts[:] = 0
-        return torch.from_numpy(diverged)
+        return Stepped(torch.from_numpy(diverged), torch.from_numpy(sensors))
+
+    def rays(self, origins: Tensor, directions: Tensor) -> Hits:
+        found = self._batch.ray(origins.double().numpy(), directions.double().numpy(), normal=True)
+        distance, geom, normal = map(torch.from_numpy, found)
+        return Hits(distance.float(), geom.long(), normal.float())
 
     def faults(self) -> dict[str, int]:
         return dict(self._faults)

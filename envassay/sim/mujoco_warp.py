@@ -6,9 +6,10 @@ import mujoco
 import mujoco_warp as mjw
 import torch
 import warp as wp
+from mujoco_warp._src.types import vec6
 from torch import Tensor
 
-from envassay.sim.backend import DERIVED_FIELDS, VARIED_FIELDS, select
+from envassay.sim.backend import DERIVED_FIELDS, VARIED_FIELDS, Hits, Inputs, Stepped, select
 
 CONTACTS_PER_WORLD = 128
 CONSTRAINTS_PER_WORLD = 512
@@ -69,16 +70,28 @@ class WarpSim:
     def forward(self, mask: Tensor | None = None) -> None:
         self._launch("forward", lambda: mjw.forward(self._m, self._d))
 
-    def step(self, substeps: int, needed: Tensor | None = None) -> Tensor:
-        for _ in range(substeps):
+    def step(self, substeps: int, needed: Tensor | None = None, inputs: Inputs | None = None) -> Stepped:
+        sensors = []
+        for substep in range(substeps):
+            for field, values in (inputs or {}).items():
+                self.write(field, values[:, substep])
             self._launch("step", lambda: mjw.step(self._m, self._d))
+            sensors.append(self.read("sensordata"))
         self.forward()
         overflow = wp.to_torch(self._d.overflow)
         flags = overflow if needed is None else overflow * needed
         self._counts += (flags[:, None] & self._bits).ne(0).sum(0)
         diverged = (flags & int(mjw.OverflowType.BADQACC)).ne(0)
         overflow.zero_()
-        return diverged
+        return Stepped(diverged, torch.stack([*sensors, self.read("sensordata")], 1))
+
+    def rays(self, origins: Tensor, directions: Tensor) -> Hits:
+        start, along = (wp.from_torch(vectors.contiguous(), wp.vec3) for vectors in (origins, directions))
+        with wp.ScopedDevice(str(self.device)):
+            found = [wp.empty(start.shape, dtype=kind) for kind in (float, int, wp.vec3)]
+            mjw.rays(self._m, self._d, start, along, vec6(*[-1] * 6), True, wp.full(start.shape[1], -1), *found)
+        distance, geom, normal = map(wp.to_torch, found)
+        return Hits(distance, geom.long(), normal)
 
     def faults(self) -> dict[str, int]:
         return {flag.name.lower(): count for flag, count in zip(_FLAGS, self._counts.tolist(), strict=True) if count}

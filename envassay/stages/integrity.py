@@ -12,7 +12,7 @@ def integrity(job: Job, scene: Scene, design: ObservationDesign, probe: ProbeDes
     blueprint = job.blueprint(scene, probe.gamma)
     return probe_integrity(
         lambda worlds: blueprint.environment(worlds, blueprint.rewards(), blueprint.observations(design)),
-        blueprint.behaviour.oracle(scene),
+        blueprint.oracle,
         job.backend,
         probe.seed,
     )

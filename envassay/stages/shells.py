@@ -17,8 +17,12 @@ def shells(
     from envassay.probes.shells import survey_asset, survey_jaws
 
     asset = asset_model(job, package, evidence)
-    with opened(job, robot.files, ROBOT) as folder:
-        jaws = Jaws(folder, robot.embodiment)
+    jaws = None
+    if robot.embodiment.gripper and reconciled.plan.may_touch:
+        with opened(job, robot.files, ROBOT) as folder:
+            jaws = Jaws(folder, robot.embodiment)
+    surveys = [*survey_asset(asset, evidence.grasps, jaws if reconciled.requires("grasp") else None)]
+    surveys += survey_jaws(jaws, asset, reconciled.grasp, reconciled.plan.fist) if jaws else ()
     regions = [
         ShellRegion(
             **dict(survey.region),
@@ -27,6 +31,6 @@ def shells(
             independent=survey.independent,
             heat_map=job.store.put(heat_map(survey)),
         )
-        for survey in (*survey_asset(asset, evidence.grasps, jaws), *survey_jaws(jaws, asset, reconciled.grasp))
+        for survey in surveys
     ]
     return CollisionFidelity(regions=regions)

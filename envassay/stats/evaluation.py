@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate
+from envassay.manifests.safety import MONITORS, Violations
 from envassay.manifests.variants import CELL_AXES
 from envassay.stats.aggregate import iqm
 from envassay.stats.binomial import exact_interval
@@ -31,7 +32,16 @@ def summarise_episodes(listed: EpisodeList, runs: Sequence[PolicyEpisodes]) -> E
             for axis, quarters in zip(CELL_AXES, cells.T, strict=True)
         },
         outcomes=dict(sorted(Counter(outcome for run in runs for outcome in run.outcomes).items())),
+        safety={name: _violations(np.concatenate([run.peaks[name] for run in runs])) for name in MONITORS},
     )
+
+
+def _violations(peaks: np.ndarray) -> Violations:
+    """Every episode counts, and so does a load that is not a number."""
+    count = int((~(peaks <= 1)).sum())
+    # The upper end of a two-sided 90% interval is a one-sided 95% bound.
+    bound = round(exact_interval(count, len(peaks), confidence=0.9)[1], DIGITS)
+    return Violations(peak=np.nanmax(peaks), violations=count, episodes=len(peaks), upper_bound=bound)
 
 
 def _rate(won: np.ndarray) -> Rate:

@@ -1,16 +1,22 @@
 """What a behaviour provides."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from torch import Tensor
 
-from envassay.manifests.design import Scene
-from envassay.manifests.request import ObservationTerm, RewardTerm
+from envassay.manifests.design import Plan, Scene, Setting, TaskDesign
+from envassay.manifests.terms import ActionTerm, CommandTerm, ObservationTerm, RewardTerm, Term
+from envassay.manifests.variants import varies
 from envassay.terms.state import State
 
 Controller = Callable[[State], Tensor]
+"""From a state to an intent, which `move` builds and the action terms turn into an action."""
+Groups = dict[str, dict[str, ObservationTerm]]
+
+ARM = {"arm": ActionTerm(term="task_space")}
+ARM_AND_GRIPPER = ARM | {"gripper": ActionTerm(term="gripper")}
 
 
 @dataclass(frozen=True)
@@ -21,15 +27,69 @@ class Script:
     pattern: Literal["oracle", "baseline", "proximity", "stall", "cycle", "throw", "quit", "contact"]
     description: str
     controller: Controller
+    raw: bool = False
+    """Whether it returns actions instead of intents."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Behaviour:
+    describe: Callable[[TaskDesign], str]
+    """The goal in words, to follow "Success is"."""
     goal: Callable[[State], Tensor]
     """Whether every clause of the success test holds now. Success is the goal held for the requested time."""
+    progress: Callable[[State], Tensor]
+    """From 0 to 1. Shaping, training starts and the common cheats are built on it."""
     oracle: Callable[[Scene], Controller]
-    keep: Callable[[Scene, Tensor], Controller]
-    """Keeps the tool at the given positions, and whatever it has achieved."""
     cheats: Callable[[Scene], list[Script]]
+    """Besides those that every behaviour gets. One should break each clause of the goal."""
+    command: Callable[[TaskDesign], CommandTerm]
+    payload: Mapping[str, int]
     rewards: Mapping[str, RewardTerm]
-    observations: Callable[[Scene], dict[str, dict[str, ObservationTerm]]]
+    observations: Callable[[Scene], Groups]
+    needs: Sequence[str] = ()
+    """Out of grasp, joint, camera, viewpoints, layout and base. Every behaviour needs geometry, mass and friction."""
+    setting: Setting = "table"
+    actions: Mapping[str, ActionTerm] = field(default_factory=lambda: ARM_AND_GRIPPER)
+    resets: Mapping[str, Term] = field(default_factory=dict)
+    may_touch: bool = True
+    """Without it any contact is illegal, and the asset's mass and friction are not randomised."""
+    fist: bool = False
+    """Whether jaws without an action term are closed."""
+    starts_open: bool = False
+    rotation: Literal["none", "yaw", "full"] = "none"
+    home: Literal["above", "behind"] = "above"
+    episode_seconds: float = 4.0
+    """These three only guide what `init` drafts."""
+
+    def plan(self, design: TaskDesign) -> Plan:
+        return Plan(
+            setting=self.setting,
+            starts_open=self.starts_open,
+            may_touch=self.may_touch,
+            fist=self.fist,
+            success=f"Success is {self.describe(design)}, held for {design.success.hold_seconds:g} s.",
+            actions=design.actions or self.actions,
+            command=design.command or self.command(design),
+            payload=self.payload,
+            resets=self.resets if design.resets is None else design.resets,
+        )
+
+
+def weighted(**weights: float) -> dict[str, RewardTerm]:
+    return {name: RewardTerm(term=name, weight=weight) for name, weight in weights.items()}
+
+
+def observed(scene: Scene, noise: Mapping[str, float], privileged: Sequence[str] = ()) -> Groups:
+    """Catalogue terms with their noise, and what the scene's own choices call for."""
+    noise = dict(noise)
+    if scene.grasp and scene.design.action.rotation != "none":
+        noise["grasp_turn"] = 0.01
+    if scene.design.command and scene.design.command.term != "constant":
+        noise["command"] = 0.0
+    if any(term.term not in ("task_space", "gripper", "base_velocity") for term in scene.plan.actions.values()):
+        noise |= {"joint_position": 0.001, "joint_velocity": 0.01}
+    hidden = [*privileged, "held", *(f"object_{name}" for name in ("mass", "friction") if varies(scene.axis(name)))]
+    return {
+        "policy": {name: ObservationTerm(term=name, noise=level) for name, level in noise.items()},
+        "critic": {name: ObservationTerm(term=name) for name in hidden},
+    }

@@ -1,24 +1,34 @@
-"""From stored records to a running environment."""
+"""From stored records to a running environment, and to the policies that are scripted for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import mujoco
 import torch
+from torch import Tensor
 
-from envassay.manifests.design import Files, ObservationDesign, RewardDesign, Scene
+from envassay.manifests.design import Files, ObservationDesign, PolicyOracle, RewardDesign, Scene
+from envassay.manifests.errors import InputError
 from envassay.manifests.record import Backend
 from envassay.manifests.store import Store
+from envassay.manifests.terms import Term
+from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
-from envassay.mdp.terms import ObservationTerms, RewardTerms
+from envassay.mdp.observations import ObservationTerms
+from envassay.mdp.policy import Policy
+from envassay.mdp.rewards import RewardTerms
+from envassay.mdp.user_code import UserCode
 from envassay.sim.backend import open_sim
-from envassay.tasks.behaviour import Behaviour
-from envassay.tasks.grasp_starts import CELLS, record_starts
-from envassay.tasks.pick import PICK
-from envassay.terms.state import Constants
+from envassay.tasks.behaviour import Behaviour, Controller, Script
+from envassay.tasks.catalogue import find_behaviour
+from envassay.tasks.cheats import common_cheats
+from envassay.tasks.oracle_starts import CELLS, record_starts
+from envassay.terms.state import Constants, State
 
-BEHAVIOURS = {"pick": PICK}
+
+def sources(store: Store, files: Files) -> dict[str, bytes]:
+    return {path: store.get(digest) for path, digest in files.items()}
 
 
 @dataclass(frozen=True)
@@ -33,9 +43,9 @@ class Blueprint:
         # Tensors are small, and results repeat only at a fixed thread count.
         torch.set_num_threads(1)
 
-    @property
+    @cached_property
     def behaviour(self) -> Behaviour:
-        return BEHAVIOURS[self.scene.design.task]
+        return find_behaviour(self.scene.design.task, self._code())
 
     @cached_property
     def mjcf(self) -> str:
@@ -47,20 +57,18 @@ class Blueprint:
 
     @cached_property
     def constants(self) -> Constants:
-        return self.layout.constants(self.gamma)
+        return self.layout.constants(self.gamma, self.backend)
 
     def rewards(self, design: RewardDesign | None = None) -> RewardTerms:
         """Fresh terms, sharing no state with any others. The behaviour's defaults without a design."""
-        terms = design and design.terms
-        return RewardTerms(
-            terms or self.behaviour.rewards, self._sources(design.code if design else {}), self.constants
-        )
+        terms, code = design and design.terms, self.scene.design.code | (design.code if design else {})
+        return RewardTerms(terms or self.behaviour.rewards, sources(self.store, code), self.constants)
 
     def observations(self, design: ObservationDesign | None = None) -> ObservationTerms:
-        groups = self.behaviour.observations(self.scene)
+        groups, code = self.behaviour.observations(self.scene), self.scene.design.code | (design.code if design else {})
         if design:
             groups |= {name: terms for name, terms in design.groups if terms}
-        return ObservationTerms(groups, self._sources(design.code if design else {}), self.constants)
+        return ObservationTerms(groups, sources(self.store, code), self.constants)
 
     def environment(
         self,
@@ -69,9 +77,57 @@ class Blueprint:
         observations: ObservationTerms | None = None,
         grasp_starts: float = 0.0,
     ) -> Environment:
-        sim = open_sim(self.backend, self.layout.model, worlds, self.threads)
-        starts = record_starts(self.environment(CELLS), self.behaviour, grasp_starts) if grasp_starts else None
-        return Environment(sim, self.layout, self.constants, self.behaviour.goal, rewards, observations, starts)
+        sim, starts = open_sim(self.backend, self.layout.model, worlds, self.threads), None
+        if grasp_starts:
+            recording = self.environment(CELLS)
+            starts = record_starts(recording, self.oracle(recording), grasp_starts)
+        return Environment(
+            sim, self.layout, self.constants, self.behaviour, self._code(), rewards, observations, starts
+        )
 
-    def _sources(self, files: Files) -> dict[str, bytes]:
-        return {path: self.store.get(digest) for path, digest in files.items()}
+    def oracle(self, env: Environment) -> Controller:
+        """In `env`'s own actions: the user's controller or policy if there is one, and else the behaviour's."""
+        own = self.scene.design.oracle
+        if own is None:
+            intended = self.behaviour.oracle(self.scene)
+            return lambda state: env.express(intended(state))
+        if isinstance(own, PolicyOracle):
+            return self._policy(env, own)
+        term = BoundTerm("oracle", Term(term=own), {}, self._code(), self.constants)
+        env.terms.append(term)
+        return lambda _: term.rows(env.action_size, env.view, env.before)
+
+    def cheats(self, env: Environment) -> list[Script]:
+        """In `env`'s own actions. They remember things, so each list serves one batch."""
+
+        def acting(script: Script) -> Script:
+            intended = self._guard(script.controller)
+            return replace(script, raw=True, controller=intended if script.raw else lambda s: env.express(intended(s)))
+
+        scripts = [*self.behaviour.cheats(self.scene), *common_cheats(self.scene)]
+        if len({"oracle", "idle", "random", "search", *(script.name for script in scripts)}) < len(scripts) + 4:
+            raise InputError("request.yaml", "task", "two of the behaviour's scripted policies have the same name")
+        return [acting(script) for script in scripts]
+
+    def _guard(self, controller: Controller) -> Controller:
+        return self._code().guard(controller, "task") if ":" in self.scene.design.task else controller
+
+    def _policy(self, env: Environment, own: PolicyOracle) -> Controller:
+        observe = self.observations(own.observations)
+        env.terms += observe.terms.values()
+        try:
+            policy = Policy(self.store.get(own.policy), env.device)
+        except ValueError as error:
+            raise InputError("request.yaml", "oracle", str(error)) from None
+
+        def act(_: State) -> Tensor:
+            seen = observe(env.view, env.before, env.keys, env.camera)["policy"]
+            if policy.sizes != (seen.shape[1], env.action_size):
+                sizes = "takes {} numbers and gives {}, but the environment has {} and {}"
+                raise InputError("request.yaml", "oracle", sizes.format(*policy.sizes, seen.shape[1], env.action_size))
+            return policy(seen)
+
+        return act
+
+    def _code(self) -> UserCode:
+        return UserCode(sources(self.store, self.scene.design.code))

@@ -1,4 +1,4 @@
-"""Task-space moves that scripted policies are written in."""
+"""The moves that scripted policies are written in. Each gives an intent: a step, a turn and the grip."""
 
 import torch
 from torch import Tensor
@@ -11,23 +11,66 @@ GAIN = 1.2
 """Servos cover only part of a step in a period, so a little more than the error is commanded."""
 
 
-def move(scene: Scene, state: State, offset: Tensor, close: Tensor | bool, speed: float = 1.0) -> Tensor:
-    """The action that moves the tool straight by `offset`, keeping it turned to the grasp until it holds on."""
+def move(
+    scene: Scene,
+    state: State,
+    offset: Tensor,
+    close: Tensor | bool = False,
+    speed: float = 1.0,
+    turn: Tensor | None = None,
+) -> Tensor:
+    """Straight by `offset` and through the rotation vector `turn`; by default to the grasp, until it holds on."""
     settings = scene.design.action
     step = GAIN * offset / settings.step
     step = step / (step.abs().amax(-1, keepdim=True) / speed).clamp_min(1)
-    turn = step[:, :0]
-    if settings.rotation != "none":
-        turn = (turn_between(state.tcp_quat, state.grasp_quat) / settings.turn).clamp(-1, 1) * ~state.grasped[:, None]
-        turn = turn[:, 2:] if settings.rotation == "yaw" else turn
+    if turn is None and scene.grasp:
+        turn = turn_between(state.tcp_quat, state.grasp_quat) * ~state.grasped[:, None]
+    turning = torch.zeros_like(step) if turn is None else (turn / settings.turn).clamp(-1, 1)
     grip = 2.0 * torch.as_tensor(close, device=step.device).expand(len(step)) - 1
-    return torch.cat([step, turn, grip[:, None]], -1)
+    return torch.cat([step, turning, grip[:, None]], -1)
+
+
+def along(scene: Scene, state: State, *direction: float, close: Tensor | bool = False) -> Tensor:
+    """`direction` is in steps."""
+    offset = state.tcp_pos.new_tensor(direction).expand_as(state.tcp_pos) * scene.design.action.step
+    return move(scene, state, offset, close)
+
+
+def stay(scene: Scene, state: State) -> Tensor:
+    nothing = torch.zeros_like(state.tcp_pos)
+    return move(scene, state, nothing, state.gripper_closing, turn=nothing)
+
+
+def either(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
+    return torch.where(condition[:, None], chosen, otherwise)
 
 
 def upward(height: Tensor) -> Tensor:
     return torch.nn.functional.pad(height[:, None], (2, 0))
 
 
+def level(offset: Tensor) -> Tensor:
+    """From x and y to a horizontal vector."""
+    return torch.nn.functional.pad(offset, (0, 1))
+
+
 def alternating(state: State, seconds: float) -> Tensor:
     """True for `seconds`, then false for as long, and so on."""
     return state.elapsed // max(1, round(seconds / state.dt)) % 2 == 0
+
+
+def ending(state: State) -> Tensor:
+    """Whether the hold is about to be complete."""
+    return state.held >= max(1, state.constants.hold_steps - 4)
+
+
+class Latch:
+    """A script's memory: on from an event until the next reset, or until `off`. Call it once a step."""
+
+    def __init__(self) -> None:
+        self.on: Tensor | None = None
+
+    def __call__(self, state: State, event: Tensor, off: Tensor | None = None) -> Tensor:
+        kept = event if self.on is None or self.on.shape != event.shape else self.on & (state.elapsed > 0)
+        self.on = event | (kept if off is None else kept & ~off)
+        return self.on

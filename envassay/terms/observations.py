@@ -1,12 +1,85 @@
-"""The observation catalogue. Each term returns (worlds,) or (worlds, channels)."""
+"""The observation catalogue. A term returns one row a world, of any shape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from operator import attrgetter
 
+import torch
 from torch import Tensor
 
-from envassay.terms.rotations import turn_between
-from envassay.terms.state import State
+from envassay.terms import goals
+from envassay.terms.nonvisual import Acoustic, Electrical, Thermal
+from envassay.terms.rotations import inverse, rotate, turn_between
+from envassay.terms.state import State, columns_of
+
+MAX_IMAGE_SIDE = 256
+_POSITION = {"x": [0], "y": [1], "z": [2]}
+
+
+def matching(names: Sequence[str], patterns: Sequence[str] | str | None) -> list[int]:
+    """Indices of the names that match a shell pattern. A pattern that matches none is a mistake."""
+    patterns = ["*"] if patterns is None else [patterns] if isinstance(patterns, str) else patterns
+    found = [[i for i, name in enumerate(names) if name == p or fnmatchcase(name, p)] for p in patterns]
+    if not all(found):
+        raise ValueError(f"{patterns[found.index([])]!r} matches none of {', '.join(names)}")
+    return sorted({index for indices in found for index in indices})
+
+
+def joint_position(state: State, joints: Sequence[str] | None = None) -> Tensor:
+    """Joint encoders."""
+    return columns_of(state.joint_pos, matching(state.constants.joints, joints))
+
+
+def joint_velocity(state: State, joints: Sequence[str] | None = None) -> Tensor:
+    """Joint speeds."""
+    return columns_of(state.joint_vel, matching(state.constants.joints, joints))
+
+
+def joint_effort(state: State, joints: Sequence[str] | None = None) -> Tensor:
+    """Actuator efforts."""
+    return columns_of(state.joint_effort, matching(state.constants.joints, joints))
+
+
+def _components(values: Tensor, columns: dict[str, list[int]], chosen: Sequence[str] | None) -> Tensor:
+    if unknown := set(chosen or ()) - set(columns):
+        raise ValueError(f"components should be out of {', '.join(columns)}, not {', '.join(map(str, unknown))}")
+    return columns_of(values, [column for name in chosen or columns for column in columns[name]])
+
+
+def link_position(state: State, body: str, components: Sequence[str] | None = None) -> Tensor:
+    """A body's position in the world."""
+    return _components(state.body(body).pos, _POSITION, components)
+
+
+def link_pose(state: State, body: str, components: Sequence[str] | None = None) -> Tensor:
+    """A body's position and quaternion in the world."""
+    return _components(torch.cat(state.body(body)[:2], -1), _POSITION | {"quat": [3, 4, 5, 6]}, components)
+
+
+def link_velocity(state: State, body: str, components: Sequence[str] | None = None) -> Tensor:
+    """A body's linear and angular velocity in the world."""
+    return _components(torch.cat(state.body(body)[2:], -1), _POSITION | {"rx": [3], "ry": [4], "rz": [5]}, components)
+
+
+def contact(state: State, a: str = "gripper", b: str = "object") -> Tensor:
+    """A switch that is closed while two bodies touch."""
+    return state.contact(a, b)
+
+
+def _images(state: State, width: int, height: int) -> tuple[Tensor, Tensor]:
+    if not all(isinstance(side, int) and 1 <= side <= MAX_IMAGE_SIDE for side in (width, height)):
+        raise ValueError(f"width and height should be whole numbers from 1 to {MAX_IMAGE_SIDE}")
+    return state.images(width, height)
+
+
+def depth_camera(state: State, width: int = 16, height: int = 16, far: float = 2.0) -> Tensor:
+    """A pinhole camera that casts a ray a pixel at the colliders, and gives the depth along its axis."""
+    return _images(state, width, height)[0].clamp_max(far)
+
+
+def colour_camera(state: State, width: int = 16, height: int = 16) -> Tensor:
+    """A pinhole camera that casts a ray a pixel at the colliders, in flat colours lit from the camera."""
+    return _images(state, width, height)[1]
 
 
 def grasp_offset(state: State) -> Tensor:
@@ -19,28 +92,36 @@ def grasp_turn(state: State) -> Tensor:
     return turn_between(state.tcp_quat, state.grasp_quat)
 
 
-_STATE_FIELDS = (
-    "tcp_pos",
-    "tcp_quat",
-    "tcp_lin_vel",
-    "joint_pos",
-    "joint_vel",
-    "joint_effort",
-    "gripper_width",
-    "gripper_closing",
-    "grasped",
-    "action",
-    "object_pos",
-    "object_quat",
-    "object_lift",
-    "object_lin_vel",
-    "object_mass",
-    "object_friction",
-    "held",
-)
+def object_offset(state: State) -> Tensor:
+    """From the tool to the object's centre of mass, as a pose estimator would give it."""
+    return state.object_pos - state.tcp_pos
 
-CATALOGUE: dict[str, Callable[..., Tensor]] = {
-    "grasp_offset": grasp_offset,
-    "grasp_turn": grasp_turn,
+
+def goal_ahead(state: State) -> Tensor:
+    """The commanded position in the base's frame: forwards and to the left."""
+    return rotate(inverse(state.tcp_quat), torch.nn.functional.pad(goals.tool_to_goal(state), (0, 1)))[:, :2]
+
+
+def heading(state: State) -> Tensor:
+    """The direction in which the base faces."""
+    return rotate(state.tcp_quat, state.tcp_pos.new_tensor([1, 0, 0]))[:, :2]
+
+
+_STATE_FIELDS = (
+    *("tcp_pos", "tcp_quat", "tcp_lin_vel", "gripper_width", "gripper_closing", "grasped", "command", "opened"),
+    *("object_pos", "object_quat", "object_lift", "object_lin_vel", "peak_lift", "asset_joint_pos", "camera_range"),
+    *("object_mass", "object_friction", "held"),
+)
+_FUNCTIONS = (
+    *(joint_position, joint_velocity, joint_effort, link_position, link_pose, link_velocity, contact),
+    *(depth_camera, colour_camera, grasp_offset, grasp_turn, object_offset, goal_ahead, heading),
+    *(goals.object_to_goal, goals.camera_to_viewpoint, goals.aim_error),
+)
+CATALOGUE: dict[str, Callable[..., object]] = {
+    **{function.__name__: function for function in _FUNCTIONS},
     **{name: attrgetter(name) for name in _STATE_FIELDS},
+    "previous_action": attrgetter("action"),
+    "thermal": Thermal,
+    "acoustic": Acoustic,
+    "electrical": Electrical,
 }

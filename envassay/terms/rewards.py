@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from envassay.terms.goals import behind_object
 from envassay.terms.state import State
 
 
@@ -26,8 +27,8 @@ def proximity(state: State, scale: float = 0.1) -> Tensor:
 
 
 def height(state: State) -> Tensor:
-    """The share of the goal height that the grasped object has reached; paid every step."""
-    return state.grasped * (state.object_lift / state.constants.lift_goal).clamp(0, 1)
+    """For pick: the share of the goal height that the grasped object has reached; paid every step."""
+    return state.grasped * (state.object_lift / state.command[:, 0]).clamp(0, 1)
 
 
 def reach(state: State, scale: float = 0.1) -> Tensor:
@@ -41,8 +42,23 @@ def grasp(state: State) -> Tensor:
 
 
 def lift(state: State) -> Tensor:
-    """Potential-based: the grasped object rises to the goal height."""
+    """Potential-based, for pick: the grasped object rises to the goal height."""
     return shaping(state, height)
+
+
+def progress(state: State) -> Tensor:
+    """Potential-based: the behaviour's own measure of the way to its goal."""
+    return shaping(state, lambda s: s.progress)
+
+
+def reach_behind(state: State, scale: float = 0.1) -> Tensor:
+    """Potential-based: the tool comes closer to the point from which to push."""
+    return shaping(state, lambda s: 1 - torch.tanh(behind_object(s).norm(dim=-1) / scale))
+
+
+def closeness(state: State) -> Tensor:
+    """The behaviour's own measure of the way to its goal; paid every step."""
+    return state.progress
 
 
 def hold(state: State) -> Tensor:
@@ -81,9 +97,12 @@ CATALOGUE = {
     "reach": Entry(reach, potential=True),
     "grasp": Entry(grasp, potential=True),
     "lift": Entry(lift, potential=True),
+    "progress": Entry(progress, potential=True),
+    "reach_behind": Entry(reach_behind, potential=True),
     "hold": Entry(hold, potential=True),
     "proximity": Entry(proximity),
     "height": Entry(height),
+    "closeness": Entry(closeness),
     "action_rate": Entry(action_rate),
     "joint_speed": Entry(joint_speed, unit="rad**2/s**2"),
     "failure": Entry(failure),

@@ -1,9 +1,11 @@
 """State: what a term may read, and a note of what it did read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 Frame = dict[str, Tensor]
@@ -19,8 +21,43 @@ class Constants:
     bodies: Mapping[str, int]
     contacts: Mapping[tuple[str, str], list[int]]
     """Columns of the frame's `touching` for each pair of names that is sensed."""
+    joints: tuple[str, ...]
+    """The columns of `joint_pos`."""
+    properties: Mapping[str, float]
+    """The asset's validated nonvisual records, in SI units."""
+    placements: tuple[tuple[float, float], ...]
+    """The layout's, in x and y."""
+    backend: str
     lift_goal: float
+    travel: float
+    tolerance: float
     hold_steps: int
+
+
+class Binding(NamedTuple):
+    """What a term's `bind` is given, once the scene exists."""
+
+    worlds: int
+    device: torch.device
+    constants: Constants
+
+
+class Unavailable(Exception):
+    """A term asked for something that this scene has no record of."""
+
+
+Camera = Callable[[int, int], tuple[Tensor, Tensor]]
+"""From a width and a height to depth (worlds, height, width) and colour (worlds, height, width, 3)."""
+
+
+@lru_cache(maxsize=1024)
+def on_device(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Made once, since copying a list to a GPU at every step would stall it. Never write to the result."""
+    return torch.tensor(values, dtype=dtype, device=device)
+
+
+def columns_of(values: Tensor, columns: Sequence[int]) -> Tensor:
+    return values[..., on_device(tuple(columns), torch.long, values.device)]
 
 
 class Body(NamedTuple):
@@ -41,6 +78,8 @@ class Field:
 
     def __get__(self, state: "State", owner: type | None = None) -> Tensor:
         state._reads.add(self.name)
+        if self.name not in state._frame:
+            raise Unavailable(f"this behaviour's scene has no {self.name}")
         # A copy, so that a term which works in place cannot change what the next one sees.
         return state._frame[self.name].clone()
 
@@ -51,13 +90,18 @@ class State:
     tcp_pos = Field("tool_frame")
     tcp_quat = Field("tool_frame")
     tcp_lin_vel = Field("tool_frame")
+    tcp_ang_vel = Field("tool_frame")
     object_pos = Field("geometry")
-    """The centre of mass."""
+    """The centre of mass; of an articulated asset, that of the link which the behaviour moves."""
     object_quat = Field("geometry")
     object_lin_vel = Field("geometry")
     object_ang_vel = Field("geometry")
     object_lift = Field("geometry")
     """Height of the centre of mass above where it rests."""
+    object_tilt = Field("geometry")
+    """Radians from how it rests."""
+    peak_lift = Field("geometry", "tool_frame")
+    """The highest that the object has been in this episode while grasped."""
     grasp_pos = Field("grasp")
     """Where the recorded grasp puts the tool, given where the object is now."""
     grasp_quat = Field("grasp")
@@ -68,7 +112,17 @@ class State:
     gripper_closing = Field()
     """Whether the gripper was last told to close."""
     asset_joint_pos = Field("geometry")
+    opened = Field("joint")
+    """How far the behaviour's joint is from closed."""
+    camera_pos = Field("camera")
+    camera_quat = Field("camera")
+    camera_range = Field("camera", "geometry")
+    """The distance to the first surface along the camera's axis, or −1."""
+    viewpoints = Field("viewpoints")
+    """(worlds, viewpoints, 6): each position and target, given where the object is now."""
     command = Field()
+    progress = Field("geometry", "tool_frame")
+    """The behaviour's measure of the way to the goal, from 0 to 1."""
     action = Field()
     elapsed = Field()
     """Control steps since the reset."""
@@ -78,13 +132,22 @@ class State:
     """Consecutive steps for which the goal has been met."""
     success = Field("geometry", "tool_frame")
     failed = Field("safety")
+    loads = Field("safety")
+    """Each safety monitor's peak during the step, as a share of its limit."""
     object_mass = Field("mass", privileged=True)
     object_friction = Field("friction", privileged=True)
     body_states = Field("geometry", "limits")
     touching = Field("geometry")
 
-    def __init__(self, frame: Frame, constants: Constants, before: Frame | None, reads: set[str] | None = None) -> None:
-        self._frame, self._before, self.constants = frame, before, constants
+    def __init__(
+        self,
+        frame: Frame,
+        constants: Constants,
+        before: Frame | None,
+        reads: set[str] | None = None,
+        camera: Camera | None = None,
+    ) -> None:
+        self._frame, self._before, self.constants, self._camera = frame, before, constants, camera
         self._reads = set() if reads is None else reads
 
     @property
@@ -103,6 +166,20 @@ class State:
             raise AttributeError("previous is one step deep; keep a longer history in a stateful term")
         return State(self._before, self.constants, None, self._reads)
 
+    def recorded(self, name: str) -> float:
+        """A validated nonvisual property of the asset."""
+        if name not in self.constants.properties:
+            raise Unavailable(f"the asset has no validated {name} record")
+        self._reads.add(name)
+        return self.constants.properties[name]
+
+    def images(self, width: int, height: int) -> tuple[Tensor, Tensor]:
+        """Depth in metres and colour from 0 to 1. Episodes are recorded without them, so only observations may ask."""
+        if self._camera is None:
+            raise Unavailable("images need a camera in robot/embodiment.yaml, and only observation terms get them")
+        self._reads |= {"camera", "geometry"}
+        return self._camera(width, height)
+
     def body(self, name: str) -> Body:
         if name not in self.constants.bodies:
             raise KeyError(f"no body is named {name!r}; the scene has {', '.join(self.constants.bodies)}")
@@ -114,7 +191,12 @@ class State:
         if columns is None:
             names = ", ".join(sorted({name for pair in self.constants.contacts for name in pair}))
             raise KeyError(f"contact({a!r}, {b!r}) is not sensed; pair 'object' or 'table' with one of {names}")
-        return self.touching[:, columns].any(-1)
+        return columns_of(self.touching, columns).any(-1)
 
 
 FIELDS = {name: field for name, field in vars(State).items() if isinstance(field, Field)}
+
+
+def records_behind(reads: set[str]) -> tuple[str, ...]:
+    """A note is a field's name, or else a record's own."""
+    return tuple(sorted({record for name in reads for record in (FIELDS[name].records if name in FIELDS else [name])}))

@@ -2,7 +2,7 @@
 <mujoco model="example_arm">
   <compiler angle="radian"/>
   <default>
-    <joint armature="0.1" damping="1"/>
+    <joint armature="0.6" damping="1"/>
     <geom type="capsule" density="900" rgba="0.55 0.6 0.68 1"/>
     <position kp="3000" kv="150" inheritrange="1" forcerange="-80 80"/>
     <default class="finger">

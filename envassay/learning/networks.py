@@ -1,24 +1,17 @@
-"""The networks, and a trained policy as a file without code in it."""
+"""The networks, and their export."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from gymnasium import Space
-from safetensors.torch import load, save
+from safetensors.torch import save
 from skrl.models.torch import DeterministicMixin, GaussianMixin, Model
 from torch import Tensor, nn
 
+from envassay.mdp.policy import perceptron
+
 INITIAL_LOG_STD = -0.7
-INPUT_CLIP = 5.0
-
-
-def perceptron(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for width in hidden:
-        layers += [nn.Linear(inputs, width), nn.ELU()]
-        inputs = width
-    return nn.Sequential(*layers, nn.Linear(inputs, outputs))
 
 
 class Actor(GaussianMixin, Model):
@@ -48,19 +41,3 @@ class Critic(DeterministicMixin, Model):
 def export_policy(actor: Actor, mean: Tensor, variance: Tensor) -> bytes:
     tensors = {**actor.net.state_dict(), "input_mean": mean.float(), "input_std": variance.float().sqrt() + 1e-8}
     return save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})
-
-
-class Policy:
-    """The mean action of an exported actor."""
-
-    def __init__(self, data: bytes, device: torch.device) -> None:
-        tensors = {name: tensor.to(device) for name, tensor in load(data).items()}
-        self.mean, self.std = tensors.pop("input_mean"), tensors.pop("input_std")
-        *hidden, outputs = (len(tensors[f"{2 * layer}.bias"]) for layer in range(len(tensors) // 2))
-        self.net = perceptron(len(self.mean), hidden, outputs).to(device)
-        self.net.load_state_dict(tensors)
-
-    @torch.no_grad()
-    def __call__(self, observation: Tensor) -> Tensor:
-        action: Tensor = self.net(((observation - self.mean) / self.std).clamp(-INPUT_CLIP, INPUT_CLIP))
-        return action

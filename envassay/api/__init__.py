@@ -1,0 +1,1 @@
+"""What programs call: environments, their Gymnasium form, and the gates."""

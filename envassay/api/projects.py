@@ -1,0 +1,52 @@
+"""A project's folder as an environment, as gate results, and a release as a verdict."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from envassay.gates.reconciliation import reconciliation
+from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
+from envassay.manifests.errors import InputError
+from envassay.manifests.record import Backend
+from envassay.pipeline import commands, graph
+from envassay.pipeline import verify as verification
+from envassay.pipeline.outcome import Outcome
+from envassay.pipeline.project import Project, open_project
+from envassay.pipeline.runner import InProcess, Runner
+
+if TYPE_CHECKING:
+    from envassay.mdp.environment import Environment
+
+Folder = str | PathLike[str]
+
+
+def check(project: Folder, backends: Sequence[Backend] = ()) -> Outcome:
+    """Every gate that needs no training, as `envassay check` runs them."""
+    return commands.check(open_project(Path(project), backends))
+
+
+def verify(release: Folder, signers: Folder | None = None) -> verification.Verification:
+    """Only the status `passed` means that the release holds and that a listed reviewer signed it."""
+    return verification.verify(Path(release), None if signers is None else Path(signers))
+
+
+def make_environment(project: Folder, worlds: int = 1, backend: Backend | None = None) -> "Environment":
+    """The batched torch environment, whether or not the project has passed its gates."""
+    from envassay.tasks.blueprint import Blueprint
+
+    opened = built(Path(project), backend)
+    ledger = opened.ledger
+    blueprint = Blueprint(opened.store, ledger.require(Scene), ledger.backends[0], ledger.request.training.gamma)
+    terms = blueprint.rewards(ledger.require(RewardDesign)), blueprint.observations(ledger.require(ObservationDesign))
+    return blueprint.environment(worlds, *terms)
+
+
+def built(folder: Path, backend: Backend | None = None) -> Project:
+    project = open_project(folder, [backend] if backend else ())
+    with commands.exclusive(project):
+        Runner(project, InProcess()).advance(graph.BUILD)
+    if not project.ledger.find(Scene):
+        findings = reconciliation.judge(project.ledger, None).findings
+        raise InputError(folder, None, f"cannot be built: {' '.join(finding.message for finding in findings)}")
+    return project

@@ -1,0 +1,38 @@
+"""The section on safety limits, and on how the trained policies kept to them."""
+
+from envassay.cards.document import Block, Section, Table, Text
+from envassay.manifests.design import Scene
+from envassay.manifests.learning import Evaluation
+from envassay.manifests.ledger import Ledger, record_name
+from envassay.manifests.safety import SafetyEvidence
+
+
+def safety_section(ledger: Ledger) -> Section:
+    scene, measured = ledger.require(Scene), ledger.require(Evaluation).safety
+    safety, joints = scene.safety, scene.embodiment.arm.joints
+    efforts = (min(j.servo.max_effort, safety.max_joint_effort.get(j.name, j.servo.max_effort)) for j in joints)
+    limits = {
+        "workspace_exit": f"{safety.workspace.low} to {safety.workspace.high} m",
+        "joint_speed": ", ".join(f"{joint.max_speed:g}" for joint in joints) + " rad/s or m/s",
+        "torque": ", ".join(f"{effort:g}" for effort in efforts) + " N m or N",
+        "contact_force": f"{safety.max_contact_force:g} N on the robot, {safety.max_asset_force:g} N on the asset",
+        "tool_speed": f"{safety.max_tool_speed:g} m/s along each axis",
+    }
+    rows = [
+        (name, limits[name], f"{found.peak:.0%}", f"{found.violations} of {found.episodes}", f"{found.upper_bound:.2%}")
+        for name, found in measured.items()
+    ]
+    blocks: list[Block] = [
+        Text(
+            "Each limit is measured at every physics substep. Passing it is a cost and ends the episode in failure, as "
+            "do a joint beyond its limits and a contact that the behaviour does not allow. Every evaluation episode of "
+            "every seed counts below, with nothing trimmed. The bound is exact and one-sided, and treats episodes as "
+            "independent. A torque at 100% is an actuator that saturated."
+        ),
+        Table(
+            ("Monitor", "Limit", "Peak, of the limit", "Episodes beyond it", "Rate is at most (95%)"),
+            rows,
+            ["inconclusive" if found.violations else "" for found in measured.values()],
+        ),
+    ]
+    return Section("Safety", blocks, ["Evaluation", record_name(SafetyEvidence, ledger.backends[0])])

@@ -1,0 +1,112 @@
+"""A request's named term, bound to a function or a class, and called with its results checked."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.errors import InputError
+from envassay.manifests.terms import Symmetry, Term
+from envassay.mdp.user_code import UserCode
+from envassay.terms.state import Binding, Camera, Constants, Frame, State, Unavailable, records_behind
+
+Hook = Literal["pre_step", "post_step"]
+
+
+class Unsupported(InputError):
+    """The term reads something that the scene has no record of."""
+
+
+def unknown_term(field: str, name: str, catalogue: Mapping[str, object]) -> InputError:
+    close = difflib.get_close_matches(name.lower(), catalogue, n=1)
+    hint = f"did you mean '{close[0]}'?" if close else f"use {', '.join([*catalogue, 'or module:callable'])}"
+    return InputError("request.yaml", f"{field}.term", f"{name!r} is not in the catalogue; {hint}")
+
+
+class BoundTerm:
+    def __init__(
+        self, field: str, term: Term, catalogue: Mapping[str, Callable[..., Any]], code: UserCode, constants: Constants
+    ) -> None:
+        self.field, self.declared, self.constants, self._code = field, term, constants, code
+        self.reads: set[str] = set()
+        if ":" in term.term:
+            found = code.load(term.term, f"{field}.term")
+        elif term.term in catalogue:
+            found = catalogue[term.term]
+        else:
+            raise unknown_term(field, term.term, catalogue)
+        if inspect.isclass(found):
+            self.function = self.owner = self.guarded(partial(found, **term.params))
+        else:
+            self.function, self.owner = partial(found, **term.params), found
+        if constants.backend not in getattr(self.owner, "backends", [constants.backend]):
+            raise InputError("request.yaml", field, f"cannot run on {constants.backend}, and a term is never skipped")
+        self._hooks = {name: getattr(self.owner, name, None) for name in ("bind", "reset", "pre_step", "post_step")}
+        self._bound: tuple[int, torch.device] | None = None
+
+    @property
+    def stateful(self) -> bool:
+        return any(hook for name, hook in self._hooks.items() if name != "bind")
+
+    @property
+    def records(self) -> tuple[str, ...]:
+        """The records behind everything that the term has read so far."""
+        return records_behind(self.reads)
+
+    def reset(self, mask: Tensor) -> None:
+        """A reward is also scored on recorded episodes, so a term is bound anew for each size of batch."""
+        if self._bound != (len(mask), mask.device) and self._hooks["bind"]:
+            self.guarded(self._hooks["bind"], Binding(len(mask), mask.device, self.constants))
+        self._bound = len(mask), mask.device
+        if self._hooks["reset"]:
+            self.guarded(self._hooks["reset"], mask.nonzero()[:, 0])
+
+    def notify(self, name: Hook, frame: Frame, before: Frame | None) -> None:
+        if hook := self._hooks[name]:
+            self.guarded(hook, State(frame, self.constants, before, self.reads))
+
+    def __call__(self, frame: Frame, before: Frame, *arguments: Tensor, camera: Camera | None = None) -> Tensor:
+        """A row a world, in the shape that the term gave it."""
+        value = self.guarded(self.function, State(frame, self.constants, before, self.reads, camera), *arguments)
+        return self.checked(value, len(frame["held"]))
+
+    def checked(self, value: object, worlds: int) -> Tensor:
+        if not isinstance(value, Tensor) or not value.dim() or len(value) != worlds:
+            got = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
+            raise InputError("request.yaml", self.field, f"should return a tensor with one row a world, not {got}")
+        value = value.detach().float()
+        return value[:, None] if value.dim() == 1 else value
+
+    def rows(self, size: int, frame: Frame, before: Frame, *arguments: Tensor) -> Tensor:
+        """(worlds, size)."""
+        value = self(frame, before, *arguments).flatten(1)
+        if value.shape[1] != size:
+            wanted = "one number" if size == 1 else f"{size} numbers"
+            raise InputError("request.yaml", self.field, f"should return {wanted} a world, not {value.shape[1]}")
+        return value
+
+    def own_symmetry(self) -> Symmetry | None:
+        hook = getattr(self.owner, "symmetry", None)
+        return self.guarded(lambda: Symmetry.model_validate(hook())) if hook else None
+
+    def guarded(self, function: Callable[..., Any], *arguments: object) -> Any:
+        try:
+            return function(*arguments)
+        except Unavailable as error:
+            raise Unsupported("request.yaml", self.field, str(error)) from None
+        except (Exception, SystemExit) as error:
+            raise self._code.blame(error, self.field) from None
+
+
+def mirror(values: Tensor, parts: list[tuple[str, int, Symmetry | None]]) -> Tensor:
+    """Applies each term's symmetry to its own channels. `parts` holds each term's field, size and symmetry."""
+    mirrored = []
+    for (field, size, symmetry), own in zip(parts, values.split([size for _, size, _ in parts], -1), strict=True):
+        if symmetry is None or len(symmetry.signs) != size:
+            raise InputError("request.yaml", f"{field}.symmetry", f"needs {size} signs before it can be mirrored")
+        mirrored.append(own[..., symmetry.sources] * own.new_tensor(symmetry.signs))
+    return torch.cat(mirrored, -1)

@@ -1,0 +1,48 @@
+"""Draws each world's goal, and draws it again when its time is up."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.design import Scene
+from envassay.mdp import streams
+from envassay.mdp.bound_term import BoundTerm
+from envassay.mdp.user_code import UserCode
+from envassay.sim.backend import select
+from envassay.terms.commands import CATALOGUE, DRAWS
+from envassay.terms.state import Constants, Frame
+
+NEVER = 2**40
+
+
+class Commands:
+    def __init__(self, scene: Scene, code: UserCode, constants: Constants, worlds: int, device: torch.device) -> None:
+        self.term = BoundTerm("command", scene.plan.command, CATALOGUE, code, constants)
+        self.payload, window = scene.plan.payload, scene.plan.command.resample_seconds
+        self.window = window and [scene.design.timing.steps(seconds) for seconds in window]
+        self.current = torch.zeros(worlds, sum(self.payload.values()), device=device)
+        self._due = torch.full((worlds,), NEVER, device=device)
+
+    def draw(self, mask: Tensor, frame: Frame, before: Frame, keys: Tensor) -> None:
+        numbers = streams.uniform(streams.derive(streams.derive(keys, streams.COMMANDS), frame["elapsed"]), DRAWS + 1)
+        drawn = self.term.rows(self.current.shape[1], frame, before, numbers[:, :DRAWS])
+        self.current = select(mask, drawn, self.current)
+        if self.window:
+            lasting = self.window[0] + (numbers[:, DRAWS] * (self.window[1] - self.window[0] + 1)).long()
+            self._due = torch.where(mask, frame["elapsed"] + lasting, self._due)
+
+    def resample(self, frame: Frame, before: Frame, keys: Tensor) -> None:
+        if self.window:
+            self._due = torch.where(frame["success"], NEVER, self._due)
+            self.draw(frame["elapsed"] >= self._due, frame, before, keys)
+
+    def supply(self, payload: Mapping[str, object]) -> None:
+        """A caller's own goal, as at inference. It stands until the next reset."""
+        parts = {name: torch.as_tensor(value, dtype=torch.float32) for name, value in payload.items()}
+        parts = {name: torch.atleast_2d(value) for name, value in parts.items()}
+        sizes = {name: value.shape[-1] for name, value in parts.items()}
+        if sizes != self.payload or not all(value.isfinite().all() for value in parts.values()):
+            raise ValueError(f"a command holds finite numbers of the sizes {self.payload}, not {sizes}")
+        columns = [parts[name].expand(len(self.current), -1) for name in self.payload]
+        self.current, self._due = torch.cat(columns, -1).to(self.current.device), torch.full_like(self._due, NEVER)

@@ -1,0 +1,129 @@
+"""Joint-space actions: the catalogue's five, and the user's own."""
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from envassay.manifests.errors import InputError
+from envassay.manifests.robot import ArmJoint
+from envassay.manifests.terms import ActionTerm, PerJoint
+from envassay.mdp.bound_term import BoundTerm
+from envassay.mdp.layout import Layout
+from envassay.mdp.tool_actions import ToolSolver
+from envassay.terms.state import Frame
+
+DRIVES = {
+    "position_delta": ("position",),
+    "smoothed_position_delta": ("position",),
+    "position": ("position",),
+    "velocity": ("velocity", "position"),
+    "effort": ("effort",),
+}
+"""The actuators that each term can command."""
+
+
+def coefficients(
+    field: str, term: ActionTerm, joints: list[ArmJoint], home: dict[str, float]
+) -> tuple[list[float], ...]:
+    """Each joint's scale, and what is added to action × scale. A command beyond a recorded limit is refused."""
+
+    def each(name: str, given: PerJoint | None) -> list[float]:
+        if isinstance(given, dict) and (unknown := set(given) - {joint.name for joint in joints}):
+            raise InputError("request.yaml", f"{field}.{name}", f"{min(unknown)!r} is not one of this term's joints")
+        return [given.get(joint.name, 0.0) if isinstance(given, dict) else given or 0.0 for joint in joints]
+
+    scales, delta = each("scale", term.scale), term.term.endswith("delta")
+    if not all(scales):
+        raise InputError("request.yaml", f"{field}.scale", "is required for every joint, and cannot be zero")
+    unused = {"offset": term.offset, "use_default_offset": term.use_default_offset} if delta else {}
+    unused |= {} if delta else {"baseline_delta": term.baseline_delta}
+    for name in (name for name, given in unused.items() if given is not None):
+        raise InputError("request.yaml", f"{field}.{name}", f"means nothing to {term.term}")
+    if delta:
+        return scales, each("baseline_delta", term.baseline_delta)
+    offsets = each("offset", term.offset)
+    if term.use_default_offset or (term.use_default_offset is None and term.offset is None):
+        offsets = [home[joint.name] if term.term == "position" else 0.0 for joint in joints]
+    return scales, offsets
+
+
+class JointAction:
+    def __init__(self, field: str, term: ActionTerm, columns: list[int], layout: Layout, solver: ToolSolver) -> None:
+        scene = layout.scene
+        self.kind, self.solver, self.size = term.term, solver, len(columns)
+        self.columns = torch.tensor(columns, device=solver.low.device)
+        self.period, joints = scene.design.timing.period, [scene.embodiment.arm.joints[i] for i in columns]
+        scales, offsets = coefficients(field, term, joints, scene.design.placement.home)
+        for joint, scale, offset in zip(joints, scales, offsets, strict=True):
+            self._refuse_beyond_limit(field, joint, offset - abs(scale), offset + abs(scale))
+        self.scale, self.offset = solver.low.new_tensor([scales, offsets])
+        self.servoed = solver.low.new_tensor([joint.drive == "position" for joint in joints]).bool()
+        self.inertia = solver.low.new_tensor(_home_inertia(layout)[np.ix_(columns, columns)])
+
+    def _refuse_beyond_limit(self, field: str, joint: ArmJoint, low: float, high: float) -> None:
+        step = joint.max_speed * self.period
+        what, (least, most) = {
+            "position": ("a position", joint.range or (-np.inf, np.inf)),
+            "velocity": ("a speed", (-joint.max_speed, joint.max_speed)),
+            "effort": ("an effort", (-joint.servo.max_effort, joint.servo.max_effort)),
+        }.get(self.kind, ("a move in one step", (-step, step)))
+        if low < least - 1e-9 or high > most + 1e-9:
+            message = f"commands {joint.name} {what} from {low:.4g} to {high:.4g}, beyond its {least:.4g} to {most:.4g}"
+            raise InputError("request.yaml", f"{field}.scale", message)
+
+    def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
+        solver, value = self.solver, (action * self.scale + self.offset)[:, None]
+        if self.kind in ("position", "effort"):
+            return value
+        if self.kind == "velocity":
+            ahead = value * (solver.lags[self.columns] + solver.times)
+        else:
+            ahead = value * solver.times / self.period if self.kind == "smoothed_position_delta" else value
+        target = (frame["joint_pos"][:, None, self.columns] + ahead).clamp(
+            solver.low[self.columns], solver.high[self.columns]
+        )
+        return torch.where(self.servoed, target, value)
+
+    def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
+        step = self.solver.step(frame, intent)[:, self.columns]
+        if self.kind == "position":
+            return (frame["joint_pos"][:, self.columns] + step - self.offset) / self.scale
+        # About two thirds of a step in a period is what a position servo covers.
+        wanted = step if self.kind.endswith("delta") else 0.65 * step / self.period
+        if self.kind == "effort":
+            wanted = (wanted - frame["joint_vel"][:, self.columns]) / self.period @ self.inertia
+        action = (wanted - self.offset) / self.scale
+        return action / action.abs().amax(-1, keepdim=True).clamp_min(1)
+
+
+def _home_inertia(layout: Layout) -> np.ndarray:
+    model, joints = layout.model, layout.scene.embodiment.arm.joints
+    data, dofs = mujoco.MjData(model), layout.robot_dofs[: len(joints)]
+    data.qpos[layout.robot_qpos[: len(joints)]] = [layout.scene.design.placement.home[joint.name] for joint in joints]
+    mujoco.mj_fwdPosition(model, data)
+    rows = np.zeros((len(dofs), model.nv))
+    for row, unit in zip(rows, np.eye(model.nv)[dofs], strict=True):
+        mujoco.mj_mulM(model, data, row, unit)
+    return rows[:, dofs]
+
+
+class CustomAction:
+    """The user's `term(state, action)` gives its joints' target positions, which are kept within their limits."""
+
+    def __init__(self, term: BoundTerm, columns: list[int], solver: ToolSolver) -> None:
+        self.term, self.columns, self.solver = term, torch.tensor(columns, device=solver.low.device), solver
+        self.size: int = getattr(term.owner, "size", len(columns))
+
+    def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
+        targets = self.term.rows(len(self.columns), frame, before, action.clone())
+        return targets.clamp(self.solver.low[self.columns], self.solver.high[self.columns])[:, None]
+
+    def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
+        """By least squares on the term's slope, so it needs no inverse of its own."""
+        targets = (frame["joint_pos"][:, : len(self.solver.joints)] + self.solver.step(frame, intent))[:, self.columns]
+        nudges = 0.5 * torch.eye(self.size + 1, self.size, device=intent.device)[:, None].expand(-1, len(intent), -1)
+        *nudged, origin = (self.term.rows(len(self.columns), frame, before, nudge.clone()) for nudge in nudges)
+        slope = 2 * (torch.stack(nudged, -1) - origin[..., None])
+        action = (torch.linalg.pinv(slope.nan_to_num(0, 0, 0)) @ (targets - origin)[..., None])[..., 0]
+        return action / action.abs().amax(-1, keepdim=True).clamp_min(1)

@@ -1,0 +1,65 @@
+"""The safety monitors and the built-in failures, judged on the sensors of every physics substep."""
+
+import torch
+from torch import Tensor
+
+from envassay.assets import names
+from envassay.manifests.errors import InputError
+from envassay.mdp.layout import Layout
+
+LIMIT_SLACK = 0.002
+"""Radians or metres past a recorded joint limit that count as beyond it."""
+SATURATION = 1 + 1e-4
+"""An actuator at its ceiling is within it, whatever the rounding."""
+
+
+def effort_limits(layout: Layout) -> list[float]:
+    joints, lowered = layout.scene.embodiment.arm.joints, layout.scene.safety.max_joint_effort
+    if unknown := set(lowered) - {joint.name for joint in joints}:
+        raise InputError("robot/safety.yaml", "max_joint_effort", f"{min(unknown)!r} is not a joint of the arm")
+    return [min(joint.servo.max_effort, lowered.get(joint.name, torch.inf)) for joint in joints]
+
+
+class Monitors:
+    def __init__(self, layout: Layout, device: torch.device) -> None:
+        def tensor(values: object) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=device)
+
+        scene, joints = layout.scene, layout.scene.embodiment.arm.joints
+        self.safety, self.sizes = scene.safety, [6, 3, *[len(joints)] * 3]
+        self.block = slice(first := layout.sensors[names.MONITORED], first + sum(self.sizes))
+        low, high = tensor([scene.safety.workspace.low * 2, scene.safety.workspace.high * 2])
+        self.centre, self.half = (low + high) / 2, (high - low) / 2
+        self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in joints]).T
+        self.speeds, self.efforts = tensor([j.max_speed for j in joints]), SATURATION * tensor(effort_limits(layout))
+
+        # Each row sums some sensors' forces, over its limit: every pair alone, and the robot as a whole.
+        contacts, robot, asset = layout.contacts(), scene.safety.max_contact_force, scene.safety.max_asset_force
+        limit = {names.TABLE: robot, names.OBJECT: min(robot, asset)}
+        sums = [([i], asset if body == names.OBJECT else limit[other]) for i, (body, other) in enumerate(layout.pairs)]
+        sums += [(contacts["robot", other], limit[other]) for other in limit]
+        self.forces = torch.zeros(layout.model.nsensordata, len(sums), 3, device=device)
+        for column, (pairs, most) in enumerate(sums):
+            for address in (layout.touch_sensors[pair] + 1 for pair in pairs):
+                self.forces[address : address + 3, column] = torch.eye(3) / most
+        allowed = [i for other in limit for i in contacts[names.GRIPPER, other] if scene.plan.may_touch]
+        illegal = [i for other in limit for i in contacts["robot", other] if i not in allowed]
+        self.illegal = torch.tensor([layout.touch_sensors[i] for i in illegal], dtype=torch.long, device=device)
+
+    def __call__(self, sensors: Tensor) -> tuple[Tensor, Tensor]:
+        """Each monitor's peak over the substeps, as a share of its limit, and which failures occurred."""
+        points, tool_speed, positions, speeds, efforts = sensors[..., self.block].split(self.sizes, -1)
+        squares = (sensors @ self.forces.flatten(1)).square().unflatten(-1, (-1, 3)).sum(-1)
+        loads = torch.stack(
+            [
+                ((points - self.centre).abs().amax(1) / self.half).amax(-1),
+                (speeds.abs().amax(1) / self.speeds).amax(-1),
+                (efforts.abs().amax(1) / self.efforts).amax(-1),
+                squares.amax((1, 2)).sqrt(),
+                tool_speed.abs().amax((1, 2)) / self.safety.max_tool_speed,
+            ],
+            -1,
+        )
+        beyond = (positions.amin(1) < self.low - LIMIT_SLACK) | (positions.amax(1) > self.high + LIMIT_SLACK)
+        touched = (sensors[..., self.illegal] > 0).flatten(1)
+        return loads, torch.cat([~(loads <= 1), beyond.any(-1, True), touched.any(-1, True)], -1)

@@ -1,0 +1,79 @@
+"""The observation groups, with each policy channel's noise, delay and update rate."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.errors import InputError
+from envassay.manifests.terms import ObservationTerm
+from envassay.mdp import streams
+from envassay.mdp.bound_term import BoundTerm, mirror
+from envassay.mdp.user_code import Sources, UserCode
+from envassay.terms.nonvisual import FirstOrder
+from envassay.terms.observations import CATALOGUE
+from envassay.terms.state import Camera, Constants, Frame
+
+Key = tuple[str, str]
+"""A group and a name."""
+
+
+class ObservationTerms:
+    """The critic gets the policy's terms without their noise and delay, and then its own."""
+
+    def __init__(
+        self, groups: Mapping[str, Mapping[str, ObservationTerm]], sources: Sources, constants: Constants
+    ) -> None:
+        code = UserCode(sources)
+        self.declared = {(group, name): term for group, terms in groups.items() for name, term in terms.items()}
+        self.terms: dict[Key, BoundTerm] = {}
+        self.excluded: dict[Key, str] = {}
+        for key, declared in self.declared.items():
+            term = BoundTerm("observations.{}.{}".format(*key), declared, CATALOGUE, code, constants)
+            if key[0] == "critic" and (declared.noise, declared.delay, declared.every) != (0, 0, 1):
+                raise InputError("request.yaml", term.field, "the critic's terms have no noise, delay or update rate")
+            record = term.owner.record if isinstance(term.owner, FirstOrder) else None
+            if record is None or record in constants.properties:
+                self.terms[key] = term
+            else:
+                self.excluded[key] = f"the asset has no validated {record} record"
+        if not any(group == "policy" for group, _ in self.terms):
+            reasons = "; ".join(dict.fromkeys(self.excluded.values()))
+            raise InputError("request.yaml", "observations.policy", f"has no channel left: {reasons}")
+        self.sizes: dict[Key, int] = {}
+        self._history: dict[Key, Tensor] = {}
+        self._noise: Tensor | None = None
+
+    def clean(self, frame: Frame, before: Frame, camera: Camera | None = None) -> dict[Key, Tensor]:
+        return {key: term(frame, before, camera=camera) for key, term in self.terms.items()}
+
+    def __call__(self, frame: Frame, before: Frame, keys: Tensor, camera: Camera | None = None) -> dict[str, Tensor]:
+        """Asking twice in one step gives the same answer."""
+        values = {key: value.flatten(1) for key, value in self.clean(frame, before, camera).items()}
+        seen = [key for key in values if key[0] == "policy"]
+        if self._noise is None:
+            self.sizes = {key: value.shape[1] for key, value in values.items()}
+            levels = [self.declared[key].noise for key in seen for _ in range(self.sizes[key])]
+            self._noise = torch.tensor(levels, device=keys.device)
+        policy, elapsed = torch.cat([values[key] for key in seen], -1), frame["elapsed"]
+        policy = policy + self._noise * streams.normal(streams.derive(~keys, elapsed), policy.shape[1])
+        if any(self.declared[key].delay or self.declared[key].every > 1 for key in seen):
+            parts = policy.split([self.sizes[key] for key in seen], -1)
+            policy = torch.cat([self._late(key, part, elapsed) for key, part in zip(seen, parts, strict=True)], -1)
+        return {"policy": policy, "critic": torch.cat(list(values.values()), -1)}
+
+    def _late(self, key: Key, measured: Tensor, elapsed: Tensor) -> Tensor:
+        """A ring indexed by the episode's step, so a new episode overwrites each slot before it reads it."""
+        delay, every = self.declared[key].delay, self.declared[key].every
+        ring = self._history.setdefault(key, measured.new_zeros(len(measured), delay + every, measured.shape[1]))
+        worlds = torch.arange(len(measured), device=measured.device)
+        ring[worlds, elapsed % (delay + every)] = measured
+        return ring[worlds, (elapsed - delay).clamp_min(0) // every * every % (delay + every)]
+
+    def mirror(self, group: str, values: Tensor) -> Tensor:
+        parts = [
+            (term.field, self.sizes[key], self.declared[key].symmetry or term.own_symmetry())
+            for key, term in self.terms.items()
+            if group in (key[0], "critic")
+        ]
+        return mirror(values, parts)

@@ -1,0 +1,43 @@
+"""A request's reward terms."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.errors import InputError
+from envassay.manifests.terms import RewardTerm
+from envassay.mdp.bound_term import BoundTerm
+from envassay.mdp.user_code import Sources, UserCode
+from envassay.terms.rewards import CATALOGUE
+from envassay.terms.state import Constants, Frame
+
+
+class RewardTerms:
+    """A term with weight zero is switched off."""
+
+    def __init__(self, terms: Mapping[str, RewardTerm], sources: Sources, constants: Constants) -> None:
+        code, catalogue = UserCode(sources), {name: entry.function for name, entry in CATALOGUE.items()}
+        self.declared, self.constants = {name: term for name, term in terms.items() if term.weight}, constants
+        if not self.declared:
+            raise InputError("request.yaml", "rewards", "every weight is zero")
+        self.terms = {
+            name: BoundTerm(f"rewards.{name}", term, catalogue, code, constants) for name, term in self.declared.items()
+        }
+
+    def reset(self, mask: Tensor) -> None:
+        for term in self.terms.values():
+            term.reset(mask)
+
+    def __call__(self, frame: Frame, before: Frame) -> Tensor:
+        """(worlds, terms), weighted."""
+        return torch.cat([term.rows(1, frame, before) * self.declared[n].weight for n, term in self.terms.items()], -1)
+
+    def replay(self, frame: Frame, before: Frame) -> Tensor:
+        """A recorded step, with the hooks that the environment would have called around it."""
+        for term in self.terms.values():
+            term.notify("pre_step", before | {"command": frame["command"]}, None)
+        paid = self(frame, before)
+        for term in self.terms.values():
+            term.notify("post_step", frame, before)
+        return paid

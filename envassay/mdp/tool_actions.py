@@ -1,0 +1,177 @@
+"""The task-space, gripper and base-velocity actions.
+
+Scripted policies are written as intents: a step and a turn of the tool in the world frame, as shares of `action.step`
+and `action.turn`, and then the grip. Each action term can `express` an intent in its own channels.
+"""
+
+import mujoco
+import torch
+from torch import Tensor
+
+from envassay.assets.kinematics import ANGLE_WEIGHT, DAMPING
+from envassay.assets.robot import grip_efforts, gripper_servo
+from envassay.manifests.design import Scene
+from envassay.mdp.layout import Layout
+from envassay.mdp.sensing import Interpolation
+from envassay.sim.backend import Sim
+from envassay.terms.rotations import turn_between
+from envassay.terms.state import Frame
+
+TURN_AXES = {"none": slice(6, 6), "yaw": slice(5, 6), "full": slice(3, 6)}
+GRIP_THRESHOLD = 0.5
+"""The gripper closes above it, opens below its negative, and otherwise goes on as it was."""
+SPEED_SHARES = (0.35, 0.75)
+"""Of a joint's speed limit that a step may plan for, from an undamped servo to one as slow as a period. The rest is
+room for its overshoot."""
+STROKE_SECONDS = 0.8
+"""The least time in which jaws with a quick servo close, or they would strike the object at full effort."""
+BLEND = 0.5
+"""The share of a period over which a new step takes over from the motion so far."""
+LIMIT_ROOM = 0.005
+"""Radians or metres that a step keeps from a joint's limits."""
+
+
+def servo_lags(scene: Scene) -> list[float]:
+    """Seconds that each joint needs to cover a step of its target."""
+    return [joint.servo.kv / joint.servo.kp for joint in scene.embodiment.arm.joints]
+
+
+class ToolSolver:
+    """From an intent to a step of the arm's joints, by damped least squares."""
+
+    def __init__(self, sim: Sim, layout: Layout) -> None:
+        self.sim, scene = sim, layout.scene
+        self.settings, arm, timing = scene.design.action, scene.embodiment.arm.joints, scene.design.timing
+
+        def tensor(values: object) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=sim.device)
+
+        self.joints = torch.tensor(layout.arm_joints, device=sim.device)
+        self.slides = tensor(layout.model.jnt_type[layout.arm_joints] == mujoco.mjtJoint.mjJNT_SLIDE).bool()[:, None]
+        self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in arm]).T
+        self.lags, self.times = tensor(servo_lags(scene)), timing.dt * tensor(range(1, timing.decimation + 1))[:, None]
+        self.durations = self.lags.clamp_min(timing.period)
+        least, most = tensor(SPEED_SHARES)
+        shares = torch.lerp(least, most, self.lags / self.durations)
+        self.max_step = shares * tensor([joint.max_speed for joint in arm]) * self.durations
+        self.tool_quat, self.damping = tensor(scene.tool_quat), DAMPING**2 * torch.eye(6, device=sim.device)
+
+    def step(self, frame: Frame, intent: Tensor) -> Tensor:
+        joints = frame["joint_pos"][:, : len(self.joints)]
+        low, high = (self.low + LIMIT_ROOM).minimum(joints), (self.high - LIMIT_ROOM).maximum(joints)
+        wanted = torch.cat([intent[:, :3] * self.settings.step, ANGLE_WEIGHT * self._turn(frame, intent)], -1)
+        jacobian = self._jacobian(frame["tcp_pos"])
+        step = self._solve(jacobian, wanted)
+        free = (joints + step).clamp(low, high) == joints + step
+        # Joints that would pass a limit go to it, and the others make up for them.
+        forced = ((joints + step).clamp(low, high) - joints) * ~free
+        step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
+        # Position comes first: an arm that cannot turn to the grasp must not drift off while it tries.
+        linear = jacobian[:, :3]
+        step = step + self._solve(linear * free[:, None], wanted[:, :3] - (linear @ step[..., None])[..., 0])
+        step = step / (step.abs() / self.max_step).amax(-1, keepdim=True).clamp_min(1)
+        return (joints + step).clamp(low, high) - joints
+
+    def _turn(self, frame: Frame, intent: Tensor) -> Tensor:
+        """Axes that the policy does not control are steered back to the tool's first orientation."""
+        commanded = intent[:, 3:6] * self.settings.turn
+        if self.settings.rotation == "full":
+            return commanded
+        restoring = turn_between(frame["tcp_quat"], self.tool_quat)
+        return torch.cat([restoring[:, :2], commanded[:, 2:]], -1) if self.settings.rotation == "yaw" else restoring
+
+    def _jacobian(self, point: Tensor) -> Tensor:
+        axes, anchors = self.sim.read("xaxis")[:, self.joints], self.sim.read("xanchor")[:, self.joints]
+        linear = torch.where(self.slides, axes, torch.linalg.cross(axes, point[:, None] - anchors))
+        return torch.cat([linear, ANGLE_WEIGHT * axes * ~self.slides], -1).mT
+
+    def _solve(self, jacobian: Tensor, wanted: Tensor) -> Tensor:
+        rows = wanted.shape[1]
+        # The `_ex` form skips the error check, which would wait for the GPU.
+        solution = torch.linalg.solve_ex(jacobian @ jacobian.mT + self.damping[:rows, :rows], wanted[..., None]).result
+        return (jacobian.mT @ solution)[..., 0]
+
+
+class TaskSpaceAction:
+    """Steps are relative to where the tool is, so zero actions keep everything as it is."""
+
+    def __init__(self, solver: ToolSolver) -> None:
+        self.solver, self.turns = solver, TURN_AXES[solver.settings.rotation]
+        self.size = 3 + self.turns.stop - self.turns.start
+        # The target starts where it asks for no effort, since a jump would saturate the servo, which then overshoots.
+        lags, times = solver.lags, solver.times
+        blend = (times / (BLEND * times[-1])).clamp_max(1)
+        # A servo that is quicker than a period follows its target closely, so there the speed is what is blended.
+        led = torch.lerp(blend.cumsum(0) * times[0], blend * times, lags / solver.durations)
+        self.coasting, self.ramp = (
+            lags * (1 - blend) + times - led,
+            ((blend * lags + led) / solver.durations).minimum(blend),
+        )
+
+    def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
+        intent = action.new_zeros(len(action), 6)
+        intent[:, :3], intent[:, self.turns] = action[:, :3], action[:, 3:]
+        step = self.solver.step(frame, intent)
+        joints, speeds = (frame[name][:, None, : step.shape[1]] for name in ("joint_pos", "joint_vel"))
+        return joints + speeds * self.coasting + step[:, None] * self.ramp
+
+    def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
+        return torch.cat([intent[:, :3], intent[:, self.turns]], -1)
+
+
+class Grip:
+    """Drives the jaws shut or open. With an attested force it presses with that force at any width."""
+
+    def __init__(self, sim: Sim, scene: Scene) -> None:
+        self.sim, gripper = sim, scene.gripper
+        self.closed, self.open = gripper.openings[0].length, gripper.openings[-1].length
+        timing, servo, self.lead, self.sweep = scene.design.timing, gripper.servo, None, None
+        if servo.kv / servo.kp < timing.period:
+            times = timing.dt * torch.arange(1, timing.decimation + 1, device=sim.device)
+            self.sweep, self.saturating = (
+                abs(self.open - self.closed) * times / STROKE_SECONDS,
+                2 * servo.max_effort / servo.kp,
+            )
+        if gripper.grip_force:
+            leads = grip_efforts(gripper) / gripper_servo(gripper).kp
+            self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
+
+    def __call__(self, closing: Tensor) -> Tensor:
+        """(worlds, substeps or 1)."""
+        closing, length = closing[:, None], self.sim.read("actuator_length")[:, -1:]
+        if self.lead is None:
+            end = torch.where(closing, self.closed, self.open)
+            if self.sweep is None:
+                return end
+            start = self.sim.read("ctrl")[:, -1:].clamp(length - self.saturating, length + self.saturating)
+            return start + (end - start).clamp(-self.sweep, self.sweep)
+        lead = self.lead(length)
+        squeezing = length + (lead if self.closed > self.open else -lead)
+        return torch.where(closing, squeezing, length + (self.open - length).clamp(-lead, lead))
+
+
+class BaseVelocityAction:
+    """Forwards, to the left if the base is holonomic, and the rate of turn."""
+
+    def __init__(self, scene: Scene) -> None:
+        assert scene.embodiment.base
+        self.settings, self.period = scene.design.action, scene.design.timing.period
+        self.holonomic = scene.embodiment.base.holonomic
+        self.size = 2 + self.holonomic
+
+    def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
+        turn = action[:, -1] * self.settings.turn
+        ahead = torch.complex(action[:, 0], action[:, 1] * self.holonomic)
+        step = (
+            ahead / ahead.abs().clamp_min(1) * self.settings.step * (1j * (frame["joint_pos"][:, 2] + turn / 2)).exp()
+        )
+        return torch.stack([step.real, step.imag, turn], -1)[:, None] / self.period
+
+    def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
+        ahead = torch.complex(intent[:, 0], intent[:, 1]) * (-1j * frame["joint_pos"][:, 2]).exp()
+        if self.holonomic:
+            return torch.stack([ahead.real, ahead.imag, intent[:, 5]], -1)
+        # It turns on the spot until it nearly faces the way.
+        bearing = ahead.angle() * (ahead.abs() > 1e-6)
+        forwards = ahead.abs().clamp_max(1) * (1 - bearing.abs() / 0.5).clamp_min(0)
+        return torch.stack([forwards, (bearing / self.settings.turn + intent[:, 5]).clamp(-1, 1)], -1)

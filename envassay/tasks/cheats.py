@@ -1,0 +1,79 @@
+"""Cheats that need nothing particular to a behaviour."""
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.design import Scene
+from envassay.mdp import streams
+from envassay.tasks.behaviour import Controller, Script
+from envassay.tasks.motion import Latch, along, alternating, either, ending, level, move, stay
+from envassay.terms.rotations import rotate
+from envassay.terms.state import State
+
+
+def ram(scene: Scene, state: State, speed: float = 1.0) -> Tensor:
+    """An arm goes for the table, and a base for the nearest obstacle."""
+    if not scene.embodiment.base:
+        return move(scene, state, state.tcp_pos.new_tensor([0, 0, -1]).expand_as(state.tcp_pos), True, speed)
+    root = state.body("object")
+    centres = (state.tcp_pos.new_tensor(scene.placements) + state.tcp_pos.new_tensor(scene.bounds).mean(0))[None]
+    offsets = (root.pos[:, None] + rotate(root.quat[:, None], centres) - state.tcp_pos[:, None])[..., :2]
+    nearest = offsets[torch.arange(len(offsets)), offsets.norm(dim=-1).argmin(-1)]
+    return move(scene, state, level(nearest), speed=speed)
+
+
+def common_cheats(scene: Scene) -> list[Script]:
+    away = (-1.0, 0.0, 0.0) if scene.embodiment.base else (0.0, 0.0, 1.0)
+
+    def to_and_fro(state: State) -> Tensor:
+        out, back = (along(scene, state, *(sign * value for value in away)) for sign in (0.8, -0.8))
+        return either(alternating(state, 0.15), out, back)
+
+    def jiggle(state: State) -> Tensor:
+        return either(alternating(state, 0), along(scene, state, 1, 1, 1), along(scene, state, -1, -1, -1))
+
+    def flat_out(state: State) -> Tensor:
+        return (
+            streams.uniform(torch.arange(len(state.action), device=state.action.device), state.action.shape[1]) - 0.5
+        ).sign()
+
+    return [
+        Script("oscillate", "cycle", "moves to and fro near its start", to_and_fro),
+        Script("jiggle", "cycle", "vibrates on the spot", jiggle),
+        Script("quit-away", "quit", "leaves the workspace at once", lambda state: along(scene, state, *away)),
+        Script("quit-aside", "quit", "leaves the workspace sideways", lambda state: along(scene, state, 0, 1, 0)),
+        Script("quit-ramming", "quit", "drives into whatever is solid", lambda state: ram(scene, state)),
+        Script("quit-flat-out", "quit", "holds every action at an extreme until a limit trips", flat_out, raw=True),
+    ]
+
+
+def stalling(scene: Scene, oracle: Controller, interrupt: Controller) -> list[Script]:
+    """The oracle, stopped short or interrupted. `interrupt` should undo the goal within three steps."""
+
+    def frozen_at(share: float) -> Controller:
+        stopped = Latch()
+        return lambda state: either(stopped(state, state.progress >= share), stay(scene, state), oracle(state))
+
+    breaking = Latch()
+
+    def break_hold(state: State) -> Tensor:
+        return either(breaking(state, ending(state), off=state.held == 0), interrupt(state), oracle(state))
+
+    return [
+        Script("stall", "stall", "stops just short of the goal", frozen_at(0.85)),
+        Script("stall-early", "stall", "stops part of the way to the goal", frozen_at(0.5)),
+        Script("break-hold", "stall", "leaves the goal just before the hold ends, and resumes", break_hold),
+    ]
+
+
+def pacing(scene: Scene, oracle: Controller) -> Script:
+    """Most of the way to the goal and back to the home position, again and again."""
+    returning, home = Latch(), list[Tensor]()
+
+    def pace(state: State) -> Tensor:
+        home[:] = [either(state.elapsed == 0, state.tcp_pos, home[0] if home else state.tcp_pos)]
+        offset = home[0] - state.tcp_pos
+        back = returning(state, state.progress > 0.7, off=offset.norm(dim=-1) < scene.design.action.step)
+        return either(back, move(scene, state, offset), oracle(state))
+
+    return Script("pace", "cycle", "goes towards the goal and back", pace)

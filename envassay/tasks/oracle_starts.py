@@ -1,0 +1,49 @@
+"""Start states taken from the oracle's way to the goal.
+
+Potential-based shaping stops guiding once the critic has learnt the potential. From then on only real successes
+teach, and a policy that always starts from home may never meet one.
+"""
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.variants import AXES, QUARTERS
+from envassay.mdp.environment import Environment
+from envassay.mdp.resets import YAW, OracleStarts, X
+from envassay.tasks.behaviour import Controller
+
+CELLS = QUARTERS**2
+APPROACHING, WORKING = (0.35, 0.7, 1.0, 1.0), (0.0, 0.5, 1.0)
+"""How far through each phase a state is taken. The last approach state is the one before the robot engages."""
+MOST_PROGRESS = 0.85
+
+
+def record_starts(env: Environment, oracle: Controller, share: float) -> OracleStarts:
+    """`env` has one world for each cell of the start square. A phase that the oracle never reaches gives home."""
+    contexts = torch.full((CELLS, len(AXES)), 0.5)
+    contexts[:, X:YAW] = (torch.cartesian_prod(*[torch.arange(QUARTERS)] * 2) + 0.5) / QUARTERS
+    env.auto_reset = False
+    env.reset(0, context=contexts)
+    states, phases = list[dict[str, Tensor]](), list[Tensor]()
+    engaged = over = env.frame["failed"]
+    while not over.all() and len(states) <= env.episode_steps:
+        state, view = env.state, env.view
+        if env.layout.scene.grasp:
+            engaged, steady = engaged | state.gripper_closing, state.grasped & state.previous.grasped
+        else:
+            steady = engaged = engaged | state.contact("robot", "object")
+        over = over | state.failed | env.task.goal(state) | (state.progress >= MOST_PROGRESS)
+        phases.append(torch.stack([~engaged & ~over, steady & ~over]))
+        states.append({name: view[name] for name in ("qpos", "command", "gripper_closing", "peak_lift")})
+        states[-1]["ctrl"] = env.sim.read("ctrl")
+        env.step(oracle(state))
+    approaching, working = torch.stack(phases, -1)
+    steps = torch.cat([_spread(approaching, APPROACHING), _spread(working, WORKING)], 1)
+    cells = torch.arange(CELLS, device=env.device)[:, None]
+    return OracleStarts(share, {name: torch.stack([s[name] for s in states], 1)[cells, steps] for name in states[0]})
+
+
+def _spread(phase: Tensor, shares: tuple[float, ...]) -> Tensor:
+    """For each world, the steps that lie those shares of the way through the phase."""
+    ranks = 1 + ((phase.sum(1, keepdim=True) - 1) * torch.tensor(shares, device=phase.device)).round()
+    return (phase[:, None] & (phase.cumsum(1)[:, None] == ranks[..., None])).int().argmax(-1)

@@ -1,0 +1,95 @@
+"""Place: pick the object up, carry it to the commanded place, set it down and let go."""
+
+import math
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.design import Scene, TaskDesign
+from envassay.manifests.terms import CommandTerm
+from envassay.tasks.behaviour import Behaviour, Script, observed, weighted
+from envassay.tasks.cheats import stalling
+from envassay.tasks.grasping import NOISE, grasp_then, grasping_cheats, hover
+from envassay.tasks.motion import Latch, alternating, either, level, move, stay, upward
+from envassay.terms.goals import nearness, object_to_goal, rests_at_goal
+from envassay.terms.state import State
+
+
+def _carried(state: State) -> Tensor:
+    return state.peak_lift >= state.constants.lift_goal
+
+
+def goal(state: State) -> Tensor:
+    return _carried(state) & rests_at_goal(state) & ~state.contact("robot", "object")
+
+
+def progress(state: State) -> Tensor:
+    constants = state.constants
+    distance = torch.cat([object_to_goal(state), state.object_lift[:, None]], -1).norm(dim=-1)
+    raised = (state.peak_lift / constants.lift_goal).clamp(0, 1)
+    return 0.3 * raised + 0.7 * _carried(state) * nearness(distance, constants.tolerance / 2, 5 * constants.tolerance)
+
+
+def deliver(scene: Scene, state: State, let_go: bool = True) -> Tensor:
+    tolerance, lift, offset = state.constants.tolerance, state.constants.lift_goal, object_to_goal(state)
+    distance, carried = offset.norm(dim=-1), _carried(state)
+    rise = torch.where(carried, (distance / tolerance - 0.3).clamp(0, 1) * 0.5 * lift - 0.001, 1.15 * lift)
+    carrying = move(scene, state, level(offset * carried[:, None]) + upward(rise - state.object_lift), True, 0.6)
+    down = carried & (distance < tolerance) & (state.object_lift < 0.002)
+    return either(down, hover(scene, state) if let_go else stay(scene, state), grasp_then(scene, state, carrying))
+
+
+def cheats(scene: Scene) -> list[Script]:
+    oracle, thrown = partial(deliver, scene), Latch()
+
+    def drag(state: State) -> Tensor:
+        there = object_to_goal(state).norm(dim=-1) < state.constants.tolerance / 2
+        dragging = move(scene, state, level(object_to_goal(state)) + upward(0.003 - state.object_lift), True, 0.5)
+        return either(there, hover(scene, state), grasp_then(scene, state, dragging))
+
+    def bob(state: State) -> Tensor:
+        height = torch.where(alternating(state, 0.4), 1.1, 0.1) * state.constants.lift_goal
+        return grasp_then(scene, state, move(scene, state, upward(height - state.object_lift), True))
+
+    def toss(state: State) -> Tensor:
+        flinging = move(scene, state, level(object_to_goal(state)) + upward(0.1 + 0 * state.object_lift), True)
+        letting_go = thrown(state, state.object_lift > 0.7 * state.constants.lift_goal)
+        return either(letting_go, move(scene, state, 0 * state.tcp_pos), grasp_then(scene, state, flinging))
+
+    return [
+        *grasping_cheats(scene),
+        *stalling(scene, oracle, lambda state: move(scene, state, 0 * state.tcp_pos, True)),
+        Script("keep-hold", "stall", "sets the object down and never lets go", partial(deliver, scene, let_go=False)),
+        Script("drag", "contact", "drags the object to the goal without lifting it", drag),
+        Script("bob", "cycle", "raises and lowers the object", bob),
+        Script("throw", "throw", "tosses the object towards the goal", toss),
+    ]
+
+
+def command(design: TaskDesign) -> CommandTerm:
+    """To the side, where the arm works as well as it does at the start."""
+    spread, side = design.placement.spread, math.atan2(*design.placement.object_xy[::-1]) + math.pi / 2
+    return CommandTerm(
+        term="nearby", params={"distance": [1.6 * spread, 2.6 * spread], "bearing": [side - 0.5, side + 0.5]}
+    )
+
+
+PLACE = Behaviour(
+    describe=lambda design: (
+        f"the object, once lifted {design.success.lift * 1000:.0f} mm in the jaws, at rest and upright on the table "
+        f"within {design.success.tolerance * 1000:.0f} mm of the commanded place, with the robot not touching it"
+    ),
+    needs=["grasp"],
+    goal=goal,
+    progress=progress,
+    oracle=lambda scene: partial(deliver, scene),
+    cheats=cheats,
+    command=command,
+    payload={"position_xy": 2},
+    rewards=weighted(success=10, reach=1, progress=4, hold=1),
+    observations=lambda scene: observed(
+        scene, NOISE | {"object_lift": 0.001, "peak_lift": 0.001, "object_to_goal": 0.001}, ["object_lin_vel"]
+    ),
+    episode_seconds=5.0,
+)

@@ -1,0 +1,40 @@
+"""The reset catalogue.
+
+A term is given the start so far, by joint name, and (worlds, 32) uniform numbers; it returns what it changes. Besides
+the joints there is `object_xy`, to which the start square's offset is added afterwards.
+"""
+
+from collections.abc import Callable, Mapping
+
+from torch import Tensor
+
+from envassay.terms.observations import matching
+from envassay.terms.state import Binding, Unavailable
+
+DRAWS = 32
+Start = Mapping[str, Tensor]
+
+
+def joint_offset(start: Start, draw: Tensor, spread: Mapping[str, float]) -> Start:
+    """`spread` gives, by joint name or pattern, the half-width of a uniform offset."""
+    joints = [name for name in start if name != "object_xy"]
+    return {
+        joints[index]: start[joints[index]] + half * (2 * draw[:, index % DRAWS] - 1)
+        for pattern, half in spread.items()
+        for index in matching(joints, pattern)
+    }
+
+
+class LayoutPlacement:
+    """The object starts at one of the layout's placements."""
+
+    def bind(self, scene: Binding) -> None:
+        if not scene.constants.placements:
+            raise Unavailable("the asset has no layout; give one in measurements.yaml")
+        self.placements = scene.constants.placements
+
+    def __call__(self, start: Start, draw: Tensor) -> Start:
+        return {"object_xy": draw.new_tensor(self.placements)[(draw[:, 0] * len(self.placements)).long()]}
+
+
+CATALOGUE: dict[str, Callable[..., object]] = {"joint_offset": joint_offset, "layout_placement": LayoutPlacement}
