@@ -23,6 +23,11 @@ def scope_sections(ledger: Ledger) -> list[Section]:
         f"Training {request.task} policies for the robot {robot.name} ({parts}) on the asset {asset.asset_id}. "
         f"{scene.plan.success}"
     )
+    if scene.plan.command.term == "constant":
+        task += (
+            f" The commanded {', '.join(scene.plan.payload)} is {scene.plan.command.params.get('value')}, in SI units."
+        )
+    task += f" The joint is {scene.travel.joint.partition('/')[2]}." if scene.travel else ""
     task += f" The oracle is the project's own, {request.oracle}." if request.oracle else ""
     outside = [
         *request.out_of_scope,

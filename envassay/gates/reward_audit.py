@@ -132,7 +132,7 @@ def _exploit(check: str, who: str, best: Comparison, fix: str) -> Finding:
         f"The return of {check}, against the oracle's",
         best.total,
         best.oracle_total,
-        problem=f"{who} never succeeds, yet earns {best.total:.3g} to the oracle's {best.oracle_total:.3g}. {blame}",
+        problem=f"{who} earns {best.total:.3g} to the oracle's {best.oracle_total:.3g} without succeeding. {blame}",
         fix=f"Change '{term}'. {fix}" if term else "Add a `success` term with a positive weight, or raise it.",
     )
 

@@ -49,7 +49,7 @@ def swinging_cheats(scene: Scene, at: Opening, beyond: float) -> list[Script]:
     return [
         *grasping_cheats(scene),
         Script("stall", "stall", "stops just short of the goal", lambda state: to(state, 0.9)),
-        Script("break-hold", "stall", "backs off just before the hold ends, and resumes", break_hold),
+        Script("break-hold", "stall", "backs off just before the hold ends and then resumes", break_hold),
         Script(
             "rock", "cycle", "moves the joint to and fro", lambda s: to(s, torch.where(alternating(s, 0.5), 0.8, 0.1))
         ),

@@ -62,7 +62,7 @@ def stalling(scene: Scene, oracle: Controller, interrupt: Controller) -> list[Sc
     return [
         Script("stall", "stall", "stops just short of the goal", frozen_at(0.85)),
         Script("stall-early", "stall", "stops part of the way to the goal", frozen_at(0.5)),
-        Script("break-hold", "stall", "leaves the goal just before the hold ends, and resumes", break_hold),
+        Script("break-hold", "stall", "leaves the goal just before the hold ends and then resumes", break_hold),
     ]
 
 
