@@ -93,6 +93,8 @@ class Environment(Record):
     plan: Plan
     """The action terms, the command with its payload for inference, the resets and the success test."""
     sensors: tuple[Sensor, ...]
+    sources: dict[str, str]
+    """The manifest field behind each record that a sensor names."""
     rewards: dict[str, RewardTerm]
     success: Success
     terminations: tuple[str, ...]

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from envassay.gates.gate_set import GATE_SET, GATES, judge_all
 from envassay.manifests.catalogue import STORED, cited_files
-from envassay.manifests.design import Scene
+from envassay.manifests.design import Reconciliation, Scene
 from envassay.manifests.envelope import SignatureError, Statement, unseal
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence import ObservationEvidence, RuntimeIdentity
@@ -102,6 +102,7 @@ def describe_environment(ledger: Ledger, version: str, gate_set: int, results: S
         action=request.action,
         plan=scene.plan,
         sensors=ledger.require(ObservationEvidence, backend).sensors,
+        sources={need.name: need.fact.source for need in ledger.require(Reconciliation).needs if need.fact},
         terminations=("success", "time_out", *FAILURES, *request.terminations),
         rewards={term.name: term.declared for term in ledger.require(RewardScores, backend).terms},
         success=request.success,
