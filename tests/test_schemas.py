@@ -4,6 +4,7 @@ import jsonschema
 
 from envassay.manifests.catalogue import STORED
 from envassay.manifests.folders import read_request, read_robot
+from envassay.manifests.robot import Safety
 from envassay.manifests.write_schemas import FOLDER, schemas
 
 
@@ -19,3 +20,12 @@ def test_every_stored_record_names_its_format():
 def test_the_examples_records_meet_their_schemas(base):
     for name, record in zip(("request", "embodiment", "safety"), (read_request(base), *read_robot(base)), strict=True):
         jsonschema.validate(json.loads(record.to_bytes()), json.loads((FOLDER / f"{name}.schema.json").read_text()))
+
+
+def test_a_field_added_later_leaves_an_attestation_valid(base):
+    class Later(Safety):
+        added: float = 1.0
+
+    stored = read_robot(base)[1]
+    assert Later(**dict(stored)).stated_digest() == stored.stated_digest()
+    assert Later(**dict(stored), added=2).stated_digest() != stored.stated_digest()

@@ -30,6 +30,12 @@ def workspace_half_the_size(original, monitors, *args):
     monitors.half[4] /= 2
 
 
+@around(Monitors, "__init__")
+def workspace_ignores_the_tool(original, monitors, *args):
+    original(monitors, *args)
+    monitors.half[:3] = torch.inf
+
+
 @around(Monitors, "__call__")
 def cost_without_termination(original, monitors, sensors):
     loads, failures = original(monitors, sensors)
@@ -46,6 +52,7 @@ SAFETY_FAULTS = [
     Case("an effort ceiling is not enforced", "safety", "ceiling", patch=no_effort_ceiling),
     Case("speed limits are read as degrees", "safety", "trip", patch=speed_limits_in_degrees),
     Case("a monitor trips inside its limit", "safety", "false-trip", patch=workspace_half_the_size),
+    Case("the workspace ignores the tool", "safety", "trip", patch=workspace_ignores_the_tool),
     Case("a limit costs but does not terminate", "safety", "trip", patch=cost_without_termination),
     Case("a limit terminates but costs nothing", "safety", "trip", patch=termination_without_cost),
 ]

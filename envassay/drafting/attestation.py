@@ -39,5 +39,5 @@ def attest_project(project: Path, by: str) -> None:
     update_yaml(robot / folders.SAFETY, {"status": status("safety")})
     files = {name: file_sha256(path) for name, path in folders.files_in(robot)}
     contents = folders.robot_contents(files, *folders.read_robot(project))
-    record = Attestation(by=by.strip(), measurements=measurements.content_digest(), robot_files=contents)
+    record = Attestation(by=by.strip(), measurements=measurements.stated_digest(), robot_files=contents)
     write_atomically(robot / folders.ATTESTATION, record.to_bytes())

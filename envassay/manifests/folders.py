@@ -32,7 +32,7 @@ def read_measurements(project: Path) -> Measurements | None:
 def robot_contents(files: Mapping[str, str], embodiment: Embodiment, safety: Safety) -> dict[str, str]:
     """What an attestation covers: every file of the robot, the two records by their meaning."""
     covered = {name: digest for name, digest in files.items() if name != ATTESTATION}
-    return covered | {EMBODIMENT: embodiment.content_digest(), SAFETY: safety.content_digest()}
+    return covered | {EMBODIMENT: embodiment.stated_digest(), SAFETY: safety.stated_digest()}
 
 
 def files_in(

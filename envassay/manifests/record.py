@@ -29,6 +29,10 @@ class Record(BaseModel):
     def content_digest(self) -> str:
         return sha256(self.to_bytes())
 
+    def stated_digest(self) -> str:
+        """Without defaults, so that a field which a later version adds leaves an attestation or a contract valid."""
+        return sha256(self.model_dump_json(exclude_defaults=True).encode())
+
 
 class Stored(Record):
     """A record that is a file of its own, and so names its format."""

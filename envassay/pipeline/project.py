@@ -59,13 +59,14 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
     observations = design.ObservationDesign(groups=groups, code=code_for(groups.policy, groups.critic))
     names = (request.task, request.oracle or "", request.command.term if request.command else "")
     task = _task(request, code_for(request.actions, request.resets, request.terminations, names=names))
+    policy = None
     if request.oracle and ":" not in request.oracle:
         policy = store.put(_policy_file(folder, request.oracle).read_bytes())
         task = task.model_copy(update={"oracle": design.PolicyOracle(policy=policy, observations=observations)})
     measurements, attestation = folders.read_measurements(folder), folder / folders.ROBOT / folders.ATTESTATION
     # A release keeps the package inside its copy of the project, wherever it was.
     request = request.model_copy(update={"asset": "asset"})
-    inputs = [request.content_digest(), asset, robot, rewards.code, observations.code, task.content_digest()]
+    inputs = [request.stated_digest(), asset, robot, rewards.code, observations.code, task.code, policy]
     for record in (
         request,
         Backends(names=tuple(dict.fromkeys(backends)) or request.runtime.backends or (default_backend(),)),
@@ -74,7 +75,7 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
         design.RobotFiles(files=robot, embodiment=embodiment, safety=safety),
         design.Attested(
             attestation=read_json(attestation, Attestation) if attestation.exists() else None,
-            measurements=measurements and measurements.content_digest(),
+            measurements=measurements and measurements.stated_digest(),
             robot_files=folders.robot_contents(robot, embodiment, safety),
         ),
         task,

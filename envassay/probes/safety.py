@@ -11,6 +11,7 @@ from torch import Tensor
 from envassay.assets import names
 from envassay.assets.kinematics import ArmKinematics
 from envassay.manifests.evidence import Health
+from envassay.manifests.robot import Box
 from envassay.manifests.safety import MONITORS, Ceiling, SafetyEvidence, Trial
 from envassay.manifests.variants import AXES
 from envassay.mdp.environment import Environment, Transition
@@ -35,6 +36,7 @@ def probe_safety(blueprint: Blueprint, seed: int) -> SafetyEvidence:
     struck = list(_blow_to_the_robot(pair, seed))
     trials = [
         *_workspace(pair, seed),
+        *_tool_outside(blueprint, pair, seed),
         *_joint_speeds(each, seed),
         *_efforts(unclamped, seed),
         *struck,
@@ -92,6 +94,21 @@ def _workspace(env: Environment, seed: int) -> Iterator[Trial]:
     env.recompute()
     yield from _trials(
         env, env.step(no_action(env)), "workspace_exit", [("the object moved aside", s) for s in (UNDER, OVER)]
+    )
+
+
+def _tool_outside(blueprint: Blueprint, env: Environment, seed: int) -> Iterator[Trial]:
+    """An arm may be unable to leave its real workspace, so a smaller one is drawn around the object."""
+    _start(env, seed)
+    centre, tool = (env.frame[name][0].cpu().numpy() for name in ("object_pos", "tcp_pos"))
+    half = np.abs(tool - centre).max() / OVER
+    safety = blueprint.scene.safety.model_copy(
+        update={"workspace": Box(low=(centre - half).tolist(), high=(centre + half).tolist())}
+    )
+    small = replace(blueprint, scene=blueprint.scene.model_copy(update={"safety": safety})).environment(env.worlds)
+    _start(small, seed)
+    yield from _trials(
+        small, small.step(no_action(small)), "workspace_exit", [("the tool outside a smaller box", OVER)]
     )
 
 
