@@ -83,6 +83,9 @@ def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:
         fix = "Enter the gripper's rated grip_force in measurements.yaml and run `envassay attest`."
         return "the grip force is too low for the object's weight", fix, True
     look = "Watch it with `envassay replay DIR oracle`."
+    short = "it takes hold but does not reach the goal" if scene.grasp else "it does not reach the goal"
+    if scene.travel and not scene.gripper.grip_force:
+        short += f", pulling with jaws that press with {found.squeeze:.2g} N and have no attested grip force"
     _, cause, fix, certain = max(
         *(_ending(name, count, found.peaks.get(name), look) for name, count in found.ended_by.items()),
         (
@@ -94,9 +97,9 @@ def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:
         (found.never_grasped, "the jaws close without taking hold", f"{look} Check the grasp and tool frame.", False),
         (
             found.fell_short,
-            "it takes hold but does not reach the goal" if scene.grasp else "it does not reach the goal",
+            short,
             f"{look} Bring the goal nearer if the robot cannot get there, raise runtime.episode_seconds if it is still "
-            "on its way, or try another scene.grasp if the object slips.",
+            "on its way, or, if the jaws slip, attest the gripper's rated grip_force or try another scene.grasp.",
             False,
         ),
         (found.out_of_time, "it runs out of time", f"{look} Raise runtime.episode_seconds or action.step.", False),

@@ -85,16 +85,19 @@ def _mid_step(env: Environment, values: Tensor, otherwise: Tensor) -> Tensor:
 
 def _workspace(env: Environment, seed: int) -> Iterator[Trial]:
     _start(env, seed)
-    box, pose = env.layout.scene.safety.workspace, read_pose(env.sim)
-    middle, half = (box.low[1] + box.high[1]) / 2, (box.high[1] - box.low[1]) / 2
-    pose[:, env.layout.object_pose + 1] += (
-        middle + half * pose.new_tensor([UNDER, OVER]) - env.frame["object_pos"][:, 1]
-    )
-    write_pose(env.sim, pose)
-    env.recompute()
+    _move_aside(env, [UNDER, OVER])
     yield from _trials(
         env, env.step(no_action(env)), "workspace_exit", [("the object moved aside", s) for s in (UNDER, OVER)]
     )
+
+
+def _move_aside(env: Environment, shares: list[float]) -> None:
+    """Puts each world's object that share of the way from the middle of the workspace to its side."""
+    box, pose = env.layout.scene.safety.workspace, read_pose(env.sim)
+    middle, half = (box.low[1] + box.high[1]) / 2, (box.high[1] - box.low[1]) / 2
+    pose[:, env.layout.object_pose + 1] += middle + half * pose.new_tensor(shares) - env.frame["object_pos"][:, 1]
+    write_pose(env.sim, pose)
+    env.recompute()
 
 
 def _tool_outside(blueprint: Blueprint, env: Environment, seed: int) -> Iterator[Trial]:
@@ -194,6 +197,9 @@ def _blow_to_the_robot(env: Environment, seed: int) -> Iterator[Trial]:
     """The robot is eased against something solid, and then struck into it."""
     _start(env, seed)
     scene, leaning = env.layout.scene, 0
+    if not env.layout.fixed:  # a loose object gives way, and the blow meets nothing
+        middle = (scene.safety.workspace.low[1] + scene.safety.workspace.high[1]) / 2
+        _move_aside(env, [-UNDER if env.frame["tcp_pos"][0, 1] > middle else UNDER] * env.worlds)
     for _ in range(10 * env.episode_steps):
         intent = ram(scene, env.state, 0.05 if leaning else 0.2)
         env.step(env.express(intent))
