@@ -6,9 +6,11 @@ import torch
 
 from benchmarks.faults.harness import Case, replace_text, two_piece_asset
 from benchmarks.faults.patches import around, compiled
+from envassay.mdp.contexts import MASS, X
+from envassay.mdp.dynamics import Dynamics
 from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
-from envassay.mdp.resets import MASS, Resets, X
+from envassay.mdp.resets import Resets
 from envassay.mdp.sensing import Sensing
 from envassay.mdp.tool_actions import TaskSpaceAction
 from envassay.sim.mujoco_batch import BatchSim
@@ -82,10 +84,10 @@ def constants_left_behind(original, sim, mask):
     pass
 
 
-@around(Resets, "__init__")
-def first_geom_only(original, resets, *args):
-    original(resets, *args)
-    resets.object_geoms = resets.object_geoms[:1]
+@around(Dynamics, "__init__")
+def first_geom_only(original, dynamics, *args):
+    original(dynamics, *args)
+    dynamics.geoms = dynamics.geoms[:1]
 
 
 @compiled
@@ -164,8 +166,8 @@ def limits_in_degrees(model):
 
 
 @around(Sensing, "__call__")
-def quaternion_xyzw(original, sensing):
-    frame = original(sensing)
+def quaternion_xyzw(original, sensing, values):
+    frame = original(sensing, values)
     return frame | {"object_quat": frame["object_quat"].roll(-1, -1)}
 
 

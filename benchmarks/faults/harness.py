@@ -23,7 +23,8 @@ from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 
-BUILD = ("intake", "reconcile", "scene")
+BUILD = tuple(stage.name for stage in graph.BUILD)
+TRAINED = (*BUILD, "variants", "identifiability", "wandb-plan", "episode-list", "variant-pool", "proxy-list", "train")
 STAGES_OF = {
     "lineage": ("intake",),
     "reconciliation": ("intake", "reconcile"),
@@ -34,7 +35,7 @@ STAGES_OF = {
     "success-audit": (*BUILD, "scripted"),
     "reward-audit": (*BUILD, "scripted", "reward-scores", "reward-search"),
     "evidence-rule": (*BUILD, "scripted", "reward-scores", "observations"),
-    "randomisation-provenance": (*BUILD, "scripted"),
+    "randomisation-provenance": (*BUILD, "scripted", "variants"),
     "randomisation-realised": (*BUILD, "randomisation"),
     "episode-integrity": (*BUILD, "integrity"),
     "observations": (*BUILD, "scripted", "observations"),
@@ -42,7 +43,10 @@ STAGES_OF = {
     "sim-health": (*BUILD, "scripted"),
     "backend-agreement": (*BUILD, "scripted", "agreement"),
     "collision-fidelity": (*BUILD, "shells"),
-    "evaluation": (*BUILD, "wandb-plan", "episode-list", "train", "evaluate", "statistics"),
+    "identifiability": (*BUILD, "identifiability"),
+    "feasibility": (*TRAINED, "feasibility"),
+    "curriculum": TRAINED,
+    "evaluation": (*TRAINED, "evaluate", "statistics"),
 }
 
 
@@ -61,6 +65,7 @@ class Case:
     patched: tuple[str, ...] = ()
     """The stages that the patch is meant for; by default the gate's last."""
     example: str = "pick"
+    verdict: str = "fail"
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Result:
     @property
     def caught(self) -> bool:
         findings = [finding for gate in self.gates if gate.id == self.case.gate for finding in gate.findings]
-        return any(finding.check == self.case.check and finding.verdict == "fail" for finding in findings)
+        return any(finding.check == self.case.check and finding.verdict == self.case.verdict for finding in findings)
 
     @property
     def alarms(self) -> list[str]:

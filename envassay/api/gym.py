@@ -17,8 +17,8 @@ from envassay.manifests.design import Scene
 from envassay.manifests.record import Backend
 from envassay.manifests.safety import MONITORS
 from envassay.manifests.variants import held_out_variants
+from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.environment import Transition
-from envassay.mdp.resets import variant_contexts
 
 Info = dict[str, Any]
 

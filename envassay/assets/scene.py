@@ -17,6 +17,7 @@ from envassay.assets.table import lowest_point, table_and_asset
 from envassay.assets.travel import moved_by, travel_of
 from envassay.manifests.asset import AssetEvidence, Grasp
 from envassay.manifests.design import Reconciliation, RobotFiles, Scene, TaskDesign
+from envassay.manifests.distribution import TrainingDistribution
 from envassay.manifests.errors import InputError
 from envassay.manifests.record import Vec3
 from envassay.manifests.robot import Embodiment, Gripper
@@ -49,6 +50,7 @@ def build_scene(
     robot: RobotFiles,
     robot_folder: Path,
     reconciled: Reconciliation,
+    distribution: TrainingDistribution,
     keep: Callable[[bytes], str],
 ) -> Scene:
     assert evidence.mass and evidence.friction
@@ -93,7 +95,8 @@ def build_scene(
         plan=plan,
         embodiment=embodiment,
         safety=robot.safety,
-        axes=reconciled.axes,
+        axes=distribution.axes,
+        correlations=distribution.correlations,
         grasp=grasp,
         travel=travel,
         viewpoints=evidence.viewpoints,

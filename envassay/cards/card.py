@@ -1,9 +1,10 @@
 """The environment card."""
 
-from envassay.cards.design import interface_section, lineage_section, randomisation_section, runtime_section
+from envassay.cards.design import interface_section, lineage_section, runtime_section
+from envassay.cards.distribution import randomisation_section, training_section
 from envassay.cards.document import Block, Document, Section, Text
 from envassay.cards.fidelity import fidelity_section
-from envassay.cards.results import evaluation_section, gate_table, reward_section
+from envassay.cards.results import evaluation_section, gate_table, proxy_section, reward_section
 from envassay.cards.safety import safety_section
 from envassay.cards.scope import gaps_section, scope_sections
 from envassay.gates.gate_set import judge_all
@@ -21,7 +22,9 @@ def card_sections(ledger: Ledger) -> list[Section]:
         fidelity_section(ledger),
         randomisation_section(ledger),
         reward_section(ledger, ledger.backends[0]),
+        training_section(ledger),
         evaluation_section(ledger),
+        proxy_section(ledger),
         safety_section(ledger),
         gaps_section(ledger),
         lineage_section(ledger),

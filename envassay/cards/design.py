@@ -6,7 +6,7 @@ import shlex
 from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.manifests.asset import AssetEvidence
 from envassay.manifests.design import Attested, Reconciliation, Scene
-from envassay.manifests.evidence import LoadCheck, ObservationEvidence, RandomisationEvidence, RuntimeIdentity
+from envassay.manifests.evidence import LoadCheck, ObservationEvidence, RuntimeIdentity
 from envassay.manifests.learning import WandbPlan
 from envassay.manifests.ledger import Ledger, record_name
 from envassay.manifests.release import Contracts
@@ -97,32 +97,6 @@ def _action(term: ActionTerm, scene: Scene) -> str:
         "gripper": "close, open, or go on as before",
         "base_velocity": f"up to {action.step / period:.3g} m/s and {action.turn / period:.3g} rad/s",
     }.get(term.term, _term(term))
-
-
-def randomisation_section(ledger: Ledger) -> Section:
-    backend = ledger.backends[0]
-    realised = {axis.name: axis for axis in ledger.require(RandomisationEvidence, backend).axes}
-    rows = [
-        (
-            axis.name,
-            axis.unit,
-            "{:.4g} to {:.4g}".format(*axis.range),
-            "{:.4g} to {:.4g}".format(*axis.recorded) if axis.recorded else "none",
-            f"{realised[axis.name].low:.4g} to {realised[axis.name].high:.4g}",
-            axis.provenance,
-            axis.source,
-        )
-        for axis in ledger.require(Scene).axes
-    ]
-    note = (
-        "Each axis is drawn uniformly at every reset, and inertia follows mass. "
-        f"{ledger.request.training.grasp_starts:.0%} of training episodes start from a state on the oracle's way "
-        "to the goal; every evaluation episode starts from the home pose."
-    )
-    table = Table(("Axis", "Unit", "Training range", "Recorded range", "Read back", "Provenance", "Source"), rows)
-    return Section(
-        "Randomisation", [table, Text(note)], ["Reconciliation", record_name(RandomisationEvidence, backend)]
-    )
 
 
 def lineage_section(ledger: Ledger) -> Section:

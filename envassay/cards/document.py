@@ -1,6 +1,7 @@
 """A page as data, rendered to Markdown or to one self-contained HTML file. All text is escaped on the way out."""
 
 import base64
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -69,7 +70,34 @@ class Curves:
         return max(step for line in self.lines.values() for step, _ in line)
 
 
-Block = Text | Heading | Bullets | Table | Image | Curves
+@dataclass(frozen=True)
+class IntervalRow:
+    label: str
+    span: tuple[float, float]
+    intervals: dict[str, tuple[float, float] | None]
+    """By what each is, from the widest bar to the thinnest."""
+    logarithmic: bool = False
+
+    def place(self, value: float) -> float:
+        """From 0 to 1 along the row."""
+        low, value, high = (math.log(v) if self.logarithmic else v for v in (self.span[0], value, self.span[1]))
+        return (value - low) / (high - low)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Several intervals on one line for each row, as inline SVG."""
+
+    kind: ClassVar = "intervals"
+    caption: str
+    rows: Sequence[IntervalRow]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.rows for name in row.intervals))
+
+
+Block = Text | Heading | Bullets | Table | Image | Curves | Intervals
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from envassay.cards.card import SIMULATION_ONLY, card_sections
+from envassay.cards.distribution import adaptation_blocks
 from envassay.cards.document import Block, Cell, Document, Heading, Section, Table, Text, shown
 from envassay.cards.fidelity import fidelity_section
-from envassay.cards.results import evaluation_section, gate_table, reward_section
+from envassay.cards.results import evaluation_section, gate_table, proxy_section, reward_section
 from envassay.cards.scope import loosened_thresholds
+from envassay.manifests.audits import Identifiability
 from envassay.manifests.fidelity import CollisionFidelity
 from envassay.manifests.learning import Evaluation
 from envassay.manifests.ledger import Ledger
@@ -40,7 +42,9 @@ def render_report(
         sections += [fidelity_section(ledger)] if ledger.find(CollisionFidelity) else []
         scored = [backend for backend in ledger.backends if ledger.find(RewardScores, backend)]
         sections += [reward_section(ledger, backend) for backend in scored]
-        sections += [evaluation_section(ledger)] if ledger.find(Evaluation) else []
+        sections += [evaluation_section(ledger), proxy_section(ledger)] if ledger.find(Evaluation) else []
+        if (audit := ledger.find(Identifiability)) and audit.axes:
+            sections.append(Section("Identifiability", adaptation_blocks(ledger)))
         sections.append(Section("Loosened thresholds", loosened_thresholds(ledger)))
     return Document(f"Gate report: {ledger.request.name}", lead, sections).html()
 

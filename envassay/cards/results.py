@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
-from envassay.cards.document import Block, Cell, Curves, Section, Table, Text
-from envassay.manifests.learning import EpisodeList, Evaluation, Rate, TrainedPolicy
+from envassay.cards.document import Block, Bullets, Cell, Curves, Section, Table, Text
+from envassay.gates.proxy_audit import MEANING, proxy_rates
+from envassay.gates.variant_rule import rejection
+from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate, TrainedPolicy
 from envassay.manifests.ledger import Ledger, record_name
+from envassay.manifests.mutations import ProxyList
 from envassay.manifests.record import Backend
 from envassay.manifests.rewards import ExploitSearch, RewardScores, TermAudit
 from envassay.manifests.verdicts import GateResult
@@ -66,7 +69,7 @@ def evaluation_section(ledger: Ledger) -> Section:
         f"{worst.successes} of {worst.episodes} episodes."
     )
     method = (
-        f"PPO with an asymmetric critic, from scratch. Each of {len(listed.seeds)} seeds ran the same "
+        f"Each of {len(listed.seeds)} seeds ran the same "
         f"{listed.episodes_per_variant} episodes on each of {len(listed.variants)} held-out variants: combinations of "
         "quarters of the ranges that training never drew. The IQM is over the rates by seed and variant. Outcomes: "
         + ", ".join(f"{count} {name}" for name, count in figures.outcomes.items())
@@ -86,11 +89,36 @@ def evaluation_section(ledger: Ledger) -> Section:
             ("Seed", "Training steps", *header),
             [(s, f"{trained[s].steps:,}", *_rate(r)) for s, r in figures.by_seed.items()],
         ),
-        Curves("Success in training, from the home pose and with exploration noise.", curves),
+        Curves("Success in training, from the home pose.", curves),
         Table(("Axis", "Range", *header), by_axis),
         Table(("Variant", *header), [(name, *_rate(rate)) for name, rate in figures.by_variant.items()]),
     ]
     return Section("Evaluation", blocks, ["Evaluation", "EpisodeList"])
+
+
+def proxy_section(ledger: Ledger) -> Section:
+    listed, runs = ledger.require(ProxyList), list(ledger.every(PolicyEpisodes).values())
+    rows = []
+    for mutation in (mutation for group in listed.variants.values() for mutation in group):
+        changes = ", ".join(f"{step.axis} {step.value:.3g}" for step in mutation.plan.operations)
+        counts, reason = [run.proxies.get(mutation.plan.id, (0, 0)) for run in runs], rejection(mutation.check)
+        result = f"rejected: {reason}" if reason else "{} of {}".format(*map(sum, zip(*counts, strict=True)))
+        rows.append((mutation.plan.id, changes, mutation.check.variant.checksum[:12], result))
+    totals = [
+        f"With {MEANING[proxy][0]}: " + (f"{won} of {episodes} episodes succeed." if episodes else "not tested.")
+        for proxy, (won, episodes) in proxy_rates(listed, runs).items()
+    ]
+    totals += [f"With {MEANING[proxy][0]}: not tested, because {why}." for proxy, why in listed.untested.items()]
+    method = (
+        "Each variant parts the goal from something that went with it in training, and the oracle has solved it. "
+        "It has a value that no training episode reached, or lies in a cell that none entered."
+    )
+    blocks: list[Block] = [
+        Text(method),
+        Bullets(totals),
+        Table(("Variant", "Sets", "SHA-256 begins", "Successes"), rows),
+    ]
+    return Section("Proxy audit", blocks, ["ProxyList", *(record_name(PolicyEpisodes, run.seed) for run in runs)])
 
 
 def _rate(rate: Rate) -> tuple[str, str, str]:

@@ -9,8 +9,12 @@ from envassay.manifests.ledger import Ledger
 NOT_CHECKED = (
     "Anything on a real robot. Every figure here comes from simulation.",
     "The robot colliding with itself, and anything in its workspace besides the table and the asset.",
-    "How far a policy tolerates values outside the ranges below, and whether it relies on a proxy for the goal.",
+    "Several axes beyond their ranges at once, and any proxy for the goal besides those of the proxy audit.",
     "Perception. Poses come from the simulator and images from its colliders, with the stated noise and delay.",
+)
+WORTH_VARYING = (
+    *("centre of mass", "contact stiffness", "joint damping", "joint friction", "drive stiffness", "drive damping"),
+    *("latency", "scale"),
 )
 
 
@@ -76,9 +80,11 @@ def gaps_section(ledger: Ledger) -> Section:
     squeeze = ledger.require(ScriptedEpisodes, ledger.backends[0]).diagnosis.squeeze
     basis = f"against an attested {force.newtons:g} N" if force else "as the robot's model has it; no force is attested"
     gaps += [f"Each jaw presses with {squeeze:.3g} N in the simulator, {basis}."] if scene.grasp else []
+    varied = [axis.name.replace("_", " ") for axis in scene.axes if axis.varies]
+    fixed = [what for what in WORTH_VARYING if not any(name.startswith(what) for name in varied)]
     gaps += [
         "Each part of the asset is rigid, and one friction coefficient serves against the table and the jaws.",
-        "Centre of mass, contact stiffness, drive gains and latency are not randomised.",
+        *([f"Not randomised: {', '.join(fixed)}."] if fixed else []),
         *scene.embodiment.notes,
         *asset.unused,
         *(

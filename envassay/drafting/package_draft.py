@@ -5,7 +5,8 @@ from typing import TypeVar
 from pydantic import Field
 
 from envassay.manifests.asset import Cited, ForeignRuntime, Grasp, Origin, Placements, Quantity, Viewpoint
-from envassay.manifests.measurements import Friction, Layout, Mass, Measured
+from envassay.manifests.measurements import Friction, Layout, Mass, Measured, Ranged
+from envassay.manifests.posterior import Posterior
 from envassay.manifests.record import Stored
 from envassay.manifests.upstream import PropertyRecord
 
@@ -32,6 +33,7 @@ class Draft(Stored):
     scenarios: tuple[str, ...] = ()
     nonvisual: tuple[PropertyRecord, ...] = ()
     foreign_runtimes: tuple[ForeignRuntime, ...] = ()
+    inferred: dict[str, Quantity] = Field(default_factory=dict)
 
     @property
     def model_path(self) -> str:
@@ -55,6 +57,7 @@ class Attestation(Stored):
     viewpoints: bool
     layout: Layout | None
     nonvisual: dict[str, Quantity]
+    posterior: Posterior | None = None
 
 
 def attested(draft: Draft, attestation: Attestation | None) -> Draft:
@@ -66,6 +69,12 @@ def attested(draft: Draft, attestation: Attestation | None) -> Draft:
     mass = as_quantity(attestation.mass) if attestation.mass else draft.mass
     friction = as_quantity(attestation.friction) if attestation.friction else draft.friction
     changes: dict[str, object] = {"mass": mass, "friction": friction, "grasps": tuple(grasps)}
+    if posterior := attestation.posterior:
+        inferred = posterior.revision()
+        for name in {"mass", "friction"} & set(inferred):
+            changes[name] = inferred.pop(name).model_copy(update={"source": ATTESTATION_PATH})
+        record = Origin(name=posterior.id, digest=posterior.stated_digest(), kind="posterior")
+        changes |= {"inferred": inferred, "origins": (*draft.origins, record, *posterior.logs)}
     if attestation.viewpoints:
         changes["viewpoints"] = tuple(viewpoint.model_copy(update=accepted) for viewpoint in draft.viewpoints)
     if layout := attestation.layout:
@@ -94,4 +103,5 @@ def as_quantity(measured: Measured) -> Quantity:
         value=measured.si_value,
         range=measured.si_range,
         unit=measured.si_unit,
+        distribution=measured.distribution if isinstance(measured, Ranged) else "uniform",
     )

@@ -90,7 +90,11 @@ def _simready(contents: Contents, validated: bool) -> Json:
         "specification_uri": "https://docs.omniverse.nvidia.com/simready/latest/",
     }
     extension = DraftExtension(
-        format_version=1, origins=draft.origins, losses=draft.losses, foreign_runtimes=draft.foreign_runtimes
+        format_version=1,
+        origins=draft.origins,
+        losses=draft.losses,
+        foreign_runtimes=draft.foreign_runtimes,
+        inferred=draft.inferred,
     )
     return {
         "package_id": f"{draft.asset_id}_package",
@@ -247,7 +251,7 @@ def _property(stage: StageFacts, name: str, fact: Quantity) -> Json:
         "unit": "kg" if name == "mass" else "coefficient",
         "range_low": low,
         "range_high": high,
-        "distribution": "uniform" if fact.range else "not_established",
+        "distribution": fact.distribution if fact.range else "not_established",
         "confidence": None,
         **_cited(fact),
     }

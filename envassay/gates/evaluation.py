@@ -1,10 +1,14 @@
-"""Enough seeds, every listed episode accounted for, on variants that training never saw, with a high enough IQM."""
+"""Enough seeds, every episode accounted for, on variants that training never saw, with a high IQM and no proxy."""
 
 from collections.abc import Iterator
 
 from envassay.gates.gate import INTERNAL, NotChecked, at_least, at_most, equal, gate
+from envassay.gates.proxy_audit import disjoint_findings, proxy_findings
+from envassay.manifests.audits import Identifiability
+from envassay.manifests.design import Scene
 from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
 from envassay.manifests.ledger import Ledger
+from envassay.manifests.mutations import ProxyList
 from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.variants import cell_number
 from envassay.manifests.verdicts import Finding
@@ -12,7 +16,12 @@ from envassay.manifests.verdicts import Finding
 
 @gate("evaluation", phase="run")
 def evaluation(
-    listed: EpisodeList, figures: Evaluation | None, ledger: Ledger, limits: Thresholds
+    listed: EpisodeList,
+    proxies: ProxyList,
+    audit: Identifiability,
+    figures: Evaluation | None,
+    ledger: Ledger,
+    limits: Thresholds,
 ) -> Iterator[Finding]:
     from envassay.stats.evaluation import summarise_episodes  # numpy would slow an unchanged `check`
 
@@ -32,6 +41,8 @@ def evaluation(
         yield equal("policy", f"The policy evaluated for seed {seed}", run.policy, trained.policy, fix=INTERNAL)
         seen = len(held_out & set(trained.cells_visited))
         yield at_most("held-out", f"The number of held-out variants that seed {seed} trained on", seen, 0, fix=INTERNAL)
+        estimated, decided = (", ".join(names) or "none" for names in (trained.encoder_errors, audit.adapted))
+        yield equal("adapted", f"The axes that seed {seed} estimates", estimated, decided, fix=INTERNAL)
     if any(len(run.outcomes) != expected for run in runs):
         return
     if figures is None:
@@ -50,3 +61,5 @@ def evaluation(
         f"The worst seed, {figures.worst_seed}, succeeds in {worst.successes} of {worst.episodes} episodes.",
         fix="Raise training.steps, and watch a failure with `envassay replay`.",
     )
+    yield from disjoint_findings(proxies, list(ledger.every(TrainedPolicy).values()), ledger.require(Scene))
+    yield from proxy_findings(proxies, runs, limits.min_proxy_retention)

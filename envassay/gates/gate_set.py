@@ -4,10 +4,13 @@ from envassay.gates.backend_agreement import backend_agreement
 from envassay.gates.baselines import baselines
 from envassay.gates.card import card
 from envassay.gates.collision_fidelity import collision_fidelity
+from envassay.gates.curriculum import curriculum
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.evaluation import evaluation
 from envassay.gates.evidence_rule import evidence_rule
+from envassay.gates.feasibility import feasibility
 from envassay.gates.gate import Phase
+from envassay.gates.identifiability import identifiability
 from envassay.gates.lineage import lineage
 from envassay.gates.observations import observations
 from envassay.gates.randomisation_provenance import randomisation_provenance
@@ -37,11 +40,14 @@ GATES = (
     evidence_rule,
     randomisation_provenance,
     randomisation_realised,
+    identifiability,
     episode_integrity,
     observations,
     sim_health,
     safety,
     backend_agreement,
+    feasibility,
+    curriculum,
     evaluation,
     card,
     review,

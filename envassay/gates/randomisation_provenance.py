@@ -1,43 +1,39 @@
-"""Every range says where it came from, evidence ranges stay inside their records, and the affordance survives them."""
+"""Every bound says where it came from and stays inside its record, and the affordance survives the ranges."""
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import expect, gate
+from envassay.gates.gate import NotChecked, equal, expect, gate
+from envassay.gates.variant_rule import rejection
+from envassay.manifests.axes import KINDS
 from envassay.manifests.design import Reconciliation
+from envassay.manifests.distribution import Admissibility, ContextPrior, TrainingDistribution, named
 from envassay.manifests.evidence import ScriptedEpisodes
 from envassay.manifests.ledger import Ledger
+from envassay.manifests.mutations import Variants
 from envassay.manifests.variants import AXES
 from envassay.manifests.verdicts import Finding
 
 MIN_EXTREME_SUCCESS = 0.75
 """Each corner of mass and friction is a quarter of the extremes, so one that never works must not pass."""
+ENDS = "{:g} to {:g}"
 
 
 @gate("randomisation-provenance")
-def randomisation_provenance(reconciled: Reconciliation, ledger: Ledger) -> Iterator[Finding]:
-    axes, facts = {axis.name: axis for axis in reconciled.axes}, {need.name: need for need in reconciled.needs}
-    for name in AXES:
-        axis, need = axes.get(name), facts.get(name)
-        backed = need is None or bool(need.fact and need.fact.validated)
-        yield expect(
-            bool(axis and axis.source and backed),
-            "provenance",
-            f"The provenance of {name}",
-            axis.provenance if axis and backed else "none",
-            "evidence" if need else "policy_default",
-            problem=f"No validated record gives a range for {name}.",
-            fix=need.fix if need else "Declare it under `scene` in the request.",
-        )
-        if axis and axis.recorded:
-            yield expect(
-                axis.recorded[0] <= axis.range[0] <= axis.range[1] <= axis.recorded[1],
-                "within-record",
-                f"The training range of {name}",
-                "{:g} to {:g}".format(*axis.range),
-                "{:g} to {:g}".format(*axis.recorded),
-                problem=f"The training range of {name} goes beyond what {axis.source} supports.",
-                fix=f"Narrow randomisation.{name}, or attest a wider range.",
-            )
+def randomisation_provenance(
+    reconciled: Reconciliation,
+    prior: ContextPrior,
+    chosen: TrainingDistribution,
+    admissible: Admissibility | None,
+    variants: Variants | None,
+    ledger: Ledger,
+) -> Iterator[Finding]:
+    findings = list(_provenance(reconciled, prior, chosen))
+    yield from findings
+    if admissible is None or variants is None:
+        if all(finding.verdict == "pass" for finding in findings):
+            raise NotChecked("The oracle has not run on the variants.")
+        return
+    yield from _admissible(chosen, admissible, variants)
     for scripted in ledger.every(ScriptedEpisodes).values():
         successes, episodes = scripted.oracle_at_extremes
         yield expect(
@@ -49,4 +45,73 @@ def randomisation_provenance(reconciled: Reconciliation, ledger: Ledger) -> Iter
             problem=f"At the extremes of the ranges the oracle succeeds in only {successes} of {episodes} episodes.",
             fix="Narrow the ranges to where the oracle works.",
             doubtful=not successes,
+        )
+    yield from _variants(variants)
+
+
+def _provenance(reconciled: Reconciliation, prior: ContextPrior, chosen: TrainingDistribution) -> Iterator[Finding]:
+    facts = {need.name: need for need in reconciled.needs}
+    for name in dict.fromkeys((*AXES, *(axis.name for axis in chosen.axes))):
+        axis, known, need = named(chosen.axes, name), named(prior.axes, name), facts.get(name)
+        backed = need is None or bool(need.fact and need.fact.validated)
+        yield expect(
+            bool(axis and axis.source and backed),
+            "provenance",
+            f"The provenance of {name}",
+            " and ".join(dict.fromkeys(axis.provenance)) if axis and backed else "none",
+            "evidence" if need else "stated",
+            problem=f"No validated record gives a range for {name}.",
+            fix=need.fix if need else "Declare it in the request.",
+        )
+        if axis and known and need:
+            yield expect(
+                known.range[0] <= axis.range[0] <= axis.range[1] <= known.range[1],
+                "within-record",
+                f"The training range of {name}",
+                ENDS.format(*axis.range),
+                ENDS.format(*known.range),
+                problem=f"The training range of {name} goes beyond what {axis.source} supports.",
+                fix=f"Narrow randomisation.{name}, or attest a wider range.",
+            )
+
+
+def _admissible(chosen: TrainingDistribution, admissible: Admissibility, variants: Variants) -> Iterator[Finding]:
+    for axis in chosen.axes:
+        for rule in (rule for rule in admissible.constraints if rule.axis == axis.name):
+            yield expect(
+                rule.range[0] <= axis.range[0] and axis.range[1] <= rule.range[1],
+                "admissible",
+                f"The training range of {axis.name}",
+                ENDS.format(*axis.range),
+                ENDS.format(*rule.range),
+                problem=f"The training range of {axis.name} is not admissible: {rule.reason}.",
+                fix=f"Narrow randomisation.{axis.name}.",
+            )
+        if KINDS[axis.name].group == "appearance":
+            yield equal(
+                "unseen",
+                f"What shows the policy {axis.name}",
+                "an image" if variants.images else "nothing",
+                "an image",
+                problem=f"{axis.name} is randomised, but no channel of the policy is an image.",
+                fix=f"Remove randomisation.{axis.name}, or give the policy a camera term.",
+            )
+
+
+def _variants(variants: Variants) -> Iterator[Finding]:
+    if not any(check.successes for check in variants.checks):
+        problem, fix = "The oracle succeeds on no variant.", "Mend reachability first."
+        yield equal(
+            "variant", "Variants with a success", 0, len(variants.checks), problem=problem, fix=fix, doubtful=True
+        )
+        return
+    for check in variants.checks:
+        name, reason = check.variant.id.rpartition("-")[0], rejection(check)
+        yield equal(
+            "variant",
+            f"The variant {check.variant.id}",
+            "rejected" if reason else "accepted",
+            "accepted",
+            problem=f"The variant with {name} at {check.variant.values[name]:.3g} is rejected: {reason}.",
+            fix="Narrow the range, or move the object or the camera.",
         )

@@ -7,16 +7,19 @@ from itertools import pairwise
 from envassay.gates.gate import INTERNAL, at_least, at_most, equal, gate
 from envassay.manifests.design import Scene
 from envassay.manifests.evidence import AxisRealised, Effect, RandomisationEvidence
-from envassay.manifests.variants import varies
 from envassay.manifests.verdicts import Finding
 
 FALSE_ALARM = 1e-6
 KOLMOGOROV = math.sqrt(-math.log(FALSE_ALARM / 2) / 2)
-MIN_SPREAD = 0.25
-"""Uniform draws give a third; over the 700 or more pairs that are read, this is nine standard errors below it."""
+MIN_SPREAD = 0.75
+"""Of what the declared distribution gives. Over the 700 or more pairs read, that is six standard errors off."""
+MAX_CORRELATION_GAP = 0.15
+"""Five standard errors of a correlation over the 1,536 resets that are read and the 4,000 that it is compared with."""
 ROUNDING = 1e-3
 MIN_EFFECT = 0.5
 """Of each step in the value that was set. A masked axis shows none, and a working one all of it."""
+OVERRIDDEN = "Look in the robot's model for a geom priority or a contact pair that overrides the object's."
+FIXES = {"friction": OVERRIDDEN, "contact_stiffness": f"Keep it within what runtime.dt allows. {OVERRIDDEN}"}
 
 
 @gate("randomisation-realised", per_backend=True)
@@ -30,10 +33,13 @@ def randomisation_realised(evidence: RandomisationEvidence, scene: Scene) -> Ite
             ROUNDING,
             fix=INTERNAL,
         )
-        if varies(axis):
+        if axis.varies:
             yield from _distribution(realised)
+    for pair, (read, declared) in zip(scene.correlations, evidence.correlations, strict=True):
+        what = f"The gap between the correlation of {' and '.join(pair.axes)} and the declared one"
+        yield at_most("correlation", what, abs(read - declared), MAX_CORRELATION_GAP, fix=INTERNAL)
     for field, gap in evidence.recompiled.items():
-        what = f"The relative gap in {field} to a model compiled at the same mass"
+        what = f"The relative gap in {field} to a model compiled with the same object"
         yield at_most("derived-constants", what, gap, ROUNDING, fix=INTERNAL)
     yield from map(_effect, evidence.effects)
     for what in evidence.effects_unmeasured:
@@ -47,17 +53,18 @@ def _distribution(axis: AxisRealised) -> Iterator[Finding]:
     spreads = axis.spread_across_resets, axis.spread_across_worlds, axis.spread_across_seeds
     for across, spread in zip(("resets", "worlds", "seeds"), spreads, strict=True):
         what = f"The spread of {axis.name} across {across}, over its range"
-        yield at_least(f"frozen-across-{across}", what, spread, MIN_SPREAD, fix=INTERNAL)
+        yield at_least(f"frozen-across-{across}", what, spread, MIN_SPREAD * axis.declared_spread, fix=INTERNAL)
     what = f"The distance between {axis.name} at early and at late resets"
     yield at_most("compounding", what, axis.late_shift, KOLMOGOROV * math.sqrt(4 / axis.samples), fix=INTERNAL)
     what = f"The distance between {axis.name} and its declared distribution"
-    yield at_most("distribution", what, axis.uniform_distance, KOLMOGOROV / math.sqrt(axis.samples), fix=INTERNAL)
+    yield at_most("distribution", what, axis.declared_distance, KOLMOGOROV / math.sqrt(axis.samples), fix=INTERNAL)
 
 
 def _effect(effect: Effect) -> Finding:
     steps = [
         (b - a) / (high - low)
         for (a, b), (low, high) in zip(pairwise(effect.shown), pairwise(effect.set_to), strict=True)
+        if high > low
     ]
     values = [", ".join(f"{value:.3g}" for value in series) for series in (effect.set_to, effect.shown)]
     return at_least(
@@ -66,5 +73,5 @@ def _effect(effect: Effect) -> Finding:
         math.nan if any(map(math.isnan, steps)) else min(steps),
         MIN_EFFECT,
         problem=f"With {effect.axis} set to {values[0]}, the physics shows {values[1]} {effect.where}.",
-        fix="Look in the robot's model for a geom priority or a contact pair that overrides the object's.",
+        fix=FIXES.get(effect.axis, INTERNAL),
     )

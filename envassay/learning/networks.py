@@ -38,6 +38,42 @@ class Critic(DeterministicMixin, Model):
         return self.net(inputs["states"]), {}
 
 
-def export_policy(actor: Actor, mean: Tensor, variance: Tensor) -> bytes:
-    tensors = {**actor.net.state_dict(), "input_mean": mean.float(), "input_std": variance.float().sqrt() + 1e-8}
+class SquashedActor(Model):
+    """skrl's Gaussian only clamps, which leaves SAC's entropy counting actions that cannot be taken."""
+
+    def __init__(self, hidden: Sequence[int], device: torch.device, **spaces: Space[Any]) -> None:
+        Model.__init__(self, device=device, **spaces)
+        *body, self.mean = perceptron(self.num_observations, hidden, self.num_actions)
+        self.body, self.log_std = (
+            nn.Sequential(*body),
+            nn.Linear((self.num_observations, *hidden)[-1], self.num_actions),
+        )
+        with torch.no_grad():
+            for parameter in (*self.mean.parameters(), *self.log_std.parameters()):
+                parameter.mul_(0.05)
+
+    def compute(self, inputs: dict[str, Tensor], role: str = "") -> tuple[Tensor, dict[str, Tensor]]:
+        features = self.body(inputs["observations"])
+        return self.mean(features), {"log_std": (self.log_std(features) + INITIAL_LOG_STD).clamp(-5, 1)}
+
+    def act(self, inputs: dict[str, Tensor], *, role: str = "") -> tuple[Tensor, dict[str, Tensor]]:
+        mean, outputs = self.compute(inputs, role)
+        bell = torch.distributions.Normal(mean, outputs["log_std"].exp(), validate_args=False)
+        drawn = bell.rsample()
+        stretch = torch.distributions.TanhTransform().log_abs_det_jacobian(drawn, drawn.tanh())
+        return drawn.tanh(), {"log_prob": (bell.log_prob(drawn) - stretch).sum(-1, keepdim=True)}
+
+
+class ActionCritic(DeterministicMixin, Model):
+    def __init__(self, hidden: Sequence[int], device: torch.device, **spaces: Space[Any]) -> None:
+        Model.__init__(self, device=device, **spaces)
+        DeterministicMixin.__init__(self)
+        self.net = perceptron(self.num_states + self.num_actions, hidden, 1)
+
+    def compute(self, inputs: dict[str, Tensor], role: str) -> tuple[Tensor, dict[str, Tensor]]:
+        return self.net(torch.cat([inputs["states"], inputs["taken_actions"]], -1)), {}
+
+
+def export(net: nn.Module, mean: Tensor, std: Tensor, **flags: Tensor) -> bytes:
+    tensors = {**net.state_dict(), "input_mean": mean.float(), "input_std": std.float(), **flags}
     return save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})

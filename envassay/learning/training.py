@@ -1,56 +1,45 @@
-"""Trains one seed on an environment, watching its episodes as they end."""
+"""Trains one seed by the requested strategy, curriculum and adaptation mode."""
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor
 
-from envassay.learning.ppo import Learner
+from envassay.learning.adaptation import Informed, with_encoder
+from envassay.learning.cloning import CloningLearner
+from envassay.learning.curricula import Uniform, Validate, start_curriculum
+from envassay.learning.learner import Learner, Trainable
+from envassay.learning.ppo import PpoLearner
+from envassay.learning.sac import SacLearner
+from envassay.learning.watching import WINDOW, Watched
+from envassay.manifests.axes import Interval
+from envassay.manifests.design import ObservationDesign, RewardDesign
+from envassay.manifests.evidence import Health
 from envassay.manifests.learning import CurvePoint
-from envassay.manifests.request import Training
-from envassay.manifests.variants import CELL_AXES, QUARTERS
-from envassay.mdp.environment import Environment, Observation, Transition
+from envassay.manifests.mutations import CurriculumRun, VariantCheck
+from envassay.manifests.strategies import Adaptation, Cloning, Curriculum, Ppo, Training
+from envassay.mdp.environment import Environment
 from envassay.mdp.policy import Policy
-from envassay.mdp.resets import cells_of
+from envassay.tasks.blueprint import Blueprint
 
-WINDOW = 300
-"""Episodes behind the success rate that may stop training."""
 QUIETEN_AT = 0.7
 """From this success rate on, exploration noise is withdrawn, so that the policy cannot come to rely on it."""
 REHEARSE_EVERY, REHEARSAL_WORLDS = 3, 96
 
 
-class Watched:
-    """Counts on the device, so that watching costs a GPU one transfer an update."""
-
-    def __init__(self, env: Environment) -> None:
-        self.env, self.worlds, self.device, self.action_size = env, env.worlds, env.device, env.action_size
-        self.visited = torch.zeros(QUARTERS ** len(CELL_AXES), dtype=torch.bool, device=env.device)
-        self._places = QUARTERS ** torch.arange(len(CELL_AXES), device=env.device).flip(0)
-        self._counts = torch.zeros(2, dtype=torch.long, device=env.device)
-        self._recent: deque[list[int]] = deque()
-
-    def reset(self, seed: int) -> Observation:
-        return self.env.reset(seed)
-
-    def step(self, action: Tensor) -> Transition:
-        self.visited.index_fill_(0, (cells_of(self.env.context) * self._places).sum(-1), True)
-        from_home = self.env.approach < 0
-        transition = self.env.step(action)
-        ended = (transition.terminated | transition.truncated) & from_home
-        self._counts += torch.stack([(transition.success & ended).sum(), ended.sum()])
-        return transition
-
-    def recent_success(self) -> tuple[float, int]:
-        """The rate, and over how many episodes. Call it once an update."""
-        self._recent.append(self._counts.tolist())
-        self._counts.zero_()
-        while sum(episodes for _, episodes in self._recent) - self._recent[0][1] >= WINDOW:
-            self._recent.popleft()
-        successes, episodes = map(sum, zip(*self._recent, strict=True))
-        return successes / max(1, episodes), episodes
+@dataclass(frozen=True)
+class Setup:
+    blueprint: Blueprint
+    settings: Training
+    worlds: int = 128
+    rewards: RewardDesign | None = None
+    observations: ObservationDesign | None = None
+    curriculum: Curriculum = field(default_factory=Curriculum)
+    pool: Sequence[VariantCheck] = ()
+    validate: Validate = lambda _: ()
+    adaptation: Adaptation = field(default_factory=Adaptation)
+    adapted: Sequence[str] = ()
+    """The axes that the identifiability audit left to an encoder."""
 
 
 @dataclass(frozen=True)
@@ -59,35 +48,72 @@ class Trained:
     curve: list[CurvePoint]
     stopped_early: bool
     cells_visited: list[int]
+    seen: dict[str, Interval]
+    curriculum: CurriculumRun
+    encoder_errors: dict[str, float]
+    health: Health
 
 
-def train(
-    env: Environment, rehearsal: Environment, settings: Training, seed: int, on_update: Callable[[CurvePoint], None]
-) -> Trained:
-    """It stops early on the success of the mean action in `rehearsal`, since that is what is evaluated and deployed."""
-    watched = Watched(env)
-    learner, curve, solved = Learner(watched, settings, seed), [], False
+def train(setup: Setup, seed: int, on_update: Callable[[CurvePoint], None] = lambda _: None) -> Trained:
+    """It stops early on the mean action's success over the whole distribution, since that is what is deployed."""
+    blueprint, settings, schedule = setup.blueprint, setup.settings, setup.curriculum.schedule
+    shares = [settings.grasp_starts, *(p.grasp_starts or 0 for p in schedule if setup.curriculum.tier == "static")]
+    terms = blueprint.rewards(setup.rewards), blueprint.observations(setup.observations)
+    env = blueprint.environment(setup.worlds, *terms, grasp_starts=max(shares))
+    rehearsal = blueprint.environment(REHEARSAL_WORLDS, observations=blueprint.observations(setup.observations))
+    curriculum = start_curriculum(env, setup.curriculum, settings.grasp_starts, setup.pool, setup.validate, seed)
+    watched, columns = Watched(env, curriculum), [env.resets.contexts.names.index(name) for name in setup.adapted]
+    learner = _learner(setup, env, Informed(watched, columns) if columns else watched, seed)
+
+    curve, solved = [], False
     for update in learner.updates():
-        success, episodes = watched.recent_success()
+        (success, episodes), rehearsed = watched.recent_success(), None
+        if isinstance(learner, CloningLearner):  # the episodes that were watched are the oracle's
+            success = rehearsed = _rehearse(rehearsal, learner.policy(), columns, seed + update.steps)
         curve.append(CurvePoint(steps=update.steps, success=success, mean_reward=update.mean_reward))
         on_update(curve[-1])
-        if episodes < WINDOW or success < QUIETEN_AT:
-            continue
-        learner.quieten()
-        if success >= settings.stop_at and len(curve) % REHEARSE_EVERY == 0:
-            policy = Policy(learner.policy(), env.device)
-            if solved := _rehearse(rehearsal, policy, seed + update.steps) >= settings.stop_at:
-                break
-    return Trained(learner.policy(), curve, solved, watched.visited.nonzero()[:, 0].tolist())
+        curriculum.advance(update.steps)
+        if rehearsed is None and episodes >= WINDOW and success >= QUIETEN_AT:
+            learner.quieten()
+            if success >= settings.stop_at and len(curve) % REHEARSE_EVERY == 0 and curriculum.may_stop:
+                rehearsed = _rehearse(rehearsal, learner.policy(), columns, seed + update.steps)
+        if solved := rehearsed is not None and rehearsed >= settings.stop_at and curriculum.may_stop:
+            break
+
+    policy, errors, played = learner.policy(), list[float](), curriculum.record()
+    if columns:
+        env.resets.steer, env.resets.starts, watched.curriculum = None, None, Uniform(env)
+        policy, errors = with_encoder(watched, policy, columns, setup.adaptation, seed + 1)
+    return Trained(
+        policy=policy,
+        curve=curve,
+        stopped_early=solved,
+        cells_visited=watched.visited.nonzero()[:, 0].tolist(),
+        seen=watched.seen(),
+        curriculum=played,
+        encoder_errors=dict(zip(setup.adapted, errors, strict=True)),
+        health=Health.total([env.health(), rehearsal.health()]),
+    )
 
 
-def _rehearse(env: Environment, policy: Policy, seed: int) -> float:
+def _learner(setup: Setup, env: Environment, wrapped: Trainable, seed: int) -> Learner:
+    own = setup.settings.resolved
+    if isinstance(own, Cloning):
+        oracle = setup.blueprint.oracle(env)
+        return CloningLearner(wrapped, lambda: oracle(env.state), setup.settings.steps, own, seed)
+    if isinstance(own, Ppo):
+        return PpoLearner(wrapped, setup.settings, own, seed)
+    return SacLearner(wrapped, setup.settings, own, seed)
+
+
+def _rehearse(env: Environment, exported: bytes, columns: list[int], seed: int) -> float:
     """The success rate over one episode a world, from the training distribution."""
-    env.auto_reset, observation = False, env.reset(seed)
+    env.auto_reset, observation, policy = False, env.reset(seed), Policy(exported, env.device)
     won = env.frame["success"]
     running = ~won
     while running.any():
-        transition = env.step(policy(observation["policy"]), running)
+        seen = torch.cat([observation["policy"], env.context[:, columns]], -1)
+        transition = env.step(policy(seen, env.frame["elapsed"] == 0), running)
         won, observation = won | (running & transition.success), transition.observation
         running = running & ~(transition.terminated | transition.truncated)
     return float(won.float().mean())

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from envassay.manifests.axes import Distribution
 from envassay.manifests.record import Digest, Quat, Record, Stored, Vec3
 
 
@@ -20,6 +21,7 @@ class Quantity(Cited):
     value: float
     range: tuple[float, float] | None
     unit: str
+    distribution: Distribution = "uniform"
 
 
 class Grasp(Cited):
@@ -105,7 +107,7 @@ class Origin(Record):
 
     name: str
     digest: Digest
-    kind: Literal["file", "package", "revision"]
+    kind: Literal["file", "package", "revision", "log", "posterior"]
 
 
 class AssetEvidence(Stored):
@@ -132,6 +134,8 @@ class AssetEvidence(Stored):
     layout: Placements | None
     nonvisual: dict[str, Quantity]
     """Those that a sensor model can use, in SI units."""
+    inferred: dict[str, Quantity]
+    """An accepted posterior's axes, besides mass and friction."""
     scenarios: tuple[str, ...]
     foreign_runtimes: tuple[ForeignRuntime, ...]
     origins: tuple[Origin, ...]

@@ -6,11 +6,15 @@ from pydantic import BaseModel
 
 from envassay.manifests import (
     asset,
+    audits,
     design,
+    distribution,
     evidence,
     fidelity,
     learning,
     measurements,
+    mutations,
+    posterior,
     release,
     request,
     rewards,
@@ -24,19 +28,9 @@ from envassay.manifests.ledger import Ledger
 from envassay.manifests.record import Stored
 
 MODULES: tuple[ModuleType, ...] = (
-    asset,
-    design,
-    evidence,
-    fidelity,
-    learning,
-    ledgers,
-    measurements,
-    release,
-    request,
-    rewards,
-    robot,
+    *(asset, audits, design, distribution, evidence, fidelity, learning, ledgers, measurements, mutations, posterior),
+    *(release, request, rewards, robot, safety, store),
 )
-MODULES += (safety, store)
 STORED: dict[str, type[Stored]] = {
     name: kind
     for module in MODULES

@@ -3,9 +3,12 @@
 from typing import Literal
 
 from envassay.manifests.asset import Cited, Grasp, Quantity, Viewpoint
+from envassay.manifests.axes import Axis
+from envassay.manifests.distribution import Correlation
 from envassay.manifests.record import Digest, Quat, Record, Stored, Vec3
-from envassay.manifests.request import Action, EvaluationProtocol, Placement, Success, Timing, Training, Wandb
+from envassay.manifests.request import Action, EvaluationProtocol, Placement, Success, Timing, Wandb
 from envassay.manifests.robot import Attestation, Embodiment, Gripper, Safety
+from envassay.manifests.strategies import Adaptation, Curriculum, Training
 from envassay.manifests.terms import Actions, CommandTerm, ObservationGroups, Rewards, Terms
 
 Files = dict[str, Digest]
@@ -57,8 +60,6 @@ class TaskDesign(Stored):
     command: CommandTerm | None
     resets: Terms | None
     terminations: Terms
-    mass: tuple[float, float] | None
-    friction: tuple[float, float] | None
     code: Files
     """The project's Python files, when the behaviour, the oracle or one of these terms needs them."""
 
@@ -72,16 +73,6 @@ class RewardDesign(Stored):
 class ProbeDesign(Stored):
     seed: int
     gamma: float
-
-
-class Axis(Record):
-    name: str
-    unit: str
-    range: tuple[float, float]
-    provenance: Literal["evidence", "policy_default"]
-    source: str
-    recorded: tuple[float, float] | None = None
-    """The evidence's own range."""
 
 
 class Need(Record):
@@ -121,7 +112,6 @@ class Reconciliation(Stored):
     conflicts: tuple[str, ...]
     """Why the asset or the robot cannot serve the behaviour at all."""
     grasp: Grasp | None
-    axes: tuple[Axis, ...]
     commanded_speed: float
     max_tool_speed: float
 
@@ -160,6 +150,7 @@ class Scene(Stored):
     embodiment: Embodiment
     safety: Safety
     axes: tuple[Axis, ...]
+    correlations: tuple[Correlation, ...]
     grasp: Grasp | None
     """With the tool's offset and the half turn that suits the arm applied."""
     travel: Travel | None
@@ -201,6 +192,14 @@ class TrainingDesign(Stored):
     worlds: int
     training: Training
     wandb: Wandb
+
+
+class CurriculumDesign(Stored):
+    curriculum: Curriculum
+
+
+class AdaptationDesign(Stored):
+    adaptation: Adaptation
 
 
 class EvaluationDesign(Stored):

@@ -147,13 +147,14 @@ class AxisRealised(Record):
     low: float
     high: float
     """The extremes that were read back."""
+    declared_spread: float
     spread_across_worlds: float
     spread_across_resets: float
     spread_across_seeds: float
     """Each a mean absolute difference between pairs, as a share of the range. Uniform draws give a third."""
     late_shift: float
     """The Kolmogorov-Smirnov distance between early and late resets."""
-    uniform_distance: float
+    declared_distance: float
     """The same distance between all resets and the declared distribution."""
     samples: int
     worst_target: float
@@ -171,8 +172,10 @@ class Effect(Record):
 
 class RandomisationEvidence(Simulated):
     axes: tuple[AxisRealised, ...]
+    correlations: tuple[tuple[float, float], ...]
+    """For each declared pair, that of the values which were read back, and the one that they should have."""
     recompiled: dict[str, float]
-    """By model field, the largest relative difference from a model freshly compiled at the same mass."""
+    """By model field, the largest relative difference from a model freshly compiled with the same object."""
     effects: tuple[Effect, ...]
     effects_unmeasured: tuple[str, ...]
 

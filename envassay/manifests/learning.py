@@ -2,9 +2,12 @@
 
 from typing import Literal
 
+from envassay.manifests.axes import Interval
 from envassay.manifests.evidence import Simulated, Tape
+from envassay.manifests.mutations import CurriculumRun
 from envassay.manifests.record import Digest, Record, Stored
 from envassay.manifests.safety import Violations
+from envassay.manifests.strategies import Strategy
 from envassay.manifests.variants import Variant
 
 
@@ -19,13 +22,13 @@ class WandbPlan(Stored):
 class CurvePoint(Record):
     steps: int
     success: float
-    """Over recent training episodes from the home pose, with exploration noise."""
+    """Over recent training episodes from the home pose, with exploration noise. In cloning, of the mean action."""
     mean_reward: float
 
 
 class TrainedPolicy(Simulated):
     seed: int
-    strategy: Literal["ppo"] = "ppo"
+    strategy: Strategy
     policy: Digest
     """A safetensors file in the store."""
     steps: int
@@ -33,6 +36,11 @@ class TrainedPolicy(Simulated):
     stopped_early: bool
     curve: tuple[CurvePoint, ...]
     cells_visited: tuple[int, ...]
+    seen: dict[str, Interval]
+    """The extremes of each axis over every training episode."""
+    curriculum: CurriculumRun
+    encoder_errors: dict[str, float]
+    """For each axis that it adapts to, the share of the variance that its encoder leaves at the end of new episodes."""
     wandb_group: str
     wandb_steps: int
     """The last step that W&B's own summary held when the run finished."""
@@ -64,6 +72,8 @@ class PolicyEpisodes(Simulated):
     peaks: dict[str, tuple[float, ...]]
     """By safety monitor, each episode's highest load as a share of the limit."""
     tape: Tape
+    proxies: dict[str, tuple[int, int]]
+    """Successes and episodes, by the id of a proxy variant."""
 
 
 class Rate(Record):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
 
 from envassay.manifests.asset import AssetEvidence, Quantity
+from envassay.manifests.axes import TypedDistribution
 from envassay.manifests.record import Positive, Record, Stored
 from envassay.manifests.si_units import NONVISUAL_UNITS, SiUnit, to_si
 
@@ -96,14 +97,17 @@ class Measured(Record):
         return self
 
 
-class Mass(Measured):
+class Ranged(Measured):
+    range: tuple[Amount, Amount]
+    distribution: TypedDistribution = "uniform"
+
+
+class Mass(Ranged):
     si_unit: ClassVar[SiUnit] = "kg"
-    range: tuple[Amount, Amount]
 
 
-class Friction(Measured):
+class Friction(Ranged):
     si_unit: ClassVar[SiUnit] = "dimensionless"
-    range: tuple[Amount, Amount]
 
 
 class GripForce(Measured):
@@ -137,6 +141,8 @@ class Measurements(Stored):
     acoustic_absorption: AcousticAbsorption | None = None
     electrical_conductivity: ElectricalConductivity | None = None
     layout: Layout | None = None
+    posterior: Annotated[str, Field(pattern=r"^p[0-9a-f]{11}$")] | None = None
+    """The id of a result of `envassay posterior`, whose ranges then replace the recorded ones."""
     accept_proposals: bool | tuple[str, ...] = False
     """All of them, none, or a list out of PROPOSALS and single grasp ids."""
 
@@ -156,7 +162,7 @@ class Measurements(Stored):
             return bool({"grasps", "viewpoints"} & set(self.accept_proposals) or self.named_grasps)
         return name not in PROPOSALS and "grasps" in self.accept_proposals
 
-    @field_validator("mass", "friction", "grip_force", "layout", *NONVISUAL_UNITS, mode="before")
+    @field_validator("mass", "friction", "grip_force", "layout", "posterior", *NONVISUAL_UNITS, mode="before")
     @classmethod
     def _unfilled_is_absent(cls, given: Any) -> Any:
         if isinstance(given, dict):
@@ -184,6 +190,7 @@ def measurements_template(evidence: AssetEvidence) -> str:
 # Fill in what you know, then run `envassay attest`. An entry left empty counts as not given.
 # Write numbers with a decimal point. A range is [low, high], contains the value, and is what training randomises over.
 # method: measured, manufacturer_specification, computed_from_measured_density or assumed.
+# Mass and friction may also have a distribution: uniform (the default), log_uniform, normal or triangular.
 
 # The whole object, in kg, g or lb.{_hint(evidence.mass, " kg")}
 mass:

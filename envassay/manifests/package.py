@@ -98,6 +98,7 @@ def open_package(root: Path) -> Package:
         scenarios=read_scenarios(physics),
         foreign_runtimes=(*drafted.foreign_runtimes, *([isaac.runtime] if isaac else ())),
         origins=drafted.origins,
+        inferred=drafted.inferred,
         unused=(
             *drafted.losses,
             *unused_properties(material, friction),

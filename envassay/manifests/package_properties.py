@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envassay.manifests.asset import Disagreement, Quantity, Seal
+from envassay.manifests.axes import distribution_named
 from envassay.manifests.errors import InputError
 from envassay.manifests.si_units import SiUnit, rounded, to_si
 from envassay.manifests.upstream import (
@@ -74,6 +75,8 @@ def read_mass(
         # A range that nobody validated must not ride on a validated value.
         ranges = (r.range for r in records if r.range and (r.validated or not mass.validated))
         mass = _with_range(mass, next(ranges, None))
+    for record in (record for record in records if record.validated and record.range == mass.range):
+        mass = mass.model_copy(update={"distribution": record.distribution})
     return mass, disagreements
 
 
@@ -176,6 +179,7 @@ def _property(root: Path, index: int, record: PropertyRecord, si: SiUnit, fallba
         value=value,
         range=ends,
         unit=si,
+        distribution=distribution_named(record.distribution) or "uniform",
     )
 
 

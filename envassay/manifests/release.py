@@ -4,12 +4,16 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from envassay.manifests.design import Axis, Files, Plan
+from envassay.manifests.audits import AxisIntervals, Identifiability
+from envassay.manifests.design import Files, Plan
+from envassay.manifests.distribution import Admissibility, ContextPrior, TrainingDistribution
 from envassay.manifests.evidence import RuntimeIdentity, Sensor, Simulated
 from envassay.manifests.learning import Evaluation, WandbPlan
+from envassay.manifests.mutations import Proxy
 from envassay.manifests.record import Backend, Digest, Record, Stored
 from envassay.manifests.request import Action, Success
 from envassay.manifests.robot import Safety
+from envassay.manifests.strategies import Curriculum, Strategy
 from envassay.manifests.terms import RewardTerm
 from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.verdicts import GateResult
@@ -88,7 +92,9 @@ class Environment(Record):
     thresholds: Thresholds
     gates: tuple[GateResult, ...]
     runtime: tuple[RuntimeIdentity, ...]
-    adaptation_mode: Literal["robust"] = "robust"
+    adaptation_mode: Literal["robust", "adaptive"]
+    """As trained: robust also when adaptive was requested and no axis is identifiable."""
+    identifiability: Identifiability
     action: Action
     plan: Plan
     """The action terms, the command with its payload for inference, the resets and the success test."""
@@ -99,8 +105,15 @@ class Environment(Record):
     success: Success
     terminations: tuple[str, ...]
     safety: Safety
-    randomisation: tuple[Axis, ...]
+    context_prior: ContextPrior
+    admissibility: Admissibility
+    randomisation: TrainingDistribution
+    feasibility: tuple[AxisIntervals, ...]
+    curriculum: Curriculum
+    strategy: Strategy
     evaluation: Evaluation
+    proxy_audit: dict[Proxy, tuple[int, int]]
+    """Successes and episodes."""
     wandb: WandbPlan
     commands: Contracts
     decision: Decision

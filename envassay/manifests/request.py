@@ -3,9 +3,11 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
 
-from envassay.manifests.record import Backend, Fraction, NonNegative, Positive, Quat, Record, Stored
+from envassay.manifests.distribution import Randomisation
+from envassay.manifests.record import Backend, NonNegative, Positive, Quat, Record, Stored
+from envassay.manifests.strategies import Adaptation, Curriculum, Training
 from envassay.manifests.terms import Actions, CommandTerm, Name, ObservationGroups, Rewards, Terms
 from envassay.manifests.thresholds import Thresholds
 
@@ -91,35 +93,6 @@ class Action(Record):
     """Radians commanded by an action of 1."""
 
 
-class Randomisation(Record):
-    """Training ranges in SI units. Each defaults to the recorded range and must lie inside it."""
-
-    mass: tuple[Positive, Positive] | None = None
-    friction: tuple[Positive, Positive] | None = None
-
-    @field_validator("mass", "friction")
-    @classmethod
-    def _ordered(cls, bounds: tuple[float, float] | None) -> tuple[float, float] | None:
-        if bounds and bounds[0] > bounds[1]:
-            raise ValueError("should be [low, high]")
-        return bounds
-
-
-class Training(Record):
-    gamma: Annotated[float, Field(ge=0.5, le=0.995)] = 0.97
-    """Cyclic cheats run until γ^t < 0.01, which is what bounds it."""
-    steps: Annotated[int, Field(ge=1)] = 1_000_000
-    """The most control steps a seed may use, over all worlds."""
-    stop_at: Positive = 0.96
-    """A seed stops early once its mean action has this success rate on training starts. Above 1 it never does."""
-    grasp_starts: Annotated[Fraction, Field(le=0.9)] = 0.4
-    """The share of training episodes that start from a state on the oracle's way to the goal."""
-    rollout: Annotated[int, Field(ge=2, le=1024)] = 16
-    epochs: Annotated[int, Field(ge=1, le=100)] = 5
-    learning_rate: Positive = 2e-3
-    hidden: Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)] = (64, 64)
-
-
 class EvaluationProtocol(Record):
     episodes_per_variant: Annotated[int, Field(ge=1, le=1000)] = 8
     resamples: Annotated[int, Field(ge=1000, le=100_000)] = 5000
@@ -160,8 +133,20 @@ class Request(Stored):
     """Replaces the behaviour's defaults."""
     randomisation: Randomisation = Field(default_factory=Randomisation)
     training: Training = Field(default_factory=Training)
+    curriculum: Curriculum = Field(default_factory=Curriculum)
+    adaptation: Adaptation = Field(default_factory=Adaptation)
     evaluation: EvaluationProtocol = Field(default_factory=EvaluationProtocol)
     thresholds: Thresholds = Field(default_factory=Thresholds)
     wandb: Wandb = Field(default_factory=Wandb)
     probe_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds the probes' starts and the exploit search."""
+
+    @field_validator("curriculum")
+    @classmethod
+    def _suits_the_training(cls, curriculum: Curriculum, info: ValidationInfo) -> Curriculum:
+        training: Training = info.data.get("training", Training())
+        if curriculum.replays and training.strategy.startswith("imitation"):
+            raise ValueError(f"{curriculum.tier} needs the policy's own regret, and in cloning only the oracle acts")
+        if curriculum.tier == "static" and sum(phase.steps for phase in curriculum.schedule) >= training.steps:
+            raise ValueError("the schedule lasts as long as training.steps, so the whole distribution is never reached")
+        return curriculum

@@ -13,6 +13,8 @@ class Thresholds(Record):
     min_oracle_success: Fraction = 0.95
     min_success_iqm: Fraction = 0.8
     """On the lower bound of the interval."""
+    min_proxy_retention: Fraction = 0.5
+    """Success on the variants of a proxy, as a share of that on the held-out variants."""
     min_seeds: Annotated[int, Field(ge=1)] = 5
     max_penetration: Positive = 0.002
     max_shell_distance: Positive = 0.003

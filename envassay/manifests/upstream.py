@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from envassay.manifests.asset import ForeignRuntime, Origin
+from envassay.manifests.asset import ForeignRuntime, Origin, Quantity
 
 SIMREADY = "simready-asset-manifest"
 PHYSICS = "physics-articulation-manifest"
@@ -74,6 +74,7 @@ class DraftExtension(Open):
     origins: tuple[Origin, ...] = ()
     losses: tuple[str, ...] = ()
     foreign_runtimes: tuple[ForeignRuntime, ...] = ()
+    inferred: dict[str, Quantity] = Field(default_factory=dict)
 
 
 class Extensions(Open):
@@ -237,6 +238,7 @@ class PropertyRecord(Reviewed):
     range_low: Number | None = None
     range_high: Number | None = None
     range: tuple[Number | None, Number | None] | None = None
+    distribution: Any = None
     method: str | None = None
 
 

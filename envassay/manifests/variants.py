@@ -1,14 +1,16 @@
 """Which parts of the context space training may use, and which are held out for evaluation.
 
-Each of four axes is cut into quarters. A cell is held out when the exclusive-or of its four quarter numbers is zero,
-so training sees every combination of any three axes and never a held-out combination of all four.
+Each of four axes is cut into equally likely quarters. A cell is held out when the exclusive-or of its four quarter
+numbers is zero, so training sees every combination of any three axes and never a held-out combination of all four.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import product
+from operator import xor
 
-from envassay.manifests.design import Axis
-from envassay.manifests.record import Record
+from envassay.manifests.axes import Axis
+from envassay.manifests.record import Digest, Record, canonical_json, sha256
 
 QUARTERS = 4
 CELL_AXES = ("mass", "friction", "x", "y")
@@ -22,14 +24,20 @@ class Variant(Record):
     id: str
     cell: tuple[int, int, int, int]
     ranges: dict[str, tuple[float, float]]
-
-
-def varies(axis: Axis) -> bool:
-    return axis.range[1] > axis.range[0]
+    checksum: Digest
 
 
 def cell_number(cell: Sequence[int]) -> int:
     return sum(quarter * QUARTERS**place for place, quarter in enumerate(reversed(cell)))
+
+
+def is_held_out(cell: Sequence[int]) -> bool:
+    return reduce(xor, cell) == 0
+
+
+def cell_of(axes: Sequence[Axis], values: Mapping[str, float]) -> tuple[int, ...]:
+    shares = (axis.share(values[axis.name]) for axis in axes[: len(CELL_AXES)])
+    return tuple(min(int(share * QUARTERS), QUARTERS - 1) for share in shares)
 
 
 def held_out_variants(axes: Sequence[Axis]) -> tuple[Variant, ...]:
@@ -38,18 +46,14 @@ def held_out_variants(axes: Sequence[Axis]) -> tuple[Variant, ...]:
     cells = set()
     for m, f in product(range(QUARTERS), repeat=2):
         x = _ALPHA[m] ^ _BETA[f]
-        mass, friction = m * varies(by_name["mass"]), f * varies(by_name["friction"])
+        mass, friction = m * by_name["mass"].varies, f * by_name["friction"].varies
         cells.add((mass, friction, x, mass ^ friction ^ x))
-    return tuple(
-        Variant(
-            id="m{}-f{}-x{}-y{}".format(*cell),
-            cell=cell,
-            ranges={name: quarter_range(by_name[name], quarter) for name, quarter in zip(CELL_AXES, cell, strict=True)},
-        )
-        for cell in sorted(cells)
-    )
-
-
-def quarter_range(axis: Axis, quarter: int) -> tuple[float, float]:
-    low, high = axis.range
-    return low + (high - low) * quarter / QUARTERS, low + (high - low) * (quarter + 1) / QUARTERS
+    variants = []
+    for cell in sorted(cells):
+        ranges = {
+            name: (by_name[name].quantile(quarter / QUARTERS), by_name[name].quantile((quarter + 1) / QUARTERS))
+            for name, quarter in zip(CELL_AXES, cell, strict=True)
+        }
+        name = "m{}-f{}-x{}-y{}".format(*cell)
+        variants.append(Variant(id=name, cell=cell, ranges=ranges, checksum=sha256(canonical_json(ranges))))
+    return tuple(variants)

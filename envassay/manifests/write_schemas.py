@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from envassay.manifests.catalogue import WRITTEN
+from envassay.manifests.strategies import training_options
 from envassay.manifests.upstream import UPSTREAM_RECORDS
 
 FOLDER = Path(__file__).parent / "schemas"
@@ -14,7 +15,7 @@ def schemas() -> dict[str, str]:
     ours = {re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower(): kind for name, kind in WRITTEN.items()}
     theirs = {f"upstream-{name}": kind for name, kind in UPSTREAM_RECORDS.items()}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {
+    return {"training_options.json": json.dumps(training_options(), indent=1) + "\n"} | {
         f"{name}.schema.json": json.dumps(dialect | kind.model_json_schema(), indent=1, ensure_ascii=False) + "\n"
         for name, kind in (ours | theirs).items()
     }

@@ -6,19 +6,54 @@ import torch
 from torch import Tensor
 
 from envassay.assets import names
+from envassay.mdp.dynamics import Values
 from envassay.mdp.layout import Layout
-from envassay.sim.backend import Sim
+from envassay.sim.backend import Hits, Sim, select
 from envassay.terms.rotations import rotate
 
 AMBIENT = 0.3
+MAX_DISTRACTOR_RADIUS = 0.04
 
 
 class RayCamera:
+    """A distractor is a ball of the asset's colour beside it on the table. Only the camera sees it."""
+
     def __init__(self, sim: Sim, layout: Layout) -> None:
         assert layout.scene.embodiment.camera
-        self.sim, self.site = sim, layout.model.site(names.CAMERA_SITE).id
+        self.sim, self.layout, self.site = sim, layout, layout.model.site(names.CAMERA_SITE).id
         self.half_width = math.tan(layout.scene.embodiment.camera.fov / 2)
-        self.colours = torch.tensor(layout.model.geom_rgba[:, :3], device=sim.device)
+        self.colours = torch.tensor(layout.model.geom_rgba[:, :3], device=sim.device).expand(sim.worlds, -1, -1)
+        sides = [high - low for low, high in zip(*layout.scene.bounds, strict=True)]
+        self.radius = min(math.prod(sides) ** (1 / 3) / 2, MAX_DISTRACTOR_RADIUS)
+        self.distance = math.hypot(*sides) / 2 + 1.2 * self.radius
+        self.distractor: Tensor | None = None
+
+    def reset(self, values: Values, mask: Tensor) -> None:
+        if "hue" in values or "brightness" in values:
+            self.colours = self.sim.parameter("geom_rgba")[..., :3]
+        if "distractor" in values:
+            bearing = values["distractor"]
+            place = self.sim.read("xipos")[:, self.layout.root_body]
+            place[:, :2] += self.distance * torch.stack([bearing.cos(), bearing.sin()], -1)
+            place[:, 2] = self.radius
+            self.distractor = place if self.distractor is None else select(mask, place, self.distractor)
+
+    def cast(self, directions: Tensor) -> Hits:
+        """Along unit vectors in the world. The distractor counts as the geom after the last."""
+        origins = self.sim.read("site_xpos")[:, [self.site]].expand_as(directions)
+        hits = self.sim.rays(origins, directions)
+        if self.distractor is None:
+            return hits
+        towards = self.distractor[:, None] - origins
+        along = (towards * directions).sum(-1)
+        distance = along - (along**2 - towards.square().sum(-1) + self.radius**2).sqrt()  # NaN for a miss
+        first = (distance > 0) & ((hits.geom < 0) | (distance < hits.distance))
+        normal = (distance[..., None] * directions - towards) / self.radius
+        return Hits(
+            torch.where(first, distance, hits.distance),
+            torch.where(first, self.sim.model.ngeom, hits.geom),
+            torch.where(first[..., None], normal, hits.normal),
+        )
 
     def __call__(self, width: int, height: int) -> tuple[Tensor, Tensor]:
         """A ray that meets nothing gives infinite depth and black."""
@@ -29,7 +64,9 @@ class RayCamera:
         pixels = torch.nn.functional.pad(torch.cartesian_prod(down, across).flip(-1), (0, 1), value=1)
         lengths = pixels.norm(dim=-1)
         directions = rotate(self.sim.read("site_xquat")[:, [self.site]], pixels / lengths[:, None])
-        hits = self.sim.rays(self.sim.read("site_xpos")[:, [self.site]].expand_as(directions), directions)
+        hits = self.cast(directions)
         lit = (AMBIENT + (1 - AMBIENT) * (hits.normal * directions).sum(-1).abs()) * (hits.geom >= 0)
         depth = torch.where(hits.geom >= 0, hits.distance / lengths, torch.inf)
-        return depth.view(-1, height, width), (self.colours[hits.geom] * lit[..., None]).view(-1, height, width, 3)
+        painted = torch.where(hits.geom == self.sim.model.ngeom, self.layout.object_geoms[0], hits.geom.clamp_min(0))
+        colour = self.colours.gather(1, painted[..., None].expand(-1, -1, 3)) * lit[..., None]
+        return depth.view(-1, height, width), colour.view(-1, height, width, 3)

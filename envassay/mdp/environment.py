@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from envassay.manifests.distribution import named
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence import Health
 from envassay.manifests.safety import FAILURES, MONITORS
@@ -19,6 +20,7 @@ from envassay.mdp.actions import Actions
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.camera import RayCamera
 from envassay.mdp.commands import Commands
+from envassay.mdp.latency import Latency
 from envassay.mdp.layout import Layout
 from envassay.mdp.monitors import Monitors
 from envassay.mdp.observations import ObservationTerms
@@ -74,6 +76,7 @@ class Environment:
         self.sense, self.monitors = Sensing(sim, layout), Monitors(layout, sim.device)
         self.camera = RayCamera(sim, layout) if scene.embodiment.camera else None
         self.action, self.resets = Actions(sim, layout, code, constants), Resets(sim, layout, code, constants, starts)
+        self.latency = Latency(sim, scene) if named(scene.axes, "latency") else None
         self.commands = Commands(scene, code, constants, sim.worlds, sim.device)
         own = scene.design.terminations
         for name in set(own) & {*FAILURES, "success", "time_out"}:
@@ -111,7 +114,7 @@ class Environment:
         }
 
     def reset(self, seed: int, stream_ids: Tensor | None = None, context: Tensor | None = None) -> Observation:
-        """Worlds with the same stream id get the same episodes. `context` replaces the first episode's draw."""
+        """Worlds with the same stream id get the same episodes. `context` replaces the first draw's first columns."""
         ids = torch.arange(self.worlds) if stream_ids is None else stream_ids
         self._streams = streams.derive(streams.derive(torch.tensor(0), seed), ids.cpu()).to(self.device)
         self._episodes, self.keys = self._zeros(), self._zeros()
@@ -125,14 +128,18 @@ class Environment:
         self._episodes = self._episodes + mask
         drawn, approach = self.resets.draw(self.keys)
         if context is not None:
-            drawn, approach = context, torch.full_like(approach, -1)
+            drawn, approach = torch.cat([context, drawn[:, context.shape[1] :]], -1), torch.full_like(approach, -1)
         self.context, self.approach = select(mask, drawn, self.context), torch.where(mask, approach, self.approach)
         for term in self.terms:
             term.reset(mask)
         self.resets.apply(self.context, self.approach, self.keys, mask)
+        if self.latency:
+            self.latency.reset(self.resets.values["latency"], mask)
+        if self.camera:
+            self.camera.reset(self.resets.values, mask)
 
         # A term that reads the state of a reset sees that state as its own predecessor.
-        fresh = self.sense() | self.beginning() | {"command": self.commands.current}
+        fresh = self.sense(self.resets.values) | self.beginning() | {"command": self.commands.current}
         self.commands.draw(mask, fresh, fresh, self.keys)
         remembered = {"command": self.commands.current, **{n: fresh[n] for n in ("gripper_closing", "peak_lift")}}
         fresh |= self.resets.resumed(self.context, self.approach, remembered)
@@ -149,12 +156,14 @@ class Environment:
         for term in self.terms:
             term.notify("pre_step", view, None)
         closing = self.action.closing(view, action)
-        inputs = {"ctrl": self.action.controls(view, self.before, action, closing), **(disturbance or {})}
+        inputs = {"ctrl": self._controls(view, action, closing), **(disturbance or {})}
         stepped = self.sim.step(self.decimation, needed, inputs)
 
         self.before = self.frame
         self.frame = (
-            view | self.sense() | {"action": action, "gripper_closing": closing, "elapsed": view["elapsed"] + 1}
+            view
+            | self.sense(self.resets.values)
+            | {"action": action, "gripper_closing": closing, "elapsed": view["elapsed"] + 1}
         )
         self._judge(stepped)
         terminated, truncated = self._ended()
@@ -200,13 +209,19 @@ class Environment:
     def recompute(self) -> Observation:
         """Sense the simulator's state afresh, as after writing to it."""
         self.sim.forward()
-        self.frame = self.frame | self.sense()
+        self.frame = self.frame | self.sense(self.resets.values)
         return self.observe()
 
     def health(self) -> Health:
         not_finite = int(self._not_finite.sum())
         flags = self.sim.faults() | ({"not finite": not_finite} if not_finite else {})
         return Health(steps=int(self._steps.sum()), flags=flags)
+
+    def _controls(self, view: Frame, action: Tensor, closing: Tensor) -> Tensor:
+        if self.latency is None:
+            return self.action.controls(view, self.before, action, closing)
+        self.latency.rewind()
+        return self.latency(self.action.controls(view, self.before, action, closing))
 
     def _judge(self, stepped: Stepped) -> None:
         frame, before = self.frame, self.before

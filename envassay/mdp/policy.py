@@ -1,37 +1,88 @@
 """A trained policy, from a file without code in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor, nn
 
+from envassay.sim.backend import select
+
 INPUT_CLIP = 5.0
+ENCODER = "encoder."
+ACTIVATIONS: dict[str, type[nn.Module]] = {"elu": nn.ELU, "relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU}
 
 
-def perceptron(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+def perceptron(inputs: int, hidden: Sequence[int], outputs: int, activation: str = "elu") -> nn.Sequential:
     layers: list[nn.Module] = []
     for width in hidden:
-        layers += [nn.Linear(inputs, width), nn.ELU()]
+        layers += [nn.Linear(inputs, width), ACTIVATIONS[activation]()]
         inputs = width
     return nn.Sequential(*layers, nn.Linear(inputs, outputs))
 
 
+def standardised(values: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    return ((values - mean) / std).clamp(-INPUT_CLIP, INPUT_CLIP)
+
+
+class Network:
+    """A perceptron behind its input's scaling. `activation` indexes ACTIVATIONS, and `squash` asks for a last tanh."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        layers = {name: tensor.float() for name, tensor in tensors.items()}
+        self.mean, self.std = layers.pop("input_mean"), layers.pop("input_std")
+        activation, self.squash = list(ACTIVATIONS)[int(layers.pop("activation", 0))], bool(layers.pop("squash", 0))
+        shapes = [layers[f"{2 * layer}.weight"].shape for layer in range(len(layers) // 2)]
+        self.inputs, (*hidden, self.outputs) = shapes[0][1], [shape[0] for shape in shapes]
+        if [shape[1] for shape in shapes[1:]] != hidden or not self.mean.shape == self.std.shape == (self.inputs,):
+            raise ValueError("its layers do not fit each other")
+        if not all(tensor.isfinite().all() for tensor in tensors.values()) or not (self.std > 0).all():
+            raise ValueError("it holds a number that is not finite, or an input_std of 0")
+        self.net = perceptron(self.inputs, hidden, self.outputs, activation).to(self.mean.device)
+        self.net.load_state_dict(layers)
+
+    def __call__(self, values: Tensor) -> Tensor:
+        result: Tensor = self.net(standardised(values, self.mean, self.std))
+        return result.tanh() if self.squash else result
+
+
+class History:
+    """Each world's last observations, with the action that led to each. A new episode starts from its first."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+        self.rows: Tensor | None = None
+
+    def __call__(self, observation: Tensor, action: Tensor, starting: Tensor) -> Tensor:
+        row = torch.cat([observation, action.clamp(-1, 1) * ~starting[:, None]], -1)[:, None]
+        first = row.expand(-1, self.steps, -1)
+        self.rows = first if self.rows is None else select(starting, first, torch.cat([self.rows[:, 1:], row], 1))
+        return self.rows.flatten(1)
+
+
 class Policy:
-    """The mean action of an exported actor."""
+    """The mean action of an exported actor. An adaptive one remembers, so call it once a step, on one batch."""
 
     def __init__(self, data: bytes, device: torch.device) -> None:
         try:
             tensors = {name: tensor.to(device) for name, tensor in load(data).items()}
-            self.mean, self.std = tensors.pop("input_mean"), tensors.pop("input_std")
-            *hidden, outputs = (len(tensors[f"{2 * layer}.bias"]) for layer in range(len(tensors) // 2))
-            self.sizes, self.net = (len(self.mean), outputs), perceptron(len(self.mean), hidden, outputs).to(device)
-            self.net.load_state_dict(tensors)
-        except (SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            own = {name: tensors.pop(name) for name in list(tensors) if name.startswith(ENCODER)}
+            self.actor = Network(tensors)
+            self.encoder = Network({name.removeprefix(ENCODER): v for name, v in own.items()}) if own else None
+            self.sizes = self.actor.inputs - (self.encoder.outputs if self.encoder else 0), self.actor.outputs
+            if self.encoder and (self.sizes[0] < 1 or self.encoder.inputs % sum(self.sizes)):
+                raise ValueError("its encoder does not fit its actor")
+        except (SafetensorError, LookupError, RuntimeError, TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"is not a policy as envassay's training writes it: {error}") from None
+        self.history = History(self.encoder.inputs // sum(self.sizes) if self.encoder else 0)
+        self.action = torch.zeros(1, self.actor.outputs, device=device)
 
     @torch.no_grad()
-    def __call__(self, observation: Tensor) -> Tensor:
-        action: Tensor = self.net(((observation - self.mean) / self.std).clamp(-INPUT_CLIP, INPUT_CLIP))
-        return action
+    def __call__(self, observation: Tensor, starting: Tensor) -> Tensor:
+        """`starting` marks the worlds in which this is an episode's first observation."""
+        if self.encoder:
+            estimate = self.encoder(self.history(observation, self.action, starting)).clamp(0, 1)
+            observation = torch.cat([observation, estimate], -1)
+        self.action = self.actor(observation)
+        return self.action

@@ -1,6 +1,6 @@
 """Draws a context for each episode and puts it into the simulator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.variants import AXES, CELL_AXES, QUARTERS, Variant, varies
+from envassay.manifests.variants import AXES, QUARTERS
 from envassay.mdp import streams
 from envassay.mdp.bound_term import BoundTerm
+from envassay.mdp.contexts import YAW, Contexts, X, Y, cells_of
+from envassay.mdp.dynamics import Dynamics, Values
 from envassay.mdp.layout import Layout
 from envassay.mdp.user_code import UserCode
 from envassay.sim.backend import Sim, select, write_pose
@@ -18,25 +20,10 @@ from envassay.terms.resets import CATALOGUE, DRAWS
 from envassay.terms.rotations import about_z, multiply, rotate
 from envassay.terms.state import Constants, Frame
 
-MASS, FRICTION, X, Y, YAW = range(len(AXES))
-
-
-def cells_of(context: Tensor) -> Tensor:
-    """(worlds, 4) quarter numbers."""
-    return (context[:, :YAW] * QUARTERS).long().clamp_max(QUARTERS - 1)
-
 
 def _square_cell(context: Tensor) -> Tensor:
     cells = cells_of(context)
     return cells[:, X] * QUARTERS + cells[:, Y]
-
-
-def variant_contexts(variants: Sequence[Variant], episodes_each: int, seed: int) -> Tensor:
-    """Uniform within each variant's cell."""
-    cells = torch.tensor([variant.cell for variant in variants]).repeat_interleave(episodes_each, 0)
-    contexts = streams.uniform(streams.derive(~torch.arange(len(cells)), seed), len(AXES))
-    contexts[:, : len(CELL_AXES)] = (cells + 0.9999 * contexts[:, : len(CELL_AXES)]) / QUARTERS
-    return contexts
 
 
 class OracleStarts(NamedTuple):
@@ -48,8 +35,6 @@ class OracleStarts(NamedTuple):
 
 
 class Resets:
-    """A context is one number between 0 and 1 for each of `AXES`."""
-
     def __init__(
         self, sim: Sim, layout: Layout, code: UserCode, constants: Constants, starts: OracleStarts | None
     ) -> None:
@@ -62,9 +47,11 @@ class Resets:
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=sim.device)
 
-        axes = [scene.axis(name) for name in AXES]
-        self.low, self.high = tensor([axis.range for axis in axes]).T
-        self.varied = tensor([varies(axis) for axis in axes])
+        self.contexts, self.dynamics = Contexts(scene, sim.device), Dynamics(sim, layout)
+        self.steer: Callable[[Tensor, Tensor], Tensor] | None = None
+        """A curriculum's say: from the drawn contexts and the episodes' keys to those that are used."""
+        self.values: Values = {}
+        """Of each world's present episode."""
 
         arm, others = scene.embodiment.arm.joints, [model.joint(joint) for joint in layout.asset_joints]
         home = {joint.name: scene.design.placement.home[joint.name] for joint in arm}
@@ -85,8 +72,6 @@ class Resets:
 
         self.object_quat, self.object_pos = tensor(scene.object_quat), tensor(scene.object_pos)
         self.centre = rotate(self.object_quat, tensor(model.body_ipos[layout.root_body]))
-        self.nominal = {field: sim.parameter(field) for field in ("body_mass", "body_inertia", "geom_friction")}
-        self.object_geoms, self.bodies = tensor(layout.object_geoms).long(), tensor(layout.asset_bodies).long()
         self.place = self.object_pos[:2].expand(sim.worlds, -1)
         """Where each world's start square is."""
         self.beyond_limits = torch.zeros(sim.worlds, dtype=torch.bool, device=sim.device)
@@ -94,29 +79,26 @@ class Resets:
 
     def draw(self, keys: Tensor) -> tuple[Tensor, Tensor]:
         """A context outside the held-out cells, and an index into the oracle's starts or −1 for the home pose."""
-        numbers = streams.uniform(keys, len(AXES) + 3)
-        context, (shift, chance, distance) = numbers[:, : len(AXES)] * self.varied, numbers[:, len(AXES) :].T
-        cells = cells_of(context)
-        cells[:, Y] = cells[:, MASS] ^ cells[:, FRICTION] ^ cells[:, X] ^ (1 + (shift * (QUARTERS - 1)).long())
-        context[:, Y] = (cells[:, Y] + 0.9999 * context[:, Y]) / QUARTERS
+        context = self.contexts.draw(keys)
+        context = self.steer(context, keys) if self.steer else context
         if self.starts is None:
             return context, torch.full_like(keys, -1)
+        chance, distance = streams.uniform(keys, len(AXES) + 3)[:, -2:].T
         near = chance < self.starts.share
-        # The oracle's starts were recorded in the middle of each cell.
-        context[:, X:YAW] = torch.where(near[:, None], (cells[:, X:] + 0.5) / QUARTERS, context[:, X:YAW])
-        context[:, YAW] = torch.where(near, 0.5, context[:, YAW])
+        # The oracle's starts were recorded in the middle of each cell, at the middle yaw and size.
+        context[:, X:YAW] = torch.where(near[:, None], (cells_of(context)[:, X:] + 0.5) / QUARTERS, context[:, X:YAW])
+        for column in (column for column, name in enumerate(self.contexts.names) if name in ("yaw", "scale")):
+            context[:, column] = torch.where(near, 0.5, context[:, column])
         return context, torch.where(near, (distance * self.starts.states["qpos"].shape[1]).long(), -1)
 
-    def values(self, context: Tensor) -> Tensor:
-        return torch.lerp(self.low, self.high, context)
-
     def apply(self, context: Tensor, approach: Tensor, keys: Tensor, mask: Tensor) -> None:
-        values, (joints, place) = self.values(context), self._start(keys)
+        values, (joints, place) = self.contexts.values(context), self._start(keys)
+        self.values = dict(zip(self.contexts.names, values.T, strict=True))
         self.place = select(mask, place, self.place)
         self.beyond_limits |= mask & ~((joints - joints.clamp(*self.limits)).abs() < 1e-6).all(-1)
         joints = joints.clamp(*self.limits)
         self.sim.clear(mask)
-        self.set_dynamics(values[:, MASS], values[:, FRICTION], mask)
+        self.dynamics.set(self.values, mask)
 
         pose = self.pose.repeat(self.sim.worlds, 1)
         pose[:, self.addresses] = joints
@@ -149,18 +131,9 @@ class Resets:
         return torch.stack([start[name] for name in self.home], -1), start["object_xy"]
 
     def object_pose(self, values: Tensor) -> Tensor:
-        """The yaw turns the object about its centre of mass, wherever its frame's origin is."""
-        turn = about_z(values[:, YAW])
-        position = self.object_pos + self.centre - rotate(turn, self.centre)
+        """The object turns about its recorded centre of mass, and grows from the point on the table below it."""
+        turn, scale = about_z(values[:, YAW]), self.values.get("scale", torch.ones_like(values[:, YAW]))[:, None]
+        position = self.object_pos + self.centre - rotate(turn, self.centre * scale)
         position[:, :2] += values[:, X:YAW] + self.place - self.object_pos[:2]
+        position[:, 2:] = self.object_pos[2] * scale
         return torch.cat([position, multiply(turn, self.object_quat)], -1)
-
-    def set_dynamics(self, mass: Tensor, friction: Tensor, mask: Tensor) -> None:
-        fields = {field: nominal.clone() for field, nominal in self.nominal.items()}
-        scale = mass / self.nominal["body_mass"][:, self.bodies].sum(-1)
-        fields["body_inertia"][:, self.bodies] *= scale[:, None, None]
-        fields["body_mass"][:, self.bodies] *= scale[:, None]
-        fields["geom_friction"][:, self.object_geoms, 0] = friction[:, None]
-        for field, values in fields.items():
-            self.sim.set_parameter(field, values, mask)
-        self.sim.update_constants(mask)

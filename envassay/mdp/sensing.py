@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from envassay.assets import names
+from envassay.mdp.dynamics import Values, centre_shift
 from envassay.mdp.layout import Layout
 from envassay.sim.backend import Sim, read_pose
 from envassay.terms.rotations import inverse, multiply, rotate
@@ -43,7 +44,7 @@ class Sensing:
         if scene.grasp:
             self.grasp_pos, self.grasp_quat = tensor(scene.grasp.pos), tensor(scene.grasp.quat)
         self.viewpoints = tensor([(view.pos, view.target) for view in scene.viewpoints])
-        self.closing_axis = tensor((0, 1, 0))
+        self.closing_axis, self.unscaled = tensor((0, 1, 0)), tensor([[1]])
         self.up = rotate(inverse(tensor(scene.object_quat)), tensor((0, 0, 1)))
         self.qpos, self.dofs, self.touch, self.roots, self.asset_qpos, self.asset_bodies = (
             torch.tensor(values, dtype=torch.long, device=device)
@@ -62,7 +63,7 @@ class Sensing:
         self.travel_qpos = int(model.joint(scene.travel.joint).qposadr[0]) if scene.travel else None
         self.camera_site = model.site(names.CAMERA_SITE).id if scene.embodiment.camera else None
 
-    def __call__(self) -> Frame:
+    def __call__(self, values: Values) -> Frame:
         read, layout, body = self.sim.read, self.layout, self.layout.object_body
         pose, xpos, xquat, sensors = read_pose(self.sim), read("xpos"), read("xquat"), read("sensordata")
         angular, linear = read("cvel").split(3, -1)
@@ -75,6 +76,9 @@ class Sensing:
         site_pos, site_quat = read("site_xpos"), read("site_xquat")
         tcp_pos, tcp_quat = site_pos[:, layout.tool_site], site_quat[:, layout.tool_site]
         object_pos, object_quat = read("xipos")[:, body], xquat[:, body]
+        if (shift := centre_shift(values)) is not None:  # no sensor would show it
+            object_pos = object_pos - rotate(object_quat, shift)
+        scale = values["scale"][:, None] if "scale" in values else self.unscaled
         jaw_forces = (sensors @ self.jaws.flatten(1)).view(-1, 2, 3)
         pressing = (jaw_forces * rotate(tcp_quat, self.closing_axis)[:, None]).sum(-1)
         squeeze, up = torch.minimum(pressing[:, 0], -pressing[:, 1]).clamp_min(0), rotate(object_quat, self.up)
@@ -88,7 +92,7 @@ class Sensing:
             "object_quat": object_quat,
             "object_lin_vel": velocity_at(object_pos, body),
             "object_ang_vel": angular[:, body],
-            "object_lift": object_pos[:, 2] - self.rest_height,
+            "object_lift": object_pos[:, 2] - self.rest_height * scale[:, 0],
             "object_tilt": torch.atan2(up[:, :2].norm(dim=-1), up[:, 2]),
             "joint_pos": pose[:, self.qpos],
             "joint_vel": read("qvel")[:, self.dofs],
@@ -106,7 +110,7 @@ class Sensing:
         if scene.embodiment.gripper:
             frame["gripper_width"] = self.width(read("actuator_length")[:, -1])
         if scene.grasp:
-            frame["grasp_pos"] = xpos[:, body] + rotate(object_quat, self.grasp_pos)
+            frame["grasp_pos"] = xpos[:, body] + rotate(object_quat, self.grasp_pos * scale)
             frame["grasp_quat"] = multiply(object_quat, self.grasp_quat)
         if scene.travel:
             frame["opened"] = scene.travel.direction * (pose[:, self.travel_qpos] - scene.travel.closed)
@@ -114,7 +118,8 @@ class Sensing:
             frame["camera_pos"], frame["camera_quat"] = site_pos[:, self.camera_site], site_quat[:, self.camera_site]
         if names.CAMERA_RANGE in layout.sensors:
             frame["camera_range"] = sensors[:, layout.sensors[names.CAMERA_RANGE]]
-            points = xpos[:, body, None, None] + rotate(object_quat[:, None, None], self.viewpoints)
+            points = rotate(object_quat[:, None, None], self.viewpoints * scale[..., None, None])
+            points = points + xpos[:, body, None, None]
             frame["viewpoints"] = points.flatten(2)
         return frame
 

@@ -84,7 +84,7 @@ def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outc
             project, _known(rerun, [*graph.CHECK, *stages]), lambda runner: _advance_if_sound(runner, stages)
         )
         _write_fitness(project)
-        left_out = ("card", "review") if evaluate else ("evaluation", "card", "review")
+        left_out = ("card", "review") if evaluate else ("feasibility", "evaluation", "card", "review")
         results = [result for result in judge_all(project.ledger, "run") if result.id not in left_out]
         return _conclude(runner, name, "passed" if all_promote(results) else "blocked", results)
 

@@ -3,7 +3,10 @@
 from envassay.stages.agreement import agreement
 from envassay.stages.card import card
 from envassay.stages.contracts import contracts
+from envassay.stages.distribution import admissibility, context_prior, training_distribution
 from envassay.stages.evaluate import evaluate, statistics
+from envassay.stages.feasibility import feasibility
+from envassay.stages.identifiability import identifiability
 from envassay.stages.intake import intake
 from envassay.stages.integrity import integrity
 from envassay.stages.load_check import load_check
@@ -21,15 +24,14 @@ from envassay.stages.scripted import scripted
 from envassay.stages.shells import shells
 from envassay.stages.smoke import smoke
 from envassay.stages.train import train
+from envassay.stages.variants import proxy_list, variant_pool, variants
 
 LOAD = (intake, reconcile, load_check)
 SHELLS = (intake, reconcile, shells)
-BUILD = (intake, reconcile, scene)
+BUILD = (intake, reconcile, context_prior, training_distribution, scene, admissibility)
 SMOKE = (*BUILD, smoke)
 CHECK = (
-    intake,
-    reconcile,
-    scene,
+    *BUILD,
     shells,
     load_check,
     scripted,
@@ -39,12 +41,14 @@ CHECK = (
     runtime,
     resets,
     randomisation,
+    variants,
+    identifiability,
     integrity,
     safety,
     agreement,
 )
-TRAIN = (wandb_plan, episode_list, contracts, train)
-EVALUATE = (evaluate, statistics)
+TRAIN = (wandb_plan, episode_list, contracts, variant_pool, proxy_list, train)
+EVALUATE = (feasibility, evaluate, statistics)
 CARD = (card,)
 RUN = (*CHECK, *TRAIN, *EVALUATE, *CARD)
 BY_NAME = {stage.name: stage for stage in (*RUN, smoke)}

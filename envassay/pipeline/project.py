@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envassay.manifests import design, folders
+from envassay.manifests.distribution import RandomisationDesign
 from envassay.manifests.errors import InputError
 from envassay.manifests.ledger import Backends, Ledger
 from envassay.manifests.reading import read_json
@@ -118,8 +119,6 @@ def _task(request: Request, code: design.Files) -> design.TaskDesign:
         command=request.command,
         resets=request.resets,
         terminations=request.terminations,
-        mass=request.randomisation.mass,
-        friction=request.randomisation.friction,
         code=code,
     )
 
@@ -131,5 +130,8 @@ def _slices(request: Request) -> list[Record]:
         design.RuntimeDesign(worlds=runtime.worlds, seeds=runtime.seeds),
         design.ProbeDesign(seed=request.probe_seed, gamma=request.training.gamma),
         design.TrainingDesign(name=request.name, worlds=runtime.worlds, training=request.training, wandb=request.wandb),
+        RandomisationDesign(wanted=request.randomisation),
+        design.CurriculumDesign(curriculum=request.curriculum),
+        design.AdaptationDesign(adaptation=request.adaptation),
         design.EvaluationDesign(protocol=request.evaluation, max_penetration=request.thresholds.max_penetration),
     ]

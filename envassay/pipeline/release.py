@@ -1,5 +1,6 @@
 """Writes a release: whole, signed, and in one rename."""
 
+import json
 import re
 import tempfile
 from importlib.metadata import version
@@ -28,6 +29,7 @@ from envassay.manifests.release import (
     Extensions,
     Manifest,
 )
+from envassay.manifests.strategies import training_options
 from envassay.manifests.verdicts import GateResult
 from envassay.pipeline.fitness import fitness_files
 from envassay.pipeline.project import Project
@@ -55,6 +57,7 @@ def write_release(project: Project, results: list[GateResult], key: Ed25519Priva
     # JSON is YAML, so the copy is a project that opens.
     files[f"project/{folders.REQUEST}"] = ledger.request.to_bytes()
     files[f"project/{folders.MEASUREMENTS}"] = ledger.require(Measurements).to_bytes()
+    files["manifests/training_options.json"] = json.dumps(training_options(), indent=1).encode()
     files |= fitness_files(ledger, decision.decided_at)
     files |= {CARDS[form]: text for form, text in render_card(ledger, decision).items()}
     files[MANIFEST] = Manifest(

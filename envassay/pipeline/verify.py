@@ -14,14 +14,19 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from envassay.gates.feasibility import axis_intervals
 from envassay.gates.gate_set import GATE_SET, GATES, judge_all
+from envassay.gates.proxy_audit import proxy_rates
+from envassay.manifests.audits import Identifiability
 from envassay.manifests.catalogue import STORED, cited_files
 from envassay.manifests.design import Reconciliation, Scene
+from envassay.manifests.distribution import Admissibility, ContextPrior, TrainingDistribution
 from envassay.manifests.envelope import SignatureError, Statement, unseal
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence import ObservationEvidence, RuntimeIdentity
-from envassay.manifests.learning import Evaluation, WandbPlan
+from envassay.manifests.learning import Evaluation, PolicyEpisodes, WandbPlan
 from envassay.manifests.ledger import Ledger
+from envassay.manifests.mutations import ProxyList
 from envassay.manifests.reading import MAX_JSON_BYTES, read_json
 from envassay.manifests.record import file_sha256
 from envassay.manifests.release import (
@@ -91,6 +96,7 @@ def verify(release: Path, signers: Path | None = None) -> Verification:
 def describe_environment(ledger: Ledger, version: str, gate_set: int, results: Sequence[GateResult]) -> Environment:
     """The manifest's summary of the records."""
     request, scene, backend = ledger.request, ledger.require(Scene), ledger.backends[0]
+    audit = ledger.require(Identifiability)
     return Environment(
         envassay_version=version,
         task=request.task,
@@ -107,7 +113,15 @@ def describe_environment(ledger: Ledger, version: str, gate_set: int, results: S
         rewards={term.name: term.declared for term in ledger.require(RewardScores, backend).terms},
         success=request.success,
         safety=scene.safety,
-        randomisation=scene.axes,
+        adaptation_mode="adaptive" if audit.adapted else "robust",
+        identifiability=audit,
+        context_prior=ledger.require(ContextPrior),
+        admissibility=ledger.require(Admissibility),
+        randomisation=ledger.require(TrainingDistribution),
+        feasibility=axis_intervals(ledger),
+        curriculum=request.curriculum,
+        strategy=request.training.strategy,
+        proxy_audit=proxy_rates(ledger.require(ProxyList), list(ledger.every(PolicyEpisodes).values())),
         evaluation=ledger.require(Evaluation),
         wandb=ledger.require(WandbPlan),
         commands=ledger.require(Contracts),

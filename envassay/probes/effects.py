@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.evidence import Effect
-from envassay.manifests.variants import AXES, varies
+from envassay.manifests.variants import AXES
 from envassay.mdp.environment import Environment
-from envassay.mdp.resets import FRICTION, MASS
+from envassay.probes.further_effects import MEASURES, at_the_jaws
 from envassay.probes.jaw_friction import shown_friction
 from envassay.probes.subject import everyone
 from envassay.sim.backend import read_pose, write_pose
@@ -25,25 +25,34 @@ def measure_effects(blueprint: Blueprint, env: Environment, seed: int) -> tuple[
     scene, oracle = blueprint.scene, blueprint.oracle(env)
     env.auto_reset = False
     effects, unmeasured = [], []
-    if varies(scene.axis("mass")):
-        effects.append(_mass(env, _start(env, MASS, seed)))
-    if varies(scene.axis("friction")) and not env.layout.fixed:
-        effects.append(_table_friction(env, _start(env, FRICTION, seed)))
-    if varies(scene.axis("friction")) and scene.grasp:
-        frictions = _start(env, FRICTION, seed)
+    if scene.axis("mass").varies:
+        effects.append(_mass(env, _start(env, "mass", seed)))
+    if scene.axis("friction").varies and not env.layout.fixed:
+        effects.append(_table_friction(env, _start(env, "friction", seed)))
+    if scene.axis("friction").varies and scene.grasp:
+        frictions = _start(env, "friction", seed)
         if _take_hold(env, oracle):
             effects += _jaw_friction(env, frictions)
         else:
             unmeasured.append("friction at the jaws")
+    for name in (axis.name for axis in scene.axes[len(AXES) :] if axis.varies and axis.name in MEASURES):
+        values, (where, measure) = _start(env, name, seed), MEASURES[name]
+        if name == "contact_stiffness" and env.layout.fixed:
+            where, measure = "at the jaws", at_the_jaws
+            if not _take_hold(env, oracle):
+                unmeasured.append("contact stiffness at the jaws")
+                continue
+        effects.append(Effect(axis=name, where=where, set_to=values, shown=measure(env, name).tolist()))
     return effects, unmeasured
 
 
-def _start(env: Environment, axis: int, seed: int) -> list[float]:
-    contexts = torch.full((len(LEVELS), len(AXES)), 0.5)
-    contexts[:, axis] = LEVELS
+def _start(env: Environment, name: str, seed: int) -> list[float]:
+    """Returns the values that the worlds were given, which are all different unless the axis has fewer levels."""
+    axes = env.layout.scene.axes
+    contexts = torch.full((len(LEVELS), len(axes)), 0.5)
+    contexts[:, env.resets.contexts.names.index(name)] = LEVELS
     env.reset(seed, torch.zeros(len(LEVELS), dtype=torch.long), contexts)
-    low, high = env.layout.scene.axis(AXES[axis]).range
-    return (low + (high - low) * LEVELS.double()).tolist()
+    return env.resets.values[name].tolist()
 
 
 def _pull(env: Environment, body: int, force: Tensor) -> None:

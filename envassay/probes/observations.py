@@ -9,9 +9,9 @@ from torch import Tensor
 from envassay.manifests.design import ObservationDesign
 from envassay.manifests.evidence import Channel, ObservationEvidence, ScriptedEpisodes, Sensor
 from envassay.manifests.variants import AXES
+from envassay.mdp.contexts import FRICTION, MASS
 from envassay.mdp.environment import Environment
 from envassay.mdp.observations import Key, ObservationTerms
-from envassay.mdp.resets import FRICTION, MASS
 from envassay.probes.episodes import Episodes
 from envassay.probes.subject import largest
 from envassay.sim.backend import write_pose

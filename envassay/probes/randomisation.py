@@ -1,46 +1,54 @@
 """Reads every randomised value back from the simulator."""
 
+import math
+
 import mujoco
 import numpy as np
 import torch
 from torch import Tensor
 
+from envassay.manifests.design import Scene
+from envassay.manifests.distribution import Correlation
 from envassay.manifests.evidence import AxisRealised, Health, RandomisationEvidence
-from envassay.manifests.variants import AXES
+from envassay.mdp.dynamics import centre_shift
+from envassay.mdp.environment import Environment
 from envassay.probes.effects import LEVELS, measure_effects
+from envassay.probes.held_values import held_values
 from envassay.probes.jaw_friction import with_jaw_sensors
 from envassay.probes.subject import Inspectable, everyone, largest
 from envassay.sim.backend import DERIVED_FIELDS
 from envassay.tasks.blueprint import Blueprint
-from envassay.terms.rotations import turn_between
 
-WORLDS, RESETS = 48, 16
+WORLDS, RESETS, KNOTS = 48, 16, 1000
 
 
 def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidence:
     env, scene = blueprint.environment(WORLDS), blueprint.scene
     samples = [_sample(env, seed + offset) for offset in (0, 1)]
     axes = []
-    for index, name in enumerate(AXES):
-        low, high = scene.axis(name).range
-        targets = torch.stack([read[name] for read, _ in samples])  # seeds, resets, worlds, targets
-        drawn = low + (high - low) * torch.stack([contexts[..., index] for _, contexts in samples])
-        scale = high - low or max(abs(low), 1.0)
-        unit = (targets[..., 0] - low) / scale
+    for index, axis in enumerate(scene.axes):
+        targets = torch.stack([read[axis.name] for read, _ in samples])  # seeds, resets, worlds, targets
+        drawn = torch.stack([values[..., index] for _, values in samples])
+        scale = axis.width or max(abs(axis.range[0]), 1.0)
+        unit = (targets[..., 0] - axis.range[0]) / scale
+        declared = torch.tensor([(axis.value((knot + 0.5) / KNOTS) - axis.range[0]) / scale for knot in range(KNOTS)])
         axes.append(
             AxisRealised(
-                name=name,
+                name=axis.name,
                 low=float(targets.min()),
                 high=float(targets.max()),
+                declared_spread=float((declared[:, None] - declared).abs().mean()),
                 spread_across_seeds=float(unit.diff(dim=0).abs().mean()),
                 spread_across_resets=float(unit.diff(dim=1).abs().mean()),
                 spread_across_worlds=float(unit.diff(dim=2).abs().mean()),
                 late_shift=_distance(*(part.flatten() for part in unit.chunk(2, dim=1))),
-                uniform_distance=_distance(unit.flatten(), torch.linspace(0, 1, 10_000)),
+                declared_distance=_distance(unit.flatten(), declared),
                 samples=unit.numel(),
                 worst_target=largest(targets - drawn[..., None]) / scale,
             )
         )
+    held = {a.name: torch.cat([read[a.name][..., 0].flatten() for read, _ in samples]) for a in scene.axes}
+    correlations = [_correlation(scene, pair, held) for pair in scene.correlations]
     recompiled = _against_fresh_models(env, blueprint.mjcf)
     levels = with_jaw_sensors(blueprint).environment(len(LEVELS))
     effects, unmeasured = measure_effects(blueprint, levels, seed)
@@ -48,47 +56,45 @@ def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidenc
         backend=blueprint.backend,
         health=Health.total([env.health(), levels.health()]),
         axes=axes,
+        correlations=correlations,
         recompiled=recompiled,
         effects=effects,
         effects_unmeasured=unmeasured,
     )
 
 
-def _sample(subject: Inspectable, seed: int) -> tuple[dict[str, Tensor], Tensor]:
-    """What the simulator holds after each of a run of resets, beside the contexts that were drawn."""
-    sim, layout, body = subject.sim, subject.layout, subject.layout.root_body
-    nominal = mujoco.MjData(sim.model)
-    mujoco.mj_kinematics(sim.model, nominal)
-    centre, resting = (
-        torch.tensor(v[body], dtype=torch.float32, device=sim.device) for v in (nominal.xipos, nominal.xquat)
-    )
+def _sample(subject: Environment, seed: int) -> tuple[dict[str, Tensor], Tensor]:
+    """What the simulator holds after each of a run of resets, beside the values that were drawn."""
     subject.reset(seed)
-    reads, contexts = [], []
+    reads, drawn = [], []
     for _ in range(RESETS):
-        offset = (sim.read("xipos")[:, body] - centre)[:, :2] - (subject.resets.place - subject.resets.object_pos[:2])
-        reads.append(
-            {
-                "mass": sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1, True),
-                "friction": sim.parameter("geom_friction")[:, layout.object_geoms, 0],
-                "x": offset[:, [0]],
-                "y": offset[:, [1]],
-                "yaw": turn_between(resting, sim.read("xquat")[:, body])[:, [2]],
-            }
-        )
-        contexts.append(subject.context)
+        reads.append(held_values(subject))
+        drawn.append(subject.resets.contexts.values(subject.context))
         subject.reset_worlds(everyone(subject))
-    return {name: torch.stack([read[name] for read in reads]).cpu() for name in AXES}, torch.stack(contexts).cpu()
+    return {name: torch.stack([read[name] for read in reads]).cpu() for name in reads[0]}, torch.stack(drawn).cpu()
 
 
 def _distance(first: Tensor, second: Tensor) -> float:
-    """The Kolmogorov-Smirnov statistic."""
+    """The Kolmogorov-Smirnov statistic, blind to rounding, which would otherwise split the draws of one level."""
     both = torch.cat([first, second])
-    shares = [torch.searchsorted(sample.sort().values, both, right=True) / len(sample) for sample in (first, second)]
-    return largest(shares[0] - shares[1])
+
+    def below(sample: Tensor, slack: float) -> Tensor:
+        return torch.searchsorted(sample.sort().values, both + slack, right=True) / len(sample)
+
+    gaps = [below(one, 0) - below(other, 1e-3) for one, other in ((first, second), (second, first))]
+    return float("nan") if both.isnan().any() else max(0.0, *(float(gap.max()) for gap in gaps))
+
+
+def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tuple[float, float]:
+    """Of the values themselves: as read back, and as the declared copula gives it."""
+    first, second = torch.randn(2, 4 * KNOTS, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    shares = torch.special.ndtr(torch.stack([first, pair.rho * first + math.sqrt(1 - pair.rho**2) * second])).tolist()
+    declared = torch.tensor([list(map(scene.axis(n).value, row)) for n, row in zip(pair.axes, shares, strict=True)])
+    return float(torch.stack([held[name] for name in pair.axes]).corrcoef()[0, 1]), float(declared.corrcoef()[0, 1])
 
 
 def _against_fresh_models(subject: Inspectable, mjcf: str) -> dict[str, float]:
-    """The lightest and the heaviest world, against the scene compiled anew with the object at that density."""
+    """The lightest and the heaviest world, against the scene compiled anew with the object as it is there."""
     sim, fields = subject.sim, ("body_inertia", *DERIVED_FIELDS)
     layout = subject.layout
     if layout.fixed and not layout.asset_joints:
@@ -102,6 +108,10 @@ def _against_fresh_models(subject: Inspectable, mjcf: str) -> dict[str, float]:
         )
         for body in (spec.body(sim.model.body(index).name) for index in layout.asset_bodies):
             body.inertia, body.mass = body.inertia * scale, body.mass * scale
+        values, moved = subject.resets.values, spec.body(sim.model.body(layout.object_body).name)
+        size, shift = float(values["scale"][world]) if "scale" in values else 1.0, centre_shift(values)
+        moved.inertia = moved.inertia * size**2
+        moved.ipos = moved.ipos * size + (0 if shift is None else shift[world].cpu().numpy())
         fresh, rows = spec.compile(), [dofs if field.startswith("dof") else layout.object_body for field in fields]
         gaps.append(
             [

@@ -12,8 +12,8 @@ from envassay.manifests.evidence import OracleDiagnosis, PolicyOutcome, Scripted
 from envassay.manifests.safety import MONITORS
 from envassay.manifests.variants import AXES, held_out_variants
 from envassay.mdp import streams
+from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.environment import Environment
-from envassay.mdp.resets import variant_contexts
 from envassay.probes.episodes import Episodes, record
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.blueprint import Blueprint

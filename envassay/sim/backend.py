@@ -1,6 +1,6 @@
 """What the environment asks of a physics engine."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import mujoco
@@ -66,14 +66,15 @@ class Sim(Protocol):
         """How often the engine has raised each of its own flags."""
 
 
-def open_sim(backend: Backend, model: mujoco.MjModel, worlds: int, threads: int = 0) -> Sim:
+def open_sim(backend: Backend, model: mujoco.MjModel, worlds: int, threads: int = 0, varied: Sequence[str] = ()) -> Sim:
+    """`varied` names the model fields that differ between worlds, besides `VARIED_FIELDS`."""
     if backend == "mujoco":
         from envassay.sim.mujoco_batch import BatchSim
 
         return BatchSim(model, worlds, threads)
     from envassay.sim.mujoco_warp import WarpSim
 
-    return WarpSim(model, worlds)
+    return WarpSim(model, worlds, varied)
 
 
 def select(mask: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """MuJoCo Warp: CUDA graphs where there is a GPU, Warp's CPU device elsewhere. Tensors alias Warp's arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import mujoco
 import mujoco_warp as mjw
@@ -20,13 +20,14 @@ _SET_CONST_FIELDS = (*DERIVED_FIELDS, "tendon_invweight0", "actuator_acc0")
 
 
 class WarpSim:
-    def __init__(self, model: mujoco.MjModel, worlds: int) -> None:
+    def __init__(self, model: mujoco.MjModel, worlds: int, varied: Sequence[str] = ()) -> None:
         wp.config.log_level = wp.LOG_WARNING
         self.model, self.worlds = model, worlds
         self.device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
         self._graphs: dict[str, wp.Graph] = {}
         with wp.ScopedDevice(str(self.device)):
-            self._m = mjw.put_model(model, batch_sizes=dict.fromkeys((*VARIED_FIELDS, *_SET_CONST_FIELDS), worlds))
+            batched = dict.fromkeys((*VARIED_FIELDS, *varied, *_SET_CONST_FIELDS), worlds)
+            self._m = mjw.put_model(model, batch_sizes=batched)
             self._m.opt.warn_overflow = 0
             self._m.opt.contact_sensor_maxmatch = CONTACTS_PER_WORLD
             self._d = mjw.make_data(model, worlds, nconmax=CONTACTS_PER_WORLD, njmax=CONSTRAINTS_PER_WORLD)
@@ -54,7 +55,7 @@ class WarpSim:
         target.copy_(values if mask is None else select(mask, values, target))
 
     def parameter(self, field: str) -> Tensor:
-        return wp.to_torch(getattr(self._m, field)).clone()
+        return wp.to_torch(getattr(self._m, field)).to(torch.float32, copy=True)
 
     def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None:
         target = wp.to_torch(getattr(self._m, field))

@@ -3,6 +3,7 @@
 from envassay.manifests.design import EvaluationDesign, ObservationDesign, ProbeDesign, RewardDesign, Scene
 from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
 from envassay.manifests.ledger import Ledger, Scope
+from envassay.manifests.mutations import ProxyList
 from envassay.stages.stage import Job, stage
 
 
@@ -14,13 +15,16 @@ def evaluate(
     rewards: RewardDesign,
     trained: TrainedPolicy,
     listed: EpisodeList,
+    proxies: ProxyList,
     design: EvaluationDesign,
     probe: ProbeDesign,
 ) -> PolicyEpisodes:
     from envassay.probes.evaluation import run_episode_list
 
     blueprint = job.blueprint(scene, probe.gamma)
-    return run_episode_list(blueprint, observations, rewards, trained, listed, design.max_penetration)
+    return run_episode_list(
+        blueprint, observations, rewards, trained.policy, job.seed, listed, proxies, design.max_penetration
+    )
 
 
 def _whole(ledger: Ledger, _: Scope) -> bool:

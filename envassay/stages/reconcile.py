@@ -1,9 +1,9 @@
-"""Sets what the behaviour needs beside what the records hold, and assembles the ranges to train over."""
+"""Sets what the behaviour needs beside what the records hold."""
 
 from collections.abc import Collection, Iterator
 
 from envassay.manifests.asset import AssetEvidence, Cited, Grasp, Quantity
-from envassay.manifests.design import Axis, Need, Plan, Reconciliation, RobotFiles, TaskDesign
+from envassay.manifests.design import Need, Plan, Reconciliation, RobotFiles, TaskDesign
 from envassay.manifests.errors import InputError
 from envassay.manifests.robot import Embodiment
 from envassay.stages.stage import Job, stage
@@ -42,7 +42,6 @@ def reconcile(job: Job, design: TaskDesign, asset: AssetEvidence, robot: RobotFi
         ],
         conflicts=list(_conflicts(design.task, plan, required, asset, robot.embodiment, grasp)),
         grasp=grasp,
-        axes=list(_axes(design, asset, plan)),
         commanded_speed=design.action.step / design.timing.period,
         max_tool_speed=robot.safety.max_tool_speed,
     )
@@ -85,28 +84,6 @@ def _conflicts(
         yield f"{task} needs a gripper, and {robot.name} has none"
     if grasp and robot.gripper and grasp.width >= robot.gripper.max_width:
         yield f"{grasp.id} is {grasp.width:.3f} m wide, but the gripper opens only {robot.gripper.max_width:.3f} m"
-
-
-def _axes(design: TaskDesign, asset: AssetEvidence, plan: Plan) -> Iterator[Axis]:
-    """What is never touched shows neither its mass nor its friction, so they stay at their recorded values."""
-    for name, unit, wanted, known in (
-        ("mass", "kg", design.mass, asset.mass),
-        ("friction", "1", design.friction, asset.friction),
-    ):
-        if wanted and not plan.may_touch:
-            raise InputError("request.yaml", f"randomisation.{name}", f"would have no effect on {design.task}")
-        if known and known.range:
-            chosen = wanted or known.range if plan.may_touch else (known.value, known.value)
-            yield Axis(
-                name=name, unit=unit, range=chosen, provenance="evidence", source=known.source, recorded=known.range
-            )
-    placement = design.placement
-    for name, unit, half in (
-        ("x", "m", placement.spread),
-        ("y", "m", placement.spread),
-        ("yaw", "rad", placement.yaw_spread),
-    ):
-        yield Axis(name=name, unit=unit, range=(0.0 - half, half), provenance="policy_default", source="request:scene")
 
 
 def _chosen_grasp(design: TaskDesign, asset: AssetEvidence) -> Grasp | None:

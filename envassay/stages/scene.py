@@ -2,6 +2,7 @@
 
 from envassay.manifests.asset import AssetEvidence
 from envassay.manifests.design import AssetFiles, Reconciliation, RobotFiles, Scene, TaskDesign
+from envassay.manifests.distribution import TrainingDistribution
 from envassay.manifests.folders import ROBOT
 from envassay.stages.intake import asset_model, opened
 from envassay.stages.stage import Job, stage
@@ -15,9 +16,10 @@ def scene(
     evidence: AssetEvidence,
     robot: RobotFiles,
     reconciled: Reconciliation,
+    distribution: TrainingDistribution,
 ) -> Scene:
     from envassay.assets.scene import build_scene
 
     asset = asset_model(job, package, evidence)
     with opened(job, robot.files, ROBOT) as folder:
-        return build_scene(design, asset, evidence, robot, folder, reconciled, job.store.put)
+        return build_scene(design, asset, evidence, robot, folder, reconciled, distribution, job.store.put)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from envassay.tasks.blueprint import Blueprint
 
-Per = Literal["project", "backend", "other backend", "seed"]
+Per = Literal["project", "backend", "first backend", "other backend", "seed"]
 
 
 @dataclass(frozen=True)

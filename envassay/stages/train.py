@@ -1,8 +1,18 @@
-"""Trains one seed from scratch on the environment's own reward."""
+"""Trains one seed from scratch."""
 
-from envassay.manifests.design import ObservationDesign, RewardDesign, Scene, TrainingDesign
-from envassay.manifests.evidence import Health
+from functools import partial
+
+from envassay.manifests.audits import Identifiability
+from envassay.manifests.design import (
+    AdaptationDesign,
+    CurriculumDesign,
+    ObservationDesign,
+    RewardDesign,
+    Scene,
+    TrainingDesign,
+)
 from envassay.manifests.learning import CurvePoint, TrainedPolicy, WandbPlan
+from envassay.manifests.mutations import VariantPool, Variants
 from envassay.stages.stage import Job, stage
 
 
@@ -13,21 +23,35 @@ def train(
     rewards: RewardDesign,
     observations: ObservationDesign,
     design: TrainingDesign,
+    course: CurriculumDesign,
+    variants: Variants,
+    pool: VariantPool,
+    adapting: AdaptationDesign,
+    audit: Identifiability,
     plan: WandbPlan,
 ) -> TrainedPolicy:
     from envassay.learning import training
     from envassay.learning.tracking import tracked_run
+    from envassay.probes.variants import check_variants
 
     settings = design.training
     blueprint = job.blueprint(scene, settings.gamma)
-    terms = blueprint.rewards(rewards), blueprint.observations(observations)
-    env = blueprint.environment(design.worlds, *terms, grasp_starts=settings.grasp_starts)
-    rehearsal = blueprint.environment(training.REHEARSAL_WORLDS, observations=blueprint.observations(observations))
+    setup = training.Setup(
+        *(blueprint, settings, design.worlds, rewards, observations),
+        curriculum=course.curriculum,
+        pool=pool.checks,
+        validate=partial(check_variants, blueprint, images=variants.images, seed=job.seed),
+        adaptation=adapting.adaptation,
+        adapted=audit.adapted,
+    )
     config = {
         "seed": job.seed,
         "backend": job.backend,
         "scene": scene.content_digest(),
         **settings.model_dump(mode="json"),
+        "parameters": settings.resolved.model_dump(mode="json"),
+        "curriculum": course.curriculum.tier,
+        "adapted": audit.adapted,
     }
     with tracked_run(plan, job.seed, config, job.out) as run:
 
@@ -35,18 +59,15 @@ def train(
             run.log(point.model_dump(), step=point.steps, commit=True)
             job.report(f"{point.steps:,} of at most {settings.steps:,} steps, {point.success:.0%} success")
 
-        trained = training.train(env, rehearsal, settings, job.seed, log)
+        trained = training.train(setup, job.seed, log)
         logged_steps = run.summary["steps"]
     return TrainedPolicy(
+        **vars(trained) | {"policy": job.store.put(trained.policy)},
         backend=job.backend,
-        health=Health.total([env.health(), rehearsal.health()]),
         seed=job.seed,
-        policy=job.store.put(trained.policy),
-        worlds=env.worlds,
+        strategy=settings.strategy,
+        worlds=design.worlds,
         steps=trained.curve[-1].steps,
-        stopped_early=trained.stopped_early,
-        curve=trained.curve,
-        cells_visited=trained.cells_visited,
         wandb_group=plan.group,
         wandb_steps=logged_steps,
     )

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from envassay.manifests.design import Plan, Scene, Setting, TaskDesign
 from envassay.manifests.terms import ActionTerm, CommandTerm, ObservationTerm, RewardTerm, Term
-from envassay.manifests.variants import varies
 from envassay.terms.state import State
 
 Controller = Callable[[State], Tensor]
@@ -88,7 +87,7 @@ def observed(scene: Scene, noise: Mapping[str, float], privileged: Sequence[str]
         noise["command"] = 0.0
     if any(term.term not in ("task_space", "gripper", "base_velocity") for term in scene.plan.actions.values()):
         noise |= {"joint_position": 0.001, "joint_velocity": 0.01}
-    hidden = [*privileged, "held", *(f"object_{name}" for name in ("mass", "friction") if varies(scene.axis(name)))]
+    hidden = [*privileged, "held", *(f"object_{name}" for name in ("mass", "friction") if scene.axis(name).varies)]
     return {
         "policy": {name: ObservationTerm(term=name, noise=level) for name, level in noise.items()},
         "critic": {name: ObservationTerm(term=name) for name in hidden},

@@ -1,18 +1,22 @@
 """From stored records to a running environment, and to the policies that are scripted for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import mujoco
 import torch
 from torch import Tensor
 
+from envassay.assets.variation import compile_scene
+from envassay.manifests.axes import Axis
 from envassay.manifests.design import Files, ObservationDesign, PolicyOracle, RewardDesign, Scene
 from envassay.manifests.errors import InputError
 from envassay.manifests.record import Backend
 from envassay.manifests.store import Store
 from envassay.manifests.terms import Term
+from envassay.manifests.variants import AXES
 from envassay.mdp.bound_term import BoundTerm
+from envassay.mdp.dynamics import further_fields
 from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
 from envassay.mdp.observations import ObservationTerms
@@ -53,11 +57,20 @@ class Blueprint:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(mujoco.MjModel.from_xml_string(self.mjcf), self.scene)
+        return Layout(compile_scene(self.mjcf, self.scene), self.scene)
 
     @cached_property
     def constants(self) -> Constants:
         return self.layout.constants(self.gamma, self.backend)
+
+    def over(self, axes: Iterable[Axis]) -> "Blueprint":
+        """The same scene with other axes, drawn independently."""
+        scene = self.scene.model_copy(update={"axes": tuple(axes), "correlations": ()})
+        return replace(self, scene=scene)
+
+    def plain(self) -> "Blueprint":
+        """Without the axes that a request adds."""
+        return self.over(self.scene.axes[: len(AXES)])
 
     def rewards(self, design: RewardDesign | None = None) -> RewardTerms:
         """Fresh terms, sharing no state with any others. The behaviour's defaults without a design."""
@@ -77,7 +90,7 @@ class Blueprint:
         observations: ObservationTerms | None = None,
         grasp_starts: float = 0.0,
     ) -> Environment:
-        sim, starts = open_sim(self.backend, self.layout.model, worlds, self.threads), None
+        sim, starts = open_sim(self.backend, self.layout.model, worlds, self.threads, further_fields(self.scene)), None
         if grasp_starts:
             recording = self.environment(CELLS)
             starts = record_starts(recording, self.oracle(recording), grasp_starts)
@@ -125,7 +138,7 @@ class Blueprint:
             if policy.sizes != (seen.shape[1], env.action_size):
                 sizes = "takes {} numbers and gives {}, but the environment has {} and {}"
                 raise InputError("request.yaml", "oracle", sizes.format(*policy.sizes, seen.shape[1], env.action_size))
-            return policy(seen)
+            return policy(seen, env.frame["elapsed"] == 0)
 
         return act
 

@@ -7,9 +7,10 @@ teach, and a policy that always starts from home may never meet one.
 import torch
 from torch import Tensor
 
-from envassay.manifests.variants import AXES, QUARTERS
+from envassay.manifests.variants import QUARTERS
+from envassay.mdp.contexts import YAW, X
 from envassay.mdp.environment import Environment
-from envassay.mdp.resets import YAW, OracleStarts, X
+from envassay.mdp.resets import OracleStarts
 from envassay.tasks.behaviour import Controller
 
 CELLS = QUARTERS**2
@@ -20,7 +21,7 @@ MOST_PROGRESS = 0.85
 
 def record_starts(env: Environment, oracle: Controller, share: float) -> OracleStarts:
     """`env` has one world for each cell of the start square. A phase that the oracle never reaches gives home."""
-    contexts = torch.full((CELLS, len(AXES)), 0.5)
+    contexts = torch.full((CELLS, len(env.layout.scene.axes)), 0.5)
     contexts[:, X:YAW] = (torch.cartesian_prod(*[torch.arange(QUARTERS)] * 2) + 0.5) / QUARTERS
     env.auto_reset = False
     env.reset(0, context=contexts)

@@ -1,0 +1,143 @@
+"""The sections on what training drew from, and how it went about it."""
+
+from envassay.cards.document import Block, Cell, IntervalRow, Intervals, Section, Table, Text
+from envassay.gates.feasibility import axis_intervals
+from envassay.gates.variant_rule import rejection
+from envassay.manifests.audits import Feasibility, Identifiability
+from envassay.manifests.axes import KINDS, Interval
+from envassay.manifests.design import Scene
+from envassay.manifests.distribution import Admissibility, ContextPrior
+from envassay.manifests.evidence import RandomisationEvidence
+from envassay.manifests.learning import TrainedPolicy
+from envassay.manifests.ledger import Ledger, record_name
+from envassay.manifests.mutations import VariantPool, Variants
+
+STRATEGIES = {
+    "rl:ppo": "PPO with an asymmetric critic, from scratch",
+    "rl:sac": "SAC with asymmetric critics, from scratch",
+    "imitation:behavior_cloning": "behaviour cloning from the oracle, which does not use the reward and so says "
+    "nothing about whether the reward can be learnt from",
+}
+
+
+def _ends(interval: Interval | None) -> str:
+    return "{:.4g} to {:.4g}".format(*interval) if interval else "none"
+
+
+def randomisation_section(ledger: Ledger) -> Section:
+    scene, backend = ledger.require(Scene), ledger.backends[0]
+    realised = {axis.name: axis for axis in ledger.require(RandomisationEvidence, backend).axes}
+    rows = [
+        (
+            *(axis.name, axis.unit, _ends(axis.range), axis.distribution.replace("_", "-")),
+            _ends((realised[axis.name].low, realised[axis.name].high)),
+            ", ".join(dict.fromkeys(axis.provenance)),
+            axis.source,
+        )
+        for axis in scene.axes
+    ]
+    checks = ledger.require(Variants).checks
+    notes = [
+        "Each axis is drawn at every reset, and inertia follows mass and size. Two provenances are those of the lower "
+        "and of the upper bound.",
+        *(f"{' and '.join(pair.axes)} are correlated at {pair.rho:g}." for pair in scene.correlations),
+        *(f"Admissible {r.axis} is {_ends(r.range)}: {r.reason}." for r in ledger.require(Admissibility).constraints),
+        f"The oracle accepted {sum(not rejection(check) for check in checks)} of {len(checks)} variants, one at each "
+        "end of each axis.",
+    ]
+    blocks: list[Block] = [
+        Table(("Axis", "Unit", "Training range", "Distribution", "Read back", "Provenance", "Source"), rows),
+        Text(" ".join(notes)),
+        *_feasibility(ledger),
+    ]
+    records = ["ContextPrior", "Admissibility", "TrainingDistribution", "Variants", "Feasibility"]
+    return Section("Randomisation", blocks, [*records, record_name(RandomisationEvidence, backend)])
+
+
+def _feasibility(ledger: Ledger) -> list[Block]:
+    swept, intervals = ledger.require(Feasibility), axis_intervals(ledger)
+    words = {axis.name: axis.provenance[0] for axis in ledger.require(ContextPrior).axes}
+    method = (
+        f"Feasibility is where the policy of seed {swept.seed} succeeds in at least "
+        f"{ledger.request.thresholds.min_success_iqm:.0%} of {swept.sweeps[0].episodes} episodes a value, one axis at "
+        "a time. So few episodes place its ends only roughly, and it may go on beyond the sweep."
+    )
+    drawn = [
+        IntervalRow(
+            f"{found.axis} ({KINDS[found.axis].unit})".removesuffix(" (1)"),
+            found.swept,
+            {"feasibility": found.feasibility, words[found.axis]: found.prior, "training": found.training},
+            logarithmic=KINDS[found.axis].relative and found.swept[0] > 0,
+        )
+        for found in intervals
+    ]
+    rows = [(f.axis, _ends(f.prior), words[f.axis], _ends(f.feasibility), _ends(f.swept), f.status) for f in intervals]
+    tones = ["" if found.status == "validated" else found.status for found in intervals]
+    return [
+        Text(method),
+        Intervals("Each axis over the values that were swept. A dashed line is a logarithmic scale.", drawn),
+        Table(("Axis", "Prior", "From", "Feasibility", "Swept", "Status"), rows, tones),
+    ]
+
+
+def training_section(ledger: Ledger) -> Section:
+    request, policies = ledger.request, list(ledger.every(TrainedPolicy).values())
+    training = request.training
+    settings = ", ".join(f"{name} {value}" for name, value in training.resolved)
+    blocks: list[Block] = [
+        Text(f"The strategy is {training.strategy}: {STRATEGIES[training.strategy]}. Its parameters are {settings}."),
+        Text(
+            f"{training.grasp_starts:.0%} of training episodes start from a state on the oracle's way to the goal; "
+            "every evaluation episode starts from the home pose."
+        ),
+        *_curriculum(ledger, policies),
+        *adaptation_blocks(ledger),
+    ]
+    records = [record_name(TrainedPolicy, trained.seed) for trained in policies]
+    return Section("Training", blocks, [*records, "VariantPool", "Identifiability"])
+
+
+def _curriculum(ledger: Ledger, policies: list[TrainedPolicy]) -> list[Block]:
+    declared, pool = ledger.request.curriculum, ledger.require(VariantPool).checks
+    if declared.tier == "none":
+        return [Text("There is no curriculum.")]
+    if declared.tier == "static":
+        phases = ", then ".join(
+            f"the middle {p.width:.0%} of each axis for {p.steps:,} steps" for p in declared.schedule
+        )
+        return [Text(f"The curriculum is static: {phases}, then the whole distribution.")]
+    rows: list[tuple[Cell, ...]] = [
+        (
+            *(trained.seed, run.episodes, sum(run.plays.values()), len(run.edits)),
+            sum(not rejection(edit.check) for edit in run.edits),
+        )
+        for trained in policies
+        for run in [trained.curriculum]
+    ]
+    accepted = sum(not rejection(check) for check in pool)
+    text = f"The curriculum is {declared.tier}, by regret. The oracle accepted {accepted} of {len(pool)} variants."
+    return [Text(text), Table(("Seed", "Episodes from home", "Replays", "Edits proposed", "Edits promoted"), rows)]
+
+
+def adaptation_blocks(ledger: Ledger) -> list[Block]:
+    audit, policies = ledger.require(Identifiability), ledger.every(TrainedPolicy).values()
+    if audit.requested == "robust":
+        return [Text("The policy is robust: it carries no estimate of its context.")]
+    lead = (
+        f"The policy is adaptive: an encoder estimates {', '.join(audit.adapted)} from its last "
+        f"{ledger.request.adaptation.history} steps. Every other axis is handled robustly."
+        if audit.adapted
+        else "Adaptive mode was requested, but no physical axis is identifiable, so the policy is robust."
+    )
+    rows = []
+    for axis in audit.axes:
+        errors = [trained.encoder_errors[axis.name] for trained in policies if axis.name in trained.encoder_errors]
+        told = axis.finding != "unidentifiable"
+        rows.append(
+            (
+                *(axis.name, axis.finding, f"{axis.unexplained:.0%}", ", ".join(axis.channels[:4]) if told else ""),
+                *(", ".join(axis.confounders), axis.handling, f"{max(errors):.0%}" if errors else ""),
+            )
+        )
+    header = ("Axis", "In one episode", "Variance left", "Mainly from", "Confounded with", "Handling", "Worst encoder")
+    return [Text(lead, "" if audit.adapted else "inconclusive"), Table(header, rows)]

@@ -1,0 +1,68 @@
+"""Rapid motor adaptation: a policy trains with the true values of some axes, which an encoder learns to guess."""
+
+from collections.abc import Sequence
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor
+
+from envassay.learning.regression import Regression
+from envassay.learning.watching import Watched
+from envassay.manifests.strategies import Adaptation
+from envassay.mdp.environment import Observation, Transition
+from envassay.mdp.policy import ENCODER, History, Policy
+
+ROUNDS, HIDDEN = 3, (128, 64)
+GRADIENT_STEPS, BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 800, 256, 2e-3, 0.1
+UNIFORM_VARIANCE = 1 / 12
+
+
+class Informed:
+    """Adds some columns of the context to both observation groups."""
+
+    def __init__(self, watched: Watched, columns: Sequence[int]) -> None:
+        self.watched, self.columns = watched, torch.tensor(columns, dtype=torch.long, device=watched.device)
+        self.worlds, self.device, self.action_size = watched.worlds, watched.device, watched.action_size
+
+    def reset(self, seed: int) -> Observation:
+        return self._with(self.watched.reset(seed), self.watched.env.context)
+
+    def step(self, action: Tensor) -> Transition:
+        before, transition = self.watched.env.context, self.watched.step(action)
+        return transition._replace(
+            observation=self._with(transition.observation, self.watched.env.context),
+            final_observation=self._with(transition.final_observation, before),
+        )
+
+    def _with(self, observation: Observation, context: Tensor) -> Observation:
+        return {group: torch.cat([values, context[:, self.columns]], -1) for group, values in observation.items()}
+
+
+def with_encoder(
+    watched: Watched, informed: bytes, columns: Sequence[int], settings: Adaptation, seed: int
+) -> tuple[bytes, list[float]]:
+    """The policy acts on the encoder's own guesses throughout. Also returns the errors in a last, unfitted round."""
+    env, history = watched.env, History(settings.history)
+    actor, observation = Policy(informed, env.device).actor, watched.reset(seed)["policy"]
+    action, encoder = torch.zeros(env.worlds, env.action_size, device=env.device), None
+    steps = max(env.episode_steps, settings.steps // (env.worlds * (ROUNDS + 1)))
+    for number in range(ROUNDS + 1):
+        windows, truths, errors = [], [], []
+        for _ in range(steps):
+            windows.append(history(observation, action, env.frame["elapsed"] == 0))
+            truths.append(env.context[:, list(columns)])
+            guess = encoder(windows[-1]).clamp(0, 1) if encoder else torch.full_like(truths[-1], 0.5)
+            with torch.no_grad():
+                action = actor(torch.cat([observation, guess], -1))
+            transition = watched.step(action)
+            errors.append((guess - truths[-1])[transition.terminated | transition.truncated])
+            observation = transition.observation["policy"]
+        if encoder is None:
+            encoder = Regression(torch.cat(windows), torch.cat(truths), HIDDEN, WEIGHT_DECAY)
+        else:
+            encoder.add(torch.cat(windows), torch.cat(truths))
+        if number < ROUNDS:
+            encoder.fit(GRADIENT_STEPS, BATCH_SIZE, LEARNING_RATE)
+    assert encoder
+    tensors = load(informed) | {ENCODER + name: tensor for name, tensor in load(encoder.export()).items()}
+    return save(tensors), (torch.cat(errors).square().mean(0) / UNIFORM_VARIANCE).tolist()

@@ -1,0 +1,100 @@
+"""What the strategies have in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from gymnasium.spaces import Box
+from skrl.resources.preprocessors.torch import RunningStandardScaler
+from torch import Tensor
+
+from envassay.mdp.environment import Observation, Transition
+from envassay.mdp.policy import INPUT_CLIP
+
+
+class Trainable(Protocol):
+    worlds: int
+    device: torch.device
+    action_size: int
+
+    def reset(self, seed: int) -> Observation: ...
+
+    def step(self, action: Tensor) -> Transition: ...
+
+
+@dataclass(frozen=True)
+class Update:
+    steps: int
+    mean_reward: float
+
+
+class Learner(Protocol):
+    def updates(self) -> Iterator[Update]:
+        """Learns until the step budget is spent or the caller stops asking."""
+
+    def quieten(self) -> None:
+        """Withdraws a little of the exploration noise."""
+
+    def policy(self) -> bytes: ...
+
+
+class SkrlLearner:
+    """An agent of skrl's in our own loop, because skrl's trainer takes the state after a reset for the final one."""
+
+    agent: Any
+
+    def __init__(self, env: Trainable, steps: int, rollout: int, seed: int) -> None:
+        torch.manual_seed(seed)
+        self.env, self.steps, self.rollout, self.observation = env, steps, rollout, env.reset(seed)
+        sizes = (self.observation["policy"].shape[1], self.observation["critic"].shape[1], env.action_size)
+        seen, state, action = (Box(-np.inf, np.inf, (size,)) for size in sizes)
+        self.spaces = {"observation_space": seen, "state_space": state, "action_space": action}
+        scaling = {"clip_threshold": INPUT_CLIP, "device": env.device}
+        self.scalers = {
+            "observation_preprocessor": RunningStandardScaler,
+            "observation_preprocessor_kwargs": {"size": seen, **scaling},
+            "state_preprocessor": RunningStandardScaler,
+            "state_preprocessor_kwargs": {"size": state, **scaling},
+        }
+
+    def start(self, kind: Any, config: Any, models: dict[str, Any], memory: Any) -> None:
+        config.experiment.write_interval = config.experiment.checkpoint_interval = 0
+        self.agent = kind(models=models, memory=memory, device=self.env.device, cfg=config, **self.spaces)
+        self.agent.init()
+        self.agent.enable_training_mode(True)
+
+    def updates(self) -> Iterator[Update]:
+        total = max(1, self.steps // (self.env.worlds * self.rollout)) * self.rollout
+        rewards = []
+        for step in range(total):
+            rewards.append(self._interact(timestep=step, timesteps=total))
+            self.agent.post_interaction(timestep=step, timesteps=total)
+            if len(rewards) == self.rollout:
+                yield Update((step + 1) * self.env.worlds, float(torch.stack(rewards).mean()))
+                rewards = []
+
+    @torch.no_grad()
+    def _interact(self, **clock: int) -> Tensor:
+        seen, state = self.observation["policy"], self.observation["critic"]
+        action, _ = self.agent.act(seen, state, **clock)
+        transition = self.env.step(action)
+        self.agent.record_transition(
+            observations=seen,
+            states=state,
+            actions=action,
+            rewards=transition.reward[:, None].clone(),  # PPO adds the bootstrap in place
+            next_observations=transition.final_observation["policy"],
+            next_states=transition.final_observation["critic"],
+            terminated=transition.terminated[:, None],
+            truncated=transition.truncated[:, None],
+            infos={},
+            **clock,
+        )
+        self.observation = transition.observation
+        return transition.reward
+
+    def input_scaling(self) -> tuple[Tensor, Tensor]:
+        scaler = self.agent.checkpoint_modules["observation_preprocessor"]
+        return scaler.running_mean, scaler.running_variance.float().sqrt() + 1e-8

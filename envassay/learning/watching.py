@@ -1,0 +1,60 @@
+"""An environment in training, with a count of what its episodes were and how they ended."""
+
+from collections import deque
+
+import torch
+from torch import Tensor
+
+from envassay.learning.curricula import Uniform
+from envassay.manifests.axes import Interval
+from envassay.manifests.variants import CELL_AXES, QUARTERS
+from envassay.mdp.contexts import cells_of
+from envassay.mdp.environment import Environment, Observation, Transition
+
+WINDOW = 300
+"""Episodes behind the success rate that may stop training."""
+
+
+class Watched:
+    """Counts on the device, so that watching costs a GPU one transfer an update."""
+
+    def __init__(self, env: Environment, curriculum: Uniform) -> None:
+        self.env, self.worlds, self.device, self.action_size = env, env.worlds, env.device, env.action_size
+        self.curriculum = curriculum
+        self.visited = torch.zeros(QUARTERS ** len(CELL_AXES), dtype=torch.bool, device=env.device)
+        self._least = torch.full((len(env.layout.scene.axes),), torch.inf, device=env.device)
+        self._most = -self._least
+        self._places = QUARTERS ** torch.arange(len(CELL_AXES), device=env.device).flip(0)
+        self._counts = torch.zeros(2, dtype=torch.long, device=env.device)
+        self._recent: deque[list[int]] = deque()
+
+    def reset(self, seed: int) -> Observation:
+        observation = self.env.reset(seed)
+        self.curriculum.started(self.env.approach < 0)
+        return observation
+
+    def step(self, action: Tensor) -> Transition:
+        env = self.env
+        self.visited.index_fill_(0, (cells_of(env.context) * self._places).sum(-1), True)
+        least, most = torch.stack(list(env.resets.values.values()), -1).aminmax(dim=0)
+        self._least, self._most = self._least.minimum(least), self._most.maximum(most)
+        context, from_home, length = env.context, env.approach < 0, env.frame["elapsed"] + 1
+        transition = env.step(action)
+        done = transition.terminated | transition.truncated
+        self._counts += torch.stack([(transition.success & from_home).sum(), (done & from_home).sum()])
+        self.curriculum.ended(done & from_home, context, transition.success * env.constants.gamma**length)
+        self.curriculum.started(done & (env.approach < 0))
+        return transition
+
+    def recent_success(self) -> tuple[float, int]:
+        """The rate, and over how many episodes. Call it once an update."""
+        self._recent.append(self._counts.tolist())
+        self._counts.zero_()
+        while sum(episodes for _, episodes in self._recent) - self._recent[0][1] >= WINDOW:
+            self._recent.popleft()
+        successes, episodes = map(sum, zip(*self._recent, strict=True))
+        return successes / max(1, episodes), episodes
+
+    def seen(self) -> dict[str, Interval]:
+        ends = zip(self._least.tolist(), self._most.tolist(), strict=True)
+        return dict(zip(self.env.resets.contexts.names, ends, strict=True))

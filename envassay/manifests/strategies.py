@@ -1,0 +1,131 @@
+"""How to train: the strategies with their bounded parameters, the curriculum and the adaptation mode."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, ValidationError, model_validator
+
+from envassay.manifests.record import Fraction, Positive, Record
+
+Strategy = Literal["rl:ppo", "rl:sac", "imitation:behavior_cloning"]
+Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+
+
+class Ppo(Record):
+    hidden: Layers = (64, 64)
+    learning_rate: Rate = 2e-3
+    rollout: Annotated[int, Field(ge=2, le=1024)] = 16
+    """Steps of every world between updates."""
+    epochs: Annotated[int, Field(ge=1, le=100)] = 5
+
+
+class Sac(Record):
+    hidden: Layers = (64, 64)
+    learning_rate: Rate = 2e-3
+    batch_size: Annotated[int, Field(ge=16, le=65536)] = 512
+    gradient_steps: Annotated[int, Field(ge=1, le=1000)] = 8
+    """After each step of all worlds."""
+    buffer: Annotated[int, Field(ge=1000, le=10_000_000)] = 200_000
+    """Transitions kept."""
+    polyak: Rate = 0.02
+    initial_entropy: Rate = 0.02
+
+
+class Cloning(Record):
+    hidden: Layers = (128, 128)
+    learning_rate: Rate = 2e-3
+    batch_size: Annotated[int, Field(ge=16, le=65536)] = 256
+    rollout: Annotated[int, Field(ge=2, le=1024)] = 48
+    """Steps of every world between updates."""
+    gradient_steps: Annotated[int, Field(ge=1, le=100_000)] = 1500
+    action_noise: Fraction = 0.1
+    """Added to what the oracle does, so that the demonstrations show how to recover."""
+
+
+STRATEGIES: dict[Strategy, type[Ppo | Sac | Cloning]] = {
+    "rl:ppo": Ppo,
+    "rl:sac": Sac,
+    "imitation:behavior_cloning": Cloning,
+}
+
+
+def training_options() -> dict[str, Any]:
+    """The content of training_options.json."""
+    strategies = {}
+    for name, kind in STRATEGIES.items():
+        schema = kind.model_json_schema()
+        defaults = {key: entry.pop("default") for key, entry in schema["properties"].items()}
+        strategies[name] = {"parameters": schema, "defaults": defaults}
+    return {"schema_version": 1, "strategies": strategies}
+
+
+class Training(Record):
+    strategy: Strategy = "rl:ppo"
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    """The strategy's own, within the bounds of training_options.json."""
+    gamma: Annotated[float, Field(ge=0.5, le=0.995)] = 0.97
+    """Cyclic cheats run until γ^t < 0.01, which is what bounds it."""
+    steps: Annotated[int, Field(ge=1)] = 1_000_000
+    """The most control steps a seed may use, over all worlds."""
+    stop_at: Positive = 0.96
+    """A seed stops early once its mean action has this success rate on training starts. Above 1 it never does."""
+    grasp_starts: Annotated[Fraction, Field(le=0.9)] = 0.4
+    """The share of training episodes that start from a state on the oracle's way to the goal."""
+
+    @property
+    def resolved(self) -> Ppo | Sac | Cloning:
+        return STRATEGIES[self.strategy].model_validate(self.parameters)
+
+    @model_validator(mode="after")
+    def _within_bounds(self) -> Self:
+        kind = STRATEGIES[self.strategy]
+        try:
+            kind.model_validate(self.parameters)
+        except ValidationError as error:
+            first = error.errors()[0]
+            unknown = f"is not one of {self.strategy}'s, which are {', '.join(kind.model_fields)}"
+            problem = unknown if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Input ")
+            raise ValueError(f"parameters.{'.'.join(map(str, first['loc']))} {problem}") from None
+        return self
+
+
+class Phase(Record):
+    steps: Annotated[int, Field(ge=1)]
+    """How long it lasts, over all worlds."""
+    width: Rate
+    """The middle share of each axis's distribution that it draws from."""
+    grasp_starts: Annotated[Fraction, Field(le=0.9)] | None = None
+
+
+class Curriculum(Record):
+    tier: Literal["none", "static", "replay", "editing"] = "none"
+    schedule: Annotated[tuple[Phase, ...], Field(min_length=1, max_length=50)] = (
+        Phase(steps=15_000, width=0.3, grasp_starts=0.6),
+        Phase(steps=15_000, width=0.6),
+    )
+    """For the static tier. The whole distribution follows."""
+    pool: Annotated[int, Field(ge=4, le=1024)] = 48
+    """Variants that are validated before replay begins."""
+    replay_share: Annotated[Rate, Field(le=0.9)] = 0.5
+    """Of the resets. The others draw from the whole distribution."""
+    edit_every: Annotated[int, Field(ge=1)] = 8000
+    """Steps between rounds of edits."""
+    edits: Annotated[int, Field(ge=1, le=1024)] = 128
+    """The most edits that a seed may propose."""
+
+    @property
+    def replays(self) -> bool:
+        return self.tier in ("replay", "editing")
+
+
+class Adaptation(Record):
+    mode: Literal["robust", "adaptive"] = "robust"
+    history: Annotated[int, Field(ge=2, le=100)] = 12
+    """Steps of its own observations and actions that an adaptive policy's encoder sees."""
+    steps: Annotated[int, Field(ge=1)] = 30_000
+    """Control steps on which the encoder trains, over all worlds."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_mode(cls, given: Any) -> Any:
+        return {"mode": given} if isinstance(given, str) else given

@@ -1,0 +1,84 @@
+"""A context is one number between 0 and 1 for each of the scene's axes. This draws contexts and gives their values."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.axes import Axis
+from envassay.manifests.design import Scene
+from envassay.manifests.variants import AXES, CELL_AXES, QUARTERS, Variant
+from envassay.mdp import streams
+from envassay.mdp.sensing import Interpolation
+
+MASS, FRICTION, X, Y, YAW = range(len(AXES))
+KNOTS = 512
+
+
+def cells_of(context: Tensor) -> Tensor:
+    """(worlds, 4) quarter numbers."""
+    return (context[:, :YAW] * QUARTERS).long().clamp_max(QUARTERS - 1)
+
+
+def outside_held_out(context: Tensor) -> Tensor:
+    """Mirrors y where a context is held out, which keeps its distance from the middle."""
+    mass, friction, x, y = cells_of(context).T
+    mirrored = (QUARTERS - 1 - y + (1 - (context[:, Y] * QUARTERS - y)).clamp(1e-3, 1 - 1e-3)) / QUARTERS
+    moved = context.clone()
+    moved[:, Y] = torch.where(mass ^ friction ^ x ^ y == 0, mirrored, context[:, Y])
+    return moved
+
+
+def variant_contexts(variants: Sequence[Variant], episodes_each: int, seed: int) -> Tensor:
+    """Uniform within each variant's cell."""
+    cells = torch.tensor([variant.cell for variant in variants]).repeat_interleave(episodes_each, 0)
+    contexts = streams.uniform(streams.derive(~torch.arange(len(cells)), seed), len(AXES))
+    contexts[:, : len(CELL_AXES)] = (cells + 0.9999 * contexts[:, : len(CELL_AXES)]) / QUARTERS
+    return contexts
+
+
+def contexts_at(axes: Sequence[Axis], points: Sequence[Mapping[str, float]]) -> Tensor:
+    return torch.tensor([[axis.share(point[axis.name]) for axis in axes] for point in points])
+
+
+class Contexts:
+    def __init__(self, scene: Scene, device: torch.device) -> None:
+        def tensor(values: object) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=device)
+
+        self.names = [axis.name for axis in scene.axes]
+        self.low, self.high = tensor([axis.range for axis in scene.axes]).T
+        self.varied = tensor([axis.varies for axis in scene.axes])
+        knots = torch.linspace(0, 1, KNOTS).tolist()
+        self._curves = {
+            column: Interpolation(knots, [axis.quantile(knot) for knot in knots], device)
+            for column, axis in enumerate(scene.axes)
+            if axis.distribution != "uniform"
+        }
+        self._levels = {column: tensor(axis.levels) for column, axis in enumerate(scene.axes) if axis.levels}
+        matrix = torch.eye(len(self.names))
+        for correlation in scene.correlations:
+            first, second = map(self.names.index, correlation.axes)
+            matrix[first, second] = matrix[second, first] = correlation.rho
+        self._mixing = torch.linalg.cholesky(matrix).T.to(device) if scene.correlations else None
+
+    def draw(self, keys: Tensor) -> Tensor:
+        """From the training distribution, which leaves out the held-out cells."""
+        numbers = streams.uniform(keys, len(AXES) + 1)
+        further = streams.uniform(streams.derive(keys, streams.FURTHER_AXES), len(self.names) - len(AXES))
+        context, shift = torch.cat([numbers[:, :-1], further], -1), numbers[:, -1]
+        if self._mixing is not None:
+            context = torch.special.ndtr(torch.special.ndtri(context) @ self._mixing)
+        context = context * self.varied
+        cells = cells_of(context)
+        cell = cells[:, MASS] ^ cells[:, FRICTION] ^ cells[:, X] ^ (1 + (shift * (QUARTERS - 1)).long())
+        context[:, Y] = (cell + 0.9999 * context[:, Y]) / QUARTERS
+        return context
+
+    def values(self, context: Tensor) -> Tensor:
+        values = torch.lerp(self.low, self.high, context)
+        for column, curve in self._curves.items():
+            values[:, column] = curve(context[:, column])
+        for column, levels in self._levels.items():
+            values[:, column] = levels[(values[:, column, None] - levels).abs().argmin(-1)]
+        return values

@@ -1,0 +1,32 @@
+"""Forward stepwise regression: picks, out of many features, the few that explain a target."""
+
+import math
+
+import numpy as np
+
+from envassay.stats.aggregate import Floats
+
+MOST_FEATURES = 30
+
+
+def held_out_errors(features: Floats, target: Floats, fitted: int) -> tuple[Floats, list[int]]:
+    """Fits to the first `fitted` rows, and returns the errors on the others and the columns that it chose."""
+    spread = features[:fitted].std(axis=0)
+    scaled = (features - features[:fitted].mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
+    scaled = scaled.clip(scaled[:fitted].min(axis=0), scaled[:fitted].max(axis=0))
+    centred = target - target[:fitted].mean()
+    left, residual, chosen = scaled[:fitted].copy(), centred[:fitted].copy(), list[int]()
+    # The best of this many useless features would reach about this F statistic by chance.
+    by_chance = 2 * math.log(features.shape[1] + 1)
+    while len(chosen) < min(MOST_FEATURES, fitted // 4):
+        norms = np.square(left).sum(axis=0)
+        gains = np.square(residual @ left) / np.where(norms > 1e-6 * fitted, norms, np.inf)
+        best = int(gains.argmax())
+        if not gains[best] * (fitted - len(chosen)) > by_chance * (residual @ residual - gains[best]) + 1e-12:
+            break
+        direction = left[:, best] / math.sqrt(norms[best])
+        residual, left = residual - direction * (direction @ residual), left - np.outer(direction, direction @ left)
+        chosen.append(best)
+    weights = np.linalg.lstsq(scaled[:fitted, chosen], centred[:fitted], rcond=None)[0]
+    guess = (scaled[fitted:, chosen] @ weights).clip(centred[:fitted].min(), centred[:fitted].max())
+    return centred[fitted:] - guess, chosen
