@@ -5,15 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envassay.gates.reconciliation import reconciliation
 from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
-from envassay.manifests.errors import InputError
 from envassay.manifests.record import Backend
-from envassay.pipeline import commands, graph
+from envassay.pipeline import commands
 from envassay.pipeline import verify as verification
 from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.project import Project, open_project
-from envassay.pipeline.runner import InProcess, Runner
 
 if TYPE_CHECKING:
     from envassay.mdp.environment import Environment
@@ -44,9 +41,5 @@ def make_environment(project: Folder, worlds: int = 1, backend: Backend | None =
 
 def built(folder: Path, backend: Backend | None = None) -> Project:
     project = open_project(folder, [backend] if backend else ())
-    with commands.exclusive(project):
-        Runner(project, InProcess()).advance(graph.BUILD)
-    if not project.ledger.find(Scene):
-        findings = reconciliation.judge(project.ledger, None).findings
-        raise InputError(folder, None, f"cannot be built: {' '.join(finding.message for finding in findings)}")
+    commands.build(project)
     return project

@@ -34,6 +34,7 @@ for command in (
     running.smoke,
     running.train,
     running.evaluate,
+    running.posterior,
     looking.stats,
 ):
     app.command()(command)

@@ -15,6 +15,13 @@ class BackendName(StrEnum):
     warp = "mujoco-warp"
 
 
+class Activation(StrEnum):
+    elu = "elu"
+    relu = "relu"
+    tanh = "tanh"
+    silu = "silu"
+
+
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object; progress goes to standard error.")]
 Backends = Annotated[

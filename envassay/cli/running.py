@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from envassay.cli.options import AsJson, Backends, Expect, Folder, Rerun, backend_names
+from envassay.cli.options import Activation, AsJson, Backends, Expect, Folder, Rerun, backend_names
 from envassay.cli.output import finish
 
 if TYPE_CHECKING:
@@ -53,12 +53,46 @@ def train(
 
 
 def evaluate(
-    folder: Folder, backend: Backends = None, rerun: Rerun = None, expect: Expect = None, as_json: AsJson = False
+    folder: Folder,
+    policy: Annotated[
+        Path | None, Option(metavar="FILE", help="Evaluate this .safetensors file or skrl checkpoint instead.")
+    ] = None,
+    activation: Annotated[Activation, Option(help="Of a policy whose file does not say.")] = Activation.elu,
+    backend: Backends = None,
+    rerun: Rerun = None,
+    expect: Expect = None,
+    as_json: AsJson = False,
 ) -> None:
     """Evaluate the trained policies on held-out variants, training first if needed."""
     from envassay.pipeline import commands
 
-    finish(commands.train(_open(folder, backend, expect), True, rerun or ()), as_json)
+    project = _open(folder, backend, expect)
+    if policy:
+        from envassay.pipeline.own_policy import evaluate_policy
+
+        finish(evaluate_policy(project, policy, activation.value), as_json)
+    finish(commands.train(project, True, rerun or ()), as_json)
+
+
+def posterior(
+    folder: Folder,
+    logs: Annotated[list[Path] | None, Argument(metavar="LOG...", help="Rollouts, as CSV or NPZ.")] = None,
+    example: Annotated[Path | None, Option(metavar="FILE", help="Write a simulated log to show the format.")] = None,
+    backend: Backends = None,
+    as_json: AsJson = False,
+) -> None:
+    """Infer mass, friction and the other physical axes from logged rollouts, and propose a revision."""
+    from envassay.manifests.errors import InputError
+
+    if bool(logs) == bool(example):
+        raise InputError("LOG", None, "give either log files or --example FILE")
+    from envassay.pipeline import posterior as inference
+    from envassay.pipeline.outcome import Outcome
+
+    if example:
+        inference.write_example(_open(folder, backend), example)
+        finish(Outcome(status="passed", gates=[], notes=[f"Wrote {example}, from simulation."]), as_json)
+    finish(inference.infer(_open(folder, backend), logs or ()), as_json)
 
 
 def propose(

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from envassay.drafting.documents import update_yaml
-from envassay.drafting.package import attest_package
+from envassay.drafting.package_attest import accepted_posterior, attest_package
 from envassay.manifests import folders
 from envassay.manifests.errors import InputError
+from envassay.manifests.posterior import FOLDER, Posterior
+from envassay.manifests.reading import read_json
 from envassay.manifests.record import file_sha256
 from envassay.manifests.robot import Attestation
 from envassay.manifests.store import write_atomically
@@ -19,7 +21,8 @@ def attest_project(project: Path, by: str) -> None:
         raise InputError(project / folders.MEASUREMENTS, None, "does not exist")
     if measurements.grip_force and not embodiment.gripper:
         raise InputError(project / folders.MEASUREMENTS, "grip_force", "is given, but the robot has no gripper")
-    attest_package(project / request.asset, measurements, by)
+    posterior = _posterior(project, request.asset, measurements.posterior) if measurements.posterior else None
+    attest_package(project / request.asset, measurements, by, posterior)
 
     def status(proposal: str) -> str:
         return "validated" if measurements.accepts(proposal) else "proposal"
@@ -41,3 +44,13 @@ def attest_project(project: Path, by: str) -> None:
     contents = folders.robot_contents(files, *folders.read_robot(project))
     record = Attestation(by=by.strip(), measurements=measurements.stated_digest(), robot_files=contents)
     write_atomically(robot / folders.ATTESTATION, record.to_bytes())
+
+
+def _posterior(project: Path, asset: str, id: str) -> Posterior:
+    """Once accepted it is part of the package, and no longer needs out/."""
+    accepted, path = accepted_posterior(project / asset), project / folders.OUT / FOLDER / id / "posterior.json"
+    for record in (*(accepted.lineage if accepted else ()), *([read_json(path, Posterior)] if path.exists() else ())):
+        if record.id == id:
+            return record
+    problem = "has been edited" if path.exists() else "does not exist"
+    raise InputError(project / folders.MEASUREMENTS, "posterior", f"{path} {problem}; run `envassay posterior`")

@@ -5,19 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from envassay.assets.model import AssetModel
-from envassay.drafting.package_draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, as_quantity
+from envassay.drafting.package_draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, as_quantity, attested
 from envassay.drafting.package_writer import read_model, replacing, write_model, write_package
 from envassay.manifests.asset import Origin
 from envassay.manifests.errors import InputError
 from envassay.manifests.measurements import PROPOSALS, Measurements
 from envassay.manifests.package import Package, open_package
+from envassay.manifests.posterior import Posterior
 from envassay.manifests.reading import read_json
 from envassay.manifests.si_units import NONVISUAL_UNITS
 
 REVISED = "The imported colliders have since been revised; the lineage lists each revision."
 
 
-def attest_package(root: Path, measurements: Measurements, by: str) -> None:
+def attest_package(root: Path, measurements: Measurements, by: str, posterior: Posterior | None = None) -> None:
     """Validates what `measurements` gives and accepts. It replaces any earlier attestation rather than adding to it."""
     if not by.strip():
         raise InputError("--by", None, "give the name of the person who vouches for the measurements")
@@ -38,8 +39,24 @@ def attest_package(root: Path, measurements: Measurements, by: str) -> None:
         layout=measurements.layout,
         nonvisual={name: as_quantity(given) for name in NONVISUAL_UNITS if (given := getattr(measurements, name))},
     )
+    if posterior:
+        _require_same_prior(attested(draft, attestation), posterior)
     with replacing(root) as folder:
-        write_package(folder, draft, attestation)
+        write_package(folder, draft, attestation.model_copy(update={"posterior": posterior}))
+
+
+def accepted_posterior(root: Path) -> Posterior | None:
+    return read_json(root / ATTESTATION_PATH, Attestation).posterior if (root / ATTESTATION_PATH).exists() else None
+
+
+def _require_same_prior(recorded: Draft, posterior: Posterior) -> None:
+    priors = {axis.name: axis.prior for record in reversed(posterior.lineage) for axis in record.axes}
+    for name, known in (("mass", recorded.mass), ("friction", recorded.friction)):
+        if name in priors and not (known and known.validated and known.range == priors[name]):
+            message = (
+                f"was inferred from another record of {name}; remove it, attest, and run `envassay posterior` again"
+            )
+            raise InputError("measurements.yaml", "posterior", message)
 
 
 def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:

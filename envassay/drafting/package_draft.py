@@ -73,8 +73,9 @@ def attested(draft: Draft, attestation: Attestation | None) -> Draft:
         inferred = posterior.revision()
         for name in {"mass", "friction"} & set(inferred):
             changes[name] = inferred.pop(name).model_copy(update={"source": ATTESTATION_PATH})
-        record = Origin(name=posterior.id, digest=posterior.stated_digest(), kind="posterior")
-        changes |= {"inferred": inferred, "origins": (*draft.origins, record, *posterior.logs)}
+        records = (Origin(name=p.id, digest=p.stated_digest(), kind="posterior") for p in posterior.lineage)
+        logs = (log for record in posterior.lineage for log in record.logs)
+        changes |= {"inferred": inferred, "origins": (*draft.origins, *records, *logs)}
     if attestation.viewpoints:
         changes["viewpoints"] = tuple(viewpoint.model_copy(update=accepted) for viewpoint in draft.viewpoints)
     if layout := attestation.layout:

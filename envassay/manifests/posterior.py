@@ -8,6 +8,8 @@ from envassay.manifests.record import Backend, Digest, Record, Stored
 
 POSTERIOR = "posterior"
 """The method of a quantity that was inferred so."""
+FOLDER = "posterior"
+"""Under out/, with a folder for each result."""
 INFORMED, WEAKLY_INFORMED = 0.5, 0.8
 """Widths of the posterior's 90% interval, as shares of the prior's."""
 
@@ -50,6 +52,13 @@ class Posterior(Stored):
     held_out_misfit: float
     """Each the root mean square gap between log and replay, over what noise and the replays' own spread explain."""
     axes: tuple[AxisPosterior, ...]
+    parent: "Posterior | None" = None
+    """The accepted posterior that gave this one its prior."""
+
+    @property
+    def lineage(self) -> list["Posterior"]:
+        """Oldest first."""
+        return [*(self.parent.lineage if self.parent else ()), self]
 
     @property
     def id(self) -> str:
@@ -61,6 +70,7 @@ class Posterior(Stored):
         cited = {"source": f"posterior:{self.id}", "status": "validated", "validated": True, "method": POSTERIOR}
         return {
             axis.name: Quantity(**cited, value=axis.median, range=axis.range, unit=axis.unit)
-            for axis in self.axes
+            for record in self.lineage
+            for axis in record.axes
             if axis.finding != "uninformed"
         }

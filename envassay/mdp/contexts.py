@@ -38,7 +38,7 @@ def variant_contexts(variants: Sequence[Variant], episodes_each: int, seed: int)
 
 
 def contexts_at(axes: Sequence[Axis], points: Sequence[Mapping[str, float]]) -> Tensor:
-    return torch.tensor([[axis.share(point[axis.name]) for axis in axes] for point in points])
+    return torch.tensor([[axis.share(point[axis.name]) for axis in axes] for point in points], dtype=torch.float32)
 
 
 class Contexts:

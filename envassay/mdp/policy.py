@@ -22,8 +22,8 @@ def perceptron(inputs: int, hidden: Sequence[int], outputs: int, activation: str
     return nn.Sequential(*layers, nn.Linear(inputs, outputs))
 
 
-def standardised(values: Tensor, mean: Tensor, std: Tensor) -> Tensor:
-    return ((values - mean) / std).clamp(-INPUT_CLIP, INPUT_CLIP)
+def standardised(values: Tensor, mean: Tensor, std: Tensor, clip: float = INPUT_CLIP) -> Tensor:
+    return ((values - mean) / std).clamp(-clip, clip)
 
 
 class Network:
@@ -33,6 +33,7 @@ class Network:
         layers = {name: tensor.float() for name, tensor in tensors.items()}
         self.mean, self.std = layers.pop("input_mean"), layers.pop("input_std")
         activation, self.squash = list(ACTIVATIONS)[int(layers.pop("activation", 0))], bool(layers.pop("squash", 0))
+        self.clip = float(layers.pop("clip", INPUT_CLIP))
         shapes = [layers[f"{2 * layer}.weight"].shape for layer in range(len(layers) // 2)]
         self.inputs, (*hidden, self.outputs) = shapes[0][1], [shape[0] for shape in shapes]
         if [shape[1] for shape in shapes[1:]] != hidden or not self.mean.shape == self.std.shape == (self.inputs,):
@@ -43,7 +44,7 @@ class Network:
         self.net.load_state_dict(layers)
 
     def __call__(self, values: Tensor) -> Tensor:
-        result: Tensor = self.net(standardised(values, self.mean, self.std))
+        result: Tensor = self.net(standardised(values, self.mean, self.std, self.clip))
         return result.tanh() if self.squash else result
 
 

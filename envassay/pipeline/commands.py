@@ -8,7 +8,8 @@ from filelock import FileLock, Timeout
 
 from envassay.gates.gate import Phase
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.design import InputDigest
+from envassay.gates.reconciliation import reconciliation
+from envassay.manifests.design import InputDigest, Scene
 from envassay.manifests.errors import InputError, RefusedError
 from envassay.manifests.learning import Evaluation
 from envassay.manifests.release import Decision, PendingReview
@@ -46,6 +47,15 @@ def require_inputs(project: Project, expected: str | None) -> None:
     found = project.ledger.require(InputDigest).value
     if expected not in (None, found):
         raise RefusedError(f"the project's inputs have the digest {found}, not the recorded {expected}")
+
+
+def build(project: Project) -> None:
+    """Up to the scene, whether or not the project passes its gates."""
+    with exclusive(project):
+        Runner(project, InProcess()).advance(graph.BUILD)
+    if not project.ledger.find(Scene):
+        findings = reconciliation.judge(project.ledger, None).findings
+        raise InputError(project.folder, None, f"cannot be built: {' '.join(finding.message for finding in findings)}")
 
 
 def check(project: Project, rerun: Collection[str] = ()) -> Outcome:

@@ -25,6 +25,7 @@ EPISODES, FITTED = 384, 256
 CLONING = Training(strategy="imitation:behavior_cloning", steps=25_000, stop_at=0.8, grasp_starts=0)
 MOST_CHANNELS = 16
 """Of one term. An image is averaged down to as many."""
+CURVED_FEATURES = 128
 
 
 def audit_identifiability(blueprint: Blueprint, observations: ObservationDesign, seed: int) -> Identifiability:
@@ -76,8 +77,13 @@ def _features(channels: dict[str, Tensor], actions: Tensor, lengths: Tensor) -> 
     parts = [*((4 * step // lengths == quarter) for quarter in range(4)), step < 1, within & (step >= lengths - 5)]
     weights = torch.stack([part.expand_as(within) / part.sum(0).clamp_min(1) for part in parts]).double()
     yield ["action"], torch.einsum("pse,sec->epc", weights, actions).flatten(1)
-    for name, values in channels.items():
-        values = torch.nn.functional.adaptive_avg_pool1d(values, min(values.shape[-1], MOST_CHANNELS))
+    pooled = {
+        n: torch.nn.functional.adaptive_avg_pool1d(v, min(v.shape[-1], MOST_CHANNELS)) for n, v in channels.items()
+    }
+    for name, values in pooled.items():
+        others = [other for other_name, other in pooled.items() if other_name != name]
+        surprise = _unforeseen(values, torch.cat([*others, actions.roll(1, 0) * (step > 0)[..., None]], -1), within)
+        yield [name], torch.einsum("pse,sec->epc", weights, surprise).flatten(1)
         changes = values.diff(dim=0) * within[1:, :, None]
         means = torch.einsum("pse,sec->epc", weights, values * within[..., None]).flatten(1)
         yield [name], torch.cat([means, changes.abs().sum(0) / lengths[:, None], changes.abs().amax(0)], -1)
@@ -85,3 +91,16 @@ def _features(channels: dict[str, Tensor], actions: Tensor, lengths: Tensor) -> 
         for lag in range(min(3, len(changes))):
             answers = torch.einsum("sec,sea->eca", changes[lag:], actions[: len(changes) - lag]) / effort[:, None]
             yield [name, "action"], answers.flatten(1)
+
+
+def _unforeseen(values: Tensor, others: Tensor, within: Tensor) -> Tensor:
+    """What is left of a term after a ridge regression on the rest, such as an effort that pose and motion leave."""
+    scaled = (others - others[within].mean(0)) / others[within].std(0).clamp_min(1e-9)
+    earlier = [torch.cat([scaled[:1].expand(lag, -1, -1), scaled])[: len(scaled)] for lag in (1, 2)]
+    random = torch.Generator().manual_seed(0)
+    mixing = torch.randn(scaled.shape[-1] + 1, CURVED_FEATURES, generator=random, dtype=torch.float64)
+    curved = (scaled @ mixing[1:] / scaled.shape[-1] ** 0.5 + mixing[0]).tanh()
+    inputs = torch.cat([scaled, *earlier, curved, torch.ones_like(scaled[..., :1])], -1)
+    rows = inputs[within]
+    weights = torch.linalg.solve(rows.T @ rows + 1e-2 * torch.eye(rows.shape[1]), rows.T @ values[within])
+    return (values - inputs @ weights) * within[..., None]

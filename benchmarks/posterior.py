@@ -1,0 +1,65 @@
+"""python -m benchmarks.posterior [--trials 20]: how often the 90% interval covers values that were hidden in a log."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from envassay.api.projects import built
+from envassay.drafting.documents import update_yaml
+from envassay.drafting.example import create_example
+from envassay.manifests.axes import KINDS
+from envassay.manifests.design import Scene
+from envassay.pipeline.posterior import EXAMPLE_NOISE, Inferred, infer
+from envassay.pipeline.project import open_project
+from envassay.probes.replay_logs import simulated_log
+from envassay.tasks.blueprint import Blueprint
+
+EPISODES = 6
+SCENES = {"pick": {}, "push": {}, "open": {"asset_joint_friction": [0, 4], "drive_stiffness": [0.8, 1.2]}}
+
+
+def write_log(folder: Path, path: Path, hidden: dict[str, float], seed: int, episodes: int = EPISODES) -> Path:
+    project = built(folder)
+    blueprint = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 1.0)
+    np.savez(path, **simulated_log(blueprint, hidden, episodes, EXAMPLE_NOISE, seed))
+    return path
+
+
+def trial(folder: Path, seed: int) -> tuple[dict[str, float], Inferred]:
+    random, axes = np.random.default_rng(seed), built(folder).ledger.require(Scene).axes
+    hidden = {axis.name: axis.value(random.random()) for axis in axes if KINDS[axis.name].group == "physics"}
+    update_yaml(folder / "request.yaml", {"probe_seed": seed})
+    return hidden, infer(open_project(folder), [write_log(folder, folder / "log.npz", hidden, 1000 + seed)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--only", nargs="+", default=list(SCENES), choices=SCENES)
+    arguments = parser.parse_args()
+    print(
+        "| Example | Axis | Covered | Width over the prior's: median, largest | Reported as | Check passed | Seconds |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    for example in arguments.only:
+        with tempfile.TemporaryDirectory() as name:
+            create_example(folder := Path(name, "project"), example)
+            update_yaml(folder / "request.yaml", {"randomisation": SCENES[example], "runtime.backends": ["mujoco"]})
+            started, trials = time.monotonic(), [trial(folder, seed) for seed in range(arguments.trials)]
+        seconds, passed = (time.monotonic() - started) / len(trials), sum(r.status == "passed" for _, r in trials)
+        for found in zip(*(result.posterior.axes for _, result in trials), strict=True):
+            truths, widths = [hidden[found[0].name] for hidden, _ in trials], [axis.width_share for axis in found]
+            covered = sum(a.interval[0] <= truth <= a.interval[1] for a, truth in zip(found, truths, strict=True))
+            words = ", ".join(f"{word} {count}" for word, count in Counter(a.finding for a in found).most_common())
+            cells = (example, found[0].name, f"{covered} of {len(trials)}")
+            cells += (f"{statistics.median(widths):.2f}, {max(widths):.2f}", words, str(passed), f"{seconds:.0f}")
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

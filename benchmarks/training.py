@@ -1,0 +1,63 @@
+"""python -m benchmarks.training: curricula against uniform sampling, and adaptive against robust, on a fixed budget."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from envassay.drafting.documents import update_yaml
+from envassay.drafting.example import create_example
+from envassay.manifests.audits import Identifiability
+from envassay.manifests.learning import Evaluation, TrainedPolicy
+from envassay.pipeline import graph
+from envassay.pipeline.project import open_project
+from envassay.pipeline.runner import InProcess, Runner
+
+STAGES = (*graph.BUILD, graph.variants, graph.identifiability, *graph.TRAIN, graph.evaluate, graph.statistics)
+NOISE = {"grasp_offset": 0.001, "tcp_pos": 0.0005, "tcp_lin_vel": 0.005, "gripper_width": 0.0005, "object_lift": 0.001}
+NOISE |= {"gripper_closing": 0.0, "grasped": 0.0}
+
+
+def sensing(**noise: float) -> dict[str, object]:
+    return {"observations": {"policy": {name: {"term": name, "noise": level} for name, level in noise.items()}}}
+
+
+WIDE = {"randomisation": {"scale": [0.8, 1.2], "drive_stiffness": [0.8, 1.2], "latency": [0, 0.01]}}
+WIDE |= {"training": {"steps": 60_000, "stop_at": 2}}
+HIDDEN = {"randomisation": {"drive_damping": [0.6, 1.8], "latency": [0, 0.03]}} | sensing(**NOISE, joint_effort=0.05)
+HIDDEN |= {"training": {"steps": 80_000, "stop_at": 2}}
+METHODS = {
+    "uniform": WIDE,
+    **{tier: WIDE | {"curriculum": {"tier": tier}} for tier in ("static", "replay", "editing")},
+    **{mode: HIDDEN | {"adaptation": mode} for mode in ("robust", "adaptive")},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", default=list(METHODS), choices=METHODS)
+    arguments = parser.parse_args()
+    print("| Method | IQM | 95% interval | Successes by seed, of 128 | Seconds a seed | Encoder's variance left |")
+    print("|---|---|---|---|---|---|")
+    for method in arguments.only:
+        with tempfile.TemporaryDirectory() as name:
+            create_example(folder := Path(name, "project"), "pick")
+            runtime = {"runtime.seeds": list(range(arguments.seeds)), "runtime.backends": ["mujoco"]}
+            update_yaml(folder / "request.yaml", METHODS[method] | runtime)
+            started, project = time.monotonic(), open_project(folder)
+            Runner(project, InProcess()).advance(STAGES)
+        figures, policies = project.ledger.require(Evaluation), project.ledger.every(TrainedPolicy).values()
+        errors = (
+            f"{axis} {statistics.median(policy.encoder_errors[axis] for policy in policies):.0%}"
+            for axis in project.ledger.require(Identifiability).adapted
+        )
+        cells = [method, f"{figures.iqm:.2f}", "{:.2f} to {:.2f}".format(*figures.interval)]
+        cells += [", ".join(str(rate.successes) for rate in figures.by_seed.values())]
+        cells += [f"{(time.monotonic() - started) / arguments.seeds:.0f}", ", ".join(errors)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
