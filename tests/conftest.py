@@ -62,6 +62,23 @@ def edited(example, tmp_path):
 
 
 @pytest.fixture
+def advanced(edited):
+    """The records of an edited example after a gate's stages, and that gate's result."""
+    from benchmarks.faults.harness import STAGES_OF
+    from envassay.gates.gate_set import judge_all
+    from envassay.pipeline import graph
+    from envassay.pipeline.project import open_project
+    from envassay.pipeline.runner import InProcess, Runner
+
+    def advance(gate, request, name="pick", also=()):
+        opened = open_project(edited(request, name=name))
+        Runner(opened, InProcess()).advance([graph.BY_NAME[stage] for stage in (*STAGES_OF[gate], *also)])
+        return opened, next(result for result in judge_all(opened.ledger, "run") if result.id == gate)
+
+    return advance
+
+
+@pytest.fixture
 def project(base, tmp_path):
     from benchmarks.faults.harness import Case, plant
 

@@ -118,7 +118,7 @@ def test_the_oracle_picks_with_a_drafted_gripper(tmp_path, name, text, joints, d
     (folder / "measurements.yaml").write_text((EXAMPLE / "block.yaml").read_text())
     attest_project(folder, "a test")
     project = open_project(folder, ("mujoco",))
-    Runner(project, InProcess()).advance([graph.BY_NAME[stage] for stage in ("intake", "reconcile", "scene")])
+    Runner(project, InProcess()).advance(graph.BUILD)
     scene = project.ledger.require(Scene)
     assert (len(scene.embodiment.arm.joints), scene.embodiment.gripper.driven) == (joints, driven)
     assert scene.embodiment.gripper.max_width == pytest.approx(opening, abs=0.002)

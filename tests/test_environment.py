@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
-from envassay.manifests.design import Axis
+from envassay.manifests.axes import Axis
 from envassay.manifests.variants import AXES, held_out_variants
 from envassay.mdp import streams
-from envassay.mdp.resets import cells_of, variant_contexts
+from envassay.mdp.contexts import cells_of, variant_contexts
 from envassay.probes.episodes import record
 from envassay.probes.scoring import score
 from envassay.terms import rotations
@@ -55,7 +55,9 @@ def test_training_never_draws_a_held_out_variant(blueprint):
 
 
 def test_an_exactly_known_axis_does_not_fake_a_held_out_cell():
-    axes = [Axis(name=n, unit="", range=(1, 1 if n == "mass" else 2), provenance="evidence", source="s") for n in AXES]
+    axes = [
+        Axis(name=n, unit="", range=(1, 1 if n == "mass" else 2), provenance=["evidence"] * 2, source="s") for n in AXES
+    ]
     cells = np.array([variant.cell for variant in held_out_variants(axes)])
     assert not cells[:, 0].any() and not np.bitwise_xor.reduce(cells, axis=1).any()
 

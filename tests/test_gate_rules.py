@@ -57,14 +57,15 @@ def test_not_applicable_keeps_its_reason(ledger):
 
 def test_without_records_no_gate_passes(ledger):
     verdicts = {result.id: result.verdict for result in judge_all(ledger, "run")}
-    assert verdicts.pop("backend-agreement") == "not_applicable"
+    for unasked in ("backend-agreement", "identifiability", "curriculum"):
+        assert verdicts.pop(unasked) == "not_applicable"
     assert set(verdicts.values()) == {"not_checked"}
 
 
 @pytest.mark.parametrize("change", [{"dt": 0.002}, {"versions": {"mujoco": "3.3.0"}}, {"backend": "mujoco-warp"}])
 def test_evidence_for_another_runtime_does_not_bind(project, change):
     opened = open_project(project)
-    Runner(opened, InProcess()).advance([*graph.LOAD, graph.scene, graph.runtime])
+    Runner(opened, InProcess()).advance([*graph.BUILD, graph.load_check, graph.runtime])
     assert opened.ledger.require(RuntimeIdentity, "mujoco").dt == 0.005
     assert runtime_binding.judge(opened.ledger, "mujoco").verdict == "pass"
     opened.ledger.add(opened.ledger.require(LoadCheck, "mujoco").model_copy(update=change), "mujoco")

@@ -1,14 +1,19 @@
+import json
+
+import jsonschema
 import pytest
 import torch
 
+from benchmarks.faults.distribution_faults import OWN_BODY
 from envassay.api.projects import built
-from envassay.learning.ppo import Learner
-from envassay.learning.training import train
+from envassay.learning.ppo import PpoLearner
+from envassay.learning.sac import SacLearner
+from envassay.learning.training import Setup, train
 from envassay.manifests.design import ObservationDesign, Scene
-from envassay.manifests.request import Training
+from envassay.manifests.strategies import Ppo, Sac, Training, training_options
 from envassay.mdp.environment import Transition
 from envassay.mdp.policy import Policy
-from envassay.probes.episodes import record
+from envassay.probes.evaluation import play
 from envassay.tasks.blueprint import Blueprint
 
 GAMMA = 0.9
@@ -43,7 +48,7 @@ class Corridor:
 
 def learnt_values(ending):
     torch.set_num_threads(1)
-    learner = Learner(Corridor(ending), Training(gamma=GAMMA, steps=20_000, hidden=(16,), learning_rate=5e-3), seed=0)
+    learner = PpoLearner(Corridor(ending), Training(gamma=GAMMA, steps=20_000), Ppo(hidden=[16], learning_rate=5e-3), 0)
     for _ in learner.updates():
         pass
     return learner.value(torch.tensor([[0.0], [1.0]])).tolist()
@@ -59,16 +64,11 @@ def test_the_known_answer_tells_the_faults_apart(ending):
 
 
 def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint, edited):
-    settings = Training(stop_at=0.7)
-    env = blueprint.environment(128, blueprint.rewards(), blueprint.observations(), settings.grasp_starts)
-    trained = train(
-        env, blueprint.environment(32, observations=blueprint.observations()), settings, 0, lambda point: None
-    )
+    trained = train(Setup(blueprint, Training(stop_at=0.7)), 0)
     assert trained.stopped_early and trained.curve[0].success < 0.1
     fresh = blueprint.environment(64, observations=blueprint.observations())
     fresh.reset(123)
-    policy = Policy(trained.policy, fresh.device)
-    assert record(fresh, lambda _: policy(fresh.observe()["policy"]), 80).succeeded.float().mean() > 0.7
+    assert play(fresh, trained.policy).succeeded.float().mean() > 0.7
 
     # The same file can stand in for the oracle.
     folder = edited({"oracle": "policy.safetensors"})
@@ -77,18 +77,57 @@ def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint, edited
     own = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 0.97)
     oracle = own.oracle(env := own.environment(64))
     env.reset(123)
-    assert torch.equal(oracle(env.state), policy(fresh.reset(123)["policy"]))
+    assert torch.equal(
+        oracle(env.state), Policy(trained.policy, env.device)(fresh.reset(123)["policy"], env.state.elapsed == 0)
+    )
+
+
+class Target(Corridor):
+    """Pays for an action near 0.5 in the start room and near −0.8 in the other."""
+
+    def step(self, action):
+        wanted = torch.where(self.elapsed > 0, -0.8, 0.5)
+        return super().step(action)._replace(reward=-(action[:, 0] - wanted).square())
+
+
+def test_sac_finds_the_best_action_and_exports_it_squashed():
+    torch.set_num_threads(1)
+    own = Sac(hidden=[16], batch_size=64, gradient_steps=2, learning_rate=1e-2)
+    learner = SacLearner(Target("time-out"), Training(gamma=0.5, steps=4000), own, 0)
+    for _ in learner.updates():
+        pass
+    actions = Policy(learner.policy(), torch.device("cpu"))(torch.tensor([[0.0], [1.0]]), torch.ones(2, dtype=bool))
+    assert actions[:, 0].tolist() == pytest.approx([0.5, -0.8], abs=0.1)
+
+
+def test_the_training_options_have_the_declared_form():
+    accepted = {"type", "properties", "additionalProperties", "required", "items", "enum", "title", "description"}
+    accepted |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems"}
+    options = training_options()
+    assert options["schema_version"] == 1 and len(json.dumps(options)) < 32 * 1024
+    assert set(options["strategies"]) == {"rl:ppo", "rl:sac", "imitation:behavior_cloning"}
+    for strategy in options["strategies"].values():
+        schema = strategy["parameters"]
+        jsonschema.validate(strategy["defaults"], schema)
+        assert set(schema) <= accepted and schema["additionalProperties"] is False
+        for entry in schema["properties"].values():
+            number = entry.get("items", entry)
+            assert {*entry, *number} <= accepted and "maximum" in number and {"minimum", "exclusiveMinimum"} & {*number}
+
+
+@pytest.mark.slow
+def test_sac_learns_to_pick(blueprint):
+    assert train(Setup(blueprint, Training(strategy="rl:sac", steps=150_000, stop_at=0.8)), 0).stopped_early
 
 
 @pytest.mark.slow
 def test_a_depth_camera_policy_learns_to_pick(edited):
-    seen = {name: {"term": name} for name in ("tcp_pos", "tcp_lin_vel", "gripper_width", "gripper_closing", "grasped")}
-    seen["depth"] = {"term": "depth_camera", "params": {"width": 12, "height": 12, "far": 0.3}, "noise": 0.001}
+    seen = OWN_BODY | {
+        "depth": {"term": "depth_camera", "params": {"width": 12, "height": 12, "far": 0.3}, "noise": 0.001}
+    }
     critic = {name: {"term": name} for name in ("grasp_offset", "object_lift", "held")}
-    folder = edited({"observations": {"policy": seen, "critic": critic}})
-    project = built(folder)
+    project = built(edited({"observations": {"policy": seen, "critic": critic}}))
     blueprint = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 0.97)
-    design, settings = project.ledger.require(ObservationDesign), Training(stop_at=0.8, learning_rate=1e-3)
-    env = blueprint.environment(128, blueprint.rewards(), blueprint.observations(design), settings.grasp_starts)
-    trained = train(env, blueprint.environment(96, None, blueprint.observations(design)), settings, 0, print)
+    settings = Training(stop_at=0.8, parameters={"learning_rate": 1e-3})
+    trained = train(Setup(blueprint, settings, observations=project.ledger.require(ObservationDesign)), 0)
     assert trained.stopped_early and trained.curve[0].success < 0.1

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 
+from benchmarks.faults.distribution_faults import EVERY_PHYSICAL_AXIS
 from benchmarks.faults.environment_faults import slower_warp
+from envassay.drafting.documents import update_yaml
 from envassay.gates.backend_agreement import backend_agreement
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.randomisation_realised import randomisation_realised
@@ -33,10 +35,9 @@ def test_the_oracle_succeeds(warp):
 
 
 def test_resets_and_randomisation_reach_the_simulator(project):
+    update_yaml(project / "request.yaml", {"randomisation": EVERY_PHYSICAL_AXIS | {"hue": [-1, 1]}})
     opened = open_project(project, ["mujoco-warp"])
-    Runner(opened, InProcess()).advance(
-        [graph.intake, graph.reconcile, graph.scene, graph.randomisation, graph.integrity]
-    )
+    Runner(opened, InProcess()).advance([*graph.BUILD, graph.randomisation, graph.integrity])
     for gate in (randomisation_realised, episode_integrity):
         result = gate.judge(opened.ledger, "mujoco-warp")
         assert result.verdict == "pass", result.findings

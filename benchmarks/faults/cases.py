@@ -1,5 +1,6 @@
 """Every planted fault."""
 
+from benchmarks.faults.distribution_faults import DISTRIBUTION_FAULTS
 from benchmarks.faults.environment_faults import ENVIRONMENT_FAULTS
 from benchmarks.faults.evidence_faults import EVIDENCE_FAULTS
 from benchmarks.faults.reward_faults import BEHAVIOUR_FAULTS, REWARD_FAULTS
@@ -7,3 +8,4 @@ from benchmarks.faults.safety_faults import SAFETY_FAULTS
 from benchmarks.faults.shell_faults import SHELL_FAULTS
 
 FAULTS = [*REWARD_FAULTS, *BEHAVIOUR_FAULTS, *SAFETY_FAULTS, *ENVIRONMENT_FAULTS, *EVIDENCE_FAULTS, *SHELL_FAULTS]
+FAULTS += DISTRIBUTION_FAULTS

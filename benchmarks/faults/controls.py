@@ -2,6 +2,7 @@
 
 import trimesh
 
+from benchmarks.faults.distribution_faults import DISTRIBUTION_CONTROLS
 from benchmarks.faults.harness import Case, other_asset, replace_text, two_piece_asset
 from benchmarks.faults.reward_faults import SHAPED, SUCCESS, mine, term
 from envassay.tasks.catalogue import BEHAVIOURS
@@ -40,5 +41,6 @@ CONTROLS = [
     Case("an exactly known mass", edit=replace_text("measurements.yaml", "[0.08, 0.16]", "[0.12, 0.12]")),
     Case("a cylinder away from its origin", edit=other_asset(CYLINDER)),
     Case("an asset of two pieces", edit=two_piece_asset),
+    *DISTRIBUTION_CONTROLS,
     *(Case(f"the {name} example", example=name) for name in BEHAVIOURS if name != "pick"),
 ]

@@ -18,7 +18,7 @@ from envassay.tasks.blueprint import Blueprint
 SIMULATIONS_AN_AXIS, LEAST_SIMULATIONS, PILOT_SIMULATIONS = 16, 64, 8
 MOST_ROUNDS, HELD_OUT_EVERY = 5, 3
 BLOCKS = 8
-"""Each column of an episode is summarised by its medians over as many stretches of time, which an impact does not move."""
+"""A column of an episode is summarised by its medians over as many stretches of time, which no impact moves."""
 MEDIANS_NOISE = 1.2
 OUTSIDE, SEARCH = 3.0, 5.0
 """In standard deviations: how far beyond its range an axis counts as outside, and how far the next round looks."""
