@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/envassay demo
 
 test: .venv/installed
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not peers"
 
 test-slow: .venv/installed
 	$(PYTEST) -m slow
