@@ -52,14 +52,16 @@ def fit_likelihood(parameters: Floats, episodes: Sequence[Replayed], random: np.
     """`parameters` is (simulations, parameters), and every episode was simulated at each row."""
     centre, spread = parameters.mean(axis=0), parameters.std(axis=0)
     scaled = (parameters - centre) / spread
-    compressed, observed, misfits = np.empty_like(scaled), [], []
+    compressed, jitter, observed, misfits = np.empty_like(scaled), np.empty_like(scaled), [], []
+    alike = max(len(episodes), LEAST_ALIKE)
     for fold in range(FOLDS):
         unseen = np.arange(len(scaled)) % FOLDS == fold
-        estimates, gaps = _compress(scaled, unseen, episodes, random)
-        compressed[unseen] = estimates[1:]
+        estimates, gaps = _compress(scaled, unseen, episodes, alike, random)
         observed.append(estimates[0])
-        misfits.append(gaps[0] / gaps[1:].mean())
-    offset, slopes, covariance = _linear_fit(scaled, compressed)
+        _, compressed[unseen], jitter[unseen] = np.split(estimates[1:], 3)
+        misfits.append(gaps[0] / np.split(gaps[1:], 3)[0].mean())
+    offset, slopes, scatter = _linear_fit(scaled, compressed)
+    covariance = alike * scatter + jitter.T @ jitter / len(jitter)
     misfit = float(np.mean(misfits))
     # An estimated covariance's inverse is too large by this much on average.
     freedom = len(scaled) - scaled.shape[1] - 1
@@ -77,11 +79,14 @@ def _linear_fit(inputs: Floats, outputs: Floats) -> tuple[Floats, Floats, Floats
 
 
 def _compress(
-    scaled: Floats, unseen: Floats, episodes: Sequence[Replayed], random: np.random.Generator
+    scaled: Floats, unseen: Floats, episodes: Sequence[Replayed], alike: int, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """For the observation and then each unseen simulation: an estimate, and the squared gap left at the best fit."""
+    """An estimate, and the squared gap left at the best fit, for the observation and then three sets of rows.
+
+    The sets are the unseen simulations made as rough as a log, the same as they are, and sensor noise alone. Only the
+    last two calibrate the estimates: roughening leans on the fitted slopes, whose errors would pass for information.
+    """
     information, scores, squares = np.zeros((scaled.shape[1],) * 2), 0.0, 0.0
-    alike = max(len(episodes), LEAST_ALIKE)
     for episode in episodes:
         simulated = episode.simulated / episode.noise
         offset, slopes, covariance = _linear_fit(scaled[~unseen], simulated[~unseen])
@@ -89,8 +94,9 @@ def _compress(
         covariance = (1 - SHRINKAGE) * covariance + np.diag(SHRINKAGE * covariance.diagonal() + 1)
         expected = offset + scaled[unseen] @ slopes
         strays = (simulated[unseen] - expected) * alike**0.5
-        noisy = expected + strays + random.standard_normal(expected.shape)
-        gaps = np.vstack([episode.observed / episode.noise, noisy]) - offset
+        jitter = random.standard_normal(expected.shape)
+        rows = [episode.observed / episode.noise, expected + strays + jitter, simulated[unseen], offset + jitter]
+        gaps = np.vstack(rows) - offset
         weighted = np.linalg.solve(covariance, np.vstack([slopes, gaps]).T)
         by_slope, by_gap = weighted[:, : len(slopes)], weighted[:, len(slopes) :]
         information += slopes @ by_slope
