@@ -6,6 +6,7 @@ from envassay.cards.document import Block, Document, Section, Text
 from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, proxy_section, reward_section
 from envassay.cards.safety import safety_section
+from envassay.cards.scene import scene_section
 from envassay.cards.scope import gaps_section, scope_sections
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.ledger import Ledger
@@ -17,6 +18,7 @@ SIMULATION_ONLY = "This is evidence from simulation. It says how the environment
 def card_sections(ledger: Ledger) -> list[Section]:
     return [
         *scope_sections(ledger),
+        scene_section(ledger),
         runtime_section(ledger),
         interface_section(ledger),
         fidelity_section(ledger),

@@ -97,7 +97,25 @@ class Intervals:
         return list(dict.fromkeys(name for row in self.rows for name in row.intervals))
 
 
-Block = Text | Heading | Bullets | Table | Image | Curves | Intervals
+@dataclass(frozen=True)
+class PlanView:
+    """Labelled rectangles and points to one scale, as inline SVG."""
+
+    kind: ClassVar = "plan"
+    caption: str
+    areas: dict[str, tuple[float, float, float, float]]
+    """The least x and y, and then the most."""
+    marks: Sequence[tuple[str, float, float]]
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        """In pixels, within 560 by 260."""
+        points = [*(mark[1:] for mark in self.marks), *(ends for a in self.areas.values() for ends in (a[:2], a[2:]))]
+        xs, ys = zip(*points, strict=True)
+        scale = min(440 / (max(xs) - min(xs)), 210 / (max(ys) - min(ys)))
+        return round(50 + scale * (x - min(xs)), 1), round(20 + scale * (max(ys) - y), 1)
+
+
+Block = Text | Heading | Bullets | Table | Image | Curves | Intervals | PlanView
 
 
 @dataclass(frozen=True)

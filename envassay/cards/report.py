@@ -29,16 +29,22 @@ SHOWN_FINDINGS = 3
 
 
 def render_report(
-    ledger: Ledger, status: str, results: Sequence[GateResult], error: str | None, figures: Sequence[Section]
+    ledger: Ledger,
+    status: str,
+    results: Sequence[GateResult],
+    error: str | None,
+    figures: Sequence[Section],
+    review: Sequence[Section] = (),
 ) -> bytes:
     lead: list[Block] = [Text(HEADLINES[status], status), *([Text(error)] if error else [])]
     findings = [block for result in results if result.findings for block in _findings(result)]
-    sections = [*([Section("Findings", findings)] if findings else []), *figures]
-    sections.append(Section("Gates", [gate_table(results), _comparisons(results)]))
+    sections = [section for section in (Section("Findings", findings), *review) if section.blocks]
+    evidence = [*figures, Section("Gates", [gate_table(results), _comparisons(results)])]
     if ledger.find(CardDraft):
         lead.append(Text(f"{SIMULATION_ONLY} The evidence under review is {ledger.content_digest(Decision)}."))
-        sections += card_sections(ledger)
+        sections += [*evidence, *card_sections(ledger)] if findings else [*card_sections(ledger), *evidence]
     else:
+        sections += evidence
         sections += [fidelity_section(ledger)] if ledger.find(CollisionFidelity) else []
         scored = [backend for backend in ledger.backends if ledger.find(RewardScores, backend)]
         sections += [reward_section(ledger, backend) for backend in scored]
@@ -46,7 +52,9 @@ def render_report(
         if (audit := ledger.find(Identifiability)) and audit.axes:
             sections.append(Section("Identifiability", adaptation_blocks(ledger)))
         sections.append(Section("Loosened thresholds", loosened_thresholds(ledger)))
-    return Document(f"Gate report: {ledger.request.name}", lead, sections).html()
+    return Document(
+        f"{'Review' if status == 'review_required' else 'Gate report'}: {ledger.request.name}", lead, sections
+    ).html()
 
 
 def quantity(value: Cell, finding: Finding) -> str:

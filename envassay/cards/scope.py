@@ -59,8 +59,8 @@ def loosened_thresholds(ledger: Ledger) -> list[Block]:
     return [Table(("Threshold", "Used", "Default"), rows, tones=["inconclusive"] * len(rows))]
 
 
-def gaps_section(ledger: Ledger) -> Section:
-    scene, asset = ledger.require(Scene), ledger.require(AssetEvidence)
+def unmeasured(ledger: Ledger) -> list[str]:
+    scene = ledger.require(Scene)
     read = {
         name for sensor in ledger.require(ObservationEvidence, ledger.backends[0]).sensors for name in sensor.records
     }
@@ -68,7 +68,7 @@ def gaps_section(ledger: Ledger) -> Section:
     methods = {need.name.replace("_", " "): need.fact.method for need in needs if need.fact}
     force = scene.grasp and scene.gripper.grip_force
     methods |= {"grip force": force.method} if force else {}
-    gaps = [
+    return [
         f"{label}: {', '.join(names)}."
         for method, label in (
             ("example", "Example values, not measurements"),
@@ -77,6 +77,11 @@ def gaps_section(ledger: Ledger) -> Section:
         )
         if (names := [name for name, used in methods.items() if used == method])
     ]
+
+
+def gaps_section(ledger: Ledger) -> Section:
+    scene, asset, gaps = ledger.require(Scene), ledger.require(AssetEvidence), unmeasured(ledger)
+    force = scene.grasp and scene.gripper.grip_force
     squeeze = ledger.require(ScriptedEpisodes, ledger.backends[0]).diagnosis.squeeze
     basis = f"against an attested {force.newtons:g} N" if force else "as the robot's model has it; no force is attested"
     gaps += [f"Each jaw presses with {squeeze:.3g} N in the simulator, {basis}."] if scene.grasp else []

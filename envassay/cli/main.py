@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from typer import Typer
 
-from envassay.cli import drafting, looking, reviewing, running
-from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, printable
+from envassay.cli import drafting, keeping, looking, reviewing, running
+from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, INTERRUPTED, printable
 from envassay.manifests.errors import InputError, RefusedError
 
 app = Typer(
@@ -26,11 +26,15 @@ for command in (
     running.check,
     drafting.refine,
     running.run,
+    keeping.status,
     reviewing.approve,
     reviewing.reject,
     reviewing.verify,
     looking.replay,
     running.propose,
+    keeping.diff,
+    keeping.gc,
+    keeping.serve,
     running.smoke,
     running.train,
     running.evaluate,
@@ -45,6 +49,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="envassay")
+    except SystemExit as ending:
+        if ending.code != INTERRUPTED:
+            raise
+        _fail("cancelled; finished stages are kept, and the next run resumes", INTERRUPTED, "incomplete")
     except InputError as error:
         _fail(str(error), BAD_INPUT, "incomplete")
     except RefusedError as error:

@@ -29,6 +29,9 @@ Backends = Annotated[
 ]
 Rerun = Annotated[list[str] | None, Option(metavar="STAGE", help="Run this stage even if its result is stored.")]
 Expect = Annotated[str | None, Option(metavar="DIGEST", help="Refuse unless the project's inputs have this digest.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write the gates as JUnit XML.")]
+Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run the stages on this Dask scheduler's workers.")]
+Server = Annotated[str | None, Option(metavar="URL", help="Use this Prefect API instead of starting a server.")]
 Key = Annotated[Path, Option(metavar="FILE", help="The reviewer's OpenSSH Ed25519 private key.")]
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from envassay.pipeline.outcome import Outcome
 
 DONE, BLOCKED, BAD_INPUT, AWAITING_REVIEW, BROKEN = range(5)
+INTERRUPTED = 130
 EXIT_CODES = {"blocked": BLOCKED, "rejected": BLOCKED, "review_required": AWAITING_REVIEW}
 COLOURS = {"pass": "green", "passed": "green", "released": "green", "fail": "red", "blocked": "red", "rejected": "red"}
 SHOWN_FINDINGS = 8

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from envassay.cli.options import Activation, AsJson, Backends, Expect, Folder, Rerun, backend_names
+from envassay.cli.junit import with_junit
+from envassay.cli.options import Activation, AsJson, Backends, Dask, Expect, Folder, Junit, Rerun, Server, backend_names
 from envassay.cli.output import finish
 
 if TYPE_CHECKING:
+    from envassay.pipeline.outcome import Outcome
     from envassay.pipeline.project import Project
 
 
@@ -22,18 +24,36 @@ def _open(folder: Path, backend: Backends, expect: str | None = None) -> "Projec
     return project
 
 
-def check(folder: Folder, backend: Backends = None, rerun: Rerun = None, as_json: AsJson = False) -> None:
+def check(
+    folder: Folder, backend: Backends = None, rerun: Rerun = None, junit: Junit = None, as_json: AsJson = False
+) -> None:
     """Run every gate that needs no training."""
     from envassay.pipeline import commands
 
-    finish(commands.check(_open(folder, backend), rerun or ()), as_json)
+    finish(with_junit(junit, lambda: commands.check(_open(folder, backend), rerun or ())), as_json)
 
 
-def run(folder: Folder, backend: Backends = None, rerun: Rerun = None, as_json: AsJson = False) -> None:
+def run(
+    folder: Folder,
+    backend: Backends = None,
+    rerun: Rerun = None,
+    dask: Dask = None,
+    server: Server = None,
+    junit: Junit = None,
+    as_json: AsJson = False,
+) -> None:
     """Check, train and evaluate as a Prefect flow, up to review."""
+    from envassay.manifests.flows import TaskRunner
+    from envassay.manifests.reading import validate
     from envassay.pipeline import commands
+    from envassay.pipeline.cluster import on_cluster
+    from envassay.pipeline.launch import OwnFlow
 
-    finish(commands.run(_open(folder, backend), rerun or ()), as_json)
+    def command() -> "Outcome":
+        where, project = validate("the command line", {"dask": dask}, TaskRunner), _open(folder, backend)
+        return commands.run(on_cluster(project, dask) if dask else project, rerun or (), OwnFlow(where, server))
+
+    finish(with_junit(junit, command), as_json)
 
 
 def smoke(folder: Folder, backend: Backends = None, expect: Expect = None, as_json: AsJson = False) -> None:

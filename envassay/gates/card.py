@@ -11,6 +11,8 @@ SECTIONS = (
     "Intended use",
     "Out of scope",
     "Not checked",
+    "Loosened thresholds",
+    "Scene",
     "Runtime identity",
     "Randomisation",
     "Reward report",

@@ -28,7 +28,7 @@ def import_policy(path: Path, activation: str) -> tuple[bytes, list[str]]:
         raise InputError(path, None, f"cannot be read as safetensors or as a checkpoint: {error!s:.200}") from None
     try:
         if safe and "input_mean" in stored:
-            exported, notes = path.read_bytes(), []
+            exported, notes = path.read_bytes(), list[str]()
         else:
             exported, notes = _converted(_in_natural_order(stored) if safe else stored, activation)
         Policy(exported, torch.device("cpu"))

@@ -11,6 +11,7 @@ from envassay.manifests import (
     distribution,
     evidence,
     fidelity,
+    flows,
     learning,
     measurements,
     mutations,
@@ -19,6 +20,7 @@ from envassay.manifests import (
     request,
     rewards,
     robot,
+    runs,
     safety,
     store,
 )
@@ -29,7 +31,7 @@ from envassay.manifests.record import Stored
 
 MODULES: tuple[ModuleType, ...] = (
     *(asset, audits, design, distribution, evidence, fidelity, learning, ledgers, measurements, mutations, posterior),
-    *(release, request, rewards, robot, safety, store),
+    *(flows, release, request, rewards, robot, runs, safety, store),
 )
 STORED: dict[str, type[Stored]] = {
     name: kind

@@ -62,6 +62,8 @@ class PendingReview(Stored):
     evidence: Digest
     backends: tuple[Backend, ...]
     records: Files
+    gpu: bool = False
+    """Whether MuJoCo Warp ran on one, which the reviewer's machine need not have."""
 
 
 class Decision(Stored):

@@ -1,11 +1,11 @@
 """The content-addressed evidence store: files by their digest, and stage results by their key."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
+from uuid import uuid4
 
 from pydantic import ValidationError
 
@@ -21,13 +21,14 @@ class StoreError(Exception):
 class Entry(Stored):
     """A finished stage. It is written last, so a stage that was interrupted has none."""
 
+    key: Digest
     record: Digest
     files: tuple[Digest, ...]
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{uuid4().hex[:12]}.partial")
     try:
         partial.write_bytes(data)
         partial.replace(path)
@@ -66,14 +67,23 @@ class Store:
     def register(self, key: str, record: Record) -> None:
         """Make a stage's result, and the files put since this store was opened, findable by the stage's key."""
         files = tuple(sorted(set(self.written)))
-        write_atomically(self.root / "stages" / key, Entry(record=self.put(record.to_bytes()), files=files).to_bytes())
+        entry = Entry(key=key, record=self.put(record.to_bytes()), files=files)
+        write_atomically(self.root / "stages" / key, entry.to_bytes())
+
+    def entry(self, key: str) -> Entry | None:
+        try:
+            entry = Entry.model_validate_json((self.root / "stages" / key).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+        return entry if entry.key == key else None
 
     def lookup(self, key: str, kind: type[R]) -> R | None:
         """None when the stage has not finished, or when anything it wrote is damaged."""
+        if not (entry := self.entry(key)):
+            return None
         try:
-            entry = Entry.model_validate_json((self.root / "stages" / key).read_bytes())
             record = kind.model_validate_json(self.get(entry.record))
-        except (FileNotFoundError, StoreError, ValidationError):
+        except (StoreError, ValidationError):
             return None
         return record if all(map(self.holds, entry.files)) else None
 

@@ -29,5 +29,9 @@ class GateResult(Record):
     passed: tuple[Finding, ...] = ()
 
     @property
+    def label(self) -> str:
+        return f"{self.id}:{self.backend}" if self.backend else self.id
+
+    @property
     def promotes(self) -> bool:
         return self.verdict in ("pass", "not_applicable")

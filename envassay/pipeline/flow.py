@@ -1,11 +1,12 @@
-"""The Prefect flow. Each stage is a task in a worker process; results live in our store, never in Prefect's cache."""
+"""Stages as Prefect tasks, in local processes or on Dask. Results live in our store, never in Prefect's cache."""
 
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any
@@ -18,20 +19,22 @@ from prefect.events.worker import EventsWorker
 from prefect.runtime import flow_run
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import ProcessPoolTaskRunner
-from prefect.utilities.annotations import quote
 
+from envassay.manifests.flows import TaskRunner
+from envassay.pipeline import cluster
+from envassay.pipeline.progress import Progress
 from envassay.pipeline.runner import Executor
 from envassay.pipeline.work import Work, cores
 
 MOST_WORKERS = 8
 HISTORY_SECONDS = 10
+Body = Callable[[Executor], None]
 # Prefect pickles a flow and its parameters for every worker, so the flow's body reaches it this way.
-_body: ContextVar[Callable[[Executor], None]] = ContextVar("body")
+_job: ContextVar[tuple[TaskRunner, Body]] = ContextVar("job")
 
 
-def _follow_parent() -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def exit_with_parent() -> None:
+    """For a process that multiprocessing started, as Prefect starts workers and served runs."""
     parent = multiprocessing.parent_process()
     assert parent
 
@@ -42,45 +45,69 @@ def _follow_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    exit_with_parent()
+
+
 @task(cache_policy=NO_CACHE, persist_result=False)
-def run_stage(work: Work) -> float:
-    return work.run()
+def run_stage(run: Callable[[], float]) -> float:
+    """It takes a bound method, because Prefect would search a record field by field for futures."""
+    return run()
 
 
 class _Tasks:
-    def __init__(self) -> None:
-        self.submitted = 0
+    def __init__(self, runner: Any, remote: bool) -> None:
+        self.runner, self.remote, self.submitted = runner, remote, 0
         self._finished: SimpleQueue[tuple[Work, Any]] = SimpleQueue()
 
     def submit(self, work: Work) -> None:
-        future = run_stage.with_options(name=work.stage_name, task_run_name=work.label).submit(quote(work))
+        named = run_stage.with_options(name=work.stage_name, task_run_name=work.label)
+        with cluster.routed(bool(self.remote and work.gpu)):
+            future = self.runner.submit(named, {"run": work.run})
         future.add_done_callback(lambda _: self._finished.put((work, future)))
         self.submitted += 1
+        if self.remote:
+            Progress(work.label).say("sent to the cluster")
 
     def next_finished(self) -> tuple[Work, float]:
         work, future = self._finished.get()
-        return work, future.result()
+        seconds = future.result()
+        if self.remote:
+            Progress(work.label).say(f"done in {seconds:.1f} s")
+        return work, seconds
+
+
+@contextmanager
+def _local_processes(count: int) -> Iterator[Any]:
+    others = set(multiprocessing.active_children())
+    with ProcessPoolTaskRunner(max_workers=count, initializer=_start_worker) as runner:
+        try:
+            yield runner
+        except BaseException:
+            # Otherwise the pool would wait for every running stage before the error is reported.
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            raise
+
+
+def run_tasks(where: TaskRunner, body: Body) -> int:
+    """From inside a flow. Returns how many tasks there were."""
+    count = where.processes or min(cores(), MOST_WORKERS)
+    with cluster.task_runner(where.dask) if where.dask else _local_processes(count) as runner:
+        body(tasks := _Tasks(runner, remote=bool(where.dask)))
+    return tasks.submitted
 
 
 def _stages() -> tuple[str, int]:
-    """Returns the flow run's id, and how many tasks it had."""
-    tasks, others = _Tasks(), set(multiprocessing.active_children())
-    try:
-        _body.get()(tasks)
-    except BaseException:
-        # Otherwise the pool would wait for every running stage before the error is reported.
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
-        raise
-    return flow_run.id, tasks.submitted
+    return flow_run.id, run_tasks(*_job.get())
 
 
-def run_flow(api_url: str, body: Callable[[Executor], None]) -> None:
-    _body.set(body)
-    runner = ProcessPoolTaskRunner(max_workers=min(cores(), MOST_WORKERS), initializer=_follow_parent)
+def run_flow(api_url: str, where: TaskRunner, body: Body) -> None:
+    _job.set((where, body))
     with temporary_settings({PREFECT_API_URL: api_url}):
         try:
-            _await_history(*flow(_stages, name="envassay", task_runner=runner, persist_result=False)())
+            _await_history(*flow(_stages, name="envassay", persist_result=False)())
         finally:
             EventsWorker.drain_all()
 

@@ -41,7 +41,7 @@ def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     _check_interface(blueprint, observations, path, exported)
     if (checked := commands.check(project)).status != "passed":
         return checked
-    with commands.exclusive(project):
+    with commands.exclusive(project.out):
         Runner(project, InProcess()).advance([graph.episode_list, graph.proxy_list])
         listed, proxies, policy = ledger.require(EpisodeList), ledger.require(ProxyList), project.store.put(exported)
         depth = ledger.request.thresholds.max_penetration

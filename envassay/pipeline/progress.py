@@ -12,7 +12,8 @@ class Progress:
 
     def say(self, message: str) -> None:
         self._last = time.monotonic()
-        sys.stderr.write(f"[{self.label}] {message}\n")
+        line = "".join(character if character.isprintable() else "?" for character in f"[{self.label}] {message}")
+        sys.stderr.write(f"{line}\n")
         sys.stderr.flush()
 
     def update(self, message: str) -> None:

@@ -1,7 +1,7 @@
 """Opens a project: copies its files into the store, and cuts the request into the slices that stages name."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from envassay.manifests import design, folders
@@ -15,7 +15,7 @@ from envassay.manifests.robot import Attestation
 from envassay.manifests.seals import seal_keys_digest
 from envassay.manifests.store import Store
 from envassay.manifests.terms import Term
-from envassay.sim.identity import default_backend
+from envassay.sim.identity import default_backend, has_cuda
 
 MAX_POLICY_BYTES = 2**28
 
@@ -25,6 +25,8 @@ class Project:
     folder: Path
     asset_folder: Path
     ledger: Ledger
+    gpu: bool = field(default_factory=has_cuda)
+    """Whether MuJoCo Warp's stages run on a GPU, which may be a cluster's."""
 
     @property
     def out(self) -> Path:

@@ -65,7 +65,7 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
             continue
         trial = open_project(folder, backends, request.model_copy(update={"rewards": reply.rewards}))
         runner = Runner(trial, InProcess())
-        with exclusive(trial):
+        with exclusive(trial.out):
             try:
                 runner.advance(graph.CHECK)
             except InputError as error:  # a catalogue term that this behaviour's scene cannot serve

@@ -14,14 +14,14 @@ from envassay.pipeline.runner import InProcess, Runner
 
 def load_check(project: Project) -> Outcome:
     runner = Runner(project, InProcess())
-    with exclusive(project):
+    with exclusive(project.out):
         runner.advance(graph.LOAD)
     return _judge(runner, Gate("load-check", load_findings, per_backend=True, phase="check", since=0))
 
 
 def smoke(project: Project) -> Outcome:
     runner = Runner(project, InProcess(), rerun=["smoke"])
-    with exclusive(project):
+    with exclusive(project.out):
         runner.advance(graph.SMOKE)
     return _judge(runner, Gate("smoke", smoke_findings, per_backend=True, phase="check", since=0))
 

@@ -51,7 +51,7 @@ class Refined(Outcome):
 
 def refine(project: Project) -> Refined:
     """The project is measured first, so a request left by older inputs is never answered."""
-    with exclusive(project):
+    with exclusive(project.out):
         runner, request = _measure(project)
         revised = [*_refine_asset(project, request), *_refine_robot(project, request)] if request else []
         if revised:

@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from envassay.cards.document import Section
 from envassay.cards.fidelity import heat_map_section
 from envassay.cards.report import render_report
+from envassay.cards.review import changes_section, decision_section, decisions_section
+from envassay.manifests import folders
 from envassay.manifests.fidelity import CollisionFidelity
+from envassay.manifests.release import CardDraft
+from envassay.manifests.signers import principal_of
 from envassay.manifests.store import write_atomically
 from envassay.manifests.verdicts import GateResult
 from envassay.pipeline.project import Project
 from envassay.pipeline.replays import replay_section, worst_exploit
+from envassay.pipeline.review_files import signed_decisions
+from envassay.pipeline.snapshots import since_last_release
 
 
 def write_report(
@@ -19,5 +26,20 @@ def write_report(
     figures = [replay_section(project, exploit, "The exploit")] if exploit else []
     if project.ledger.find(CollisionFidelity) and not error:
         figures.append(heat_map_section(project.ledger, project.store.get))
-    write_atomically(path, render_report(project.ledger, status, results, error, figures))
+    review = _review_sections(project, status, results) if project.ledger.find(CardDraft) and not error else []
+    write_atomically(path, render_report(project.ledger, status, results, error, figures, review))
     return path
+
+
+def _review_sections(project: Project, status: str, results: Sequence[GateResult]) -> list[Section]:
+    release, changes = since_last_release(project, results) or (None, [])
+    signers = project.folder / folders.SIGNERS
+    decisions = [
+        decision.model_copy(update={"reviewer": principal_of(key, signers, decision.decided_at) or "an unlisted key"})
+        for decision, key in signed_decisions(project.out)
+    ]
+    return [
+        decision_section(project.ledger, may_sign=status == "review_required"),
+        changes_section(release.name if release else None, changes),
+        decisions_section(decisions),
+    ]

@@ -1,5 +1,6 @@
 """The reviewer's signed decision."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -8,23 +9,31 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from envassay.gates.gate_set import judge_all
 from envassay.manifests import folders
-from envassay.manifests.envelope import SignatureError, seal, unseal
+from envassay.manifests.envelope import seal
 from envassay.manifests.errors import InputError, RefusedError
-from envassay.manifests.reading import read_json
 from envassay.manifests.release import PREDICATE_TYPE, Decision, PendingReview
+from envassay.manifests.runs import Waiting
 from envassay.manifests.signers import fingerprint, principal_of, public_line
 from envassay.manifests.store import write_atomically
-from envassay.pipeline.commands import PENDING, advance_to_review, exclusive
-from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.commands import advance_to_review, exclusive
+from envassay.pipeline.outcome import Outcome, Status, all_promote
 from envassay.pipeline.project import Project, open_project
 from envassay.pipeline.release import release_folder, write_release
 from envassay.pipeline.reports import write_report
+from envassay.pipeline.review_files import DECISIONS, PENDING, WAITING, read_if_sound, signed_decisions
 from envassay.pipeline.runner import Runner
 from envassay.pipeline.verify import verify
 
+SHORTEST_PREFIX = 8
+
 
 def decide(
-    folder: Path, key: Ed25519PrivateKey, decision: Literal["approve", "reject"], reason: str, throwaway: bool = False
+    folder: Path,
+    key: Ed25519PrivateKey,
+    decision: Literal["approve", "reject"],
+    reason: str,
+    throwaway: bool = False,
+    evidence: str | None = None,
 ) -> Outcome:
     """Signs only if the project's inputs still lead to the very evidence that the last run showed."""
     folders.read_request(folder)
@@ -34,11 +43,9 @@ def decide(
     reviewer = principal_of(line, folder / folders.SIGNERS, now)
     if reviewer is None:
         raise RefusedError(f"{folder / folders.SIGNERS} does not list this key. To allow it, add: YOUR_NAME {line}")
-    if not (folder / folders.OUT / PENDING).exists():
-        raise RefusedError("nothing awaits review: `envassay run` has to pass every other gate first")
-    pending = read_json(folder / folders.OUT / PENDING, PendingReview)
-    project = open_project(folder, pending.backends)
-    with exclusive(project):
+    with exclusive(folder / folders.OUT):
+        pending = _under_review(folder / folders.OUT, evidence)
+        project = replace(open_project(folder, pending.backends), gpu=pending.gpu)
         ledger, runner = project.ledger, Runner(project, None)
         advance_to_review(runner)
         if ledger.content_digest() != pending.evidence:
@@ -62,13 +69,37 @@ def decide(
                 raise RefusedError(f"these gates do not pass: {', '.join(r.id for r in results if not r.promotes)}")
             release = write_release(project, results, key)
         signed = seal({"evidence": pending.evidence}, PREDICATE_TYPE, record.model_dump(mode="json"), key)
-        write_atomically(_decisions(project) / f"{now:%Y%m%dT%H%M%SZ}-{record.content_digest()[:8]}.dsse.json", signed)
+        write_atomically(
+            project.out / DECISIONS / f"{now:%Y%m%dT%H%M%SZ}-{record.content_digest()[:8]}.dsse.json", signed
+        )
         status: Literal["released", "rejected"] = "released" if release else "rejected"
         report = write_report(project, project.out / "reports" / "run.html", status, results)
     return Outcome(status=status, gates=results, report=str(report), release=release and str(release))
 
 
-def standing_decision(project: Project) -> Path | None:
+def _under_review(out: Path, named: str | None) -> PendingReview:
+    pending, waiting = read_if_sound(out / PENDING, PendingReview), read_if_sound(out / WAITING, Waiting)
+    if not pending:
+        raise RefusedError("nothing awaits review: `envassay run` has to pass every other gate first")
+    if named is not None and len(named) < SHORTEST_PREFIX:
+        raise InputError("--evidence", None, f"give at least {SHORTEST_PREFIX} characters of the digest")
+    if named and not pending.evidence.startswith(named.lower()):
+        raise RefusedError(f"a later run replaced the evidence {named}; read {out / 'reports' / 'run.html'} again")
+    if not named and waiting and waiting.replaced and waiting.evidence == pending.evidence:
+        raise RefusedError(
+            "a scheduled run replaced other evidence that awaited review. Say which you read with --evidence, "
+            "as its review page gives it"
+        )
+    return pending
+
+
+def review_status(project: Project) -> tuple[Status, Path | None]:
+    """For evidence that passes every other gate: where its review stands, and its release."""
+    release = _standing_decision(project)
+    return "released" if release else "rejected" if project.ledger.find(Decision) else "review_required", release
+
+
+def _standing_decision(project: Project) -> Path | None:
     """Adds to the ledger the decision that a listed reviewer signed on this evidence, and returns its release."""
     signers, release, evidence = (
         project.folder / folders.SIGNERS,
@@ -82,19 +113,9 @@ def standing_decision(project: Project) -> Path | None:
             raise RefusedError(f"{release} no longer verifies ({problems}). Move it away to review this evidence again")
         project.ledger.add(verified.decision)
         return release
-    for path in sorted(_decisions(project).glob("*.dsse.json"), reverse=True):
-        try:
-            statement = unseal(path.read_bytes())
-        except SignatureError:
-            continue
-        decision = Decision.model_validate(statement.predicate)
-        listed = principal_of(statement.public_line, signers, decision.decided_at)
-        if listed and decision.evidence == evidence:
+    for decision, signer in signed_decisions(project.out):
+        if decision.evidence == evidence and principal_of(signer, signers, decision.decided_at):
             if decision.decision == "reject":
                 project.ledger.add(decision)
             break
     return None
-
-
-def _decisions(project: Project) -> Path:
-    return project.out / "review" / "decisions"

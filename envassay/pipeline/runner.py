@@ -45,6 +45,7 @@ class Runner:
         self.project, self.executor, self.rerun = project, executor, rerun
         self.runs: dict[str, StageRun] = {}
         self.stale: list[str] = []
+        self.prepared: dict[str, Work] = {}
 
     def advance(self, stages: Sequence[Stage]) -> None:
         ledger, running = self.project.ledger, 0
@@ -55,6 +56,7 @@ class Runner:
                 if work is None:
                     continue
                 waiting.remove((stage, scope))
+                self.prepared[work.label] = work
                 if {stage.name, work.label}.isdisjoint(self.rerun) and self._collect(work, None):
                     continue
                 if self.executor is None:

@@ -1,4 +1,4 @@
-"""The one Prefect server of a run. It is on loopback, and ends when this process does, however that happens."""
+"""A Prefect server of our own. It is on loopback, and ends when this process does, however that happens."""
 
 import os
 import socket
@@ -10,12 +10,16 @@ from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from envassay.manifests.errors import InputError
+from envassay.pipeline.progress import Progress
+
 START_SECONDS = 180
 QUIET = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_LOGGING_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_TO_API_ENABLED": "false",
@@ -23,17 +27,26 @@ QUIET = {
 
 
 @contextmanager
-def embedded_server(home: Path) -> Iterator[str]:
-    """Sets up the environment, so enter it before importing Prefect. Yields the API's address."""
+def own_server(home: Path, ui_port: int | None = None) -> Iterator[str]:
+    """Sets up Prefect's environment, and yields the API's address. Only a server with a UI fires schedules."""
+    Progress("prefect").say("starting the server")
+    home, before = home.absolute(), dict(os.environ)
     home.mkdir(parents=True, exist_ok=True)
-    before = dict(os.environ)
-    with socket.create_server(("127.0.0.1", 0)) as listener, (home / "server.log").open("w") as log:
+    if not (home / "migrated").exists():  # a first start that was killed leaves a database that never opens
+        for remnant in (*home.glob("prefect.db*"), *home.glob("memo_store.toml")):
+            remnant.unlink()
+    with _listen(ui_port or 0) as listener, (home / "server.log").open("w") as log:
         port = listener.getsockname()[1]
-        url, bypass = f"http://127.0.0.1:{port}/api", f"127.0.0.1,{os.environ.get('no_proxy', '')}"
-        os.environ.update(QUIET, PREFECT_HOME=str(home.resolve()), PREFECT_API_URL=url, no_proxy=bypass)
+        origin, bypass = f"http://127.0.0.1:{port}", f"127.0.0.1,{os.environ.get('no_proxy', '')}"
+        url = f"{origin}/api"
+        os.environ.update(QUIET, PREFECT_HOME=str(home), PREFECT_API_URL=url, no_proxy=bypass)
+        # The API has no password, so no page of another origin may call it from the user's browser.
+        guard = {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin, "PREFECT_SERVER_UI_API_URL": url}
+        mode = "embedded" if ui_port is None else "full"
         # The server reads its standard input, which only this process holds open. Its own session spares it a Ctrl-C.
         server = subprocess.Popen(
-            [sys.executable, "-m", "envassay.pipeline.server_process", str(listener.fileno())],
+            [sys.executable, "-m", "envassay.pipeline.server_process", str(listener.fileno()), mode],
+            env=os.environ | guard | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -44,6 +57,7 @@ def embedded_server(home: Path) -> Iterator[str]:
         listener.close()
         try:
             _wait_until_healthy(server, port, home)
+            (home / "migrated").touch()
             yield url
         finally:
             assert server.stdin
@@ -51,6 +65,13 @@ def embedded_server(home: Path) -> Iterator[str]:
             server.wait()
             os.environ.clear()
             os.environ.update(before)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError("--port", None, f"{port} cannot be used: {os.strerror(error.errno or 0)}") from None
 
 
 def _wait_until_healthy(server: subprocess.Popen[bytes], port: int, home: Path) -> None:
@@ -65,4 +86,4 @@ def _wait_until_healthy(server: subprocess.Popen[bytes], port: int, home: Path) 
             time.sleep(0.2)
         finally:
             connection.close()
-    raise RuntimeError(f"the Prefect server did not start; see {home / 'server.log'}")
+    raise RuntimeError(f"the Prefect server did not start; see {home / 'server.log'}. Its folder holds no evidence")

@@ -1,6 +1,7 @@
 """One stage for one backend or seed: its inputs, its key in the store, and running it."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import envassay
-from envassay.manifests.ledger import Ledger, Scope
+from envassay.manifests.ledger import Ledger, Scope, record_name
 from envassay.manifests.record import Backend, Record, canonical_json, file_sha256, sha256
 from envassay.manifests.store import Store
 from envassay.pipeline import graph
@@ -20,6 +21,8 @@ from envassay.sim.identity import has_cuda
 from envassay.stages.stage import Job, Stage
 
 LIBRARIES = ("mujoco", "mujoco-warp", "warp-lang", "torch", "skrl", "numpy", "scipy", "trimesh", "usd-core")
+# Torch's seed and W&B belong to a whole process, and a cluster's worker may have several threads.
+_one_at_a_time = threading.Lock()
 
 
 @cache
@@ -41,9 +44,14 @@ class Work:
     stage_name: str
     scope: Scope
     inputs: tuple[Any, ...]
+    reads: dict[str, str]
+    """The inputs' digests, by name."""
     key: str
     backend: Backend
     first_backend: Backend
+    gpu: bool | None
+    """None for a stage that does not use MuJoCo Warp."""
+    software: str
     out: Path
     asset_folder: str
 
@@ -53,6 +61,21 @@ class Work:
 
     def run(self) -> float:
         """Registers the result in the store, and returns the seconds it took."""
+        self._refuse_other_machine()
+        with _one_at_a_time:
+            return self._run()
+
+    def _refuse_other_machine(self) -> None:
+        """The result would be stored under a key that does not describe it."""
+        if software_digest() != self.software:
+            raise RuntimeError("a worker has another version of envassay or of its libraries than the run has")
+        if not (self.out / "store").is_dir():
+            raise RuntimeError(f"a worker cannot see {self.out}; the project has to be on storage that all share")
+        if self.gpu is not None and self.gpu != has_cuda():
+            problem = "declares a GPU but has no CUDA device" if self.gpu else "has a GPU but does not declare it"
+            raise RuntimeError(f"a worker {problem}; start exactly those that have one with `--resources GPU=1`")
+
+    def _run(self) -> float:
         started, store, progress = time.monotonic(), Store(self.out / "store"), Progress(self.label)
         seed = self.scope if isinstance(self.scope, int) else 0
         job = Job(store, self.backend, self.first_backend, seed, self.out, self.asset_folder, cores(), progress.update)
@@ -73,26 +96,46 @@ def scopes(stage: Stage, ledger: Ledger) -> Iterator[Scope]:
     yield from each.get(stage.per, (None,))
 
 
+def needs(stage: Stage, scope: Scope, ledger: Ledger) -> Iterator[tuple[type[Record], Scope]]:
+    """Each record that a stage names, and the scope in which it is looked for."""
+    for hint in stage.inputs:
+        if get_origin(hint) is list:
+            yield from ((get_args(hint)[0], seed) for seed in ledger.request.runtime.seeds)
+        elif hint is not Ledger:
+            yield hint, scope
+
+
 def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
     """None while an input is missing, or when the stage's own condition does not hold."""
-    ledger, inputs, digests = project.ledger, list[Any](), list[Any]()
-    for hint in stage.inputs:
-        if hint is Ledger:
-            inputs.append(ledger)
-            digests.append(ledger.content_digest())
-            continue
-        many = get_origin(hint) is list
-        kind: type[Record] = get_args(hint)[0] if many else hint
-        found = [ledger.find(kind, each) for each in (ledger.request.runtime.seeds if many else (scope,))]
-        if not all(found):
+    ledger = project.ledger
+    reads = dict(sorted(ledger.digests.items())) if Ledger in stage.inputs else {}
+    for kind, each in needs(stage, scope, ledger):
+        name = next((name for name in (record_name(kind, each), record_name(kind)) if name in ledger.digests), None)
+        if name is None:
             return None
-        inputs.append(found if many else found[0])
-        digests.append([record.content_digest() for record in found if record])
+        reads[name] = ledger.digests[name]
     if stage.when and not stage.when(ledger, scope):
         return None
     first = ledger.backends[0]
     backend = next((name for name in ledger.backends if name == scope), first)
     engines = {"project": [], "other backend": [first, backend]}.get(stage.per, [backend])
-    on_gpu = "mujoco-warp" in engines and has_cuda()
-    key = sha256(canonical_json([stage.name, scope, engines, on_gpu, digests, software_digest()]))
-    return Work(stage.name, scope, tuple(inputs), key, backend, first, project.out, str(project.asset_folder))
+    gpu = project.gpu if "mujoco-warp" in engines else None
+    return Work(
+        stage_name=stage.name,
+        scope=scope,
+        inputs=tuple(_argument(hint, scope, ledger) for hint in stage.inputs),
+        reads=reads,
+        key=sha256(canonical_json([stage.name, scope, engines, gpu, list(reads.values()), software_digest()])),
+        backend=backend,
+        first_backend=first,
+        gpu=gpu,
+        software=software_digest(),
+        out=project.out.absolute(),
+        asset_folder=str(project.asset_folder),
+    )
+
+
+def _argument(hint: Any, scope: Scope, ledger: Ledger) -> Any:
+    if get_origin(hint) is list:
+        return [ledger.require(get_args(hint)[0], seed) for seed in ledger.request.runtime.seeds]
+    return ledger if hint is Ledger else ledger.require(hint, scope)

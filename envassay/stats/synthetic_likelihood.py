@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from envassay.stats.aggregate import Floats
 
@@ -45,7 +46,7 @@ class Likelihood:
     def under(self, spread: Floats) -> tuple[Floats, Floats]:
         """The posterior's mean and covariance, given independent normal priors about zero."""
         covariance = np.linalg.inv(self.precision + np.diag(spread**-2.0))
-        return covariance @ self.shift, covariance
+        return covariance @ self.shift, covariance.astype(float)
 
 
 def fit_likelihood(parameters: Floats, episodes: Sequence[Replayed], random: np.random.Generator) -> Likelihood:
@@ -79,14 +80,14 @@ def _linear_fit(inputs: Floats, outputs: Floats) -> tuple[Floats, Floats, Floats
 
 
 def _compress(
-    scaled: Floats, unseen: Floats, episodes: Sequence[Replayed], alike: int, random: np.random.Generator
+    scaled: Floats, unseen: NDArray[np.bool_], episodes: Sequence[Replayed], alike: int, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """An estimate, and the squared gap left at the best fit, for the observation and then three sets of rows.
 
     The sets are the unseen simulations made as rough as a log, the same as they are, and sensor noise alone. Only the
     last two calibrate the estimates: roughening leans on the fitted slopes, whose errors would pass for information.
     """
-    information, scores, squares = np.zeros((scaled.shape[1],) * 2), 0.0, 0.0
+    information, scores, squares = np.zeros((scaled.shape[1],) * 2), np.zeros(()), np.zeros(())
     for episode in episodes:
         simulated = episode.simulated / episode.noise
         offset, slopes, covariance = _linear_fit(scaled[~unseen], simulated[~unseen])

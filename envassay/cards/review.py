@@ -1,0 +1,80 @@
+"""The sections that open the reviewer's page: what to decide, what changed, and what was decided before."""
+
+from collections.abc import Iterator, Sequence
+
+from envassay.cards.document import Block, Bullets, Section, Table, Text
+from envassay.cards.scope import unmeasured
+from envassay.gates.feasibility import axis_intervals
+from envassay.gates.proxy_audit import MEANING, proxy_rates
+from envassay.manifests.audits import Feasibility
+from envassay.manifests.changes import Change
+from envassay.manifests.design import Scene
+from envassay.manifests.learning import PolicyEpisodes
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.mutations import ProxyList
+from envassay.manifests.release import Decision
+from envassay.manifests.rewards import RewardScores
+
+SHOWN_CHANGES = 200
+Item = tuple[str, str, str]
+"""What, the question, and the section with the evidence."""
+
+
+def decision_section(ledger: Ledger, may_sign: bool) -> Section:
+    rows = [*_conflicts(ledger), *(_items(ledger) if may_sign else ())]
+    blocks: list[Block] = [Table(("Requires review", "To decide", "See"), rows)] if rows else []
+    if may_sign:
+        named = f"--key KEY --evidence {ledger.content_digest(Decision)[:12]}"
+        blocks += [
+            Text("An approval accepts every item above. Either command refuses if a later run has other evidence."),
+            Bullets([f"envassay approve PROJECT {named}", f"envassay reject PROJECT {named} --reason TEXT"]),
+        ]
+    return Section("To decide", blocks)
+
+
+def _conflicts(ledger: Ledger) -> Iterator[Item]:
+    for axis in axis_intervals(ledger) if ledger.find(Feasibility) else ():
+        if axis.status == "review_required":
+            known = "{:.4g} to {:.4g}".format(*axis.prior)
+            tolerated = "{:.4g} to {:.4g}".format(*axis.feasibility) if axis.feasibility else "no value"
+            question = f"Its record gives {known}, and the policy tolerates {tolerated}. "
+            yield f"The axis {axis.axis}", f"{question}Which has to change? No signature can waive this.", "Findings"
+
+
+def _items(ledger: Ledger) -> Iterator[Item]:
+    terms = ", ".join(term.name for term in ledger.require(RewardScores, ledger.backends[0]).terms)
+    yield "The goal", f"Is this what the task is meant to be? {ledger.require(Scene).plan.success}", "Intended use"
+    yield "The reward", f"No probe found an exploit of {terms}. Do they pay for what you want?", "Reward report"
+    listed = ledger.require(ProxyList)
+    rates = proxy_rates(listed, list(ledger.every(PolicyEpisodes).values()))
+    tested = "; ".join(f"{won} of {count} succeed with {MEANING[proxy][0]}" for proxy, (won, count) in rates.items())
+    yield "The proxy audit", f"{tested}. Could the policy follow a proxy that was not tested?", "Proxy audit"
+    yield "The safety limits", "Are these the limits of the real cell?", "Safety"
+    for name, (value, default) in ledger.request.thresholds.loosened().items():
+        yield (
+            f"The threshold {name}",
+            f"It is {value:g}, looser than the default {default:g}. Is that justified?",
+            "Loosened thresholds",
+        )
+    for sentence in unmeasured(ledger):
+        yield "Records that nobody measured", f"{sentence} Is that enough for this use?", "Known sim-to-real gaps"
+
+
+def changes_section(release: str | None, changes: Sequence[Change]) -> Section:
+    title = "Changes since the last release"
+    if release is None:
+        return Section(title, [Text("This project has no earlier release.")])
+    rows = [(change.kind, change.what, *change.shown()) for change in changes if change.kind != "record"]
+    records = [change.what for change in changes if change.kind == "record"]
+    blocks: list[Block] = [Text(f"Compared with {release}." if changes else f"This is the evidence of {release}.")]
+    blocks += [Table(("Kind", "What", "Then", "Now"), rows[:SHOWN_CHANGES])] if rows else []
+    blocks += [Text(f"`envassay diff` lists {len(rows) - SHOWN_CHANGES} more.")] * (len(rows) > SHOWN_CHANGES)
+    blocks += [Text(f"Records that differ: {', '.join(records)}.")] if records else []
+    return Section(title, blocks)
+
+
+def decisions_section(decisions: Sequence[Decision]) -> Section:
+    rows = [(f"{d.decided_at:%Y-%m-%d %H:%M}", d.reviewer, d.decision, d.evidence[:12], d.reason) for d in decisions]
+    return Section(
+        "Decisions so far", [Table(("UTC", "Reviewer", "Decision", "Evidence", "Reason"), rows)] if rows else []
+    )

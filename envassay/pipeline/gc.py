@@ -1,0 +1,66 @@
+"""`gc`: frees the evidence that nothing cites. A release holds its own copies, and is never touched."""
+
+import re
+import shutil
+from pathlib import Path
+
+from envassay.manifests.record import Record
+from envassay.manifests.release import PendingReview
+from envassay.manifests.store import Store, StoreError
+from envassay.pipeline.commands import exclusive
+from envassay.pipeline.history import past_runs, run_files
+from envassay.pipeline.project import Project
+from envassay.pipeline.review_files import PENDING, read_if_sound, signed_decisions
+from envassay.pipeline.status import collect_stored
+
+DIGEST = re.compile(rb'"([0-9a-f]{64})"')
+
+
+class Freed(Record):
+    files: int
+    bytes: int
+    runs_kept: int
+    dry_run: bool
+
+
+def collect_garbage(project: Project, keep: int, dry_run: bool = False) -> Freed:
+    """Cited is what the project leads to now, the last runs, and any run that awaits or has had a decision."""
+    with exclusive(project.out):
+        out, store, runner = project.out, project.store, collect_stored(project)
+        pending = read_if_sound(out / PENDING, PendingReview)
+        reviewed = {decision.evidence for decision, _ in signed_decisions(out)} | {pending and pending.evidence}
+        runs = {p: run for n, (p, run) in enumerate(past_runs(out).items()) if n < keep or run.evidence in reviewed}
+        keys = {runner.prepared[name].key for name in runner.runs} | {
+            k for r in runs.values() for k in r.stages.values()
+        }
+        records = {
+            *project.ledger.digests.values(),
+            *(digest for run in runs.values() for digest in run.records.values()),
+        }
+        texts = [*(record.to_bytes() for record in project.ledger.values()), *(_content(store, d) for d in records)]
+        cited = records | {digest.decode() for text in texts for digest in DIGEST.findall(text)}
+        cited |= {digest for entry in map(store.entry, keys) if entry for digest in (entry.record, *entry.files)}
+        garbage = [
+            *(path for path in run_files(out) if path not in runs),
+            *(path for path in store.root.glob("stages/*") if path.name not in keys),
+            *(path for path in store.root.glob("objects/*") if path.name not in cited),
+            *store.root.glob("checkout-*"),
+        ]
+        sizes = [file.lstat().st_size for path in garbage for file in (path, *path.rglob("*")) if file.is_file()]
+        for path in [] if dry_run else garbage:
+            _remove(path)
+    return Freed(files=len(sizes), bytes=sum(sizes), runs_kept=len(runs), dry_run=dry_run)
+
+
+def _content(store: Store, digest: str) -> bytes:
+    try:
+        return store.get(digest)
+    except StoreError:
+        return b""
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()

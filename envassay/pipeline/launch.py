@@ -1,0 +1,27 @@
+"""The flow of a command that is typed by hand: on a server of its own, unless it is given one."""
+
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+from envassay.manifests.flows import TaskRunner
+from envassay.pipeline.project import Project
+from envassay.pipeline.runner import Executor
+from envassay.pipeline.server import QUIET, own_server
+
+Launch = Callable[[Project, Callable[[Executor], None]], object]
+"""Calls a function with an executor."""
+
+
+@dataclass(frozen=True)
+class OwnFlow:
+    where: TaskRunner = field(default_factory=TaskRunner)
+    server: str | None = None
+
+    def __call__(self, project: Project, body: Callable[[Executor], None]) -> None:
+        os.environ.update(QUIET)
+        with nullcontext(self.server) if self.server else own_server(project.out / "prefect") as api_url:
+            from envassay.pipeline.flow import run_flow
+
+            run_flow(api_url, self.where, body)

@@ -1,0 +1,70 @@
+"""Runs, releases and open projects as snapshots that can be compared."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from envassay.manifests import folders
+from envassay.manifests.changes import Change, Snapshot, compare, summarised
+from envassay.manifests.errors import InputError
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.reading import load_json, read_json
+from envassay.manifests.record import file_sha256
+from envassay.manifests.release import MANIFEST, Manifest
+from envassay.manifests.runs import RunRecord
+from envassay.manifests.store import Store
+from envassay.manifests.verdicts import GateResult
+from envassay.pipeline.history import past_runs
+from envassay.pipeline.project import Project
+from envassay.pipeline.review_files import last_release
+
+
+def of_ledger(ledger: Ledger, results: Sequence[GateResult] = ()) -> Snapshot:
+    verdicts = {result.label: result.verdict for result in results if result.id != "review"}
+    return Snapshot("now", ledger.digests, lambda name: json.loads(ledger[name].to_bytes()), verdicts)
+
+
+def of_run(path: Path, run: RunRecord) -> Snapshot:
+    store = Store(path.absolute().parent.parent / "store")
+    name = f"{path} ({run.command}, {run.status}, {run.finished_at:%Y-%m-%d %H:%M} UTC)"
+    return Snapshot(name, run.records, lambda record: json.loads(store.get(run.records[record])), run.verdicts)
+
+
+def of_release(release: Path) -> Snapshot:
+    gates = read_json(release / MANIFEST, Manifest).extensions.envassay.gates
+    digests = {path.stem: file_sha256(path) for path in sorted(release.glob("records/*.json"))}
+    verdicts = {result.label: result.verdict for result in gates}
+    return Snapshot(str(release), digests, lambda name: load_json(release / "records" / f"{name}.json"), verdicts)
+
+
+def named_by(path: Path, back: int = 0) -> Snapshot:
+    """A release, a run's file, or a project, which stands for its last run or for one `back` from that."""
+    if (path / MANIFEST).exists():
+        return of_release(path)
+    if path.is_file():
+        return of_run(path, read_json(path, RunRecord))
+    if not (path / folders.REQUEST).exists():
+        raise InputError(path, None, "is not a release, a project, or a file in a project's out/runs/")
+    runs = list(past_runs(path / folders.OUT).items())
+    if len(runs) <= back:
+        raise InputError(path, None, "has only one run to compare" if runs else "has no finished run")
+    return of_run(*runs[back])
+
+
+def since_last_release(project: Project, results: Sequence[GateResult] = ()) -> tuple[Path, list[Change]] | None:
+    release = last_release(project.out)
+    try:
+        return (release, compare(of_release(release), of_ledger(project.ledger, results))) if release else None
+    except (InputError, LookupError) as error:
+        unreadable = Change(kind="record", what=f"The release, which cannot be read ({error}),", before=0, after=None)
+        return (release, [unreadable]) if release else None
+
+
+def staleness(project: Project) -> str | None:
+    """Why the last release no longer describes the project, as far as its ledger shows."""
+    release, changes = since_last_release(project) or (None, [])
+    if not release or not changes:
+        return None
+    inputs = [change for change in changes if change.kind == "input"]
+    cause = "" if inputs else "its inputs are the same, but with this software or machine "
+    return f"The release {release.name} is stale: {cause}{summarised(inputs or changes)}."
