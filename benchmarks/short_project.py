@@ -1,12 +1,22 @@
-"""The pick example with its training cut short, for whatever tests the running of a project and not its learning."""
+"""The pick example with its training cut short, and the means to interrupt it, for tests of how projects are run."""
 
+import os
+import subprocess
+import sys
+import time
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
 from envassay.manifests.release import PendingReview
+from envassay.pipeline.project import open_project
 from envassay.pipeline.review_files import PENDING
+from envassay.pipeline.status import collect_stored
 
+MARK = "ENVASSAY_TEST_MARK"
 SHORT = {
     "runtime.backends": ["mujoco"],
     "runtime.seeds": [0, 1],
@@ -26,3 +36,32 @@ def short_project(folder: Path) -> Path:
 def evidence_digests(folder: Path) -> dict[str, str]:
     """Of every record that awaits review."""
     return PendingReview.model_validate_json((folder / "out" / PENDING).read_bytes()).records
+
+
+def forget(folder: Path, *stages: str) -> list[str]:
+    """Removes these stages' stored results, or without names every stage's. Returns their labels."""
+    runner = collect_stored(open_project(folder))
+    labels = [label for label in runner.runs if not stages or {label, label.partition(":")[0]} & set(stages)]
+    for label in labels:
+        (folder / "out/store/stages" / runner.prepared[label].key).unlink()
+    return labels
+
+
+def started_with(mark: str) -> list[psutil.Process]:
+    """The living processes that inherited this value of MARK, wherever their parents went."""
+    found = psutil.process_iter(["environ", "status"])
+    return [p for p in found if (p.info["environ"] or {}).get(MARK) == mark and p.info["status"] != "zombie"]
+
+
+def orphans(mark: str, seconds: float = 60) -> list[str]:
+    deadline = time.monotonic() + seconds
+    while (left := started_with(mark)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return [" ".join(process.cmdline()) for process in left]
+
+
+def start(*arguments: object, mark: str, **options: Any) -> subprocess.Popen[str]:
+    """The command in a process group of its own, as a shell would start it."""
+    command, environment = [sys.executable, "-m", "envassay", *map(str, arguments)], os.environ | {MARK: mark}
+    environment.pop("ENVASSAY_TRACEBACK", None)
+    return subprocess.Popen(command, env=environment, text=True, process_group=0, **options)

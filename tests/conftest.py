@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -23,22 +24,30 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def example(tmp_path_factory):
-    """By name, an example with its scripted episodes recorded, shared among workers. Copy it before changing it."""
-    from benchmarks.faults.harness import working_project
-
+def shared(tmp_path_factory):
+    """A folder that `make` fills once for all of pytest's workers. Copy it before changing it."""
     root = tmp_path_factory.getbasetemp()
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
-    def get(name):
-        with FileLock(root / f"example-{name}.lock"):
-            if not (root / f"example-{name}").exists():
-                working_project(tmp_path_factory.mktemp(name) / "project", example=name).rename(
-                    root / f"example-{name}"
-                )
-        return root / f"example-{name}"
+    def get(name, make):
+        folder, done = root / "shared" / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.parent.mkdir(exist_ok=True)
+                make(folder)
+                done.touch()
+        return folder
 
     return get
+
+
+@pytest.fixture(scope="session")
+def example(shared):
+    """By name, an example with its scripted episodes recorded."""
+    from benchmarks.faults.harness import working_project
+
+    return lambda name: shared(name, lambda folder: working_project(folder, example=name))
 
 
 @pytest.fixture(scope="session")
@@ -112,3 +121,55 @@ def envassay():
         return done
 
     return run
+
+
+def copy_of(project, target):
+    return shutil.copytree(project, target, ignore=shutil.ignore_patterns("wandb", "prefect", "*lock"))
+
+
+@pytest.fixture(scope="session")
+def key(shared):
+    from envassay.manifests.signers import generate_key
+
+    return shared("keys", lambda folder: (folder.mkdir(), generate_key(folder / "reviewer"))) / "reviewer"
+
+
+@pytest.fixture(scope="session")
+def waiting(shared, base, key, envassay):
+    """One real run through Prefect, skrl and W&B that awaits review, and what it printed."""
+    from benchmarks.faults.harness import Case, plant
+    from benchmarks.short_project import SHORT
+    from envassay.manifests.signers import load_key, public_line
+
+    name = "<script>alert(1)</script> | *pick* [a](http://example.com)"
+    rewards = {
+        "success": {"term": "success", "weight": 10},
+        "lift": {"term": "my_terms:rise", "weight": 5, "unit": "m"},
+    }
+
+    def run(folder):
+        plant(Case("short", request=SHORT | {"name": name, "rewards": rewards}), base, folder)
+        (folder / "allowed_signers").write_text(f"reviewer@example.com {public_line(load_key(key))}\n")
+        (folder / "printed.json").write_text(envassay("run", folder, "--json", expect=3).stdout)
+
+    folder = shared("waiting", run)
+    return folder, json.loads((folder / "printed.json").read_text())
+
+
+@pytest.fixture
+def ran(waiting, tmp_path):
+    return copy_of(waiting[0], tmp_path / "moved")
+
+
+@pytest.fixture(scope="session")
+def released(shared, waiting, key, envassay):
+    def approve(folder):
+        assert envassay("approve", copy_of(waiting[0], folder), "--key", key, "--json").json["status"] == "released"
+
+    (release,) = (shared("released", approve) / "out/releases").iterdir()
+    return release
+
+
+@pytest.fixture
+def after_release(released, tmp_path):
+    return copy_of(released.parents[2], tmp_path / "released")

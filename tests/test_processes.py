@@ -1,35 +1,100 @@
-"""A run leaves no server or worker behind, however it ends."""
+"""However a run ends, it leaves no process, no wrong result and no partial release, and the next one resumes."""
 
+import errno
+import json
+import os
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
+from subprocess import PIPE
+from uuid import uuid4
 
 import pytest
 
-pytestmark = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds child processes through /proc")
+from benchmarks.short_project import evidence_digests, forget, orphans, start, started_with
+from envassay.drafting.documents import update_yaml
+from envassay.manifests.errors import RefusedError
+from envassay.manifests.signers import load_key
+from envassay.pipeline import commands
+from envassay.pipeline.project import open_project
+from envassay.pipeline.review import decide
+from envassay.pipeline.runner import InProcess
+from envassay.pipeline.status import collect_stored
+from envassay.pipeline.verify import verify
 
 
-def children(pid):
-    return [child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+def run_here(folder, executor=None):
+    return commands.run(open_project(folder), launch=lambda _, body: body(executor or InProcess()))
 
 
-def alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
+@pytest.mark.parametrize("ending", ["kill", "ctrl-c", pytest.param("worker", marks=pytest.mark.slow)])
+def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
+    wanted, mark = evidence_digests(ran), uuid4().hex
+    forget(ran, "context-prior", "resets")
+    with start("run", ran, "--json", mark=mark, stdout=PIPE, stderr=PIPE) as run:
+        assert any("[resets:mujoco] started" in line for line in run.stderr)
+        family = {process: " ".join(process.cmdline()) for process in started_with(mark)}
+        assert any("server_process" in command for command in family.values())
+        if ending == "ctrl-c":
+            os.killpg(run.pid, signal.SIGINT)
+        for victim in {"kill": [run], "worker": [p for p in family if "spawn_main" in family[p]]}.get(ending, ()):
+            victim.kill()
+        printed, errors = run.stdout.read(), run.stderr.read()
+    assert run.returncode == {"kill": -9, "ctrl-c": 130, "worker": 4}[ending] and orphans(mark) == []
+    if ending != "kill":
+        assert json.loads(printed)["status"] == "incomplete" and "Traceback" not in errors
+    assert not (ran / "out/review/pending.json").exists()
+    assert [stage.name for stage in run_here(ran).stages if not stage.reused] == ["resets:mujoco"]
+    assert evidence_digests(ran) == wanted
 
 
-def test_a_killed_run_takes_its_server_and_workers_along(project):
-    command = [sys.executable, "-m", "envassay", "run", project]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
-        assert any("reward-scores:mujoco] started" in line for line in run.stderr)
-        started = children(run.pid)
-        assert any("server_process" in Path(f"/proc/{pid}/cmdline").read_text() for pid in started)
-        run.send_signal(signal.SIGKILL)
-    deadline = time.monotonic() + 60
-    while any(map(alive, started)) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert len(started) >= 2 and not any(map(alive, started))
+def test_two_runs_at_once_take_turns(ran):
+    wanted = evidence_digests(ran)
+    with commands.exclusive(ran / "out"):
+        other = start("run", ran, mark="", stdout=PIPE, stderr=PIPE)
+        assert "waiting for another command" in other.stderr.readline()
+        assert evidence_digests(ran) == wanted
+    other.communicate()
+    assert other.returncode == 3 and evidence_digests(ran) == wanted
+
+
+def test_an_edit_during_a_run_reaches_no_stage_and_voids_the_review(ran, key):
+    class Editing(InProcess):
+        def next_finished(self):
+            (ran / "asset/assets/block/block.usda").write_text("not USD")
+            update_yaml(ran / "request.yaml", {"success.lift": 0.01})
+            return super().next_finished()
+
+    wanted = evidence_digests(ran)
+    forget(ran, "intake", "scene")
+    assert run_here(ran, Editing()).status == "review_required" and evidence_digests(ran) == wanted
+    with pytest.raises(RefusedError, match="evidence changed"):
+        decide(ran, load_key(key), "approve", "")
+
+
+@pytest.mark.parametrize("damage", ["truncated", "another stage's"])
+def test_a_damaged_entry_is_run_again(ran, damage):
+    works = collect_stored(open_project(ran)).prepared
+    own, other = (ran / "out/store/stages" / works[f"evaluate:{seed}"].key for seed in (0, 1))
+    own.write_bytes(own.read_bytes()[:40] if damage == "truncated" else other.read_bytes())
+    assert collect_stored(open_project(ran)).stale == ["evaluate:0"]
+
+
+@pytest.mark.parametrize("room", [0, 1, 3, 12, 60])
+def test_a_full_disk_leaves_no_partial_result(ran, key, monkeypatch, room):
+    """`room` is how many files can still be written."""
+    wanted, write, written = evidence_digests(ran), Path.write_bytes, []
+    forget(ran, "context-prior", "card")
+
+    def filling(path, data):
+        written.append(path)
+        write(path, data if len(written) <= room else data[: len(data) // 2])
+        if len(written) > room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "write_bytes", filling)
+        run_here(ran)
+        decide(ran, load_key(key), "approve", "")
+    assert not [*ran.rglob("rl-environment-manifest*"), *ran.rglob("*.partial"), *ran.glob("out/releases/*")]
+    assert run_here(ran).status == "review_required" and evidence_digests(ran) == wanted
+    assert verify(Path(decide(ran, load_key(key), "approve", "").release), ran / "allowed_signers").status == "passed"

@@ -10,7 +10,6 @@ import jsonschema
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from benchmarks.faults.harness import Case, plant
 from envassay.drafting.documents import update_yaml
 from envassay.gates.card import card as card_gate
 from envassay.gates.review import review as review_gate
@@ -20,55 +19,10 @@ from envassay.manifests.record import file_sha256
 from envassay.manifests.release import MANIFEST, SIGNATURE, CardDraft, Decision
 from envassay.manifests.signers import generate_key, load_key, public_line
 from envassay.manifests.write_schemas import FOLDER as SCHEMAS
-from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
-from envassay.pipeline.runner import Runner
+from envassay.pipeline.status import collect_stored
 from envassay.pipeline.verify import verify
 from envassay.stats.evaluation import summarise_episodes
-
-pytestmark = pytest.mark.xdist_group("release")
-
-NAME = "<script>alert(1)</script> | *pick* [a](http://example.com)"
-SHORT = {
-    "name": NAME,
-    "runtime.seeds": [0, 1],
-    "runtime.worlds": 16,
-    "training": {"steps": 512},
-    "evaluation": {"episodes_per_variant": 1},
-    "thresholds": {"min_success_iqm": 0, "min_seeds": 2},
-    "rewards": {
-        "success": {"term": "success", "weight": 10},
-        "lift": {"term": "my_terms:rise", "weight": 5, "unit": "m"},
-    },
-}
-
-
-@pytest.fixture(scope="module")
-def key(tmp_path_factory):
-    path = tmp_path_factory.mktemp("keys") / "reviewer"
-    generate_key(path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def waiting(base, key, envassay, tmp_path_factory):
-    folder = plant(Case("short", request=SHORT), base, tmp_path_factory.mktemp("waiting") / "project")
-    (folder / "allowed_signers").write_text(f"reviewer@example.com {public_line(load_key(key))}\n")
-    return folder, envassay("run", folder, "--json", expect=3).json
-
-
-@pytest.fixture
-def ran(waiting, tmp_path):
-    return shutil.copytree(waiting[0], tmp_path / "moved", ignore=shutil.ignore_patterns("wandb", "prefect"))
-
-
-@pytest.fixture(scope="module")
-def released(waiting, key, envassay, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released") / "project"
-    shutil.copytree(waiting[0], folder, ignore=shutil.ignore_patterns("wandb", "prefect"))
-    assert envassay("approve", folder, "--key", key, "--json").json["status"] == "released"
-    (release,) = (folder / "out/releases").iterdir()
-    return release
 
 
 @pytest.fixture
@@ -82,12 +36,8 @@ def signers(waiting):
 
 
 def stored(folder):
-    opened = open_project(folder)
-    runner = Runner(opened, None)
-    runner.advance((*graph.CHECK, *graph.TRAIN, *graph.EVALUATE))
-    if not runner.stale:
-        runner.advance(graph.CARD)
-    return opened.ledger, runner
+    runner = collect_stored(open_project(folder))
+    return runner.project.ledger, runner
 
 
 def sign_again(release, key):

@@ -41,12 +41,13 @@ def own_server(home: Path, ui_port: int | None = None) -> Iterator[str]:
         url = f"{origin}/api"
         os.environ.update(QUIET, PREFECT_HOME=str(home), PREFECT_API_URL=url, no_proxy=bypass)
         # The API has no password, so no page of another origin may call it from the user's browser.
-        guard = {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin, "PREFECT_SERVER_UI_API_URL": url}
+        own = {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin, "PREFECT_SERVER_UI_API_URL": url}
+        own["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"  # none is used, and it takes seconds
         mode = "embedded" if ui_port is None else "full"
         # The server reads its standard input, which only this process holds open. Its own session spares it a Ctrl-C.
         server = subprocess.Popen(
             [sys.executable, "-m", "envassay.pipeline.server_process", str(listener.fileno()), mode],
-            env=os.environ | guard | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")},
+            env=os.environ | own | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -1,0 +1,100 @@
+"""python -m benchmarks.soak [--kills 50]: kills runs and approvals at random moments, and resumes each one."""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, TimeoutExpired
+from uuid import uuid4
+
+import psutil
+
+from benchmarks.short_project import evidence_digests, forget, orphans, short_project, start, started_with
+from envassay.manifests.signers import generate_key, load_key, public_line
+from envassay.pipeline.project import open_project
+from envassay.pipeline.status import collect_stored
+from envassay.pipeline.verify import verify
+
+REDONE = ("intake", "scene", "load-check", "safety", "train:1", "evaluate:1", "statistics", "card")
+"""What each run has to do. The slow probes stay stored, which is what makes it a project of half a minute."""
+HUNG_SECONDS = 600
+
+
+def timed(*arguments: object) -> tuple[int, float]:
+    started = time.monotonic()
+    code = start(*arguments, mark="", stdout=DEVNULL, stderr=DEVNULL).wait(HUNG_SECONDS)
+    return code, time.monotonic() - started
+
+
+def interrupted(arguments: tuple[object, ...], seconds: float, worker: bool) -> tuple[str, list[str]]:
+    """Who was killed, and the processes that were left."""
+    process, victim = start(*arguments, mark=(mark := uuid4().hex), stdout=DEVNULL, stderr=DEVNULL), "nobody"
+    with suppress(TimeoutExpired):
+        process.wait(seconds)
+    if process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            workers = [p for p in started_with(mark) if worker and "spawn_main" in " ".join(p.cmdline())]
+            victim = "a worker" if workers else str(arguments[0])
+            (random.choice(workers) if workers else process).kill()
+        process.wait(HUNG_SECONDS)
+    return victim, orphans(mark)
+
+
+def trial(folder: Path, key: Path, seconds: dict[str, float], wanted: dict[str, str]) -> tuple[list[str], list[str]]:
+    """The victims, and whatever went wrong."""
+    victim, problems = interrupted(("run", folder), random.uniform(0, seconds["run"]), worker=random.random() < 0.4)
+    finished = {path: path.stat().st_mtime_ns for path in folder.glob("out/store/stages/[0-9a-f]*")}
+    kept = len(collect_stored(open_project(folder)).runs)
+    if (code := timed("run", folder)[0]) != 3:
+        return [victim], [*problems, f"the resumed run exited with {code}"]
+    problems += ["other digests"] * (evidence_digests(folder) != wanted)
+    problems += ["a finished stage was redone"] * any(p.stat().st_mtime_ns != then for p, then in finished.items())
+    approval = ("approve", folder, "--key", key)
+    signer, left = interrupted(approval, random.uniform(0.3, 1) * seconds["approve"], worker=False)
+    if not [*folder.glob("out/releases/*")]:
+        timed(*approval)
+    verdicts = [verify(release, folder / "allowed_signers").status for release in folder.glob("out/releases/*")]
+    problems += [f"the releases verify as {verdicts}"] * (verdicts != ["passed"])
+    print(f"killed {victim} with {kept} stages reusable, then {signer}: {problems + left or 'sound'}", flush=True)
+    return [victim, signer], problems + left
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--folder", type=Path, help="keep the project here, so that the next soak reuses its probes")
+    arguments = parser.parse_args()
+    random.seed(arguments.seed)
+    with tempfile.TemporaryDirectory() as name:
+        base, key, copy = arguments.folder or Path(name, "base"), Path(name, "key"), Path(name, "copy")
+        if not base.exists():
+            short_project(base)
+        generate_key(key)
+        (base / "allowed_signers").write_text(f"soak {public_line(load_key(key))}\n")
+        assert timed("run", base)[0] == 3
+
+        def fresh() -> Path:
+            shutil.rmtree(copy, ignore_errors=True)
+            forget(shutil.copytree(base, copy, ignore=shutil.ignore_patterns("wandb", "review")), *REDONE)
+            return copy
+
+        seconds = {"run": timed("run", fresh())[1], "approve": timed("approve", copy, "--key", key)[1]}
+        print("Undisturbed, the run takes {run:.0f} s and the approval {approve:.1f} s.".format(**seconds), flush=True)
+        victims, failed = Counter[str](), 0
+        while victims["run"] + victims["a worker"] < arguments.kills:
+            killed, problems = trial(fresh(), key, seconds, evidence_digests(base))
+            victims.update(killed)
+            failed += bool(problems)
+            print(*problems, sep="\n", end="\n" * bool(problems))
+    print(f"Killed: {dict(victims)}. Trials with a problem: {failed}.")
+    return int(failed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

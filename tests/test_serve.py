@@ -1,0 +1,138 @@
+"""flows.yaml, and a schedule on a real server."""
+
+import os
+import re
+import signal
+import time
+from datetime import timedelta
+from uuid import uuid4
+
+import httpx
+import pytest
+
+from benchmarks.short_project import forget, orphans, start
+from envassay.drafting.documents import update_yaml
+from envassay.manifests.errors import InputError
+from envassay.manifests.flows import read_flows
+from envassay.pipeline.verify import verify
+
+PATIENCE = 400
+
+
+def flows_file(folder, text):
+    (folder / "p").mkdir(exist_ok=True)
+    (folder / "p/request.yaml").touch()
+    (folder / "flows.yaml").write_text(text)
+    return folder / "flows.yaml"
+
+
+@pytest.mark.parametrize("interval", ["1800", "1.8e3", "30m", "30 min", "0.5H"])
+def test_schedules_as_people_type_them(tmp_path, interval):
+    text = f"projects:\n- path: p/\n  schedules: [{{interval: {interval}, timezone: europe/berlin}}]"
+    (project,) = read_flows(flows_file(tmp_path, text)).projects
+    assert (project.name, project.path) == ("p", str(tmp_path / "p"))
+    assert (project.schedules[0].interval, project.schedules[0].timezone) == (timedelta(minutes=30), "Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("projects: [{path: q}]", "projects.0.path: .* is not a project"),
+        ("projects: [{path: p}, {path: ./p}]", "projects.1.path: is listed twice"),
+        ("projects: [{path: p, schedule: []}]", "projects.0.schedule: unknown key; did you mean 'schedules'"),
+        ("projects: [{path: p, schedules: [{interval: 1}]}]", "projects.0.schedules.0.interval: should be from"),
+        ("projects: [{path: p, schedules: [{}]}]", "projects.0.schedules.0: should have either"),
+        ("projects: [{path: p, schedules: [{interval: 1h, timezone: Mars}]}]", "0.timezone: should be an IANA"),
+        ("projects: [{path: p, backends: [physx]}]", "projects.0.backends.0"),
+        ("projects: [{path: p}]\ntask_runner: {dask: yes please}", "task_runner.dask: should be"),
+    ],
+)
+def test_a_mistake_is_reported_with_its_field(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_flows(flows_file(tmp_path, text))
+
+
+def test_a_wrong_cron_is_reported_before_any_server_starts(tmp_path, envassay):
+    path = flows_file(tmp_path, "projects: [{path: p, schedules: [{cron: 61 2 * * *}]}]")
+    assert "projects.0.schedules.0.cron" in envassay("serve", path, expect=2, PREFECT_HOME=str(tmp_path)).stderr
+    assert not (tmp_path / ".envassay-serve").exists()
+
+
+@pytest.fixture
+def api(ran, tmp_path, monkeypatch):
+    """Of a server on which `ran`, with two stages to do, is due every 15 s."""
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "no-profile"))
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    forget(ran, "context-prior", "card")
+    (tmp_path / "flows.yaml").write_text(f"projects: [{{path: {ran.name}, schedules: [{{interval: 15s}}]}}]")
+    log, mark = tmp_path / "serve.log", uuid4().hex
+    with log.open("w") as errors, start("serve", "--port", 0, mark=mark, cwd=tmp_path, stderr=errors) as serve:
+        try:
+            until(lambda: "serving" in log.read_text() or serve.poll() is not None)
+            with httpx.Client(
+                base_url=re.search(r"http://\S+", log.read_text())[0], trust_env=False, timeout=60
+            ) as client:
+                yield client
+            os.killpg(serve.pid, signal.SIGINT)
+            serve.wait(PATIENCE)
+        finally:
+            serve.kill()
+    assert orphans(mark) == [] and "Traceback" not in log.read_text(), log.read_text()
+
+
+def until(found):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := found()):
+        assert time.monotonic() < deadline
+        time.sleep(1)
+    return result
+
+
+def runs(api, state):
+    return api.post("/api/flow_runs/filter", json={"flow_runs": {"state": {"name": {"any_": [state]}}}}).json()
+
+
+def stop_schedule(api):
+    (deployment,) = api.post("/api/deployments/filter").json()
+    api.patch(
+        f"/api/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}", json={"active": False}
+    )
+
+
+def test_a_schedule_fires_suspends_at_review_and_releases_after_approve(api, ran, key, envassay):
+    assert "<html" in api.get("/", follow_redirects=True).text
+    assert "access-control-allow-origin" not in api.get("/api/health", headers={"Origin": "http://a.example"}).headers
+    until(lambda: runs(api, "Running") or runs(api, "Suspended"))
+    stop_schedule(api)
+    (first,) = until(lambda: runs(api, "Suspended"))
+    assert first["auto_scheduled"]
+    until(lambda: {task["name"] for task in api.post("/api/task_runs/filter").json()} == {"context-prior", "card"})
+    assert (
+        '"gate": "reward-audit:mujoco", "verdict": "pass"'
+        in api.get("/api/artifacts/moved-gates/latest").json()["data"]
+    )
+
+    api.post(f"/api/flow_runs/{first['id']}/resume").raise_for_status()
+    until(lambda: [run for run in runs(api, "Suspended") if run["state_id"] != first["state_id"]])
+    assert not (ran / "out/releases").exists()
+
+    envassay("approve", ran, "--key", key)
+    until(lambda: first["id"] in [run["id"] for run in runs(api, "Released")])
+    (release,) = ran.glob("out/releases/*")
+    assert verify(release, ran / "allowed_signers").status == "passed"
+
+
+@pytest.mark.slow
+def test_later_runs_wait_once_and_say_what_went_stale(api, ran, key, envassay):
+    until(lambda: runs(api, "Unchanged"))
+    assert len(runs(api, "Suspended")) == 1
+    update_yaml(ran / "request.yaml", {"out_of_scope": ["first"]})
+    until(lambda: runs(api, "Superseded") and runs(api, "Suspended"))
+    assert "--evidence" in envassay("approve", ran, "--key", key, expect=1).stderr
+    evidence = until(lambda: re.search(r"--evidence (\w+)", (ran / "out/reports/run.html").read_text()))[1]
+    envassay("approve", ran, "--key", key, "--evidence", evidence)
+    until(lambda: runs(api, "Released") and not runs(api, "Suspended"))
+    update_yaml(ran / "request.yaml", {"out_of_scope": ["second"]})
+    until(lambda: runs(api, "Suspended"))
+    envassay("reject", ran, "--key", key, "--reason", "no")
+    assert "is stale: request.yaml: out_of_scope" in until(lambda: runs(api, "Rejected"))[0]["state"]["message"]
