@@ -1,9 +1,11 @@
 """The pick example with its training cut short, and the means to interrupt it, for tests of how projects are run."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,4 +66,5 @@ def start(*arguments: object, mark: str, **options: Any) -> subprocess.Popen[str
     """The command in a process group of its own, as a shell would start it."""
     command, environment = [sys.executable, "-m", "envassay", *map(str, arguments)], os.environ | {MARK: mark}
     environment.pop("ENVASSAY_TRACEBACK", None)
-    return subprocess.Popen(command, env=environment, text=True, process_group=0, **options)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job hands down ignoring it
+    return subprocess.Popen(command, env=environment, text=True, process_group=0, preexec_fn=heed_ctrl_c, **options)

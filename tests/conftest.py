@@ -124,7 +124,7 @@ def envassay():
 
 
 def copy_of(project, target):
-    return shutil.copytree(project, target, ignore=shutil.ignore_patterns("wandb", "prefect", "*lock"))
+    return shutil.copytree(project, target, ignore=shutil.ignore_patterns("wandb", "prefect"))
 
 
 @pytest.fixture(scope="session")

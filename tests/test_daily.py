@@ -39,7 +39,7 @@ def test_status_names_the_input_behind_each_stale_stage(after_release, envassay)
     update_yaml(after_release / "request.yaml", {"rewards.lift.weight": 6, "runtime.worlds": 32})
     causes, weight = stale(after_release), "request.yaml: rewards.lift.weight changed from 5.0 to 6.0"
     assert causes["reward-scores:mujoco"] == weight and causes["reward-search:mujoco"] == "follows reward-scores"
-    assert "runtime.worlds changed from 16 to 32" in causes["contracts"]
+    assert causes["wandb-plan"] == "request.yaml: runtime.worlds changed from 16 to 32"
     assert "scripted:mujoco" not in causes and "card" in causes
     printed = envassay("status", after_release).stdout
     assert "is stale: request.yaml" in printed and weight in printed and "Status: incomplete" in printed

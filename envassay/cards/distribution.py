@@ -75,7 +75,7 @@ def _feasibility(ledger: Ledger) -> list[Block]:
     tones = ["" if found.status == "validated" else found.status for found in intervals]
     return [
         Text(method),
-        Intervals("Each axis over the values that were swept. A dashed line is a logarithmic scale.", drawn),
+        Intervals("Each axis over the values that were swept.", drawn),
         Table(("Axis", "Prior", "From", "Feasibility", "Swept", "Status"), rows, tones),
     ]
 

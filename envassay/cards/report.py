@@ -20,7 +20,7 @@ HEADLINES = {
     "passed": "Passed: every gate of this command promotes.",
     "blocked": "Blocked: nothing can be released until the findings below are mended.",
     "incomplete": "Incomplete: the run stopped before it could judge every gate.",
-    "review_required": "Every gate but the review passes. A reviewer decides with `envassay approve` or `reject`.",
+    "review_required": "Every gate but the review passes. Nothing is released until a reviewer signs.",
     "proposal": "This reward passed its probes. It requires review, as part of a run, before it can be released.",
     "released": "Released.",
     "rejected": "Rejected by the reviewer.",

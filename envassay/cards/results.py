@@ -69,8 +69,8 @@ def evaluation_section(ledger: Ledger) -> Section:
         f"{worst.successes} of {worst.episodes} episodes."
     )
     method = (
-        f"Each of {len(listed.seeds)} seeds ran the same "
-        f"{listed.episodes_per_variant} episodes on each of {len(listed.variants)} held-out variants: combinations of "
+        f"Each of {len(listed.seeds)} seeds ran the same episodes, "
+        f"{listed.episodes_per_variant} on each of {len(listed.variants)} held-out variants: combinations of "
         "quarters of the ranges that training never drew. The IQM is over the rates by seed and variant. Outcomes: "
         + ", ".join(f"{count} {name}" for name, count in figures.outcomes.items())
         + ". The intervals below are exact, and treat episodes as independent."

@@ -1,0 +1,139 @@
+"""python -m benchmarks.speed [ROW ...]: each comparison side by side, in turns, as the median of its rounds."""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch
+
+from envassay.api.projects import built
+from envassay.drafting.example import create_example
+from envassay.manifests.design import Scene
+from envassay.mdp.environment import Environment
+from envassay.stats.bootstrap import iqm_interval
+from envassay.stats.table import read_scores
+from envassay.tasks.blueprint import Blueprint
+
+ROUNDS, STEPS, RESAMPLES = 5, 30, 2000
+Rows = Iterator[tuple[str, str]]
+OnBackend = Callable[[str], Blueprint]
+
+
+def in_turns(*jobs: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
+    """CPU seconds, which other processes disturb least; on a GPU, seconds by the clock."""
+    gpu, seconds = torch.cuda.is_available(), [[] for _ in jobs]
+    clock = time.perf_counter if gpu else time.process_time
+    for _ in range(rounds):
+        for job, taken in zip(jobs, seconds, strict=True):
+            started = clock()
+            job()
+            torch.cuda.synchronize() if gpu else None
+            taken.append(clock() - started)
+    return [statistics.median(taken) for taken in seconds]
+
+
+def rehearsed(blueprint: Blueprint, worlds: int, steps: int) -> tuple[Environment, Callable[[], None], list]:
+    """An environment, a job that repeats the oracle's first steps in it, and the controls that these lead to."""
+    env, actions, controls = blueprint.environment(worlds, blueprint.rewards(), blueprint.observations()), [], []
+    env.reset(0)
+    oracle = blueprint.oracle(env)
+    for _ in range(steps):
+        actions.append(oracle(env.state))
+        env.step(actions[-1])
+        controls.append(env.sim.read("ctrl"))
+
+    def job() -> None:
+        env.reset(0)
+        for action in actions:
+            env.step(action)
+
+    return env, job, controls
+
+
+def step(blueprint: OnBackend) -> Rows:
+    for worlds in (256, 1024):
+        env, whole, controls = rehearsed(blueprint("mujoco"), worlds, STEPS)
+        batch = Batch(env.sim.model, worlds, 1)
+        env.reset(0)
+        qpos, ctrl, start = batch.bind("qpos"), batch.bind("ctrl"), env.sim.read("qpos").numpy()
+
+        def bare(batch=batch, qpos=qpos, ctrl=ctrl, start=start, controls=controls, substeps=env.decimation) -> None:
+            batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
+            qpos[:] = start
+            for control in controls:
+                ctrl[:] = control.numpy()
+                batch.step(substeps)
+
+        ours, theirs = in_turns(whole, bare)
+        yield (
+            f"Whole step against `Batch.step`, {worlds} worlds",
+            f"{theirs / ours:.0%}; {worlds * STEPS / ours:,.0f} steps/s",
+        )
+
+
+def warp(blueprint: OnBackend) -> Rows:
+    import mujoco_warp
+    import warp as wp
+
+    worlds, steps = (4096, STEPS) if torch.cuda.is_available() else (64, 6)
+    env, whole, controls = rehearsed(blueprint("mujoco-warp"), worlds, steps)
+    sim = env.sim
+    with wp.ScopedDevice(str(env.device)):
+        substep = partial(mujoco_warp.step, sim._m, sim._d)
+        if env.device.type == "cuda":
+            with wp.ScopedCapture() as capture:
+                substep()
+            substep = partial(wp.capture_launch, capture.graph)
+
+        def bare() -> None:
+            env.reset(0)
+            for control in controls:
+                sim.write("ctrl", control)
+                for _ in range(env.decimation):
+                    substep()
+
+        ours, theirs, reset = in_turns(whole, bare, partial(env.reset, 0), rounds=3)
+    what = f"Whole step against `mujoco_warp.step`, {worlds} worlds on {env.device.type}"
+    yield what, f"{(theirs - reset) / (ours - reset):.0%}; {worlds * steps / (ours - reset):,.0f} steps/s"
+
+
+def worlds(blueprint: OnBackend) -> Rows:
+    few, many = in_turns(*(rehearsed(blueprint("mujoco"), count, STEPS)[1] for count in (64, 640)), rounds=3)
+    yield "Ten times the worlds", f"{many / few:.1f}× the time"
+
+
+def bootstrap(_: object) -> Rows:
+    from rliable import library, metrics
+
+    tasks = next(iter(read_scores(Path(os.environ["ENVASSAY_TEST_DATA"], "scores/atari100k.csv")).values()))
+    scores = np.column_stack(list(tasks.values()))
+    peer = partial(library.get_interval_estimates, {"": scores}, lambda s: np.array([metrics.aggregate_iqm(s)]))
+    ours, theirs = in_turns(partial(iqm_interval, scores, resamples=RESAMPLES), partial(peer, reps=RESAMPLES), rounds=3)
+    yield "Bootstrap against rliable, {} runs × {} tasks".format(*scores.shape), f"{theirs / ours:.0f}×"
+
+
+ROWS = {job.__name__: job for job in (step, warp, worlds, bootstrap)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=list(ROWS), help=", ".join(ROWS))
+    with tempfile.TemporaryDirectory() as name:
+        create_example(folder := Path(name, "project"), "pick")
+        project = built(folder)
+        blueprint = partial(Blueprint, project.store, project.ledger.require(Scene), gamma=0.97, threads=1)
+        for row in parser.parse_args().rows:
+            for what, figure in ROWS[row](blueprint):
+                print(f"| {what} | {figure} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
