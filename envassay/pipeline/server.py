@@ -32,8 +32,9 @@ def own_server(home: Path, ui_port: int | None = None) -> Iterator[str]:
     Progress("prefect").say("starting the server")
     home, before = home.absolute(), dict(os.environ)
     home.mkdir(parents=True, exist_ok=True)
-    if not (home / "migrated").exists():  # a first start that was killed leaves a database that never opens
-        for remnant in (*home.glob("prefect.db*"), *home.glob("memo_store.toml")):
+    # Only `serve` keeps a history, and not from a first start that was killed: that database would never open.
+    if ui_port is None or not (home / "migrated").exists():
+        for remnant in home.glob("prefect.db*"):
             remnant.unlink()
     with _listen(ui_port or 0) as listener, (home / "server.log").open("w") as log:
         port = listener.getsockname()[1]
@@ -42,6 +43,7 @@ def own_server(home: Path, ui_port: int | None = None) -> Iterator[str]:
         os.environ.update(QUIET, PREFECT_HOME=str(home), PREFECT_API_URL=url, no_proxy=bypass)
         # The API has no password, so no page of another origin may call it from the user's browser.
         own = {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin, "PREFECT_SERVER_UI_API_URL": url}
+        own["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{home / 'prefect.db'}"  # never the user's
         own["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"  # none is used, and it takes seconds
         mode = "embedded" if ui_port is None else "full"
         # The server reads its standard input, which only this process holds open. Its own session spares it a Ctrl-C.
