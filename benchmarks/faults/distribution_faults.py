@@ -60,9 +60,7 @@ def gains_left_behind(original, sim, field, *args):
 
 @around(dynamics, "scaled_shapes")
 def shapes_keep_their_size(original, model, geoms, levels):
-    shapes = original(model, geoms, levels)
-    shapes["geom_dataid"][:] = model.geom_dataid[geoms]  # the sizes read back right, but the mesh is the nominal one
-    return shapes
+    return original(model, geoms, [1.0] * len(levels))
 
 
 @around(Contexts, "__init__")

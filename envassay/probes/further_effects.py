@@ -7,6 +7,8 @@ be off by a constant, and one that knows only proportions takes its unit from th
 from collections.abc import Callable
 from typing import Any
 
+import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -62,11 +64,21 @@ def at_the_jaws(env: Environment, name: str) -> Tensor:
 
 
 def _depth(env: Environment, name: str) -> Tensor:
-    """Barely sunk into the table, a shape that is smaller than it should be makes no contact, and a larger a deeper."""
-    height = env.frame["object_pos"][:, 2]
-    _move_object(env, height.new_tensor([ASIDE, 0, -BARELY]))
-    depth = torch.where(env.state.contact("object", "table"), env.frame["penetration"], torch.nan)
-    return env.resets.values[name] * (height - BARELY + depth) / height
+    """Barely sunk into the table, a shape that is smaller than it should be makes no contact, and a larger a deeper.
+
+    It stands on the side that is farthest from its origin, since a side through the origin is there at any size.
+    """
+    bounds, pose, start = env.layout.scene.bounds, read_pose(env.sim), env.layout.object_pose
+    reach, sign, axis = max(
+        (sign * ends[i], sign, i) for sign, ends in zip((-1, 1), bounds, strict=True) for i in range(3)
+    )
+    down, height = np.zeros(4), env.resets.values[name] * reach - BARELY
+    mujoco.mju_quatZ2Vec(down, -sign * np.eye(3)[axis])
+    pose[:, start] += ASIDE
+    pose[:, start + 2], pose[:, start + 3 : start + 7] = height, inverse(pose.new_tensor(down))
+    write_pose(env.sim, pose)
+    env.recompute()
+    return (height + torch.where(env.state.contact("object", "table"), env.frame["penetration"], torch.nan)) / reach
 
 
 def _set(env: Environment, field: str, dofs: list[int], amounts: Tensor | float) -> None:
