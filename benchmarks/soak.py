@@ -1,13 +1,14 @@
 """python -m benchmarks.soak [--kills 50]: kills runs and approvals at random moments, and resumes each one."""
 
 import argparse
+import io
 import random
 import shutil
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired
 from uuid import uuid4
@@ -16,12 +17,15 @@ import psutil
 
 from benchmarks.short_project import evidence_digests, forget, orphans, short_project, start, started_with
 from envassay.manifests.signers import generate_key, load_key, public_line
+from envassay.pipeline import commands
 from envassay.pipeline.project import open_project
+from envassay.pipeline.review import decide
+from envassay.pipeline.runner import InProcess
 from envassay.pipeline.status import collect_stored
 from envassay.pipeline.verify import verify
 
 REDONE = ("intake", "scene", "load-check", "safety", "train:1", "evaluate:1", "statistics", "card")
-"""What each run has to do. The slow probes stay stored, which is what makes it a project of half a minute."""
+"""What each run has to do. The slow probes stay stored, to keep the run short."""
 HUNG_SECONDS = 600
 
 
@@ -45,19 +49,29 @@ def interrupted(arguments: tuple[object, ...], seconds: float, worker: bool) -> 
     return victim, orphans(mark)
 
 
-def trial(folder: Path, key: Path, seconds: dict[str, float], wanted: dict[str, str]) -> tuple[list[str], list[str]]:
+def resumed(folder: Path, as_command: bool) -> bool:
+    """Whether it reaches review. In this process it is spared the start of a server and of workers."""
+    if as_command:
+        return timed("run", folder)[0] == 3
+    with redirect_stderr(io.StringIO()):
+        return commands.run(open_project(folder), launch=lambda _, body: body(InProcess())).status == "review_required"
+
+
+def trial(
+    folder: Path, key: Path, seconds: dict[str, float], wanted: dict[str, str], as_command: bool
+) -> tuple[list[str], list[str]]:
     """The victims, and whatever went wrong."""
     victim, problems = interrupted(("run", folder), random.uniform(0, seconds["run"]), worker=random.random() < 0.4)
     finished = {path: path.stat().st_mtime_ns for path in folder.glob("out/store/stages/[0-9a-f]*")}
     kept = len(collect_stored(open_project(folder)).runs)
-    if (code := timed("run", folder)[0]) != 3:
-        return [victim], [*problems, f"the resumed run exited with {code}"]
+    if not resumed(folder, as_command):
+        return [victim], [*problems, "the resumed run did not reach review"]
     problems += ["other digests"] * (evidence_digests(folder) != wanted)
     problems += ["a finished stage was redone"] * any(p.stat().st_mtime_ns != then for p, then in finished.items())
     approval = ("approve", folder, "--key", key)
     signer, left = interrupted(approval, random.uniform(0.3, 1) * seconds["approve"], worker=False)
     if not [*folder.glob("out/releases/*")]:
-        timed(*approval)
+        decide(folder, load_key(key), "approve", "")
     verdicts = [verify(release, folder / "allowed_signers").status for release in folder.glob("out/releases/*")]
     problems += [f"the releases verify as {verdicts}"] * (verdicts != ["passed"])
     print(f"killed {victim} with {kept} stages reusable, then {signer}: {problems + left or 'sound'}", flush=True)
@@ -69,6 +83,7 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=Path, help="keep the project here, so that the next soak reuses its probes")
+    parser.add_argument("--command-every", type=int, default=1, help="resume the others inside this process")
     arguments = parser.parse_args()
     random.seed(arguments.seed)
     with tempfile.TemporaryDirectory() as name:
@@ -87,8 +102,9 @@ def main() -> int:
         seconds = {"run": timed("run", fresh())[1], "approve": timed("approve", copy, "--key", key)[1]}
         print("Undisturbed, the run takes {run:.0f} s and the approval {approve:.1f} s.".format(**seconds), flush=True)
         victims, failed = Counter[str](), 0
-        while victims["run"] + victims["a worker"] < arguments.kills:
-            killed, problems = trial(fresh(), key, seconds, evidence_digests(base))
+        while (kills := victims["run"] + victims["a worker"]) < arguments.kills:
+            as_command = kills % arguments.command_every == 0
+            killed, problems = trial(fresh(), key, seconds, evidence_digests(base), as_command)
             victims.update(killed)
             failed += bool(problems)
             print(*problems, sep="\n", end="\n" * bool(problems))

@@ -9,18 +9,22 @@ import threading
 
 
 def _exit_with_parent() -> None:
-    sys.stdin.buffer.read()
+    os.read(0, 1)
     os._exit(0)  # SQLite's journal makes this safe, and the evidence is not in its database
 
 
 async def _create_tables() -> None:
     """In their present form, which is many seconds quicker than by way of every migration."""
     from prefect.server.database import provide_database_interface
+    from sqlalchemy.schema import CreateIndex, CreateTable
 
     database = provide_database_interface()
     engine = await database.engine()
     async with engine.begin() as connection:
-        await connection.run_sync(database.Base.metadata.create_all)
+        for table in database.Base.metadata.tables.values():
+            await connection.execute(CreateTable(table))
+            for index in table.indexes:  # one is declared twice
+                await connection.execute(CreateIndex(index, if_not_exists=True))
     await engine.dispose()
 
 
