@@ -61,7 +61,10 @@ def trial(
     folder: Path, key: Path, seconds: dict[str, float], wanted: dict[str, str], as_command: bool
 ) -> tuple[list[str], list[str]]:
     """The victims, and whatever went wrong."""
-    victim, problems = interrupted(("run", folder), random.uniform(0, seconds["run"]), worker=random.random() < 0.4)
+    moment = random.uniform(0, seconds["run"])
+    victim, problems = interrupted(("run", folder), moment, worker=random.random() < 0.4)
+    if victim == "nobody":  # the machine has become quicker
+        seconds["run"] = moment
     finished = {path: path.stat().st_mtime_ns for path in folder.glob("out/store/stages/[0-9a-f]*")}
     kept = len(collect_stored(open_project(folder)).runs)
     if not resumed(folder, as_command):
