@@ -94,13 +94,13 @@ def run(project: Project, rerun: Collection[str] = (), launch: Launch | None = N
         return outcome.model_copy(update={"release": release and str(release)})
 
 
-def train(project: Project, evaluate: bool, rerun: Collection[str] = (), launch: Launch | None = None) -> Outcome:
+def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outcome:
     """Trains, and evaluates if asked, once the gates of `check` pass. It asks for no review."""
     groups, name = (graph.TRAIN, graph.EVALUATE) if evaluate else (graph.TRAIN,), "evaluate" if evaluate else "train"
     stages = [stage for group in groups for stage in group]
     _known(project, rerun, [*graph.CHECK, *stages])
     with exclusive(project.out), _reporting_failure(project, name, "check"):
-        runner = _flow(project, rerun, lambda runner: _advance_if_sound(runner, stages), launch)
+        runner = _flow(project, rerun, lambda runner: _advance_if_sound(runner, stages), None)
         _write_fitness(project)
         left_out = ("card", "review") if evaluate else ("feasibility", "evaluation", "card", "review")
         results = [result for result in judge_all(project.ledger, "run") if result.id not in left_out]
