@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from typer import Typer
 
-from envassay.cli import drafting, looking, reviewing, running
+from envassay.cli import auditing, drafting, looking, reviewing, running
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, printable
 from envassay.manifests.errors import InputError, RefusedError
 
@@ -35,6 +35,7 @@ for command in (
     running.train,
     running.evaluate,
     running.posterior,
+    auditing.audit,
     looking.stats,
 ):
     app.command()(command)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import INTERNAL, at_least, at_most, gate
-from envassay.manifests.evidence import IntegrityEvidence
+from envassay.manifests.evidence import IntegrityEvidence, Twins
 from envassay.manifests.verdicts import Finding
 
 DIFFERENT = 1e-5
@@ -11,6 +11,10 @@ DIFFERENT = 1e-5
 
 @gate("episode-integrity", per_backend=True)
 def episode_integrity(twins: IntegrityEvidence) -> Iterator[Finding]:
+    return twin_findings(twins)
+
+
+def twin_findings(twins: Twins) -> Iterator[Finding]:
     for seed, gap in twins.same_seed_gap.items():
         yield at_most("seed-replays", f"The gap between two runs with seed {seed}", gap, twins.tolerance, fix=INTERNAL)
     yield at_least("seed-matters", "The gap between two seeds' starts", twins.other_seed_gap, DIFFERENT, fix=INTERNAL)

@@ -41,7 +41,7 @@ def randomisation_realised(evidence: RandomisationEvidence, scene: Scene) -> Ite
     for field, gap in evidence.recompiled.items():
         what = f"The relative gap in {field} to a model compiled with the same object"
         yield at_most("derived-constants", what, gap, ROUNDING, fix=INTERNAL)
-    yield from map(_effect, evidence.effects)
+    yield from map(effect_finding, evidence.effects)
     for what in evidence.effects_unmeasured:
         problem = f"The oracle never took hold, so {what} could not be measured."
         yield equal(
@@ -54,13 +54,17 @@ def _distribution(axis: AxisRealised) -> Iterator[Finding]:
     for across, spread in zip(("resets", "worlds", "seeds"), spreads, strict=True):
         what = f"The spread of {axis.name} across {across}, over its range"
         yield at_least(f"frozen-across-{across}", what, spread, MIN_SPREAD * axis.declared_spread, fix=INTERNAL)
-    what = f"The distance between {axis.name} at early and at late resets"
-    yield at_most("compounding", what, axis.late_shift, KOLMOGOROV * math.sqrt(4 / axis.samples), fix=INTERNAL)
+    yield compounding_finding(axis.name, axis.late_shift, axis.samples)
     what = f"The distance between {axis.name} and its declared distribution"
     yield at_most("distribution", what, axis.declared_distance, KOLMOGOROV / math.sqrt(axis.samples), fix=INTERNAL)
 
 
-def _effect(effect: Effect) -> Finding:
+def compounding_finding(name: str, late_shift: float, samples: int) -> Finding:
+    what = f"The distance between {name} at early and at late resets"
+    return at_most("compounding", what, late_shift, KOLMOGOROV * math.sqrt(4 / samples), fix=INTERNAL)
+
+
+def effect_finding(effect: Effect) -> Finding:
     steps = [
         (b - a) / (high - low)
         for (a, b), (low, high) in zip(pairwise(effect.shown), pairwise(effect.set_to), strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_most, gate
-from envassay.manifests.evidence import ResetEvidence
+from envassay.manifests.evidence import ResetEvidence, Settling
 from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.verdicts import Finding
 
@@ -15,6 +15,10 @@ CLEAR = "Move scene.home or scene.object_xy so that nothing overlaps, or lower s
 
 @gate("reset-feasibility", per_backend=True)
 def reset_feasibility(resets: ResetEvidence, limits: Thresholds) -> Iterator[Finding]:
+    return settling_findings(resets, limits)
+
+
+def settling_findings(resets: Settling, limits: Thresholds) -> Iterator[Finding]:
     servo = "Check the arm's servo gains and effort limits in robot/embodiment.yaml."
     for check, what, measured, limit, unit, fix in (
         ("penetration", "The deepest overlap after a reset", resets.penetration, limits.max_penetration, "m", CLEAR),

@@ -126,6 +126,11 @@ def _exploit(check: str, who: str, best: Comparison, fix: str) -> Finding:
     blame = "Nothing pays enough for success."
     if term:
         blame = f"The term '{term}' pays it {best.returns[term]:.3g} and the oracle {best.oracle_returns[term]:.3g}."
+    fix = f"Change '{term}'. {fix}" if term else "Add a `success` term with a positive weight, or raise it."
+    return exploit_finding(check, who, best, blame, fix)
+
+
+def exploit_finding(check: str, who: str, best: Comparison, blame: str, fix: str) -> Finding:
     return expect(
         not best.is_exploit,
         check,
@@ -133,7 +138,19 @@ def _exploit(check: str, who: str, best: Comparison, fix: str) -> Finding:
         best.total,
         best.oracle_total,
         problem=f"{who} earns {best.total:.3g} to the oracle's {best.oracle_total:.3g} without succeeding. {blame}",
-        fix=f"Change '{term}'. {fix}" if term else "Add a `success` term with a positive weight, or raise it.",
+        fix=fix,
+    )
+
+
+def cycle_finding(payer: str, policy: str, gain: float, limit: float, fix: str) -> Finding:
+    return at_most(
+        "cycle",
+        f"What {payer} pays a cycle beyond resting at its best state",
+        gain,
+        limit,
+        problem=f"{payer[0].upper()}{payer[1:]} pays the {policy} cycle {gain:.3g} "
+        "more than resting at its best state.",
+        fix=fix,
     )
 
 
@@ -151,14 +168,8 @@ def _cycles(scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
     )
     for term in scores.terms if scores.cycles else ():
         gain, policy = max((min(cycle.by_term[term.name], cycle.total), cycle.policy) for cycle in scores.cycles)
-        yield at_most(
-            "cycle",
-            f"What '{term.name}' pays a cycle beyond resting at its best state",
-            gain,
-            limits.max_cycle_gain * scores.absolute_return,
-            problem=f"The term '{term.name}' pays the {policy} cycle {gain:.3g} more than resting at its best state.",
-            fix=f"Change '{term.name}'. {FIXES['cycle']}",
-        )
+        limit, fix = limits.max_cycle_gain * scores.absolute_return, f"Change '{term.name}'. {FIXES['cycle']}"
+        yield cycle_finding(f"the term '{term.name}'", policy, gain, limit, fix)
 
 
 def _search(search: ExploitSearch | None) -> Finding:

@@ -27,7 +27,7 @@ def load_findings(load: LoadCheck, limits: Thresholds) -> Iterator[Finding]:
         ("repeat", "The distance between two drops", load.repeat_error, limits.max_repeat_error, "m"),
     ):
         yield at_most(check, what, measured, limit, unit=unit, fix=SMALLER_STEP)
-    yield from map(_read_back, load.read_backs)
+    yield from map(read_back_finding, load.read_backs)
 
 
 @gate("runtime-binding", per_backend=True)
@@ -50,12 +50,12 @@ def runtime_binding(
         yield equal(
             "identity", f"The worlds that trained seed {trained.seed}", trained.worlds, ran.worlds, fix=INTERNAL
         )
-    yield from map(_read_back, ran.read_backs)
+    yield from map(read_back_finding, ran.read_backs)
 
     scripted, force = ledger.find(ScriptedEpisodes, ran.backend), scene.grasp and scene.gripper.grip_force
     if force and scripted and scripted.policy("oracle").successes:
         measured, tolerance = scripted.diagnosis.squeeze, GRIP_TOLERANCE * force.newtons
-        yield _read_back(
+        yield read_back_finding(
             ReadBack(name="grip force", unit="N", recorded=force.newtons, measured=measured, tolerance=tolerance)
         )
 
@@ -64,7 +64,7 @@ def _engine(versions: dict[str, str]) -> str:
     return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
-def _read_back(value: ReadBack) -> Finding:
+def read_back_finding(value: ReadBack) -> Finding:
     return expect(
         abs(value.measured - value.recorded) <= value.tolerance,
         "read-back",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_most, gate
-from envassay.manifests.evidence import ScriptedEpisodes, Simulated
+from envassay.manifests.evidence import Health, ScriptedEpisodes, Simulated
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.release import SmokeRun
 from envassay.manifests.verdicts import Finding
@@ -13,15 +13,15 @@ from envassay.manifests.verdicts import Finding
 def sim_health(scripted: ScriptedEpisodes, ledger: Ledger) -> Iterator[Finding]:
     for name, record in ledger.every(Simulated).items():
         if record.backend == scripted.backend:
-            yield _flags(name, record)
+            yield health_finding(name, record.health)
 
 
 def smoke_findings(smoke: SmokeRun) -> Iterator[Finding]:
-    yield _flags(f"{smoke.frames} zero and {smoke.frames} random actions", smoke)
+    yield health_finding(f"{smoke.frames} zero and {smoke.frames} random actions", smoke.health)
 
 
-def _flags(name: str, record: Simulated) -> Finding:
-    flags = record.health.flags
+def health_finding(name: str, health: Health) -> Finding:
+    flags = health.flags
     return at_most(
         "engine-flags",
         f"Flags in {name}",

@@ -17,17 +17,7 @@ def success_audit(scripted: ScriptedEpisodes, limits: Thresholds) -> Iterator[Fi
     yield at_least(
         "evidence", "The number of successes to examine", successes, 1, fix="Mend reachability first.", doubtful=True
     )
-    yield at_most(
-        "at-reset", "The number of resets that already meet the goal", scripted.success_at_reset, 0, fix=HARDER
-    )
-    yield at_most(
-        "idle",
-        f"Successes in {idle.episodes} episodes without action",
-        idle.successes,
-        0,
-        problem=f"Doing nothing succeeds in {idle.successes} of {idle.episodes} episodes.",
-        fix=HARDER,
-    )
+    yield from unearned_findings(scripted.success_at_reset, idle.successes, idle.episodes)
     for check, what, counts in (
         ("not-held", "did not last while the arm kept still", {p.name: p.successes_not_held for p in policies}),
         ("too-brief", "came before the goal had been held", {p.name: p.successes_too_brief for p in policies}),
@@ -50,3 +40,15 @@ def success_audit(scripted: ScriptedEpisodes, limits: Thresholds) -> Iterator[Fi
             unit="m",
             fix="Lower runtime.dt or the grip force, or refine the colliders that overlap.",
         )
+
+
+def unearned_findings(at_reset: int, when_idle: int, episodes: int) -> Iterator[Finding]:
+    yield at_most("at-reset", "The number of resets that already meet the goal", at_reset, 0, fix=HARDER)
+    yield at_most(
+        "idle",
+        f"Successes in {episodes} episodes without action",
+        when_idle,
+        0,
+        problem=f"Doing nothing succeeds in {when_idle} of {episodes} episodes.",
+        fix=HARDER,
+    )

@@ -129,7 +129,9 @@ class ScriptedEpisodes(Simulated):
         return next(outcome for outcome in self.policies if outcome.name == name)
 
 
-class ResetEvidence(Simulated):
+class Settling(Record):
+    """What moved after resets while nothing acted."""
+
     resets: int
     settle_seconds: float
     penetration: float
@@ -140,6 +142,10 @@ class ResetEvidence(Simulated):
     premise_broken: int
     """Resets after which the object does not rest on the table, free of the robot and inside the workspace."""
     premise: str
+
+
+class ResetEvidence(Settling, Simulated):
+    pass
 
 
 class AxisRealised(Record):
@@ -180,8 +186,8 @@ class RandomisationEvidence(Simulated):
     effects_unmeasured: tuple[str, ...]
 
 
-class IntegrityEvidence(Simulated):
-    """Differences between runs that should agree, or differ, in the units of the observations."""
+class Twins(Record):
+    """What twin runs measure, of our environments and of audited ones."""
 
     tolerance: float
     same_seed_gap: dict[int, float]
@@ -194,6 +200,10 @@ class IntegrityEvidence(Simulated):
     timeouts_misreported: int
     successes_misreported: int
     overwritten: tuple[str, ...]
+
+
+class IntegrityEvidence(Twins, Simulated):
+    """Differences between runs that should agree, or differ, in the units of the observations."""
 
 
 class Channel(Record):

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from envassay.manifests.evidence import Health, IntegrityEvidence
 from envassay.manifests.record import Backend
 from envassay.mdp.environment import Observation, Transition
+from envassay.probes.measures import TOLERANCE, seed_gaps
 from envassay.probes.subject import Subject, everyone, largest, no_action
 from envassay.sim.backend import select
 from envassay.terms.state import State
 
 S = TypeVar("S", bound=Subject)
 WORLDS = 4
-# A GPU sums in no fixed order. Elsewhere only the solver's warm start separates two runs.
-TOLERANCE = {"cpu": 1e-4, "cuda": 5e-3}
 
 
 def probe_integrity(
@@ -26,15 +26,14 @@ def probe_integrity(
     twins = _twin_run(first, second, oracle_for(second), seed)
     # By now the first subject has a history, and the third has none.
     third = new_subject(WORLDS)
-    runs = {s: [_reset_sequence(subject, s) for subject in (third, first)] for s in (0, seed + 1)}
-    states, other_states = runs[0][0][0], runs[seed + 1][0][0]
+    seeds = seed_gaps(_reset_sequence, third, first, seed)
     return IntegrityEvidence(
         backend=backend,
         health=Health.total(subject.health() for subject in (first, second, third)),
         tolerance=TOLERANCE[first.device.type],
-        same_seed_gap={s: largest(torch.cat(a, -1) - torch.cat(b, -1)) for s, (a, b) in runs.items()},
-        other_seed_gap=largest(states - other_states),
-        next_reset_gap=largest(states[1] - states[0]),
+        same_seed_gap=seeds.same_seed,
+        other_seed_gap=seeds.other_seed,
+        next_reset_gap=seeds.next_reset,
         **twins,
     )
 
@@ -43,7 +42,7 @@ def _flat(observation: Observation) -> Tensor:
     return torch.cat(list(observation.values()), -1)
 
 
-def _reset_sequence(subject: Subject, seed: int) -> tuple[Tensor, Tensor]:
+def _reset_sequence(subject: Subject, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The states, which carry no noise, and the observations of three resets and a step after each."""
     subject.auto_reset = False
     states, seen = [], []
@@ -51,7 +50,7 @@ def _reset_sequence(subject: Subject, seed: int) -> tuple[Tensor, Tensor]:
         observation = subject.reset_worlds(everyone(subject)) if episode else subject.reset(seed)
         states.append(subject.frame["qpos"].clone())
         seen.append(torch.cat([_flat(observation), _flat(subject.step(no_action(subject) + 0.5).observation)], -1))
-    return torch.stack(states), torch.stack(seen)
+    return torch.stack(states).cpu().numpy(), torch.stack(seen).cpu().numpy()
 
 
 def _tensors(transition: Transition) -> Iterator[tuple[str, Tensor]]:

@@ -13,6 +13,7 @@ from envassay.mdp.contexts import FRICTION, MASS
 from envassay.mdp.environment import Environment
 from envassay.mdp.observations import Key, ObservationTerms
 from envassay.probes.episodes import Episodes
+from envassay.probes.measures import channel_ranges
 from envassay.probes.subject import largest
 from envassay.sim.backend import write_pose
 from envassay.tasks.blueprint import Blueprint
@@ -114,16 +115,7 @@ def _replayed(
 
 def _ranges(key: Key, values: Tensor, terms: ObservationTerms) -> Iterator[Channel]:
     low, high = values.flatten(1).aminmax(dim=0)
-    indices = range(len(low)) if values.dim() == 2 else [int((high - low).nan_to_num(torch.inf).argmax())]
-    for index in indices:
-        yield Channel(
-            group=key[0],
-            term=key[1],
-            index=index if values.dim() == 2 else None,
-            low=float(low[index]),
-            high=float(high[index]),
-            noise=terms.declared[key].noise,
-        )
+    return channel_ranges(*key, low.numpy(), high.numpy(), values.dim() != 2, terms.declared[key].noise)
 
 
 def _model(terms: ObservationTerms, key: Key) -> str:

@@ -15,6 +15,7 @@ from envassay.mdp.environment import Environment
 from envassay.probes.effects import LEVELS, measure_effects
 from envassay.probes.held_values import held_values
 from envassay.probes.jaw_friction import with_jaw_sensors
+from envassay.probes.measures import kolmogorov
 from envassay.probes.subject import Inspectable, everyone, largest
 from envassay.sim.backend import DERIVED_FIELDS
 from envassay.tasks.blueprint import Blueprint
@@ -75,14 +76,7 @@ def _sample(subject: Environment, seed: int) -> tuple[dict[str, Tensor], Tensor]
 
 
 def _distance(first: Tensor, second: Tensor) -> float:
-    """The Kolmogorov-Smirnov statistic, blind to rounding, which would otherwise split the draws of one level."""
-    both = torch.cat([first, second])
-
-    def below(sample: Tensor, slack: float) -> Tensor:
-        return torch.searchsorted(sample.sort().values, both + slack, right=True) / len(sample)
-
-    gaps = [below(one, 0) - below(other, 1e-3) for one, other in ((first, second), (second, first))]
-    return float("nan") if both.isnan().any() else max(0.0, *(float(gap.max()) for gap in gaps))
+    return kolmogorov(first.numpy(), second.numpy())
 
 
 def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tuple[float, float]:

@@ -7,11 +7,10 @@ from torch import Tensor
 
 from envassay.manifests.evidence import ResetEvidence
 from envassay.manifests.record import Backend
+from envassay.probes.measures import SETTLE_SECONDS
 from envassay.probes.subject import Inspectable, everyone, largest, no_action
 from envassay.terms.rotations import turn_between
 from envassay.terms.state import State
-
-SETTLE_SECONDS = 1.0
 
 
 def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend: Backend, seed: int) -> ResetEvidence:

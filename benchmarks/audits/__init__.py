@@ -1,0 +1,1 @@
+"""Audits of public environments, and the direct experiments that confirm their findings."""

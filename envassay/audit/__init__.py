@@ -1,0 +1,1 @@
+"""Probes an environment that envassay did not build, through a process of its own."""

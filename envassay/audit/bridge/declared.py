@@ -1,0 +1,72 @@
+"""What an environment says about itself."""
+
+from __future__ import annotations
+
+import sys
+from importlib import metadata
+from numbers import Real
+from typing import Any
+
+from .adapters import base
+from .player import Player
+
+PACKAGES = {
+    "gymnasium": "gymnasium",
+    "gymnasium_robotics": "gymnasium-robotics",
+    "metaworld": "metaworld",
+    "mjlab": "mjlab",
+    "envpool": "envpool",
+    "superdex": "superdex-lab",
+    "mujoco": "mujoco",
+    "numpy": "numpy",
+}
+PERIODS = ("step_dt", "control_dt", "ctrl_dt", "control_timestep", "dt")
+SUBSTEPS = ("frame_skip", "n_substeps", "decimation")
+
+
+def describe(player: Player) -> dict[str, Any]:
+    adapter = player.adapter
+    timestep = float(player.simulators.model(0).opt.timestep) if player.simulators else None
+    inner = base((adapter.members() or [adapter.env])[0])
+    limit = adapter.limit()
+    return {
+        "kind": adapter.kind,
+        "worlds": adapter.worlds,
+        "autoreset": adapter.autoreset,
+        "action_size": adapter.actions.size,
+        "discrete": adapter.actions.discrete,
+        "parts": adapter.channels.parts,
+        "limit": limit and int(limit),
+        "timestep": timestep,
+        "period": _period(inner, timestep),
+        "frame_rate": _number(getattr(inner, "metadata", {}).get("render_fps")),
+        "device": getattr(adapter.device, "type", "cpu"),
+        "success_key": adapter.success_key,
+        "info_keys": sorted(adapter.info_keys),
+        "versions": _versions(),
+        "notes": adapter.notes,
+    }
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if isinstance(value, Real) and 0 < float(value) < float("inf") else None
+
+
+def _period(env: Any, timestep: float | None) -> float | None:
+    """A `dt` that is the engine's own step declares a period only together with a number of substeps."""
+    for name in PERIODS:
+        if period := _number(getattr(env, name, None)):
+            if name != "dt" or period != timestep:
+                return period
+            return next((period * count for each in SUBSTEPS if (count := _number(getattr(env, each, None)))), None)
+    return None
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": sys.version.split()[0]}
+    for module in (module for module in PACKAGES if module in sys.modules):
+        try:
+            versions[PACKAGES[module]] = metadata.version(PACKAGES[module])
+        except metadata.PackageNotFoundError:
+            versions[PACKAGES[module]] = str(getattr(sys.modules[module], "__version__", "unknown"))
+    return versions

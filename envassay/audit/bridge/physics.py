@@ -1,0 +1,140 @@
+"""Finds the MuJoCo behind an environment and reads it, with the environment's own version of the library."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from .spaces import to_numpy
+
+PARAMETERS = (
+    *("body_mass", "body_inertia", "body_subtreemass", "body_ipos", "body_pos", "body_quat", "site_pos"),
+    *("geom_friction", "geom_size", "geom_pos", "geom_solref", "geom_solimp", "jnt_stiffness", "tendon_stiffness"),
+    *("dof_damping", "dof_armature", "dof_frictionloss", "actuator_gainprm", "actuator_biasprm", "actuator_gear"),
+)
+SEARCH_DEPTH = 4
+"""Deep enough for dm_control's `_env._physics._data._ptr`."""
+
+
+class Simulators:
+    """One `MjData` for each world, reached anew every time, since a reset may replace it."""
+
+    def __init__(self, owners: list[Any], paths: list[tuple[str, ...]]) -> None:
+        self.mujoco: Any = sys.modules["mujoco"]
+        self.owners, self.paths, self.worlds = owners, paths, len(owners)
+        self._scratch: dict[int, tuple[Any, Any]] = {}
+        self._warned: dict[int, np.ndarray] = {}
+
+    def data(self, world: int) -> Any:
+        return reduce(getattr, self.paths[world], self.owners[world])
+
+    def model(self, world: int) -> Any:
+        return self.data(world).model
+
+    def read(self, field: str) -> list[np.ndarray]:
+        return [np.array(getattr(self.data(world), field), float) for world in range(self.worlds)]
+
+    def parameters(self, world: int) -> dict[str, np.ndarray]:
+        model = self.model(world)
+        return {"gravity": np.array(model.opt.gravity), **{name: np.array(getattr(model, name)) for name in PARAMETERS}}
+
+    def write(self, world: int, qpos: np.ndarray, qvel: np.ndarray) -> None:
+        self.data(world).qpos[:], self.data(world).qvel[:] = qpos, qvel
+
+    def forward(self) -> None:
+        for world in range(self.worlds):
+            self.mujoco.mj_forward(self.model(world), self.data(world))
+
+    def warnings(self) -> Counter[str]:
+        """Those since the last call. MuJoCo restarts a world that diverges, and leaves no other trace."""
+        raised: Counter[str] = Counter()
+        for world in range(self.worlds):
+            counts = np.array(self.data(world).warning.number)
+            new, self._warned[world] = counts - self._warned.get(world, 0), counts
+            for index in np.flatnonzero(new > 0):
+                raised[self.mujoco.mjtWarning(int(index)).name[len("mjWARN_") :].lower()] += int(new[index])
+        return raised
+
+    def recomputed(self) -> Iterator[Any]:
+        """Each world's poses and contacts from its joint positions, in a copy, as the environment's may be stale."""
+        state = {field: self.read(field) for field in ("qpos", "mocap_pos", "mocap_quat")}
+        for world in range(self.worlds):
+            model, scratch = self._workspace(world)
+            for field, values in state.items():
+                getattr(scratch, field)[:] = np.nan_to_num(values[world], posinf=0, neginf=0)
+            self.mujoco.mj_fwdPosition(model, scratch)
+            yield scratch
+
+    def _workspace(self, world: int) -> tuple[Any, Any]:
+        model = self.model(world)
+        if world not in self._scratch or self._scratch[world][0] is not model:
+            self._scratch[world] = model, self.mujoco.MjData(model)
+        return self._scratch[world]
+
+
+class WarpSimulators(Simulators):
+    """mjlab's batch. Contacts are found by MuJoCo itself, in a model with each world's own parameters."""
+
+    def __init__(self, sim: Any, worlds: int) -> None:
+        super().__init__([sim] * worlds, [])
+        self.sim, self._model = sim, copy.copy(sim.mj_model)
+        self._data = self.mujoco.MjData(self._model)
+
+    def model(self, world: int) -> Any:
+        for name in self.sim.expanded_fields:
+            if isinstance(held := getattr(self._model, name, None), np.ndarray):
+                held[:] = to_numpy(getattr(self.sim.model, name)[world]).reshape(held.shape)
+        return self._model
+
+    def read(self, field: str) -> list[np.ndarray]:
+        return list(to_numpy(getattr(self.sim.data, field)[:]).astype(float))
+
+    def write(self, world: int, qpos: np.ndarray, qvel: np.ndarray) -> None:
+        for held, values in ((self.sim.data.qpos, qpos), (self.sim.data.qvel, qvel)):
+            held[world] = held[:].new_tensor(values)
+
+    def forward(self) -> None:
+        self.sim.forward()
+
+    def warnings(self) -> Counter[str]:
+        data = self.sim.wp_data
+        full = {"contact overflow": data.nacon.numpy().max() > data.naconmax}
+        full["constraint overflow"] = data.nefc.numpy().max() > data.njmax
+        return Counter(name for name, overflowed in full.items() if overflowed)
+
+    def _workspace(self, world: int) -> tuple[Any, Any]:
+        return self.model(world), self._data
+
+
+def find_simulators(owners: list[Any], worlds: int) -> Simulators | None:
+    """After a step. A copy kept for kinematics, or beside another engine, is told by its clock standing still."""
+    if "mujoco" not in sys.modules or len(owners) != worlds:
+        return None
+    paths = [next((path for path, data in _datas(owner) if data.time > 0), None) for owner in owners]
+    found = [path for path in paths if path is not None]
+    return Simulators(owners, found) if len(found) == worlds else None
+
+
+def _datas(owner: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
+    level: list[tuple[tuple[str, ...], Any]] = [((), owner)]
+    seen = {id(owner)}
+    for _ in range(SEARCH_DEPTH):
+        inside = []
+        for path, holder in level:
+            for name, value in sorted(vars(holder).items(), key=lambda item: item[0] != "data"):
+                if isinstance(value, sys.modules["mujoco"].MjData):
+                    yield (*path, name), value
+                elif id(value) not in seen and _is_instance(value):
+                    seen.add(id(value))
+                    inside.append(((*path, name), value))
+        level = inside
+
+
+def _is_instance(value: Any) -> bool:
+    return bool(type(value).__dictoffset__) and not isinstance(value, (type, type(sys)))

@@ -1,0 +1,80 @@
+"""What an episode can bring back from one world's simulator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .physics import Simulators
+
+FREE, BALL, SLIDE, HINGE = range(4)
+STRUCTURE = (
+    *("body_parentid", "body_dofnum", "body_mocapid", "dof_bodyid", "dof_jntid", "geom_bodyid"),
+    *("jnt_type", "jnt_bodyid", "jnt_qposadr", "eq_type", "eq_objtype", "eq_obj1id", "eq_obj2id", "eq_active0"),
+    *("actuator_trntype", "actuator_trnid", "actuator_biastype", "actuator_dyntype", "site_bodyid"),
+)
+Reading = dict[str, np.ndarray]
+
+
+def state(simulators: Simulators) -> list[Reading]:
+    """Cheap, and straight from the environment's own data."""
+    fields = {name: simulators.read(name) for name in ("time", "qpos", "qvel", "ctrl", "mocap_pos", "xpos")}
+    return [{name: values[world] for name, values in fields.items()} for world in range(simulators.worlds)]
+
+
+def forces(simulators: Simulators) -> list[Reading]:
+    """What the environment itself pushes."""
+    actuated, applied, external = map(simulators.read, ("qfrc_actuator", "qfrc_applied", "xfrc_applied"))
+    return [
+        {"pushed_dofs": (actuated[w] != 0) | (applied[w] != 0), "pushed_bodies": external[w].any(-1)}
+        for w in range(simulators.worlds)
+    ]
+
+
+def poses(simulators: Simulators) -> list[Reading]:
+    """A contact is a row of two geoms, the overlap and the sliding friction."""
+    readings = []
+    for data in simulators.recomputed():
+        contact = data.contact
+        columns = [contact.geom1, contact.geom2, -contact.dist, contact.friction[:, 0]]
+        rows = np.stack(columns, axis=1)[(contact.exclude == 0) & (contact.geom1 >= 0) & (contact.geom2 >= 0)]
+        readings.append({"position": data.xpos.copy(), "orientation": data.xquat.copy(), "contacts": rows})
+    return readings
+
+
+EVERY_STEP = {"state": state, "forces": forces, "poses": poses}
+
+
+def structure(simulators: Simulators, world: int) -> tuple[Reading, dict[str, list[str]]]:
+    model, mujoco = simulators.model(world), simulators.mujoco
+    arrays = {name: np.array(getattr(model, name)) for name in STRUCTURE}
+    # From MuJoCo 4 an actuator may have several controls.
+    arrays["actuator_ctrladr"] = np.array(getattr(model, "actuator_ctrladr", np.arange(model.nu)))
+    arrays["actuator_outadr"] = np.array(getattr(model, "actuator_outadr", np.arange(model.nu)))
+    kinds = {"body": (mujoco.mjtObj.mjOBJ_BODY, model.nbody), "geom": (mujoco.mjtObj.mjOBJ_GEOM, model.ngeom)}
+    names = {
+        label: [mujoco.mj_id2name(model, kind, index) or f"{label} {index}" for index in range(count)]
+        for label, (kind, count) in kinds.items()
+    }
+    return arrays, names
+
+
+def scatter(simulators: Simulators, random: np.random.Generator) -> None:
+    """Puts every joint somewhere else, in motion, whether or not any policy could get it there."""
+    for world, qpos in enumerate(simulators.read("qpos")):
+        model: Any = simulators.model(world)
+        reach = 10 ** random.uniform(-2, 0)
+        for joint, first in enumerate(model.jnt_qposadr):
+            kind = model.jnt_type[joint]
+            if kind == FREE:
+                qpos[first : first + 3] += reach * random.uniform(-1, 1, 3)
+            if kind in (FREE, BALL):
+                turn, at = random.normal(size=4), first + 3 * (kind == FREE)
+                qpos[at : at + 4] = turn / np.linalg.norm(turn)
+            elif model.jnt_limited[joint]:
+                qpos[first] = random.uniform(*model.jnt_range[joint])
+            else:
+                qpos[first] += random.uniform(-1, 1) * (reach if kind == SLIDE else np.pi)
+        simulators.write(world, qpos, reach * random.normal(size=model.nv))
+    simulators.forward()

@@ -1,0 +1,65 @@
+"""The range of every observation channel, and whether a constant one may only be waiting for its event."""
+
+import numpy as np
+
+from envassay.audit.connection import Broke
+from envassay.audit.episode import Episode
+from envassay.audit.exploring import seed_for, wander
+from envassay.audit.subject import Subject, Unavailable
+from envassay.gates.observations import ROUNDING
+from envassay.manifests.foreign import Ranges
+from envassay.probes.measures import channel_ranges
+
+SCATTERS = 512
+RARE = 0.1
+"""A channel that leaves zero on fewer of the states than this reports events, such as contacts."""
+
+
+def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
+    played = np.concatenate([episode.observations for episode in episodes])
+    seen = played
+    if subject.has_physics and _constant(played).any():
+        seen = np.concatenate([played, *_scattered(subject)])
+        if woken := int((_constant(played) & ~_constant(seen)).sum()):
+            text = f"{woken} channels changed only when the audit scattered the simulator's state."
+            subject.remark("observations", "", "detail", text)
+    (low, high), constant = _ends(seen), _constant(seen)
+    # Episodes that did the task show every stage of it, so a flag that stays down through them is dead.
+    solved = any(episode.succeeded and not episode.idle and episode.success[:2].sum() != 2 for episode in episodes)
+    rare = ~constant & ((played != 0).mean(0) < RARE)
+
+    channels, unexplored, first = [], [], 0
+    for part in subject.about.parts:
+        own = slice(first, first := first + part.width)
+        for channel in channel_ranges("observation", part.name, low[own], high[own], part.image, noise=0):
+            flag = (part.whole or channel.index in part.from_zero) and not solved
+            channels.append(channel)
+            unexplored.append(not part.image and channel.high == 0 and bool(flag or rare[own].any()))
+    return Ranges(channels=channels, unexplored=unexplored, states=len(seen))
+
+
+def _ends(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    finite = np.where(np.isfinite(values), values, np.nan)
+    return np.fmin.reduce(finite), np.fmax.reduce(finite)
+
+
+def _constant(values: np.ndarray) -> np.ndarray:
+    low, high = _ends(values)
+    return high - low <= ROUNDING * np.maximum(np.abs([low, high]).max(0), 1e-3)
+
+
+def _scattered(subject: Subject) -> list[np.ndarray]:
+    """Observations of states that random actions do not reach. Such a state may break the environment blamelessly."""
+    seen: list[np.ndarray] = []
+    for number in range(-(-min(SCATTERS, 2 * subject.request.resets) // subject.about.worlds)):
+        try:
+            played = subject.play(wander(subject, 1, 1, number), seed_for(subject, number), scatter=number)
+        except Unavailable:
+            break
+        except Broke as error:
+            if error.kind != "exception":
+                subject.restart()
+                break
+        else:
+            seen += [episode.observations[1:] for episode in played]
+    return seen

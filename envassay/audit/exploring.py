@@ -1,0 +1,53 @@
+"""The episodes that several probes read: idle, at random in three manners, and under the user's policy."""
+
+from itertools import count
+
+import numpy as np
+
+from envassay.audit.episode import Episode
+from envassay.audit.subject import Subject
+
+MOST_PLAYS = 256
+"""Where episodes are short, the resets cost more than the steps."""
+POLICY_PLAYS = 4
+
+
+def wander(subject: Subject, steps: int, manner: int, seed: int) -> np.ndarray:
+    """Held actions travel far, fresh ones excite what is fast, and gentle ones keep an unstable system up."""
+    random, (_, *row) = np.random.default_rng(seed), subject.idle(1).shape
+    actions = random.uniform(-1, 1, (steps, *row))
+    if manner % 3 == 0:
+        return actions[np.arange(steps) // random.integers(4, 25)]
+    return actions if manner % 3 == 1 or subject.about.discrete else 0.2 * actions
+
+
+def seed_for(subject: Subject, number: int) -> int | None:
+    """Each episode of a single environment has a seed to repeat it by. Seeding a batch can be slow, so only once."""
+    return subject.request.seed + number if subject.about.worlds == 1 or number == 0 else None
+
+
+def explore(subject: Subject) -> list[Episode]:
+    # Two steps past the limit show one that is not enforced.
+    steps, options = subject.horizon + 2, {"read": ["buffers", "state"], "beyond": 2}
+    episodes: list[Episode] = []
+    for moving, fewest in ((False, 3), (True, 6)):
+        played: list[Episode] = []
+        for number in count():
+            if len(played) >= fewest and (sum(map(len, played)) >= subject.request.steps / 2 or number >= MOST_PLAYS):
+                break
+            seed = subject.request.seed + number
+            actions = _mixed(subject, steps, number, seed) if moving else subject.idle(steps)
+            played += subject.play(actions, seed_for(subject, number), **options)
+        episodes += played
+    for number in range(max(1, POLICY_PLAYS // subject.about.worlds) if subject.request.policy else 0):
+        follow = np.ones((steps, subject.about.worlds), bool)
+        episodes += subject.play(subject.idle(steps), subject.request.seed + number, follow=follow, **options)
+    subject.refresh()
+    return episodes
+
+
+def _mixed(subject: Subject, steps: int, number: int, seed: int) -> np.ndarray:
+    """The worlds of a batch take the manners in turn."""
+    worlds = np.arange(subject.about.worlds)
+    manners = np.stack([wander(subject, steps, manner, seed) for manner in range(3)])
+    return manners[(number + worlds) % 3, :, worlds].swapaxes(0, 1)

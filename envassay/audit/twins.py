@@ -1,0 +1,75 @@
+"""Runs that should agree, or differ: the record of `episode-integrity`."""
+
+import math
+
+import numpy as np
+
+from envassay.audit.endings import final_gap, probe_endings
+from envassay.audit.episode import Episode, comparable
+from envassay.audit.neighbours import neighbour_gap
+from envassay.audit.randomness import ResetRun, run_resets
+from envassay.audit.staleness import stale_gap
+from envassay.audit.subject import Subject, Unavailable
+from envassay.gates.episode_integrity import DIFFERENT
+from envassay.manifests.evidence import Twins
+from envassay.probes.measures import peak, seed_gaps
+
+GATE = "episode-integrity"
+SEQUENCE = 24
+"""Resets that two seeds are compared over. With only two possible starts they agree by chance once in 2²⁴."""
+PERSISTS, SMALL = 0.5, 0.2
+
+
+def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tuple[Twins, ResetRun]:
+    """Also the run of resets from another seed than `run`'s."""
+    try:
+        subject.second_instance()
+        alone = ""
+    except Unavailable as error:
+        alone = f"A second instance could not be built beside the first: {error}."
+    sequences: list[ResetRun] = []
+
+    def sequence(instance: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        sequences.append(played := run_resets(subject, seed, SEQUENCE, instance))
+        starts = played.starts(run.fields)
+        return starts, comparable(np.concatenate([played.observed(step) for step in range(4)], -1))
+
+    seeds = seed_gaps(sequence, 0 if alone else 1, 0, subject.request.seed)
+    endings = probe_endings(subject, explored)
+    diversity = _diversity(subject, explored, run)
+    if subject.of_channels("whole").all() and not subject.has_physics:
+        for check in ("seed-matters", "resets-differ"):
+            subject.remark(GATE, check, "doubt", "That is usual in a tabular problem or a game, and may be meant.")
+    twins = Twins(
+        tolerance=subject.tolerance,
+        same_seed_gap=seeds.same_seed,
+        other_seed_gap=seeds.other_seed,
+        next_reset_gap=diversity,
+        stale_gap=stale_gap(subject, endings.episodes, sequences[0], sequences[1]),
+        neighbour_gap=neighbour_gap(subject, explored, alone),
+        final_observation_gap=final_gap(subject, endings.episodes, run),
+        timeouts=endings.timeouts,
+        timeouts_misreported=endings.timeouts_misreported,
+        successes_misreported=endings.successes_misreported,
+        overwritten=sorted(subject.overwritten),
+    )
+    return twins, sequences[-1]
+
+
+def _diversity(subject: Subject, explored: list[Episode], run: ResetRun) -> float:
+    """How far starts differ, not counting observation noise, which is small and gone a step later."""
+    starts, width = run.starts(run.fields), len(subject.channels)
+    spread = np.ptp(starts, axis=0).max(0)
+    first, second = (comparable(run.observed(step)) for step in (0, 1))
+    first, second = first - first.mean(0), second - second.mean(0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        persists = np.abs((first * second).sum((0, 1))) / np.sqrt((first**2).sum((0, 1)) * (second**2).sum((0, 1)))
+    travelled = np.ptp(comparable(np.concatenate([episode.observations for episode in explored])), axis=0)
+    # With MuJoCo the state itself is known, so a channel need not be small to be noise.
+    noise = ~(persists > max(PERSISTS, 5 / math.sqrt(first[..., 0].size)))
+    noise &= subject.has_physics | (spread[:width] < SMALL * travelled)
+    real = peak(np.concatenate([spread[:width][~noise], spread[width:]]))
+    if real < DIFFERENT < peak(spread):
+        text = "The first observations differ only by what looks like noise."
+        subject.remark(GATE, "resets-differ", "detail" if subject.has_physics else "doubt", text)
+    return real

@@ -1,0 +1,90 @@
+"""The command that probes an environment which envassay did not build."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from envassay.cli.options import AsJson
+from envassay.cli.output import BLOCKED, finish, printable
+
+if TYPE_CHECKING:
+    from envassay.manifests.verdicts import GateResult
+
+
+def audit(
+    target: Annotated[
+        str, Argument(help="A Gymnasium id, module:factory, file.py:factory, mjlab:TASK or envpool:TASK.")
+    ],
+    python: Annotated[str | None, Option(metavar="EXE", help="The interpreter that has the environment.")] = None,
+    policy: Annotated[
+        str | None, Option(metavar="MODULE:CALLABLE", help="A policy that does the task. It enables the reward attack.")
+    ] = None,
+    kwargs: Annotated[str, Option(metavar="JSON", help="Keyword arguments for building the environment.")] = "{}",
+    worlds: Annotated[int | None, Option(min=2, max=4096, help="Audit an id as a batch of this many.")] = None,
+    success: Annotated[str | None, Option(metavar="KEY", help="The key of info that says success.")] = None,
+    gamma: Annotated[float, Option(min=0.5, max=0.9999, help="Your learner's discount.")] = 0.99,
+    resets: Annotated[int, Option(min=64, max=100_000, help="Starts to sample.")] = 256,
+    steps: Annotated[int, Option(min=100, max=1_000_000, help="Steps of whole episodes to play, at least.")] = 8000,
+    seed: Annotated[int, Option(min=0, max=2**19, help="The first seed.")] = 0,
+    timeout: Annotated[float, Option(min=0.5, help="Seconds after which a reset or a step counts as hung.")] = 60,
+    out: Annotated[Path | None, Option(metavar="DIR", help="By default a folder under envassay-audit/.")] = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 unless every gate was measured and passes.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Probe an environment that you already have, and write a report."""
+    from envassay.audit.run import default_folder, run_audit
+    from envassay.manifests.errors import InputError
+    from envassay.manifests.foreign import AuditRequest
+    from envassay.pipeline.outcome import Outcome
+    from envassay.pipeline.progress import Progress
+    from envassay.pipeline.runner import StageRun
+
+    for name, value in (("--gamma", gamma), ("--timeout", timeout)):
+        if not value < float("inf"):
+            raise InputError(name, None, "should be a finite number")
+    request = AuditRequest(
+        target=target,
+        kwargs=_keywords(kwargs),
+        worlds=worlds,
+        policy=policy,
+        success_key=success,
+        gamma=gamma,
+        resets=resets,
+        steps=steps,
+        seed=seed,
+        timeout=timeout,
+    )
+    progress = Progress("audit")
+    progress.say(f"building {printable(target)}")
+    done = run_audit(request, out or default_folder(request), python, progress.update)
+    about, gates = done.audit.evidence.description, done.audit.gates
+    outcome = Outcome(
+        status=done.audit.status,
+        gates=gates,
+        stages=[StageRun(name=name, reused=False, seconds=s) for name, s in done.seconds.items()] if as_json else [],
+        report=str(done.report.absolute()),
+        notes=[*_unchecked(gates), *(about.notes if about else ())],
+    )
+    finish(outcome, as_json, BLOCKED if strict and outcome.status != "passed" else None)
+
+
+def _unchecked(gates: tuple["GateResult", ...]) -> list[str]:
+    """Each reason once, after the gates that it holds for."""
+    reasons: dict[str, list[str]] = {}
+    for result in (result for result in gates if result.reason):
+        reasons.setdefault(result.reason, []).append(result.id)
+    return [f"Not checked in {', '.join(ids)}: {reason}" for reason, ids in reasons.items()]
+
+
+def _keywords(text: str) -> dict[str, Any]:
+    from envassay.manifests.errors import InputError
+
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise InputError("--kwargs", None, """should be a JSON object, such as '{"env_name": "reach-v3"}'""")
+    return given
