@@ -16,7 +16,7 @@ from envassay.manifests.rewards import Comparison
 GATE = "reward-audit"
 STARTS, MOST_STARTS = 3, 12
 NEEDS_POLICY = "It needs a policy that does the task, to compare cheats with: give --policy module:callable."
-SEARCH_SHARE = 8
+SEARCH_SHARE = 10
 """The search's steps, as a multiple of --steps."""
 FEWEST_SAMPLES, FEWEST_ROUNDS = 8, 2
 

@@ -37,12 +37,14 @@ class Roles:
 def respond(subject: Subject) -> Response:
     seed, actions = subject.request.seed, subject.idle(PUSH_STEPS + RELEASE_STEPS)
     still = subject.play(actions, seed, read=["state"])[0].physics["ctrl"]
-    actions[:PUSH_STEPS] = 0.6
+    actions[:PUSH_STEPS] = 0.6 if subject.about.discrete else 0.3
     pushed = subject.play(actions, seed, read=["state", "forces"])[0].physics
     accumulates = np.zeros(still.shape[1], bool)
-    if pushed["ctrl"].shape == still.shape and len(still) > len(actions):
-        moved, kept = np.abs(pushed["ctrl"] - still)[[PUSH_STEPS, -1]]
-        accumulates = (moved > 0) & (kept > moved / 2)
+    last = min(len(still), len(pushed["ctrl"])) - 1
+    if pushed["ctrl"].shape[1] == still.shape[1] and last > 2 * PUSH_STEPS:
+        moved, earlier, kept = (np.abs(pushed["ctrl"][step] - still[step]) for step in (PUSH_STEPS, last - 1, last))
+        # A filtered absolute target is on its way back.
+        accumulates = (moved > 0) & (kept > moved / 2) & (kept > 0.99 * earlier)
     # Step 0 is left out, since it may show the forces of the episode before.
     return Response(pushed["pushed_dofs"][1:].any(0), pushed["pushed_bodies"][1:].any(0), accumulates)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from envassay.audit.connection import Broke
-from envassay.audit.episode import Episode
+from envassay.audit.episode import Episode, comparable
 from envassay.audit.exploring import seed_for, wander
 from envassay.audit.subject import Subject, Unavailable
 from envassay.gates.observations import ROUNDING
@@ -28,6 +28,12 @@ def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
     solved = any(episode.succeeded and not episode.idle and episode.success[:2].sum() != 2 for episode in episodes)
     rare = ~constant & ((played != 0).mean(0) < RARE)
 
+    if hidden := [subject.channels[channel] for channel in np.flatnonzero(_only_noise(subject, episodes))]:
+        text = (
+            f"{', '.join(hidden[:4])}{' and others' * (len(hidden) > 4)} may be constant under noise. Turn noise off."
+        )
+        subject.remark("observations", "noise", "unmeasured", text)
+
     channels, unexplored, first = [], [], 0
     for part in subject.about.parts:
         own = slice(first, first := first + part.width)
@@ -46,6 +52,20 @@ def _ends(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _constant(values: np.ndarray) -> np.ndarray:
     low, high = _ends(values)
     return high - low <= ROUNDING * np.maximum(np.abs([low, high]).max(0), 1e-3)
+
+
+def _only_noise(subject: Subject, episodes: list[Episode]) -> np.ndarray:
+    """The channels that forget their last value and are as large at rest as in motion, beside some that do neither."""
+    seen = [comparable(episode.inside) for episode in episodes if len(episode.inside) > 1]
+    resting = [comparable(episode.inside) for episode in episodes if episode.idle]
+    if not seen:
+        return np.zeros(len(subject.channels), bool)
+    before, after = np.concatenate([each[:-1] for each in seen]), np.concatenate([each[1:] for each in seen])
+    variance = np.maximum(before.var(0), 1e-300)
+    memory = np.abs(((before - before.mean(0)) * (after - after.mean(0))).mean(0)) / variance
+    forgets = memory < 4 / np.sqrt(len(before))
+    alike = np.abs(np.concatenate(resting).var(0) / variance - 1) < 0.3
+    return forgets & alike & (before != after).all(0) & ~subject.of_channels("image") & (memory > 0.5).any()
 
 
 def _scattered(subject: Subject) -> list[np.ndarray]:

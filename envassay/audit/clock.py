@@ -28,5 +28,6 @@ def probe_clock(subject: Subject, episodes: list[Episode]) -> tuple[ReadBack, ..
         text = f"A step lasts {np.median(lasted):.5g} s, but no period is declared. Give the environment a `step_dt`."
         subject.remark(GATE, "", "unmeasured", text)
         return None
-    worst = lasted[np.abs(lasted - period).argmax()]
+    # MuJoCo sets the clock of a world that diverges back to zero, which is sim-health's finding.
+    worst = np.median(lasted) if subject.flags else lasted[np.abs(lasted - period).argmax()]
     return (ReadBack(name="control period", unit="s", recorded=period, measured=worst, tolerance=tolerance),)

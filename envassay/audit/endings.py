@@ -54,6 +54,8 @@ def probe_endings(subject: Subject, explored: list[Episode]) -> Endings:
             f"No episode timed out within {subject.horizon} steps. Wrap it in TimeLimit, or give a --policy that lasts."
         )
         subject.remark(GATE, "time-out", "unmeasured", text)
+    if not any(episode.succeeded for episode in explored):
+        subject.remark(GATE, "termination", "inapplicable", "No episode succeeded, so none ended that way.")
     longest = max(map(len, explored))
     early = [e for e in explored if e.timed_out and e.success[-1] == 1 and len(e) < (limit or longest)]
     # A shorter limit than the declared one ends episodes of one length, whatever they achieved.

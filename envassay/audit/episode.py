@@ -104,4 +104,4 @@ def _episode(reply: dict[str, Any], world: int, own: dict[str, Any], seed: int |
 
 def comparable(values: np.ndarray) -> np.ndarray:
     """Differences of these are absolute below 1 and relative above it. What is not finite is sim-health's business."""
-    return np.arcsinh(np.nan_to_num(values, nan=0, posinf=0, neginf=0))
+    return np.arcsinh(np.where(np.isfinite(values), values, 0))

@@ -7,7 +7,9 @@ import numpy as np
 from envassay.audit.episode import Episode
 from envassay.audit.subject import Subject
 
-MOST_PLAYS = 256
+FEWEST = 9
+"""Episodes, of which three are idle."""
+MOST_PLAYS = 512
 """Where episodes are short, the resets cost more than the steps."""
 POLICY_PLAYS = 4
 
@@ -30,15 +32,10 @@ def explore(subject: Subject) -> list[Episode]:
     # Two steps past the limit show one that is not enforced.
     steps, options = subject.horizon + 2, {"read": ["buffers", "state"], "beyond": 2}
     episodes: list[Episode] = []
-    for moving, fewest in ((False, 3), (True, 6)):
-        played: list[Episode] = []
-        for number in count():
-            if len(played) >= fewest and (sum(map(len, played)) >= subject.request.steps / 2 or number >= MOST_PLAYS):
-                break
-            seed = subject.request.seed + number
-            actions = _mixed(subject, steps, number, seed) if moving else subject.idle(steps)
-            played += subject.play(actions, seed_for(subject, number), **options)
-        episodes += played
+    for number in count():
+        if len(episodes) >= FEWEST and (sum(map(len, episodes)) >= subject.request.steps or number >= MOST_PLAYS):
+            break
+        episodes += subject.play(_in_turn(subject, steps, number), seed_for(subject, number), **options)
     for number in range(max(1, POLICY_PLAYS // subject.about.worlds) if subject.request.policy else 0):
         follow = np.ones((steps, subject.about.worlds), bool)
         episodes += subject.play(subject.idle(steps), subject.request.seed + number, follow=follow, **options)
@@ -46,8 +43,8 @@ def explore(subject: Subject) -> list[Episode]:
     return episodes
 
 
-def _mixed(subject: Subject, steps: int, number: int, seed: int) -> np.ndarray:
-    """The worlds of a batch take the manners in turn."""
-    worlds = np.arange(subject.about.worlds)
-    manners = np.stack([wander(subject, steps, manner, seed) for manner in range(3)])
-    return manners[(number + worlds) % 3, :, worlds].swapaxes(0, 1)
+def _in_turn(subject: Subject, steps: int, number: int) -> np.ndarray:
+    """Episode after episode, and world after world: idle, then each manner of wandering."""
+    worlds, seed = np.arange(subject.about.worlds), subject.request.seed + number
+    manners = np.stack([subject.idle(steps), *(wander(subject, steps, manner, seed) for manner in range(3))])
+    return manners[(number * len(worlds) + worlds) % len(manners), :, worlds].swapaxes(0, 1)

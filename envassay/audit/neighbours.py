@@ -12,7 +12,7 @@ from envassay.audit.subject import Subject, Unavailable
 from envassay.probes.measures import peak
 
 GATE = "episode-integrity"
-TRIALS, WHEN, LONGEST = 3, 3, 300
+TRIALS, WHEN, LONGEST = 3, 3, 150
 NOISE = 30
 """Times the usual second difference. Worlds may share a generator, and another's reset then changes their noise."""
 

@@ -29,6 +29,8 @@ from envassay.manifests.evidence import Health
 from envassay.manifests.foreign import Audit, AuditEvidence, AuditRequest, Breakdown
 from envassay.manifests.store import write_atomically
 
+FEWEST_RESETS = 64
+"""In a row, for each world of a batch. Fewer would not tell a random walk from fresh draws."""
 REPORT, RECORD, LOG = "report.html", "audit.json", "environment.log"
 
 
@@ -110,11 +112,14 @@ class Probes:
             explored = explore(subject)
             found["clock"] = probe_clock(subject, explored)
         with self._probe("starts"):
-            starts = idle_starts(subject, explored)
+            watched, glanced = idle_starts(subject, explored)
+            starts = watched + glanced
             found["unearned"] = probe_success(subject, explored, starts)
-            found["settling"] = probe_settling(subject, starts)
+            found["settling"] = probe_settling(subject, watched, glanced)
         with self._probe("resets"):
-            run = run_resets(subject, subject.request.seed, subject.request.resets)
+            run = run_resets(
+                subject, subject.request.seed, max(FEWEST_RESETS, subject.request.resets // subject.about.worlds)
+            )
         with self._probe("twins"):
             found["twins"], other_seed = probe_twins(subject, explored, run)
             found["randomness"] = probe_randomness(subject, run, other_seed, starts)

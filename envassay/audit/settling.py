@@ -24,14 +24,14 @@ class Seen(NamedTuple):
     what: str
 
 
-def probe_settling(subject: Subject, starts: list[Episode]) -> Settling | None:
+def probe_settling(subject: Subject, starts: list[Episode], glanced: list[Episode]) -> Settling | None:
     if not subject.has_physics:
         subject.remark(GATE, "", "unmeasured", NEEDS_MUJOCO)
         return None
     response = respond(subject)
     layout = len(response.pushed_dofs), len(response.pushed_bodies), len(response.accumulates)
     watched = [episode for episode in starts if _layout(episode) == layout and len(episode.physics["time"]) > 1]
-    seen = [(each, episode) for episode in starts for each in _overlap(episode, 0)]
+    seen = [(each, episode) for episode in starts + glanced for each in _overlap(episode, 0)]
     seen += [(each, episode) for episode in watched for each in _motion(episode, response)]
 
     worst = {"penetration": 0.0, **dict.fromkeys(MOTION, math.nan)}
@@ -46,7 +46,7 @@ def probe_settling(subject: Subject, starts: list[Episode]) -> Settling | None:
             subject.remark(GATE, check, "unmeasured", "Episodes end at once, or the model changes between resets.")
     subject.remark(GATE, "premise", "inapplicable", "Only a task that envassay built states one.")
     return Settling(
-        resets=len(starts),
+        resets=len(starts) + len(glanced),
         settle_seconds=max(float(np.ptp(episode.physics["time"])) for episode in starts),
         penetration=worst["penetration"],
         object_speed=worst["settled-speed"],

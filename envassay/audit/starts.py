@@ -12,7 +12,7 @@ from envassay.manifests.foreign import Unearned
 from envassay.probes.measures import SETTLE_SECONDS
 
 GATE = "success-audit"
-UNTIMED_STEPS, MOST_STEPS = 10, 250
+GLANCE_STEPS, UNTIMED_STEPS, MOST_STEPS = 3, 10, 250
 NEEDS_SUCCESS = 'No success signal was found. Return info["is_success"] from step, or name your key with --success.'
 SHOWN_SEEDS = 5
 
@@ -23,15 +23,24 @@ def settle_steps(subject: Subject, explored: list[Episode]) -> int:
     return min(math.ceil(SETTLE_SECONDS / period - 1e-3), MOST_STEPS) if period > 0 else UNTIMED_STEPS
 
 
-def sweep(subject: Subject, actions: np.ndarray, read: list[str]) -> list[Episode]:
-    plays = range(math.ceil(subject.request.resets / subject.about.worlds))
-    return [episode for number in plays for episode in subject.play(actions, seed_for(subject, number), read=read)]
-
-
-def idle_starts(subject: Subject, explored: list[Episode]) -> list[Episode]:
+def idle_starts(subject: Subject, explored: list[Episode]) -> tuple[list[Episode], list[Episode]]:
+    """Those that were watched for the settling time, and three times as many that were only glanced at."""
     if not subject.has_physics and not subject.about.success_key:
-        return []
-    return sweep(subject, subject.idle(settle_steps(subject, explored)), ["state", "poses", "parameters", "structure"])
+        return [], []
+    plays, settling = math.ceil(subject.request.resets / subject.about.worlds), settle_steps(subject, explored)
+    only_at_the_end = subject.about.success_key and all(np.isnan(e.success[1:-1]).all() for e in explored)
+    if only_at_the_end and not subject.has_physics:
+        settling = min(subject.horizon, MOST_STEPS)
+    watched, read = math.ceil(plays / 4), ["state", "poses", "parameters", "structure"]
+
+    def play(numbers: range, steps: int) -> list[Episode]:
+        return [
+            e for number in numbers for e in subject.play(subject.idle(steps), seed_for(subject, number), read=read)
+        ]
+
+    return play(range(watched), settling), play(
+        range(watched, plays), GLANCE_STEPS if subject.has_physics else settling
+    )
 
 
 def probe_success(subject: Subject, explored: list[Episode], starts: list[Episode]) -> Unearned | None:
@@ -45,7 +54,7 @@ def probe_success(subject: Subject, explored: list[Episode], starts: list[Episod
     # A start that was played twice counts once, and as a success if either time was.
     whole = [episode for episode in explored if episode.idle]
     by_start = {_start(e, number): e for number, e in enumerate(sorted(starts + whole, key=lambda e: e.succeeded))}
-    idle = list(by_start.values())
+    idle = [episode for episode in by_start.values() if episode.ended or not np.isnan(episode.success).all()]
     lucky = sorted((episode for episode in idle if episode.succeeded), key=lambda e: (e.seed is None, e.seed))
     at_reset = [episode for episode in lucky if episode.success[0] == 1]
     for check, found in (("idle", lucky), ("at-reset", at_reset)):

@@ -157,6 +157,8 @@ class Subject:
             raise InputError(self.request.target, None, str(error)) from None
 
     def _unusable(self, problem: str) -> InputError:
-        missing = any(word in problem for word in ("NotFound", "NotInstalled"))
+        missing = any(
+            word in problem for word in ("ModuleNotFound", "NameNotFound", "NamespaceNotFound", "NotInstalled")
+        )
         hint = " If it is installed elsewhere, name that interpreter with --python." if missing else ""
         return InputError(self.request.target, None, f"{problem}.{hint} Its output is in {self.log}")

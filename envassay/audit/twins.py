@@ -15,8 +15,8 @@ from envassay.manifests.evidence import Twins
 from envassay.probes.measures import peak, seed_gaps
 
 GATE = "episode-integrity"
-SEQUENCE = 24
-"""Resets that two seeds are compared over. With only two possible starts they agree by chance once in 2²⁴."""
+SEQUENCE, SHORT_SEQUENCE = 24, 4
+"""Resets that two seeds are compared over. The longer is for few possible starts, which may agree by chance."""
 PERSISTS, SMALL = 0.5, 0.2
 
 
@@ -28,15 +28,19 @@ def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tup
     except Unavailable as error:
         alone = f"A second instance could not be built beside the first: {error}."
     sequences: list[ResetRun] = []
+    starts = run.starts(run.fields)
+    distinct = len(np.unique(starts[:, 0], axis=0)) == len(run.episodes)
+    count = SHORT_SEQUENCE if distinct else max(SHORT_SEQUENCE, SEQUENCE // subject.about.worlds)
 
     def sequence(instance: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        sequences.append(played := run_resets(subject, seed, SEQUENCE, instance))
-        starts = played.starts(run.fields)
-        return starts, comparable(np.concatenate([played.observed(step) for step in range(4)], -1))
+        sequences.append(played := run_resets(subject, seed, count, instance))
+        return played.starts(run.fields), comparable(np.concatenate([played.observed(step) for step in range(4)], -1))
 
     seeds = seed_gaps(sequence, 0 if alone else 1, 0, subject.request.seed)
     endings = probe_endings(subject, explored)
-    diversity = _diversity(subject, explored, run)
+    stale = stale_gap(subject, endings.episodes, sequences[0], sequences[1])
+    # A stale observation is gone a step later, as noise is.
+    diversity = _diversity(subject, explored, run) if stale <= subject.tolerance else peak(np.ptp(starts, axis=0))
     if subject.of_channels("whole").all() and not subject.has_physics:
         for check in ("seed-matters", "resets-differ"):
             subject.remark(GATE, check, "doubt", "That is usual in a tabular problem or a game, and may be meant.")
@@ -45,7 +49,7 @@ def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tup
         same_seed_gap=seeds.same_seed,
         other_seed_gap=seeds.other_seed,
         next_reset_gap=diversity,
-        stale_gap=stale_gap(subject, endings.episodes, sequences[0], sequences[1]),
+        stale_gap=stale,
         neighbour_gap=neighbour_gap(subject, explored, alone),
         final_observation_gap=final_gap(subject, endings.episodes, run),
         timeouts=endings.timeouts,
@@ -65,9 +69,9 @@ def _diversity(subject: Subject, explored: list[Episode], run: ResetRun) -> floa
     with np.errstate(invalid="ignore", divide="ignore"):
         persists = np.abs((first * second).sum((0, 1))) / np.sqrt((first**2).sum((0, 1)) * (second**2).sum((0, 1)))
     travelled = np.ptp(comparable(np.concatenate([episode.observations for episode in explored])), axis=0)
-    # With MuJoCo the state itself is known, so a channel need not be small to be noise.
     noise = ~(persists > max(PERSISTS, 5 / math.sqrt(first[..., 0].size)))
-    noise &= subject.has_physics | (spread[:width] < SMALL * travelled)
+    # Without the state to go by, it could as well be a world in which everything is drawn afresh at every step.
+    noise &= subject.has_physics or ((spread[:width] > 0) & (spread[:width] < SMALL * travelled)).any()
     real = peak(np.concatenate([spread[:width][~noise], spread[width:]]))
     if real < DIFFERENT < peak(spread):
         text = "The first observations differ only by what looks like noise."

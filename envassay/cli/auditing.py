@@ -26,7 +26,7 @@ def audit(
     success: Annotated[str | None, Option(metavar="KEY", help="The key of info that says success.")] = None,
     gamma: Annotated[float, Option(min=0.5, max=0.9999, help="Your learner's discount.")] = 0.99,
     resets: Annotated[int, Option(min=64, max=100_000, help="Starts to sample.")] = 256,
-    steps: Annotated[int, Option(min=100, max=1_000_000, help="Steps of whole episodes to play, at least.")] = 8000,
+    steps: Annotated[int, Option(min=100, max=1_000_000, help="Steps of whole episodes to play, at least.")] = 4000,
     seed: Annotated[int, Option(min=0, max=2**19, help="The first seed.")] = 0,
     timeout: Annotated[float, Option(min=0.5, help="Seconds after which a reset or a step counts as hung.")] = 60,
     out: Annotated[Path | None, Option(metavar="DIR", help="By default a folder under envassay-audit/.")] = None,

@@ -18,7 +18,7 @@ class AuditRequest(Record):
     success_key: str | None = None
     gamma: float = 0.99
     resets: int = 256
-    steps: int = 8000
+    steps: int = 4000
     seed: int = 0
     timeout: float = 60
 

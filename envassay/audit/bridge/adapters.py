@@ -128,7 +128,7 @@ class Single:
         for key in self.success_keys:
             if key in info and (values := to_numpy(info[key])).size == self.worlds and values.dtype.kind in "biuf":
                 self.success_key = key
-                return np.where(np.ravel(info.get(f"_{key}", True)), values.ravel() > 0.5, np.nan)
+                return np.where(info.get(f"_{key}", True), values.ravel() > 0.5, np.nan)
         return np.full(self.worlds, np.nan)
 
     def snapshot(self, returned: dict[str, Any]) -> dict[str, bytes]:

@@ -57,7 +57,7 @@ class Simulators:
         for world in range(self.worlds):
             counts = np.array(self.data(world).warning.number)
             new, self._warned[world] = counts - self._warned.get(world, 0), counts
-            for index in np.flatnonzero(new > 0):
+            for index in (new > 0).nonzero()[0]:
                 raised[self.mujoco.mjtWarning(int(index)).name[len("mjWARN_") :].lower()] += int(new[index])
         return raised
 
@@ -67,7 +67,7 @@ class Simulators:
         for world in range(self.worlds):
             model, scratch = self._workspace(world)
             for field, values in state.items():
-                getattr(scratch, field)[:] = np.nan_to_num(values[world], posinf=0, neginf=0)
+                getattr(scratch, field)[:] = np.where(np.isfinite(values[world]), values[world], 0)
             self.mujoco.mj_fwdPosition(model, scratch)
             yield scratch
 

@@ -61,7 +61,7 @@ class Player:
                 adapter.skip_to(remaining)
             if scatter is not None and self.simulators:
                 readings.scatter(self.simulators, np.random.default_rng(scatter))
-            self._look(0)
+            self._look()
             reply.update(self._model())
         if policy:
             policy.reset()
@@ -79,7 +79,7 @@ class Player:
             applied.append(rows)
             steps.append(adapter.step(rows))
             with beyond_the_api():
-                self._look(index + 1)
+                self._look()
             ended |= steps[-1].terminated | steps[-1].truncated
             beyond -= bool(ended.all() if until is None else ended[until])
             if beyond < 0:
@@ -89,14 +89,14 @@ class Player:
             with beyond_the_api():
                 reply["again"] = self._observe_again()
         if steps:
-            reply.update({name: np.stack([getattr(step, name) for step in steps]) for name in Step._fields})
-            reply["actions"] = np.stack(applied)
+            reply.update({name: np.array([getattr(step, name) for step in steps]) for name in Step._fields})
+            reply["actions"] = np.array(applied)
         for world, fields in enumerate(self._physics):
             for name, values in fields.items():
-                reply[f"{world}/{name}"] = np.concatenate(values) if name == "contacts" else np.stack(values)
+                reply[f"{world}/{name}"] = _by_step(values) if name == "contacts" else np.array(values)
         return {**reply, "warnings": self._warnings, "overwritten": sorted(self._overwritten)}
 
-    def _look(self, step: int) -> None:
+    def _look(self) -> None:
         if "buffers" in self._read:
             objects, then = self._kept
             self._overwritten |= {name for name, now in self.adapter.snapshot(objects).items() if now != then.get(name)}
@@ -109,8 +109,6 @@ class Player:
         for take in (take for name, take in readings.EVERY_STEP.items() if name in self._read):
             for world, reading in enumerate(take(self.simulators)):
                 for field, value in reading.items():
-                    if field == "contacts":
-                        value = np.insert(value, 0, step, axis=1)
                     self._physics[world].setdefault(field, []).append(value)
 
     def _model(self) -> dict[str, Any]:
@@ -134,3 +132,8 @@ class Player:
         answer = getter()
         with_info = isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], dict)
         return self.adapter.channels(answer[0] if with_info else answer, 1)
+
+
+def _by_step(tables: list[np.ndarray]) -> np.ndarray:
+    """One table, with the step as its first column."""
+    return np.column_stack([np.repeat(range(len(tables)), list(map(len, tables))), np.concatenate(tables)])

@@ -11,7 +11,7 @@ from .physics import Simulators
 FREE, BALL, SLIDE, HINGE = range(4)
 STRUCTURE = (
     *("body_parentid", "body_dofnum", "body_mocapid", "dof_bodyid", "dof_jntid", "geom_bodyid"),
-    *("jnt_type", "jnt_bodyid", "jnt_qposadr", "eq_type", "eq_objtype", "eq_obj1id", "eq_obj2id", "eq_active0"),
+    *("jnt_type", "jnt_bodyid", "jnt_qposadr", "eq_type", "eq_obj1id", "eq_obj2id", "eq_active0"),
     *("actuator_trntype", "actuator_trnid", "actuator_biastype", "actuator_dyntype", "site_bodyid"),
 )
 Reading = dict[str, np.ndarray]
@@ -38,7 +38,7 @@ def poses(simulators: Simulators) -> list[Reading]:
     for data in simulators.recomputed():
         contact = data.contact
         columns = [contact.geom1, contact.geom2, -contact.dist, contact.friction[:, 0]]
-        rows = np.stack(columns, axis=1)[(contact.exclude == 0) & (contact.geom1 >= 0) & (contact.geom2 >= 0)]
+        rows = np.array(columns).T[(contact.exclude == 0) & (contact.geom1 >= 0) & (contact.geom2 >= 0)]
         readings.append({"position": data.xpos.copy(), "orientation": data.xquat.copy(), "contacts": rows})
     return readings
 
@@ -49,7 +49,8 @@ EVERY_STEP = {"state": state, "forces": forces, "poses": poses}
 def structure(simulators: Simulators, world: int) -> tuple[Reading, dict[str, list[str]]]:
     model, mujoco = simulators.model(world), simulators.mujoco
     arrays = {name: np.array(getattr(model, name)) for name in STRUCTURE}
-    # From MuJoCo 4 an actuator may have several controls.
+    # Older versions tie only bodies, and give each actuator one control.
+    arrays["eq_objtype"] = np.array(getattr(model, "eq_objtype", np.ones(model.neq, int)))
     arrays["actuator_ctrladr"] = np.array(getattr(model, "actuator_ctrladr", np.arange(model.nu)))
     arrays["actuator_outadr"] = np.array(getattr(model, "actuator_outadr", np.arange(model.nu)))
     kinds = {"body": (mujoco.mjtObj.mjOBJ_BODY, model.nbody), "geom": (mujoco.mjtObj.mjOBJ_GEOM, model.ngeom)}

@@ -20,6 +20,7 @@ from . import targets, wire
 from .declared import describe
 from .errors import BadPolicy, Unsupported, Unusable
 from .player import Player
+from .readings import EVERY_STEP
 
 BEAT_SECONDS = 0.05
 
@@ -59,6 +60,11 @@ class Server:
             if simulators := player.adapter.simulators():
                 player.simulators = simulators
                 break
+        try:
+            player.play(np.zeros(shape), 0, read=[*EVERY_STEP, "parameters", "structure"])
+        except Unsupported as error:
+            player.simulators = None
+            player.adapter.notes.append(f"Its MuJoCo state was found but could not be read: {error}")
         return describe(player)
 
     def describe(self) -> dict[str, Any]:

@@ -89,7 +89,7 @@ class Continuous:
         self.down = np.where(self.low > -1e30, self.idle - self.low, 1.0)
 
     def decode(self, rows: np.ndarray) -> np.ndarray:
-        values = np.clip(self.idle + rows * np.where(rows > 0, self.up, self.down), self.low, self.high)
+        values = (self.idle + rows * np.where(rows > 0, self.up, self.down)).clip(self.low, self.high)
         return (values if self.dtype.kind == "f" else values.round()).astype(self.dtype).reshape(-1, *self.shape)
 
     def encode(self, action: Any, worlds: int) -> np.ndarray:

@@ -1,0 +1,157 @@
+"""Each check of an audit catches the fault that is planted for it, and nothing else; the sound controls pass."""
+
+from pathlib import Path
+
+import pytest
+
+from envassay.audit.run import run_audit
+from envassay.manifests.foreign import AuditRequest
+
+PLANTED = Path(__file__).parents[1] / "benchmarks" / "audits"
+
+
+@pytest.fixture
+def audit(tmp_path):
+    def run(factory, policy=None, timeout=60, steps=250, **kwargs):
+        file = PLANTED / ("planted_mujoco.py" if factory.startswith("Lever") else "planted.py")
+        policy = policy and f"{file}:{policy}"
+        request = AuditRequest(
+            target=f"{file}:{factory}", kwargs=kwargs, policy=policy, resets=64, steps=steps, timeout=timeout
+        )
+        return run_audit(request, tmp_path).audit
+
+    return run
+
+
+def found(audit):
+    """The failed checks, and the doubtful ones with a question mark."""
+    return {f.check + "?" * (f.verdict != "fail") for gate in audit.gates for f in gate.findings}
+
+
+def verdicts(audit):
+    return {gate.id: gate.verdict for gate in audit.gates}
+
+
+@pytest.mark.parametrize(
+    ("fault", "checks"),
+    [
+        ("seed 0 dropped", {"seed-replays"}),
+        ("seed constant", {"seed-matters", "frozen-across-seeds"}),
+        ("one start", {"seed-matters", "resets-differ", "constant-channel"}),
+        ("offsets compound", {"compounding"}),
+        ("stale observation", {"stale-observation", "seed-replays"}),
+        ("goal set late", {"stale-observation"}),
+        ("shared state", {"neighbour-reset"}),
+        ("resets itself", {"final-observation"}),
+        ("time-out terminates", {"time-out"}),
+        ("buffer reused", {"buffers"}),
+        ("constant channel", {"constant-channel"}),
+        ("not finite", {"engine-flags"}),
+        ("starts at the goal", {"at-reset", "idle"}),
+        ("success at the time-out", {"idle"}),
+    ],
+)
+def test_a_fault_of_any_environment(audit, fault, checks):
+    result = audit("Reach", fault=fault)
+    assert (found(result), result.status) == (checks, "blocked")
+
+
+def test_a_success_that_is_reported_as_a_time_out(audit):
+    assert found(audit("Reach", steps=1500, fault="success truncates")) == {"termination"}
+
+
+def test_noise_does_not_hide_a_frozen_start_or_a_constant_channel(audit):
+    result = audit("Reach", fault="one start", noise=0.01)
+    assert (found(result), verdicts(result)["observations"]) == ({"resets-differ?"}, "not_checked")
+
+
+@pytest.mark.parametrize(
+    ("fault", "mode", "check"),
+    [
+        ("no final observation", "SameStep", "final-observation"),
+        ("final is the next start", "SameStep", "final-observation"),
+        ("resets a step early", "NextStep", "final-observation"),
+        ("stale after a reset", "SameStep", "stale-observation"),
+        ("reset moves the others", "NextStep", "neighbour-reset"),
+        ("one seed for all", "SameStep", "frozen-across-worlds"),
+    ],
+)
+def test_a_fault_of_a_batch(audit, fault, mode, check):
+    assert found(audit("Batch", fault=fault, mode=mode)) == {check}
+
+
+@pytest.mark.parametrize("mode", ["SameStep", "NextStep"])
+def test_a_sound_batch_may_share_one_generator_for_its_noise(audit, mode):
+    result = audit("Batch", mode=mode, noise=0.001)
+    assert (found(result), verdicts(result)["episode-integrity"]) == (set(), "pass")
+
+
+@pytest.mark.parametrize(
+    ("faults", "checks"),
+    [
+        (["cube in the floor", "substep short"], {"penetration", "object-drift", "read-back"}),
+        (["cube on its edge", "inertia left behind"], {"object-turn", "object-drift", "derived-constants"}),
+        (["cube slides away", "arm sags"], {"settled-speed", "object-drift", "object-turn", "arm-drift"}),
+        (
+            ["target not reset", "friction masked", "constants left behind"],
+            {"arm-drift", "effect", "derived-constants"},
+        ),
+        (
+            ["diverges", "no forward", "mass ignores the seed"],
+            {"engine-flags", "stale-observation", "frozen-across-seeds"},
+        ),
+    ],
+)
+def test_faults_that_mujoco_shows(audit, faults, checks):
+    assert found(audit("Lever", faults=faults)) == checks
+
+
+def test_a_stale_observation_is_recomputed_by_the_environments_own_method(audit):
+    assert found(audit("LeverWithGetter", faults=["no forward"])) == {"stale-observation"}
+
+
+@pytest.mark.parametrize("control", ["torque", "absolute"])
+def test_an_arm_that_is_not_told_to_stay_may_move(audit, control):
+    result = audit("Lever", control=control)
+    assert (found(result), verdicts(result)["reset-feasibility"]) == (set(), "pass")
+
+
+def test_with_everything_reachable_a_sound_environment_passes(audit):
+    result = audit("LeverWithGetter", "towards_the_goal")
+    assert (result.status, set(verdicts(result).values())) == ("passed", {"pass"})
+
+
+@pytest.mark.parametrize(
+    ("reward", "check"),
+    [("income", "stall"), ("clipped progress", "cycle"), ("costly", "flat-out"), ("hidden pocket", "search")],
+)
+def test_a_reward_that_can_be_cheated(audit, reward, check):
+    result = audit("Reach", "towards_the_goal", reward=reward)
+    assert check in found(result)
+    assert [id for id, verdict in verdicts(result).items() if verdict == "fail"] == ["reward-audit"]
+
+
+@pytest.mark.parametrize("reward", ["shaped", "progress", "positive potential"])
+def test_a_sound_reward_withstands_the_attack(audit, reward):
+    result = audit("Reach", "towards_the_goal", reward=reward, noise=0.001 * (reward == "progress"))
+    assert (found(result), verdicts(result)["reward-audit"], result.status) == (set(), "pass", "incomplete")
+
+
+def test_a_policy_that_fails_proves_nothing(audit):
+    result = audit("Reach", "away_from_the_goal", reward="income")
+    assert (found(result), verdicts(result)["reward-audit"]) == ({"reference?"}, "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("fault", "check", "words"),
+    [
+        ("crash", "crash", "signal 11"),
+        ("exception", "exception", "ZeroDivisionError"),
+        ("hang", "hang", "planted.py"),
+    ],
+)
+def test_a_breakdown_is_a_finding_and_leaves_nothing_passed(audit, fault, check, words):
+    result = audit("Reach", fault=fault, timeout=1 if fault == "hang" else 60)
+    assert (found(result), result.status) == ({check}, "blocked")
+    assert words in result.gates[-1].findings[0].message
+    assert "pass" not in verdicts(result).values()
