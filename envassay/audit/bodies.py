@@ -46,7 +46,8 @@ def respond(subject: Subject) -> Response:
         # A filtered absolute target is on its way back.
         accumulates = (moved > 0) & (kept > moved / 2) & (kept > 0.99 * earlier)
     # Step 0 is left out, since it may show the forces of the episode before.
-    return Response(pushed["pushed_dofs"][1:].any(0), pushed["pushed_bodies"][1:].any(0), accumulates)
+    dofs, bodies = (pushed[name][1:].sum(0) > 0 for name in ("pushed_dofs", "pushed_bodies"))
+    return Response(dofs, bodies, accumulates)
 
 
 def roles(episode: Episode, response: Response, resting_speed: float) -> Roles:

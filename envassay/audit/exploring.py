@@ -1,5 +1,6 @@
 """The episodes that several probes read: idle, at random in three manners, and under the user's policy."""
 
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -30,15 +31,15 @@ def seed_for(subject: Subject, number: int) -> int | None:
 
 def explore(subject: Subject) -> list[Episode]:
     # Two steps past the limit show one that is not enforced.
-    steps, options = subject.horizon + 2, {"read": ["buffers", "state"], "beyond": 2}
+    steps, play = subject.horizon + 2, partial(subject.play, read=["buffers", "state"], beyond=2)
     episodes: list[Episode] = []
     for number in count():
         if len(episodes) >= FEWEST and (sum(map(len, episodes)) >= subject.request.steps or number >= MOST_PLAYS):
             break
-        episodes += subject.play(_in_turn(subject, steps, number), seed_for(subject, number), **options)
+        episodes += play(_in_turn(subject, steps, number), seed_for(subject, number))
     for number in range(max(1, POLICY_PLAYS // subject.about.worlds) if subject.request.policy else 0):
         follow = np.ones((steps, subject.about.worlds), bool)
-        episodes += subject.play(subject.idle(steps), subject.request.seed + number, follow=follow, **options)
+        episodes += play(subject.idle(steps), subject.request.seed + number, follow=follow)
     subject.refresh()
     return episodes
 

@@ -114,7 +114,7 @@ def _left_behind(run: ResetRun, model: Episode) -> Iterator[tuple[str, float]]:
     mass, inertia, subtree = (each.reshape(-1, *each.shape[2:]) for each in (mass, inertia, subtree))
     spread = np.ptp(mass, axis=0) / np.maximum(mass.mean(0), 1e-30)
     changed, parents = np.flatnonzero(spread > ROUNDING), model.structure["body_parentid"]
-    for body in changed:
+    for body in changed.tolist():
         # Inertia may have a range of its own, and a body that cannot turn has no use for it.
         follows = np.ptp(inertia[:, body], axis=0).any() or not _turns(model, body)
         yield f"the inertia of '{model.names['body'][body]}'", 0.0 if follows else float(spread[body])

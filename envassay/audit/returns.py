@@ -50,6 +50,8 @@ def _repeats(episode: Episode, gamma: float, period: int, clocks: np.ndarray) ->
 
 def clock_channels(episodes: list[Episode]) -> np.ndarray:
     """Those that move alike in every episode, whatever is done: they count time, and never come to rest."""
-    steps = min(len(episode.inside) for episode in episodes if len(episode.inside) > 1)
-    seen = np.stack([episode.inside[:steps] for episode in episodes if len(episode.inside) > 1])
+    long = [episode.inside for episode in episodes if len(episode.inside) > 1]
+    if not long:
+        return np.zeros(episodes[0].observations.shape[1], bool)
+    seen = np.stack([inside[: min(map(len, long))] for inside in long])
     return (np.ptp(seen, axis=0).max(0) < 1e-6) & (np.diff(seen[0], axis=0) != 0).all(0)

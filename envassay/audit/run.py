@@ -20,7 +20,7 @@ from envassay.audit.exploring import explore
 from envassay.audit.randomness import probe_randomness, run_resets
 from envassay.audit.settling import probe_settling
 from envassay.audit.starts import idle_starts, probe_success
-from envassay.audit.subject import Subject
+from envassay.audit.subject import Subject, Unavailable
 from envassay.audit.twins import probe_twins
 from envassay.cards.audit_report import render_audit
 from envassay.gates.audit_set import audit_status, judge_audit
@@ -86,6 +86,9 @@ class Probes:
             seed = "" if subject.seed is None else f" The episode's seed was {subject.seed}."
             message = f"During the {self.current} probe the environment {error}{doing}.{seed}"
             self.found["breakdown"] = Breakdown(probe=self.current, kind=error.kind, message=message)
+        except Unavailable as error:
+            text = f"The simulator could not be read during the {self.current} probe, so the audit stopped: {error}."
+            subject.remark("sim-health", "later probes", "unmeasured", text)
         except KeyboardInterrupt:
             subject.connection.kill()
             raise

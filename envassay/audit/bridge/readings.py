@@ -27,7 +27,10 @@ def forces(simulators: Simulators) -> list[Reading]:
     """What the environment itself pushes."""
     actuated, applied, external = map(simulators.read, ("qfrc_actuator", "qfrc_applied", "xfrc_applied"))
     return [
-        {"pushed_dofs": (actuated[w] != 0) | (applied[w] != 0), "pushed_bodies": external[w].any(-1)}
+        {
+            "pushed_dofs": (actuated[w] != 0) | (applied[w] != 0),
+            "pushed_bodies": np.count_nonzero(external[w], axis=1) > 0,
+        }
         for w in range(simulators.worlds)
     ]
 

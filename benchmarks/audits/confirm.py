@@ -1,0 +1,104 @@
+"""PYTHON benchmarks/audits/confirm.py NAME...: the direct experiment behind each listed finding.
+
+It imports nothing of envassay. Run it with the interpreter that has the environment.
+"""
+
+import sys
+
+import numpy as np
+
+
+def make(name, **arguments):
+    import gymnasium
+
+    if name.startswith(("Fetch", "PointMaze")):
+        import gymnasium_robotics  # noqa: F401
+    if name.startswith("Meta-World"):
+        import metaworld  # noqa: F401
+    return gymnasium.make(name, **arguments)
+
+
+def idle(env, steps):
+    for _ in range(steps):
+        info = env.step(np.zeros(env.action_space.shape, np.float32))[4]
+    return info
+
+
+def constant(name, **arguments):
+    env, seen = make(name, **arguments), []
+    env.action_space.seed(0)
+    for seed in range(10):
+        env.reset(seed=seed)
+        seen += [env.step(env.action_space.sample())[0] for _ in range(40)]
+    print(f"{name}: constant channels {np.flatnonzero(np.ptp(seen, axis=0) < 1e-9).tolist()}")
+
+
+def overlap(name, seeds):
+    env, depths = make(name), []
+    for seed in range(seeds):
+        env.reset(seed=seed)
+        depths.append(max([0, *(-contact.dist for contact in env.unwrapped.data.contact)]))
+    print(f"{name}: {sum(depth > 0.002 for depth in depths)} of {seeds} starts overlap, by up to {max(depths):.4f} m")
+
+
+def drift(name, bodies, seconds=1.0, **arguments):
+    env = make(name, **arguments)
+    data, moved, speeds = env.unwrapped.data, [], []
+    for seed in range(8):
+        env.reset(seed=seed)
+        start = np.array([data.body(body).xpos for body in bodies])
+        idle(env, round(seconds / env.unwrapped.dt))
+        moved.append(np.linalg.norm([data.body(body).xpos for body in bodies] - start, axis=1))
+        speeds.append(np.linalg.norm(data.qvel[-6:-3]))
+    print(f"{name}: {bodies} drift by up to {np.max(moved, 0).round(4)} m; the last ends at {max(speeds):.4f} m/s")
+
+
+def idle_successes(name):
+    env = make(name)
+    lucky = [seed for seed in range(256) if env.reset(seed=seed) and idle(env, 1)["is_success"]]
+    print(f"{name}: one zero action succeeds with seeds {lucky}")
+
+
+def replay(name, **arguments):
+    env = make(name, **arguments)
+    print(f"{name}: two resets with seed 0 differ by {np.abs(env.reset(seed=0)[0] - env.reset(seed=0)[0]).max():.3f}")
+
+
+def mjlab_buffers(task):
+    import mjlab.tasks  # noqa: F401
+    import torch
+    from mjlab.envs import ManagerBasedRlEnv
+    from mjlab.tasks.registry import load_env_cfg
+
+    env = ManagerBasedRlEnv(load_env_cfg(task), "cpu")
+    env.reset(seed=0)
+    action = torch.ones(env.action_space.shape)
+    kept = env.step(action)[1:4]
+    reward, again = kept[0].clone(), env.step(-action / 2)[1:4]
+    shared = [first.data_ptr() == second.data_ptr() for first, second in zip(kept, again, strict=True)]
+    print(
+        f"{task}: a kept reward goes from {reward[0]:.5f} to {kept[0][0]:.5f}; reward and flags share memory: {shared}"
+    )
+
+
+REACH = {"env_name": "reach-v3"}
+EXPERIMENTS = {
+    "gymnasium": lambda: (constant("Reacher-v4"), constant("Pusher-v5"), overlap("HalfCheetah-v5", 256)),
+    "robotics-1.3.1": lambda: (
+        overlap("FetchPickAndPlace-v3", 8),
+        drift("FetchPickAndPlace-v3", ["robot0:gripper_link", "object0"]),
+    ),
+    "robotics-1.4.2": lambda: idle_successes("FetchPickAndPlace-v4"),
+    "metaworld": lambda: (
+        replay("Meta-World/MT1", **REACH),
+        constant("Meta-World/MT1", **REACH),
+        drift("Meta-World/MT1", ["hand", "obj"], **REACH),
+    ),
+    "mjlab": lambda: mjlab_buffers("Mjlab-Cartpole-Balance"),
+}
+
+if __name__ == "__main__":
+    if not sys.argv[1:] or set(sys.argv[1:]) - set(EXPERIMENTS):
+        sys.exit(f"Name one or more of {', '.join(EXPERIMENTS)}")
+    for wanted in sys.argv[1:]:
+        EXPERIMENTS[wanted]()
