@@ -38,6 +38,7 @@ def verdicts(audit):
         ("seed 0 dropped", {"seed-replays"}),
         ("seed constant", {"seed-matters", "frozen-across-seeds"}),
         ("one start", {"seed-matters", "resets-differ", "constant-channel"}),
+        ("goal drawn once", {"frozen-across-resets"}),
         ("offsets compound", {"compounding"}),
         ("stale observation", {"stale-observation", "seed-replays"}),
         ("goal set late", {"stale-observation"}),

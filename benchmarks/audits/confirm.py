@@ -83,7 +83,7 @@ def mjlab_buffers(task):
 
 REACH = {"env_name": "reach-v3"}
 EXPERIMENTS = {
-    "gymnasium": lambda: (constant("Reacher-v4"), constant("Pusher-v5"), overlap("HalfCheetah-v5", 256)),
+    "gymnasium": lambda: (*map(constant, ("Reacher-v4", "Pusher-v5", "Ant-v5")), overlap("HalfCheetah-v5", 256)),
     "robotics-1.3.1": lambda: (
         overlap("FetchPickAndPlace-v3", 8),
         drift("FetchPickAndPlace-v3", ["robot0:gripper_link", "object0"]),

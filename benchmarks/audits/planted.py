@@ -39,6 +39,8 @@ class Reach:
             self.position[:] = self.home = self.home + self.position / 10
         distance = 0 if fault == "starts at the goal" and self.random.random() < 0.1 else self.random.uniform(0.6, 0.9)
         self.goal = self.position + distance * np.array([np.cos(angle), np.sin(angle)])
+        if fault == "goal drawn once":
+            self.goal = self.goal if seed is not None else old_goal
         if fault == "one start":
             self.position[:], self.goal = 0, np.array([0.7, 0.0])
         observation = before if fault == "stale observation" else self._observe()

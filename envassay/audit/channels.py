@@ -25,7 +25,7 @@ def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
             subject.remark("observations", "", "detail", text)
     (low, high), constant = _ends(seen), _constant(seen)
     # Episodes that did the task show every stage of it, so a flag that stays down through them is dead.
-    solved = any(episode.succeeded and not episode.idle and episode.success[:2].sum() != 2 for episode in episodes)
+    solved = any(episode.succeeded and not episode.idle and episode.success[1] != 1 for episode in episodes)
     rare = ~constant & ((played != 0).mean(0) < RARE)
 
     if hidden := [subject.channels[channel] for channel in np.flatnonzero(_only_noise(subject, episodes))]:
@@ -38,7 +38,9 @@ def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
     for part in subject.about.parts:
         own = slice(first, first := first + part.width)
         for channel in channel_ranges("observation", part.name, low[own], high[own], part.image, noise=0):
-            flag = (part.whole or channel.index in part.from_zero) and not solved
+            # A bound of zero marks a flag or a magnitude, unless it is just the bound of the whole array.
+            marked = channel.index in part.from_zero and (len(part.from_zero) < part.width or part.width == 1)
+            flag = (part.whole or marked) and not solved
             channels.append(channel)
             unexplored.append(not part.image and channel.high == 0 and bool(flag or rare[own].any()))
     return Ranges(channels=channels, unexplored=unexplored, states=len(seen))

@@ -51,8 +51,11 @@ def run_resets(subject: Subject, seed: int, count: int, instance: int = 0) -> Re
 
 
 def probe_randomness(subject: Subject, run: ResetRun, other_seed: ResetRun, starts: list[Episode]) -> Randomness:
-    others = dict(_columns(subject, other_seed))
-    varied = [_varied(name, values, others.get(name)) for name, values in _columns(subject, run)]
+    own, others = dict(_columns(subject, run)), dict(_columns(subject, other_seed))
+    varied = [_varied(name, values, others.get(name)) for name, values in own.items()]
+    frozen = _frozen(subject, run, other_seed)
+    if frozen and subject.about.worlds > 1:
+        subject.remark(GATE, "frozen-across-resets", "doubt", "In a batch that may be meant, as a draw at start-up.")
     if not subject.has_physics:
         subject.remark(GATE, "parameters", "unmeasured", NEEDS_MUJOCO)
     if not varied:
@@ -60,19 +63,38 @@ def probe_randomness(subject: Subject, run: ResetRun, other_seed: ResetRun, star
     return Randomness(
         resets=len(run.episodes),
         varied=varied,
+        frozen=frozen,
         left_behind=dict(_left_behind(run, starts[0])) if subject.has_physics else {},
         effects=list(_friction_effects(subject, starts)) if subject.has_physics else [],
     )
 
 
+def _quantities(run: ResetRun) -> dict[str, np.ndarray]:
+    return {"": np.nan_to_num(run.observed(0), posinf=0, neginf=0), **run.fields}
+
+
+def _name(subject: Subject, field: str, index: np.ndarray) -> str:
+    if field:
+        return f"{field}[{', '.join(map(str, index))}]"
+    return subject.channels[index[0]] + (f" (block {index[0]})" if subject.of_channels("image")[index[0]] else "")
+
+
 def _columns(subject: Subject, run: ResetRun) -> Iterator[tuple[str, np.ndarray]]:
     """Each quantity that differs between resets, as (resets, worlds)."""
-    first, images = np.nan_to_num(run.observed(0), posinf=0, neginf=0), subject.of_channels("image")
-    for channel in np.flatnonzero(_differs(first)):
-        yield subject.channels[channel] + (f" (block {channel})" if images[channel] else ""), first[..., channel]
-    for field, values in run.fields.items():
+    for field, values in _quantities(run).items():
         for index in np.argwhere(_differs(values)):
-            yield f"{field}[{', '.join(map(str, index))}]", values[(..., *index)]
+            yield _name(subject, field, index), values[(..., *index)]
+
+
+def _frozen(subject: Subject, run: ResetRun, other_seed: ResetRun) -> list[str]:
+    """What a seed draws, and no later reset draws again."""
+    others, names = _quantities(other_seed), []
+    for field, values in _quantities(run).items():
+        if field in others and others[field].shape[1:] == values.shape[1:]:
+            by_seed = _differs(np.stack([values[0], others[field][0]]))
+            indices = np.argwhere(by_seed & ~_differs(values) & ~_differs(others[field]))
+            names += [_name(subject, field, index) for index in indices]
+    return names
 
 
 def _differs(values: np.ndarray) -> np.ndarray:

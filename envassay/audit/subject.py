@@ -80,7 +80,9 @@ class Subject:
     def restart(self) -> None:
         self.connection.kill()
         self.connection = Connection(self.python, self.log)
+        known = self.about
         self.open()
+        self.about = known
 
     @property
     def has_physics(self) -> bool:

@@ -35,6 +35,7 @@ ADVICE = {
     "arm-drift": "Set the controls and mocap targets to the reset pose, and compensate gravity or stiffen the servos.",
     **dict.fromkeys(("at-reset", "idle"), "Draw the goal again when the start meets it, and never count a time-out."),
     "compounding": "Add each offset to the nominal value and not to the last one. Switch a curriculum off to audit.",
+    "frozen-across-resets": "Draw it at every reset. A learner passes a seed only to the first.",
     "frozen-across-worlds": "Draw one value for each world, each from its own stream.",
     "frozen-across-seeds": f"{_SEEDING}.",
     "derived-constants": "Scale body_inertia together with body_mass, and then call mj_setConst.",

@@ -26,6 +26,7 @@ from envassay.manifests.verdicts import Finding, GateResult
 
 T = TypeVar("T")
 LIMITS = Thresholds()
+SHOWN = 6
 STANDARD_ERRORS = 5
 """Of a rank correlation, which is 1/√n. A random walk over 64 resets gives about 0.9."""
 
@@ -74,6 +75,10 @@ def _randomness(evidence: AuditEvidence) -> Iterator[Finding]:
                 what = f"The spread of {each.name} across {across}, over its range"
                 problem = f"{each.name} changes from reset to reset, but is the same for all {across}."
                 yield at_least(f"frozen-across-{across}", what, spread, randomisation.ROUNDING, problem=problem, fix="")
+    if measured.varied or measured.frozen:
+        what = "The number of quantities that only a seeded reset draws"
+        problem = f"Only a seeded reset draws {', '.join(measured.frozen[:SHOWN])}; later resets keep the value."
+        yield at_most("frozen-across-resets", what, len(measured.frozen), 0, problem=problem, fix="")
     for name, error in measured.left_behind.items():
         what = f"The relative error of {name} after a change of mass"
         yield at_most("derived-constants", what, error, randomisation.ROUNDING, fix="")

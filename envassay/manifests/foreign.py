@@ -103,6 +103,8 @@ class Varied(Record):
 class Randomness(Record):
     resets: int
     varied: tuple[Varied, ...]
+    frozen: tuple[str, ...]
+    """What differs between seeds, and not between the resets that follow one."""
     left_behind: dict[str, float]
     """By what should follow a changed mass, its largest relative error."""
     effects: tuple[Effect, ...]
