@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
+from typer.testing import CliRunner
 
 from envassay.audit.bridge import wire
 from envassay.audit.bridge.spaces import Channels, action_map, each_array
 from envassay.audit.run import run_audit
+from envassay.cli.main import app
 from envassay.gates.audit_set import audit_status, judge_audit
 from envassay.manifests.errors import InputError
 from envassay.manifests.foreign import Audit, AuditEvidence, AuditRequest, Remark, Unearned
@@ -60,8 +62,10 @@ def test_cartpole_has_no_finding_and_is_incomplete(envassay, tmp_path):
     assert "Incomplete" in Path(result["report"]).read_text(encoding="utf-8")
 
 
-def test_strict_refuses_an_incomplete_audit(envassay, tmp_path):
-    done = envassay("audit", f"{PLANTED}:Reach", *QUICK, "--strict", "--out", tmp_path, expect=1)
+def test_strict_refuses_an_incomplete_audit(tmp_path):
+    arguments = ("audit", f"{PLANTED}:Reach", *QUICK, "--strict", "--out", tmp_path)
+    done = CliRunner().invoke(app, list(map(str, arguments)))
+    assert done.exit_code == 1
     assert "Status: incomplete" in done.stdout and "--policy" in done.stdout
 
 

@@ -10,6 +10,11 @@ from envassay.manifests.foreign import AuditRequest
 PLANTED = Path(__file__).parents[1] / "benchmarks" / "audits"
 
 
+def slow(*values):
+    """A further way to a check that another case already plants."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 @pytest.fixture
 def audit(tmp_path):
     def run(factory, policy=None, timeout=60, steps=250, **kwargs):
@@ -35,21 +40,21 @@ def verdicts(audit):
 @pytest.mark.parametrize(
     ("fault", "checks"),
     [
-        ("seed 0 dropped", {"seed-replays"}),
+        slow("seed 0 dropped", {"seed-replays"}),
         ("seed constant", {"seed-matters", "frozen-across-seeds"}),
         ("one start", {"seed-matters", "resets-differ", "constant-channel"}),
         ("goal drawn once", {"frozen-across-resets"}),
         ("offsets compound", {"compounding"}),
         ("stale observation", {"stale-observation", "seed-replays"}),
-        ("goal set late", {"stale-observation"}),
+        slow("goal set late", {"stale-observation"}),
         ("shared state", {"neighbour-reset"}),
         ("resets itself", {"final-observation"}),
         ("time-out terminates", {"time-out"}),
         ("buffer reused", {"buffers"}),
-        ("constant channel", {"constant-channel"}),
+        slow("constant channel", {"constant-channel"}),
         ("not finite", {"engine-flags"}),
         ("starts at the goal", {"at-reset", "idle"}),
-        ("success at the time-out", {"idle"}),
+        slow("success at the time-out", {"idle"}),
     ],
 )
 def test_a_fault_of_any_environment(audit, fault, checks):
@@ -61,6 +66,7 @@ def test_a_success_that_is_reported_as_a_time_out(audit):
     assert found(audit("Reach", steps=1500, fault="success truncates")) == {"termination"}
 
 
+@pytest.mark.slow
 def test_noise_does_not_hide_a_frozen_start_or_a_constant_channel(audit):
     result = audit("Reach", fault="one start", noise=0.01)
     assert (found(result), verdicts(result)["observations"]) == ({"resets-differ?"}, "not_checked")
@@ -70,10 +76,10 @@ def test_noise_does_not_hide_a_frozen_start_or_a_constant_channel(audit):
     ("fault", "mode", "check"),
     [
         ("no final observation", "SameStep", "final-observation"),
-        ("final is the next start", "SameStep", "final-observation"),
-        ("resets a step early", "NextStep", "final-observation"),
-        ("stale after a reset", "SameStep", "stale-observation"),
-        ("reset moves the others", "NextStep", "neighbour-reset"),
+        slow("final is the next start", "SameStep", "final-observation"),
+        slow("resets a step early", "NextStep", "final-observation"),
+        slow("stale after a reset", "SameStep", "stale-observation"),
+        slow("reset moves the others", "NextStep", "neighbour-reset"),
         ("one seed for all", "SameStep", "frozen-across-worlds"),
     ],
 )
@@ -81,7 +87,7 @@ def test_a_fault_of_a_batch(audit, fault, mode, check):
     assert found(audit("Batch", fault=fault, mode=mode)) == {check}
 
 
-@pytest.mark.parametrize("mode", ["SameStep", "NextStep"])
+@pytest.mark.parametrize("mode", ["SameStep", slow("NextStep")])
 def test_a_sound_batch_may_share_one_generator_for_its_noise(audit, mode):
     result = audit("Batch", mode=mode, noise=0.001)
     assert (found(result), verdicts(result)["episode-integrity"]) == (set(), "pass")
@@ -90,14 +96,17 @@ def test_a_sound_batch_may_share_one_generator_for_its_noise(audit, mode):
 @pytest.mark.parametrize(
     ("faults", "checks"),
     [
-        (["cube in the floor", "substep short"], {"penetration", "object-drift", "read-back"}),
-        (["cube on its edge", "inertia left behind"], {"object-turn", "object-drift", "derived-constants"}),
-        (["cube slides away", "arm sags"], {"settled-speed", "object-drift", "object-turn", "arm-drift"}),
         (
-            ["target not reset", "friction masked", "constants left behind"],
-            {"arm-drift", "effect", "derived-constants"},
+            ["cube in the floor", "inertia left behind", "friction masked"],
+            {"penetration", "object-drift", "derived-constants", "effect"},
         ),
         (
+            ["cube slides away", "arm sags", "substep short"],
+            {"settled-speed", "object-drift", "object-turn", "arm-drift", "read-back"},
+        ),
+        slow(["cube on its edge"], {"object-turn", "object-drift"}),
+        slow(["target not reset", "constants left behind"], {"arm-drift", "derived-constants"}),
+        slow(
             ["diverges", "no forward", "mass ignores the seed"],
             {"engine-flags", "stale-observation", "frozen-across-seeds"},
         ),
@@ -107,10 +116,12 @@ def test_faults_that_mujoco_shows(audit, faults, checks):
     assert found(audit("Lever", faults=faults)) == checks
 
 
+@pytest.mark.slow
 def test_a_stale_observation_is_recomputed_by_the_environments_own_method(audit):
     assert found(audit("LeverWithGetter", faults=["no forward"])) == {"stale-observation"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("control", ["torque", "absolute"])
 def test_an_arm_that_is_not_told_to_stay_may_move(audit, control):
     result = audit("Lever", control=control)
@@ -132,7 +143,7 @@ def test_a_reward_that_can_be_cheated(audit, reward, check):
     assert [id for id, verdict in verdicts(result).items() if verdict == "fail"] == ["reward-audit"]
 
 
-@pytest.mark.parametrize("reward", ["shaped", "progress", "positive potential"])
+@pytest.mark.parametrize("reward", ["shaped", slow("progress"), slow("positive potential"), slow("sparse")])
 def test_a_sound_reward_withstands_the_attack(audit, reward):
     result = audit("Reach", "towards_the_goal", reward=reward, noise=0.001 * (reward == "progress"))
     assert (found(result), verdicts(result)["reward-audit"], result.status) == (set(), "pass", "incomplete")
