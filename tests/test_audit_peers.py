@@ -14,6 +14,7 @@ pytestmark = pytest.mark.peers
         ("FetchPickAndPlace-v3", {"penetration", "object-drift", "arm-drift"}),
         ("FetchPickAndPlace-v4", {"idle"}),
         ("Reacher-v4", {"constant-channel"}),
+        ("Pusher-v5", {"constant-channel"}),
         ("Reacher-v5", set()),
         ("CartPole-v1", set()),
         ("EnvPool CartPole-v1", set()),

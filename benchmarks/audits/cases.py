@@ -43,5 +43,4 @@ CASES = {
     "FetchPickAndPlace-v4": Case("robotics-1.4.2", "FetchPickAndPlace-v4"),
     "Meta-World reach-v3": meta_world("reach-v3"),
     "Mjlab-Cartpole-Balance": Case("mjlab", "mjlab:Mjlab-Cartpole-Balance"),
-    "Mjlab-Lift-Cube-Yam": Case("mjlab", "mjlab:Mjlab-Lift-Cube-Yam"),
 }

@@ -41,14 +41,15 @@ def overlap(name, seeds):
     print(f"{name}: {sum(depth > 0.002 for depth in depths)} of {seeds} starts overlap, by up to {max(depths):.4f} m")
 
 
-def drift(name, bodies, seconds=1.0, **arguments):
+def drift(name, bodies, starts=8, **arguments):
     env = make(name, **arguments)
     data, moved, speeds = env.unwrapped.data, [], []
-    for seed in range(8):
+    for seed in range(starts):
         env.reset(seed=seed)
         start = np.array([data.body(body).xpos for body in bodies])
-        idle(env, round(seconds / env.unwrapped.dt))
-        moved.append(np.linalg.norm([data.body(body).xpos for body in bodies] - start, axis=1))
+        for _ in range(round(1 / env.unwrapped.dt)):
+            idle(env, 1)
+            moved.append(np.linalg.norm([data.body(body).xpos for body in bodies] - start, axis=1))
         speeds.append(np.linalg.norm(data.qvel[-6:-3]))
     print(f"{name}: {bodies} drift by up to {np.max(moved, 0).round(4)} m; the last ends at {max(speeds):.4f} m/s")
 
@@ -92,7 +93,7 @@ EXPERIMENTS = {
     "metaworld": lambda: (
         replay("Meta-World/MT1", **REACH),
         constant("Meta-World/MT1", **REACH),
-        drift("Meta-World/MT1", ["hand", "obj"], **REACH),
+        drift("Meta-World/MT1", ["hand", "obj"], 50, **REACH),
     ),
     "mjlab": lambda: mjlab_buffers("Mjlab-Cartpole-Balance"),
 }

@@ -58,7 +58,7 @@ class Subject:
                 ) from None
             raise
         self.channels = [
-            f"observation {part.name}".strip() + ("" if part.image else f"[{index}]")
+            (part.name or "observation") + ("" if part.image else f"[{index}]")
             for part in self.about.parts
             for index in range(part.width)
         ]

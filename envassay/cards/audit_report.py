@@ -33,7 +33,7 @@ def render_audit(audit: Audit) -> bytes:
 
 
 def _numbers(finding: Finding) -> list[str]:
-    return [f"{shown(value)} {finding.unit}".strip() for value in (finding.measured, finding.limit)]
+    return [f"{shown(value)}\N{NO-BREAK SPACE}{finding.unit}".strip() for value in (finding.measured, finding.limit)]
 
 
 def _findings(result: GateResult) -> Iterator[Block]:
@@ -105,6 +105,8 @@ def _subject(audit: Audit) -> Iterator[Block]:
             ("Versions", ", ".join(f"{name} {version}" for name, version in about.versions.items())),
         ]
     steps = sum(health.steps for health in audit.evidence.health.values())
-    yield Table(("", ""), [*rows, ("Effort", f"{steps:,} steps; {request.resets} starts from seed {request.seed}")])
+    yield Table(
+        ("What", "Value"), [*rows, ("Effort", f"{steps:,} steps; {request.resets} starts from seed {request.seed}")]
+    )
     if about and about.notes:
         yield Bullets(about.notes)

@@ -65,12 +65,17 @@ def structure(simulators: Simulators, world: int) -> tuple[Reading, dict[str, li
 
 
 def scatter(simulators: Simulators, random: np.random.Generator) -> None:
-    """Puts every joint somewhere else, in motion, whether or not any policy could get it there."""
+    """Puts whatever can be touched somewhere else, in motion, whether or not any policy could get it there.
+
+    A marker that collides with nothing stays, or a goal that never moves would seem to.
+    """
     for world, qpos in enumerate(simulators.read("qpos")):
         model: Any = simulators.model(world)
         reach = 10 ** random.uniform(-2, 0)
-        for joint, first in enumerate(model.jnt_qposadr):
-            kind = model.jnt_type[joint]
+        colliding = model.geom_bodyid[(model.geom_contype | model.geom_conaffinity) != 0]
+        solid = np.isin(model.body_rootid, model.body_rootid[colliding])
+        for joint in np.flatnonzero(solid[model.jnt_bodyid]):
+            kind, first = model.jnt_type[joint], model.jnt_qposadr[joint]
             if kind == FREE:
                 qpos[first : first + 3] += reach * random.uniform(-1, 1, 3)
             if kind in (FREE, BALL):
@@ -80,5 +85,5 @@ def scatter(simulators: Simulators, random: np.random.Generator) -> None:
                 qpos[first] = random.uniform(*model.jnt_range[joint])
             else:
                 qpos[first] += random.uniform(-1, 1) * (reach if kind == SLIDE else np.pi)
-        simulators.write(world, qpos, reach * random.normal(size=model.nv))
+        simulators.write(world, qpos, reach * random.normal(size=model.nv) * solid[model.dof_bodyid])
     simulators.forward()
