@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from typer import Typer
 
-from envassay.cli import drafting, keeping, looking, reviewing, running
+from envassay.cli import auditing, drafting, keeping, looking, reviewing, running
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, INTERRUPTED, printable
 from envassay.manifests.errors import InputError, RefusedError
 
@@ -39,6 +39,7 @@ for command in (
     running.train,
     running.evaluate,
     running.posterior,
+    auditing.audit,
     looking.stats,
 ):
     app.command()(command)

@@ -26,6 +26,7 @@ from envassay.manifests import (
 )
 from envassay.manifests import ledger as ledgers
 from envassay.manifests.fitness import FitnessEvidence, FitnessProtocol
+from envassay.manifests.foreign import Audit
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.record import Stored
 
@@ -41,6 +42,7 @@ STORED: dict[str, type[Stored]] = {
 }
 WRITTEN: dict[str, type[BaseModel]] = {
     **STORED,
+    "Audit": Audit,
     "Manifest": release.Manifest,
     "FitnessProtocol": FitnessProtocol,
     "FitnessEvidence": FitnessEvidence,
