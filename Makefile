@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadgroup
+ENVASSAY_PEERS ?= .peers
+UV := $(ENVASSAY_PEERS)/uv/bin/uv
 
-.PHONY: demo test test-slow lint faults
+.PHONY: demo test test-slow test-peers lint faults
 
 demo: .venv/installed
 	$(BIN)/envassay demo
@@ -12,6 +14,9 @@ test: .venv/installed
 
 test-slow: .venv/installed
 	$(PYTEST) -m slow
+
+test-peers: .venv/installed $(ENVASSAY_PEERS)/mjlab/installed $(ENVASSAY_PEERS)/isaaclab/installed
+	ENVASSAY_PEERS=$(ENVASSAY_PEERS) $(BIN)/pytest -q -m peers tests/peers
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -25,4 +30,17 @@ faults: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv $(ENVASSAY_PEERS)/uv
+	$(ENVASSAY_PEERS)/uv/bin/pip install -q uv
+
+# Each peer pins a MuJoCo of its own. Isaac Lab runs only on Python 3.12.
+PYTHON_mjlab ?= $(PYTHON)
+PYTHON_isaaclab ?= python3.12
+$(ENVASSAY_PEERS)/%/installed: tests/peers/%.txt | $(UV)
+	$(UV) venv -q --allow-existing --no-python-downloads --python $(PYTHON_$*) $(@D)
+	$(UV) pip install -q --python $(@D)/bin/python --excludes tests/peers/excluded.txt \
+		$(addprefix --find-links ,$(PIP_FIND_LINKS)) -r $<
 	touch $@

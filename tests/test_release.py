@@ -283,3 +283,13 @@ def test_the_evaluation_bounds_violations_over_every_episode(ran):
     torque, speed = figures.safety["torque"], figures.safety["tool_speed"]
     assert (torque.peak, torque.violations, torque.episodes) == (1.5, 4, 32)
     assert (speed.violations, speed.upper_bound) == (0, pytest.approx(1 - 0.05 ** (1 / 32)))
+
+
+def test_only_a_release_that_verifies_is_exported(release, signers, envassay, tmp_path):
+    result = envassay("export", release, "--to", "mjlab", "--signers", signers, "--json", cwd=tmp_path).json
+    manifest = json.loads((tmp_path / result["package"] / "export-manifest.json").read_text())
+    assert (result["status"], manifest["release"]) == ("incomplete", file_sha256(release / MANIFEST))
+    assert {gate["verdict"] for gate in result["gates"]} == {"not_checked"}
+    (release / "project/my_terms.py").write_text("raise SystemExit")
+    refused = envassay("export", release, "--to", "mjlab", "--out", tmp_path / "other", expect=1)
+    assert "has changed" in refused.stdout and not (tmp_path / "other").exists()

@@ -8,6 +8,7 @@ import numpy as np
 
 from envassay.assets import names
 from envassay.assets.base import make_planar
+from envassay.assets.grip import gripper_servo
 from envassay.assets.mesh import hull
 from envassay.assets.model_file import compile_spec, geom_mesh, open_spec
 from envassay.assets.pieces import add_piece
@@ -16,8 +17,6 @@ from envassay.manifests.reading import read_json
 from envassay.manifests.robot import Embodiment, Gripper, Hulls, Servo
 
 EMBODIMENT_FILE = "robot/embodiment.yaml"
-# A gripper with an attested force is commanded a quarter of its stroke ahead, and follows with this time constant.
-GRIP_LEAD, GRIP_LAG = 0.25, 0.05
 STIFF_SOLREF, STIFF_SOLIMP = (0.01, 1.0), (0.99, 0.999, 0.001, 0.5, 2.0)
 
 
@@ -104,22 +103,6 @@ def drive_gripper(spec: mujoco.MjSpec, gripper: Gripper, servo: Servo) -> None:
         spec.joint(name).actfrclimited = 0  # the record's servo, or the attested force, sets the ceiling
         # With the default softness, a jaw that closes on nothing at full force sinks through its own stop.
         spec.joint(name).solref_limit, spec.joint(name).solimp_limit = STIFF_SOLREF, STIFF_SOLIMP
-
-
-def grip_efforts(gripper: Gripper) -> np.ndarray:
-    """At each recorded opening, the effort that makes a jaw press with the attested force, by virtual work."""
-    assert gripper.grip_force
-    lengths, widths = np.array([(opening.length, opening.width) for opening in gripper.openings]).T
-    return gripper.grip_force.newtons * np.abs(np.gradient(widths, lengths))
-
-
-def gripper_servo(gripper: Gripper) -> Servo:
-    if gripper.grip_force is None:
-        return gripper.servo
-    effort = float(grip_efforts(gripper).max())
-    kp = effort / (GRIP_LEAD * abs(gripper.openings[-1].length - gripper.openings[0].length))
-    # The lead sets the force; the ceiling sits above it because a saturated servo loses its damping.
-    return gripper.servo.model_copy(update={"kp": kp, "kv": kp * GRIP_LAG, "max_effort": 2 * effort})
 
 
 def collides(model: mujoco.MjModel, geom: int) -> bool:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from typer import Typer
 
-from envassay.cli import drafting, looking, reviewing, running
+from envassay.cli import drafting, exporting, looking, reviewing, running
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, printable
 from envassay.manifests.errors import InputError, RefusedError
 
@@ -29,6 +29,7 @@ for command in (
     reviewing.approve,
     reviewing.reject,
     reviewing.verify,
+    exporting.export,
     looking.replay,
     running.propose,
     running.smoke,

@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.robot import GRIP_LAG, GRIP_LEAD, add_servo, couple
+from envassay.assets.grip import GRIP_LAG, GRIP_LEAD
+from envassay.assets.robot import add_servo, couple
 from envassay.assets.shells import sample_surface, visual_meshes
 from envassay.drafting.chain import (
     Chain,

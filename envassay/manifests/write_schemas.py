@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from envassay.manifests.catalogue import WRITTEN
+from envassay.manifests.export import EXPORT_RECORDS
 from envassay.manifests.strategies import training_options
 from envassay.manifests.upstream import UPSTREAM_RECORDS
 
@@ -12,7 +13,7 @@ FOLDER = Path(__file__).parent / "schemas"
 
 
 def schemas() -> dict[str, str]:
-    ours = {re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower(): kind for name, kind in WRITTEN.items()}
+    ours = {re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower(): kind for name, kind in (WRITTEN | EXPORT_RECORDS).items()}
     theirs = {f"upstream-{name}": kind for name, kind in UPSTREAM_RECORDS.items()}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {"training_options.json": json.dumps(training_options(), indent=1) + "\n"} | {

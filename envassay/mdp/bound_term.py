@@ -57,6 +57,11 @@ class BoundTerm:
         """The records behind everything that the term has read so far."""
         return records_behind(self.reads)
 
+    @property
+    def loaded_files(self) -> set[str]:
+        """The project's files that have run for this term, or for those beside it."""
+        return self._code.loaded_files
+
     def reset(self, mask: Tensor) -> None:
         """A reward is also scored on recorded episodes, so a term is bound anew for each size of batch."""
         if self._bound != (len(mask), mask.device) and self._hooks["bind"]:

@@ -151,14 +151,21 @@ class Environment:
 
     def step(self, action: Tensor, needed: Tensor | None = None, disturbance: Inputs | None = None) -> Transition:
         """`needed` lets a caller that is finished with some worlds save their physics."""
+        inputs = {"ctrl": self.begin_step(action), **(disturbance or {})}
+        return self.end_step(self.sim.step(self.decimation, needed, inputs), needed)
+
+    def begin_step(self, action: Tensor) -> Tensor:
+        """The controls of each substep. A framework that runs the physics itself calls the two halves of `step`."""
         sound, view = action.isfinite().all(-1), self.view
         action = action.nan_to_num(0).clamp(-1, 1)
         for term in self.terms:
             term.notify("pre_step", view, None)
         closing = self.action.closing(view, action)
-        inputs = {"ctrl": self._controls(view, action, closing), **(disturbance or {})}
-        stepped = self.sim.step(self.decimation, needed, inputs)
+        self._begun = sound, view, action, closing
+        return self._controls(view, action, closing)
 
+    def end_step(self, stepped: Stepped, needed: Tensor | None = None) -> Transition:
+        sound, view, action, closing = self._begun
         self.before = self.frame
         self.frame = (
             view

@@ -8,8 +8,8 @@ import mujoco
 import torch
 from torch import Tensor
 
+from envassay.assets.grip import grip_efforts, gripper_servo
 from envassay.assets.kinematics import ANGLE_WEIGHT, DAMPING
-from envassay.assets.robot import grip_efforts, gripper_servo
 from envassay.manifests.design import Scene
 from envassay.mdp.layout import Layout
 from envassay.mdp.sensing import Interpolation

@@ -24,6 +24,8 @@ Sources = Mapping[str, bytes]
 """Python files by their path in the project."""
 
 _NUMBERS = itertools.count()
+_HOME = __name__.removesuffix(".mdp.user_code")
+"""What `import envassay` gives. In an exported package it is the copy that this module belongs to."""
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -52,6 +54,9 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         top = name.partition(".")[0]
         regular = f"{top}.py" in self.sources or f"{top}/__init__.py" in self.sources
         folder = any(file.startswith(f"{top}/") for file in self.sources)
+        if top == "envassay" and not (level or regular):
+            module = builtins.__import__(_HOME + name.removeprefix(top), fromlist=names)
+            return module if names else sys.modules[_HOME]
         if level or not (regular or (folder and importlib.util.find_spec(top) is None)):
             return builtins.__import__(name, scope, local, names, level)
         module = builtins.__import__(f"{self.package}.{name}", fromlist=names)
@@ -70,6 +75,14 @@ class UserCode:
         if sources:
             sys.meta_path = [self._importer, *sys.meta_path]
             weakref.finalize(self, self._importer.remove)
+
+    @property
+    def loaded_files(self) -> set[str]:
+        """Those of the sources that have run so far."""
+        modules = [
+            module for name, module in list(sys.modules.items()) if name.startswith(f"{self._importer.package}.")
+        ]
+        return {module.__spec__.origin for module in modules if module.__spec__} & self._importer.sources.keys()
 
     def load(self, reference: str, field: str) -> Callable[..., Any]:
         found: Callable[..., Any] = self.find(reference, field)

@@ -11,6 +11,8 @@ from envassay.manifests.record import Backend
 
 VARIED_FIELDS = ("body_mass", "body_inertia", "geom_friction")
 DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
+CONTACTS_PER_WORLD, CONSTRAINTS_PER_WORLD = 128, 512
+"""The room that MuJoCo Warp is given."""
 
 
 Inputs = Mapping[str, Tensor]

@@ -9,10 +9,17 @@ import warp as wp
 from mujoco_warp._src.types import vec6
 from torch import Tensor
 
-from envassay.sim.backend import DERIVED_FIELDS, VARIED_FIELDS, Hits, Inputs, Stepped, select
+from envassay.sim.backend import (
+    CONSTRAINTS_PER_WORLD,
+    CONTACTS_PER_WORLD,
+    DERIVED_FIELDS,
+    VARIED_FIELDS,
+    Hits,
+    Inputs,
+    Stepped,
+    select,
+)
 
-CONTACTS_PER_WORLD = 128
-CONSTRAINTS_PER_WORLD = 512
 # A solver that stops at its iteration limit has lost accuracy but no contact, and MuJoCo does not flag it either.
 _HARMLESS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS
 _FLAGS = [flag for flag in mjw.OverflowType if not flag & _HARMLESS]

@@ -21,9 +21,10 @@ from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
 from envassay.mdp.observations import ObservationTerms
 from envassay.mdp.policy import Policy
+from envassay.mdp.resets import OracleStarts
 from envassay.mdp.rewards import RewardTerms
 from envassay.mdp.user_code import UserCode
-from envassay.sim.backend import open_sim
+from envassay.sim.backend import Sim, open_sim
 from envassay.tasks.behaviour import Behaviour, Controller, Script
 from envassay.tasks.catalogue import find_behaviour
 from envassay.tasks.cheats import common_cheats
@@ -94,6 +95,15 @@ class Blueprint:
         if grasp_starts:
             recording = self.environment(CELLS)
             starts = record_starts(recording, self.oracle(recording), grasp_starts)
+        return self.on(sim, rewards, observations, starts)
+
+    def on(
+        self,
+        sim: Sim,
+        rewards: RewardTerms | None = None,
+        observations: ObservationTerms | None = None,
+        starts: OracleStarts | None = None,
+    ) -> Environment:
         return Environment(
             sim, self.layout, self.constants, self.behaviour, self._code(), rewards, observations, starts
         )

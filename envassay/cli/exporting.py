@@ -1,0 +1,40 @@
+"""The command that takes a release to another framework."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+from typer import Argument, Option
+
+from envassay.cli.options import AsJson
+from envassay.cli.output import finish
+
+if TYPE_CHECKING:
+    from envassay.manifests.export import Target
+
+
+class TargetName(StrEnum):
+    mjlab = "mjlab"
+    isaaclab = "isaaclab"
+
+
+def export(
+    release: Annotated[Path, Argument(help="The release's folder. Its own Python terms are run.")],
+    to: Annotated[TargetName, Option(help="The framework.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="A folder, or a .zip file. By default a folder here, named for the task."),
+    ] = None,
+    check_with: Annotated[
+        str | None, Option(metavar="PYTHON", help="The framework's interpreter: run the package there and compare.")
+    ] = None,
+    signers: Annotated[Path | None, Option(metavar="FILE", help="The allowed_signers file that you trust.")] = None,
+    substeps: Annotated[
+        int, Option(min=1, max=20, metavar="N", help="The framework's physics steps in one of the release's.")
+    ] = 2,
+    as_json: AsJson = False,
+) -> None:
+    """Write a release as an installable task package for mjlab or Isaac Lab."""
+    from envassay.pipeline import export as exporting
+
+    finish(exporting.export(release, cast("Target", to.value), out, check_with, signers, substeps), as_json)

@@ -1,0 +1,1 @@
+"""Runnable task packages for other frameworks, and their comparison with the release."""

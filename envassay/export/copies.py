@@ -1,0 +1,56 @@
+"""Copies of envassay's own modules for a package to carry, so that every term has one source."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import envassay
+
+SOURCE = Path(envassay.__file__).parent
+FOR_USERS = ("terms", "tasks")
+"""Copied whole, since a project's own terms may import any of it."""
+_IMPORT = re.compile(r"^( *)from envassay\b\.?", re.MULTILINE)
+
+
+def copied_modules(roots: Iterable[str]) -> dict[str, bytes]:
+    """`roots` and all that they import as they load, by path. Only the imports change, to relative ones."""
+    pending = {
+        *roots,
+        *(f"envassay.{layer}.{path.stem}" for layer in FOR_USERS for path in (SOURCE / layer).glob("*.py")),
+    }
+    copies: dict[str, bytes] = {}
+    while pending:
+        module = pending.pop()
+        if (path := path_of(module)) is None or path in copies:
+            continue
+        text = (SOURCE / path).read_text(encoding="utf-8")
+        copies[path] = _IMPORT.sub(rf"\1from {'.' * (path.count('/') + 1)}", text).encode()
+        pending |= {module.rpartition(".")[0], *imported(ast.parse(text).body)}
+    return dict(sorted(copies.items()))
+
+
+def path_of(module: str) -> str | None:
+    """Within envassay, if it is one of its modules."""
+    top, *parts = module.split(".")
+    candidates = ("/".join([*parts, "__init__.py"]), "/".join(parts) + ".py")
+    return next((path for path in candidates if top == "envassay" and (SOURCE / path).is_file()), None)
+
+
+def imported(statements: Iterable[ast.AST]) -> Iterator[str]:
+    """Dotted names, of which some are modules and some only their attributes."""
+    for statement in statements:
+        if isinstance(statement, ast.Import):
+            yield from (alias.name for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+            yield statement.module
+            yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
+
+
+def left_behind(source: bytes, copies: Iterable[str]) -> list[str]:
+    """What a project's file takes from envassay that the copies lack."""
+    tree, homes = ast.parse(source), {name: home for home, names in envassay._HOMES.items() for name in names}
+    used = {*imported(ast.walk(tree)), *(ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Attribute))}
+    ours = [name.removeprefix("envassay.") for name in used if name.startswith("envassay.")]
+    paths = {f"envassay.{name}": path_of(f"envassay.{homes.get(name, name)}") for name in ours}
+    return sorted(name for name, path in paths.items() if path and path not in copies)

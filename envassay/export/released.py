@@ -1,0 +1,54 @@
+"""The parts of a verified release that an export is made from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from envassay.export.runtime.bundle import NamedFiles
+from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
+from envassay.manifests.learning import EpisodeList, TrainedPolicy
+from envassay.manifests.reading import read_json
+from envassay.manifests.record import file_sha256
+from envassay.manifests.release import MANIFEST, Manifest
+from envassay.manifests.request import Request
+from envassay.manifests.store import R, Store
+
+
+@dataclass(frozen=True)
+class Released:
+    id: str
+    digest: str
+    envassay_version: str
+    store: Store
+    request: Request
+    scene: Scene
+    rewards: RewardDesign
+    observations: ObservationDesign
+    episodes: EpisodeList
+    policies: dict[int, str]
+    """Digests by seed."""
+    adaptive: bool
+
+
+def read_release(folder: Path) -> Released:
+    """Every file is checked against the manifest as it is read."""
+    manifest = read_json(folder / MANIFEST, Manifest)
+    files, stated = {item.uri: item.checksum for item in manifest.evidence}, manifest.extensions.envassay
+    store = NamedFiles(folder, files)
+
+    def record(kind: type[R], scope: str = "") -> R:
+        return kind.model_validate_json(store.get(files[f"records/{kind.__name__}{scope}.json"]))
+
+    episodes = record(EpisodeList)
+    return Released(
+        id=manifest.id.removesuffix("_rl-environment"),
+        digest=file_sha256(folder / MANIFEST),
+        envassay_version=stated.envassay_version,
+        store=store,
+        request=record(Request),
+        scene=record(Scene),
+        rewards=record(RewardDesign),
+        observations=record(ObservationDesign),
+        episodes=episodes,
+        policies={seed: record(TrainedPolicy, f".{seed}").policy for seed in episodes.seeds},
+        adaptive=stated.adaptation_mode == "adaptive",
+    )

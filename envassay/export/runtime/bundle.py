@@ -1,0 +1,83 @@
+"""A package's data files, as the environment that they describe."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from re import sub
+
+import torch
+from safetensors.torch import load
+
+from envassay.learning.curricula import Static
+from envassay.manifests.export import EXPORTED_TASK, ExportedTask
+from envassay.manifests.record import sha256
+from envassay.manifests.store import Store, StoreError
+from envassay.mdp.environment import Environment
+from envassay.mdp.resets import OracleStarts
+from envassay.sim.backend import Sim
+from envassay.tasks.blueprint import Blueprint
+
+
+class NamedFiles(Store):
+    """A store whose objects lie under readable names, as in a release or a package."""
+
+    def __init__(self, root: Path, files: Mapping[str, str]) -> None:
+        self.root, self.paths = root, {digest: path for path, digest in files.items()}
+
+    def get(self, digest: str) -> bytes:
+        path = self.root / self.paths[digest]
+        if not path.is_file() or sha256(data := path.read_bytes()) != digest:
+            raise StoreError(f"{path} is missing or has changed since it was written")
+        return data
+
+
+class Bundle:
+    def __init__(self, task: ExportedTask, store: Store) -> None:
+        self.task, self.store = task, store
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        threads = torch.get_num_threads()
+        blueprint = Blueprint(self.store, self.task.scene, "mujoco-warp", self.task.training.gamma)
+        torch.set_num_threads(threads)  # a blueprint pins one, but the process is the framework's
+        return blueprint
+
+    def part(self, name: str) -> str:
+        """The MJCF of `robot`, `object` or `table` alone."""
+        return self.store.get(self.task.files[f"scene/{name}.xml"]).decode()
+
+    def environment(self, sim: Sim) -> Environment:
+        terms = self.blueprint.rewards(self.task.rewards), self.blueprint.observations(self.task.observations)
+        env = self.blueprint.on(sim, *terms)
+        env.auto_reset = False
+        return env
+
+    def start_training(self, env: Environment) -> Static | None:
+        """Gives `env` the starts that the release trained from, and returns the curriculum that steers them."""
+        share = self.task.training.grasp_starts
+        if self.task.oracle_starts:
+            states = load(self.store.get(self.task.oracle_starts))
+            env.resets.starts = OracleStarts(share, {name: value.to(env.device) for name, value in states.items()})
+        return Static(env, self.task.curriculum, share) if self.task.curriculum.tier == "static" else None
+
+
+@cache
+def open_bundle(folder: Path) -> Bundle:
+    task = ExportedTask.model_validate_json((folder / EXPORTED_TASK).read_bytes())
+    return Bundle(task, NamedFiles(folder, task.files))
+
+
+def packaged() -> Bundle:
+    """That of the package into which this module was copied."""
+    return open_bundle(Path(__file__).parents[3])
+
+
+def identifiers(names: Iterable[str]) -> list[str]:
+    """Distinct and plain, because the frameworks turn a term's name into options, templates and paths."""
+    plain: list[str] = []
+    for name in names:
+        word = sub(r"^(?![A-Za-z])", "term_", sub(r"[^A-Za-z0-9]+", "_", name).strip("_"))
+        while word in plain:
+            word += "_again"
+        plain.append(word)
+    return plain

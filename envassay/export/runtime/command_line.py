@@ -1,0 +1,114 @@
+"""`python -m PACKAGE smoke | evaluate | record`. Training is the framework's own command."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from contextlib import redirect_stdout
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+
+from envassay.export.runtime.bundle import packaged
+from envassay.export.runtime.checkpoints import read_policy
+from envassay.export.runtime.description import describe, differences
+from envassay.export.runtime.places import NotTheScene, own_places
+from envassay.export.runtime.trials import Trials
+from envassay.manifests.errors import InputError
+from envassay.manifests.export import FrameworkRun
+from envassay.manifests.store import StoreError
+from envassay.stats.aggregate import iqm
+from envassay.stats.bootstrap import iqm_interval
+
+MODEL, TRACE, RUN, REFUSAL = "model.safetensors", "trace.safetensors", "run.json", "refusal.txt"
+SMOKE_FRAMES, PROGRESS = 50, "[progress] "
+
+
+def main(framework: Any) -> None:
+    """`framework` is the module that configures the task for it."""
+    arguments = _parser().parse_args()
+    if arguments.worlds < 1:
+        _fail("--worlds should be at least 1", 2)
+    try:
+        own = [read_policy(path) for path in getattr(arguments, "policy", None) or ()]
+        recording = arguments.command == "record"
+        # The frameworks print tables as they start; standard output is kept for the result.
+        with redirect_stdout(sys.stderr), framework.opened(arguments.worlds, arguments.device, not recording) as env:
+            trials = Trials(env, framework.POLICY_GROUP)
+            if recording:
+                record(trials, arguments.folder, {name: version(name) for name in framework.PACKAGES})
+                return
+            if arguments.command == "smoke":
+                result = {"frames": 2 * SMOKE_FRAMES, "episodes_ended": trials.smoke(SMOKE_FRAMES)}
+            else:
+                result = _evaluate(trials, own)
+            flags = trials.inner.health().flags
+    except NotTheScene as error:
+        if arguments.command == "record":
+            (arguments.folder / REFUSAL).write_text(str(error), encoding="utf-8")
+            return
+        _fail(str(error), 1)
+    except (InputError, StoreError) as error:
+        _fail(str(error), 2)
+    print(json.dumps({"format_version": 1, **result, "flags": flags}))
+    sys.exit(bool(flags))
+
+
+def record(trials: Trials, folder: Path, versions: dict[str, str]) -> None:
+    """What `envassay export --check-with` compares. A model that differs is not worth stepping."""
+    bundle, description, scene = trials.bundle, trials.task.description, trials.task.sim.model
+    save_file({name: torch.from_numpy(rows).contiguous() for name, rows in description.items()}, folder / MODEL)
+    if any(differences(describe(scene, own_places(scene), scene), description, scene)):
+        return
+    _say("tracing training episodes")
+    save_file(trials.trace(), folder / TRACE)
+    _say("running the oracle on the held-out episodes")
+    oracle, policies = trials.evaluate(trials.oracle()), {}
+    for seed, digest in bundle.task.policies.items():
+        _say(f"running the policy of seed {seed}")
+        policies[seed] = trials.evaluate(trials.policy(bundle.store.get(digest)))
+    device, health = trials.inner.device.type, trials.inner.health()
+    run = FrameworkRun(versions=versions, device=device, health=health, oracle=oracle, policies=policies)
+    (folder / RUN).write_bytes(run.to_bytes())
+
+
+def _evaluate(trials: Trials, own: list[bytes]) -> dict[str, Any]:
+    listed, released = trials.bundle.task.episodes, map(trials.bundle.store.get, trials.bundle.task.policies.values())
+    try:
+        actors = [trials.policy(exported) for exported in own or released]
+    except ValueError as error:
+        raise InputError("--policy", None, str(error)) from None
+    runs = [trials.evaluate(actor) for actor in actors]
+    rates = (np.array(runs) == "success").reshape(len(runs), len(listed.variants), -1).mean(axis=2)
+    # One policy has no spread between runs, and its interval would be a point.
+    interval = iqm_interval(rates, resamples=listed.resamples) if len(runs) > 1 else None
+    return {"iqm": iqm(rates), "interval": interval, "outcomes": [Counter(run) for run in runs]}
+
+
+def _parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("--worlds", type=int, default=64)
+    shared.add_argument("--device", default="cuda:0" if torch.cuda.is_available() else "cpu")
+    parser = argparse.ArgumentParser(prog=f"python -m {packaged().task.package}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("smoke", parents=[shared], help="step with zero actions and then random ones")
+    evaluate = commands.add_parser("evaluate", parents=[shared], help="run policies on the held-out episodes")
+    evaluate.add_argument(
+        "--policy", type=Path, action="append", help="a checkpoint; by default the release's policies"
+    )
+    recording = commands.add_parser("record", parents=[shared], help="write what `envassay export --check-with` reads")
+    recording.add_argument("folder", type=Path)
+    return parser
+
+
+def _say(message: str) -> None:
+    print(PROGRESS + message, file=sys.stderr, flush=True)
+
+
+def _fail(message: str, code: int) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(code)

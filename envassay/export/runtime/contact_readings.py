@@ -1,0 +1,56 @@
+"""The released scene's contact sensors, worked out from an engine's contacts, for a model that has none."""
+
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from envassay.assets import names
+
+_KINDS, _SENSORS = mujoco.mjtObj, mujoco.mjtSensor
+
+
+class Contacts(NamedTuple):
+    """A row for each place in the engine's buffer, of which only the `active` hold a contact."""
+
+    active: Tensor
+    world: Tensor
+    geoms: Tensor
+    distance: Tensor
+    force: Tensor
+    """In the world frame, of the first geom on the second."""
+
+
+class ContactReadings:
+    """Each pair's number of contacts and net force, and the deepest overlap."""
+
+    def __init__(self, scene: mujoco.MjModel, geoms: np.ndarray, host_geoms: int, device: torch.device) -> None:
+        pairs = np.flatnonzero((scene.sensor_type == _SENSORS.mjSENS_CONTACT) & (scene.sensor_objid >= 0))
+        sides = np.zeros((2, host_geoms, len(pairs)), np.float32)
+        for column, sensor in enumerate(pairs):
+            sides[0, geoms, column] = _members(scene, scene.sensor_objtype[sensor], scene.sensor_objid[sensor])
+            sides[1, geoms, column] = _members(scene, scene.sensor_reftype[sensor], scene.sensor_refid[sensor])
+        self.first, self.second = torch.tensor(sides, device=device)
+        self.columns = torch.tensor(scene.sensor_adr[pairs, None] + np.arange(4), device=device).flatten()
+        self.deepest = int(scene.sensor(names.PENETRATION).adr[0])
+
+    def fill(self, readings: Tensor, contacts: Contacts) -> None:
+        active, world = contacts.active, (contacts.world * contacts.active).long()
+        one, other = (contacts.geoms * active[:, None]).long().T
+        sign = (self.first[one] * self.second[other] - self.first[other] * self.second[one]) * active[:, None]
+        force = torch.where(active[:, None], contacts.force, 0)
+        each = torch.cat([sign.abs()[..., None], sign[..., None] * force[:, None]], -1).flatten(1)
+        readings[:, self.columns] = readings.new_zeros(len(readings), each.shape[1]).index_add(0, world, each)
+        zeros, distance = readings.new_zeros(len(readings)), torch.where(active, contacts.distance, 0)
+        readings[:, self.deepest] = zeros.index_add(0, world, active.float())
+        readings[:, self.deepest + 1] = zeros.scatter_reduce(0, world, distance, "amin")
+
+
+def _members(scene: mujoco.MjModel, kind: int, index: int) -> np.ndarray:
+    """The sensors name a geom, a body, or the tree of a body at the top."""
+    if kind == _KINDS.mjOBJ_GEOM:
+        return np.arange(scene.ngeom) == index
+    owners = scene.body_rootid[scene.geom_bodyid] if kind == _KINDS.mjOBJ_XBODY else scene.geom_bodyid
+    return np.array(owners == index)

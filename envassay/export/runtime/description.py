@@ -1,0 +1,125 @@
+"""A compiled model as arrays that depend only on its physics, so that two frameworks' models can be compared."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import mujoco
+import numpy as np
+
+from envassay.export.runtime.places import Places
+
+Description = dict[str, np.ndarray]
+"""By "kind: property", a row for each of the scene's elements of that kind."""
+
+TOLERANCE = 1e-4
+"""Of a row's largest number. MJCF is written with six digits, and the frameworks hold single precision."""
+UNLIMITED = 1e6
+DIRECTIONS = np.array([way for way in product((-1.0, 0.0, 1.0), repeat=3) if any(way)])
+PLAIN = {
+    "body": ("mass", "gravcomp"),
+    "jnt": ("type", "stiffness", "margin", "actgravcomp"),
+    "dof": ("armature", "damping", "frictionloss"),
+    "geom": ("friction", "condim", "priority", "solmix", "solref", "solimp", "margin", "gap"),
+    "actuator": ("gainprm", "biasprm", "gaintype", "biastype", "dyntype"),
+}
+_SHAPES = mujoco.mjtGeom
+
+
+def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> Description:
+    """`model` in the order of `scene`, with its joints moved apart so that every axis and offset shows."""
+    data, pose = mujoco.MjData(model), scene.qpos0 + 0.3 * np.cos(np.arange(scene.nq))
+    data.qpos[places["qpos"]], data.mocap_pos[places["mocap"]], data.mocap_quat[places["mocap"]] = pose, 0.5, 0.5
+    mujoco.mj_kinematics(model, data)
+    bodies, joints, actuators = places["body"], places["joint"], places["actuator"]
+    found = {
+        f"{kind}: {name}": getattr(model, f"{prefix}_{name}")[places[kind]]
+        for prefix, names in PLAIN.items()
+        for kind in [prefix.replace("jnt", "joint")]
+        for name in names
+    }
+    axes, limited = data.ximat[bodies].reshape(-1, 3, 3), model.jnt_limited[joints, None]
+    found |= {
+        "body: pose": np.hstack([data.xpos, data.xmat, data.xipos])[bodies],
+        "body: inertia": axes * model.body_inertia[bodies, None] @ axes.transpose(0, 2, 1),
+        "joint: range": _ends(model.jnt_limited, model.jnt_range)[joints],
+        "joint: limit's solref": model.jnt_solref[joints] * limited,
+        "joint: limit's solimp": model.jnt_solimp[joints] * limited,
+        "joint: spring": (model.jnt_stiffness * model.qpos_spring[model.jnt_qposadr])[joints],
+        "joint: effort limit": _ends(model.jnt_actfrclimited, model.jnt_actfrcrange)[joints],
+        "actuator: force limit": _ends(model.actuator_forcelimited, model.actuator_forcerange)[actuators],
+        "actuator: control limit": _ends(model.actuator_ctrllimited, model.actuator_ctrlrange)[actuators],
+        "geom: shape": np.array([_extent(model, data, geom) for geom in places["geom"]]),
+        "geom: collision partners": _colliding(model)[np.ix_(places["geom"], places["geom"])],
+        "model: number of colliders": [np.count_nonzero(_colliding(model).any(1))],
+        "model: equalities": [_equalities(model, places)],
+        "model: explicit pairs": [np.sort(np.hstack([model.pair_friction[:, 0], model.pair_dim]))],
+        "model: tendons": [np.sort(np.hstack([model.tendon_stiffness, model.tendon_damping, model.tendon_limited]))],
+        "model: gravity": [model.opt.gravity],
+        "model: friction cone": [[model.opt.cone, model.opt.impratio]],
+        "model: disabled features": [model.opt.disableflags],
+    }
+    return {name: np.array(rows, dtype=float).reshape(len(rows), -1) for name, rows in found.items()}
+
+
+def differences(released: Description, compiled: Description, scene: mujoco.MjModel) -> Iterator[str]:
+    for name, wanted in released.items():
+        kind, _, what = name.partition(": ")
+        if name not in compiled or compiled[name].shape != wanted.shape:
+            yield f"The framework's model has other {what} than the release."
+            continue
+        allowed = TOLERANCE * np.abs(wanted).max(1, keepdims=True, initial=0) + 1e-10
+        rows, columns = np.nonzero(~(np.abs(compiled[name] - wanted) <= allowed))
+        if len(rows):
+            row, column, others = rows[0], columns[0], len(set(rows)) - 1
+            owner = scene.joint(scene.dof_jntid[row]) if kind == "dof" else None
+            label = "the model" if kind == "model" else (owner or getattr(scene, kind)(row)).name
+            values = f"{compiled[name][row, column]:.6g} in the framework and {wanted[row, column]:.6g} in the release"
+            yield f"The {what} of {label}{f' and {others} more' * bool(others)} differs: {values}."
+
+
+def _ends(limited: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    return np.where(limited[:, None], ends.clip(-UNLIMITED, UNLIMITED), (-UNLIMITED, UNLIMITED))
+
+
+def _extent(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray:
+    """How far it reaches in each direction, which is the same however a mesh was centred or a box turned."""
+    kind, size, turn = model.geom_type[geom], model.geom_size[geom], data.geom_xmat[geom].reshape(3, 3)
+    local = DIRECTIONS @ turn
+    if kind == _SHAPES.mjGEOM_PLANE:
+        return local[:, 2] + turn[:, 2] @ data.geom_xpos[geom]
+    if kind == _SHAPES.mjGEOM_MESH:
+        mesh = model.geom_dataid[geom]
+        reach = (local @ model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].T).max(1)
+    elif kind == _SHAPES.mjGEOM_BOX:
+        reach = np.abs(local) @ size
+    elif kind == _SHAPES.mjGEOM_ELLIPSOID:
+        reach = np.linalg.norm(local * size, axis=1)
+    else:
+        rounded = local[:, :2] if kind == _SHAPES.mjGEOM_CYLINDER else local
+        reach = size[0] * np.linalg.norm(rounded, axis=1)
+        reach += size[1] * np.abs(local[:, 2]) * (kind != _SHAPES.mjGEOM_SPHERE)
+    return DIRECTIONS @ data.geom_xpos[geom] + reach
+
+
+def _colliding(model: mujoco.MjModel) -> np.ndarray:
+    """(geoms, geoms), by MuJoCo's filters. Bodies that no joint moves count as the world."""
+    mover = np.where(model.body_dofnum[model.body_weldid] > 0, model.body_weldid, 0)
+    parent = mover[model.body_parentid[mover]]
+    bodies = (mover[:, None] != mover) & ~((parent[:, None] == mover) & (mover > 0))
+    bodies[model.exclude_signature >> 16, model.exclude_signature & 0xFFFF] = False
+    masks = (model.geom_contype[:, None] & model.geom_conaffinity) != 0
+    pairs: np.ndarray = (masks | masks.T) & (bodies & bodies.T)[np.ix_(model.geom_bodyid, model.geom_bodyid)]
+    pairs[model.pair_geom1, model.pair_geom2] = pairs[model.pair_geom2, model.pair_geom1] = True
+    return pairs
+
+
+def _equalities(model: mujoco.MjModel, places: Places) -> np.ndarray:
+    rows = []
+    for index, kind in enumerate(model.eq_type):
+        between = places["joint" if kind == mujoco.mjtEq.mjEQ_JOINT else "body"].tolist()
+        ends = [
+            between.index(end) if end in between else -1 for end in (model.eq_obj1id[index], model.eq_obj2id[index])
+        ]
+        settings = (*model.eq_data[index, :5], *model.eq_solref[index], *model.eq_solimp[index])
+        rows.append((kind, *ends, model.eq_active0[index], *settings))
+    return np.array(sorted(rows), dtype=float).ravel()

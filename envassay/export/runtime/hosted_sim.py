@@ -1,0 +1,143 @@
+"""A framework's physics behind envassay's `Sim`, in the order of the released scene.
+
+The frameworks' MuJoCo has no `discrete` integrator. In its place each of the release's physics steps is cut into
+`substeps` of `implicitfast`, with two corrections:
+- `discrete` takes a servo's spring at the end of the step, so a target is moved back by the way still to go.
+- Its force is the mean over the step, so readings are averaged over the substeps.
+"""
+
+from typing import Protocol
+
+import mujoco
+import torch
+from torch import Tensor
+
+from envassay.export.runtime.places import Places, moments
+from envassay.sim.backend import Hits, Inputs, Stepped, select
+from envassay.terms.rotations import multiply, rotate
+
+MAX_ACCELERATION = 1e10
+"""Where MuJoCo itself gives a world up."""
+KINDS = {
+    **dict.fromkeys(("xpos", "xquat", "xipos", "cvel"), "body"),
+    **dict.fromkeys(("xaxis", "xanchor"), "joint"),
+    **dict.fromkeys(("qvel", "qfrc_actuator"), "dof"),
+    "ctrl": "actuator",
+    "subtree_com": "root",
+}
+"""For the fields whose name does not begin with their kind."""
+
+
+class Engine(Protocol):
+    """A framework's simulation. Arrays are live, have MuJoCo's names, and are in the framework's own order."""
+
+    model: mujoco.MjModel
+    places: Places
+    worlds: int
+    device: torch.device
+
+    def data(self, field: str) -> Tensor: ...
+
+    def parameter(self, field: str) -> Tensor: ...
+
+    def written(self, field: str) -> None:
+        """Called after writing to either."""
+
+    def sensors(self) -> Tensor:
+        """The released scene's readings, as of the last step or forward pass."""
+
+    def clear(self, mask: Tensor) -> None: ...
+
+    def update_constants(self) -> None: ...
+
+    def forward(self) -> None: ...
+
+    def rays(self, origins: Tensor, directions: Tensor) -> Hits: ...
+
+    def faults(self) -> dict[str, int]: ...
+
+
+class HostedSim:
+    def __init__(self, model: mujoco.MjModel, engine: Engine, substeps: int) -> None:
+        self.model, self.engine, self.substeps = model, engine, substeps
+        self.worlds, self.device = engine.worlds, engine.device
+
+        def tensor(values: object) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+        places = engine.places | {"root": engine.model.body_rootid[engine.places["body"]]}
+        self._places = {kind: tensor(indices).long() for kind, indices in places.items()}
+        self._sites = self._places["body"][tensor(model.site_bodyid).long()]
+        self._site_pos, self._site_quat = tensor(model.site_pos), tensor(model.site_quat)
+        springs = model.actuator_biasprm[:, 1:2] != 0
+        self._travel = tensor(moments(model) * springs * model.opt.timestep / substeps).T
+        self._geoms = torch.full((engine.model.ngeom + 1,), -1, device=self.device)
+        self._geoms[self._places["geom"]] = torch.arange(model.ngeom, device=self.device)
+        self._diverged = torch.zeros((), dtype=torch.long, device=self.device)
+
+    def read(self, field: str) -> Tensor:
+        if field == "sensordata":
+            return self.engine.sensors()
+        if field.startswith("site_"):
+            position, turn = (self.engine.data(name)[:, self._sites].float() for name in ("xpos", "xquat"))
+            return position + rotate(turn, self._site_pos) if field == "site_xpos" else multiply(turn, self._site_quat)
+        return self.engine.data(field)[:, self._columns(field)].float()
+
+    def write(self, field: str, values: Tensor, mask: Tensor | None = None) -> None:
+        self._put(self.engine.data(field), field, values, mask)
+
+    def parameter(self, field: str) -> Tensor:
+        return self.engine.parameter(field)[:, self._columns(field)].float()
+
+    def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None:
+        self._put(self.engine.parameter(field), field, values, mask)
+
+    def update_constants(self, mask: Tensor) -> None:
+        self.engine.update_constants()
+
+    def clear(self, mask: Tensor) -> None:
+        self.engine.clear(mask)
+
+    def forward(self, mask: Tensor | None = None) -> None:
+        self.engine.forward()
+
+    def step(self, substeps: int, needed: Tensor | None = None, inputs: Inputs | None = None) -> Stepped:
+        raise RuntimeError("the framework steps the physics: call its environment's step")
+
+    def begin(self, ctrl: Tensor) -> None:
+        """(worlds, the release's physics steps, actuators). `before_substep` and `end` follow."""
+        self._ctrl, self._taken, self._readings = ctrl, 0, list[Tensor]()
+
+    def before_substep(self) -> None:
+        if self._taken:
+            self._readings.append(self.engine.sensors())
+        step, part = divmod(self._taken, self.substeps)
+        if step >= self._ctrl.shape[1]:
+            raise RuntimeError(f"the task's decimation must stay {self._ctrl.shape[1] * self.substeps}")
+        self.write("ctrl", self._ctrl[:, step] - (self.substeps - part) * self.read("qvel") @ self._travel)
+        self._taken += 1
+
+    def end(self) -> Stepped:
+        if self._taken != self._ctrl.shape[1] * self.substeps:
+            raise RuntimeError(f"the task's decimation must stay {self._ctrl.shape[1] * self.substeps}")
+        means = torch.stack([*self._readings, self.engine.sensors()], 1).unflatten(1, (-1, self.substeps)).mean(2)
+        self.write("ctrl", self._ctrl[:, -1])
+        self.forward()
+        diverged = ~(self.engine.data("qacc").abs() < MAX_ACCELERATION).all(-1)
+        self._diverged = self._diverged + diverged.sum()
+        return Stepped(diverged, torch.cat([means, self.engine.sensors()[:, None]], 1))
+
+    def rays(self, origins: Tensor, directions: Tensor) -> Hits:
+        hits = self.engine.rays(origins, directions)
+        return hits._replace(geom=self._geoms[hits.geom])
+
+    def faults(self) -> dict[str, int]:
+        return self.engine.faults() | ({"diverged": int(self._diverged)} if self._diverged else {})
+
+    def _columns(self, field: str) -> Tensor:
+        return self._places[KINDS.get(field) or field.partition("_")[0]]
+
+    def _put(self, target: Tensor, field: str, values: Tensor, mask: Tensor | None) -> None:
+        columns, values = self._columns(field), values.to(target.dtype)
+        target[:, columns] = values if mask is None else select(mask, values, target[:, columns])
+        self.engine.written(field)

@@ -1,0 +1,68 @@
+"""The released scene as Isaac Lab's assets `robot`, `object` and `table`, converted to USD as they are spawned."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import mujoco
+from isaaclab.assets import ArticulationCfg, AssetBaseCfg, RigidObjectCfg
+from isaaclab.scene import InteractiveSceneCfg
+from isaaclab.sim import SimulationCfg, UsdFileCfg
+from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
+
+from envassay.export.runtime.bundle import Bundle, packaged
+from envassay.sim.backend import CONSTRAINTS_PER_WORLD, CONTACTS_PER_WORLD
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    """The stage refers to its files for as long as the process lives."""
+    return tempfile.TemporaryDirectory(prefix="envassay-usd-")
+
+
+def spawn_part(prim_path: str, cfg: UsdFileCfg, *arguments: Any, **options: Any) -> Any:
+    # These load USD, which must wait until the simulator is launched.
+    from isaaclab.sim import spawn_from_usd
+    from mujoco_usd_converter import Converter
+
+    folder = Path(tempfile.mkdtemp(dir=_scratch().name))
+    # Newton itself makes a fixed root movable; a mocap body would become a free one that is held still.
+    (folder / "part.xml").write_text(packaged().part(cfg.usd_path).replace(' mocap="true"', ""), encoding="utf-8")
+    usd = Converter(scene=False).convert(str(folder / "part.xml"), str(folder / "usd"))
+    return spawn_from_usd(prim_path, cfg.replace(usd_path=usd.path), *arguments, **options)
+
+
+def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
+    def asset(kind: Any, part: str, **settings: Any) -> Any:
+        return kind(prim_path=f"{{ENV_REGEX_NS}}/{part}", spawn=UsdFileCfg(func=spawn_part, usd_path=part), **settings)
+
+    def articulation(part: str) -> Any:
+        """Without actuators of Isaac Lab's, the scene's own servos drive it."""
+        return asset(ArticulationCfg, part, actuators={}, init_state=ArticulationCfg.InitialStateCfg(joint_pos={}))
+
+    # Newton keeps worlds apart by itself, and the terms expect the robot's base at the origin.
+    cfg = InteractiveSceneCfg(num_envs=bundle.task.worlds, env_spacing=0.0)
+    cfg.table, cfg.robot = asset(AssetBaseCfg, "table"), articulation("robot")
+    cfg.object = (
+        asset(RigidObjectCfg, "object") if bundle.task.scene.plan.setting == "table" else articulation("object")
+    )
+    return cfg
+
+
+def simulation_cfg(bundle: Bundle) -> SimulationCfg:
+    option, task = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option, bundle.task
+    solver = MJWarpSolverCfg(
+        nconmax=CONTACTS_PER_WORLD,
+        njmax=CONSTRAINTS_PER_WORLD,
+        integrator="implicitfast",
+        cone="elliptic",
+        enable_multiccd=True,
+        **{name: getattr(option, name) for name in ("impratio", "iterations", "ls_iterations", "tolerance")},
+    )
+    return SimulationCfg(
+        dt=option.timestep / task.substeps,
+        render_interval=task.scene.design.timing.decimation * task.substeps,
+        use_newton_actuators=False,  # with them one call runs every substep, and the controls change at each
+        physics=NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0)),
+    )

@@ -1,0 +1,15 @@
+"""The release's PPO settings, for a framework's own trainer."""
+
+from envassay.manifests.export import ExportedTask
+from envassay.manifests.strategies import Ppo
+
+MINI_BATCHES, INITIAL_LOG_STD = 4, -0.7
+"""As in envassay's own PPO, whose modules need skrl and so are not copied."""
+
+
+def of(task: ExportedTask) -> Ppo:
+    return Ppo.model_validate(task.training.parameters)
+
+
+def iterations(task: ExportedTask) -> int:
+    return max(1, task.training.steps // (task.worlds * of(task).rollout))

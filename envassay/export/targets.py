@@ -1,0 +1,83 @@
+"""Each framework: what a package needs of it, its commands, and what it cannot express."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from envassay.export.released import Released
+from envassay.manifests.distribution import named
+from envassay.manifests.export import ExportContract, ExportedTask, Target
+from envassay.manifests.record import canonical_json, sha256
+
+
+class Framework(NamedTuple):
+    title: str
+    requires: tuple[str, ...]
+    """The framework first."""
+    runtime: str
+    other_runtimes: tuple[str, ...] = ()
+
+
+FRAMEWORKS: dict[Target, Framework] = {
+    "mjlab": Framework("mjlab", ("mjlab>=1.6.1,<1.7",), "mjlab/mujoco-warp"),
+    "isaaclab": Framework(
+        "Isaac Lab",
+        ("isaaclab[skrl]>=3.0,<3.1", "mujoco-usd-converter==0.6.1", "hydra-core>=1.3"),
+        "isaaclab/newton-mujoco-warp",
+        ("isaaclab/physx",),
+    ),
+}
+
+
+def inexpressible(released: Released, target: Target) -> Iterator[str]:
+    """Each as the request's field and the reason."""
+    request, scene, title = released.request, released.scene, FRAMEWORKS[target].title
+    if request.training.strategy != "rl:ppo":
+        yield f"training.strategy: {title}'s trainer has no {request.training.strategy} like envassay's; use rl:ppo"
+    if request.curriculum.replays:
+        yield f"curriculum.tier: {request.curriculum.tier} needs envassay's own training loop; use static or none"
+    if released.adaptive:
+        yield f"adaptation: {title}'s trainer cannot train the adaptive policy's encoder; use robust"
+    if named(scene.axes, "scale"):
+        yield "randomisation.scale: an exported scene holds the asset in one size only"
+
+
+def differences(task: ExportedTask) -> list[str]:
+    dt, title = task.scene.design.timing.dt, FRAMEWORKS[task.target].title
+    return [
+        f"{title}'s MuJoCo has no `discrete` integrator. Each physics step of {dt:g} s is {task.substeps} of "
+        "`implicitfast`, with the servos' targets corrected and the sensors averaged to match.",
+        f"{title}'s trainer runs for all of training.steps. It neither stops early nor withdraws exploration noise.",
+        f"At a time-out {title}'s trainer bootstraps from the observation before or after the final one.",
+    ]
+
+
+def contracts(task: ExportedTask) -> dict[str, ExportContract]:
+    own = f"the environment that holds {FRAMEWORKS[task.target].title} and this package"
+
+    def contract(*argv: object, runs_in: str = own, note: str = "") -> ExportContract:
+        words = tuple(map(str, argv))
+        return ExportContract(argv=words, argv_digest=sha256(canonical_json(words)), runs_in=runs_in, note=note)
+
+    commands = {"smoke": contract("python", "-m", task.package, "smoke")}
+    for seed in task.seeds:
+        if task.target == "mjlab":
+            train = contract("train", task.task_id, "--agent.seed", seed)
+        else:
+            train = contract("isaaclab", "train", "--rl_library", "skrl", "--task", task.task_id, "--seed", seed)
+        commands[f"train-seed-{seed}"] = train
+    commands["evaluate"] = contract("python", "-m", task.package, "evaluate")
+    if task.target == "isaaclab":
+        commands["arena-zero-action"] = contract(
+            *(
+                "python",
+                "isaaclab_arena/evaluation/policy_runner.py",
+                "--policy_type",
+                "zero_action",
+                "--num_steps",
+                50,
+            ),
+            *("--external_environment_class_path", f"{task.package}.arena:Environment", task.package),
+            runs_in="a checkout of Isaac Lab Arena, with this package installed",
+            note="Not run, by an export or by its check: Arena needs Isaac Sim and a GPU.",
+        )
+    return commands

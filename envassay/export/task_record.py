@@ -1,0 +1,74 @@
+"""A release as the data files of a package. The environment is built once here, so that its errors come at export."""
+
+import re
+
+from safetensors.torch import save
+
+from envassay.export.portable import portable_files
+from envassay.export.released import Released
+from envassay.manifests.design import PolicyOracle
+from envassay.manifests.export import EXPORTED_TASK, ExportedTask, Target
+from envassay.manifests.record import sha256
+from envassay.sim.backend import open_sim
+from envassay.tasks.blueprint import Blueprint
+from envassay.tasks.oracle_starts import CELLS, record_starts
+
+STARTS = "oracle-starts.safetensors"
+
+
+def name_words(name: str) -> list[str]:
+    words = re.findall(r"[a-z0-9]+", name.lower()[:60])
+    return words if words and words[0][0].isalpha() else ["task", *words]
+
+
+def data_files(released: Released, target: Target, substeps: int) -> tuple[ExportedTask, dict[str, bytes], set[str]]:
+    """Also the project's files that its terms loaded."""
+    request, scene, store = released.request, released.scene, released.store
+    # Terms are told the framework's backend, so one that cannot run there says so now.
+    blueprint = Blueprint(store, scene, "mujoco-warp", request.training.gamma)
+    rewards, observations = blueprint.rewards(released.rewards), blueprint.observations(released.observations)
+    env = blueprint.on(open_sim("mujoco", blueprint.layout.model, CELLS), rewards, observations)
+    oracle = blueprint.oracle(env)
+    env.reset(0)
+    env.step(oracle(env.state))
+
+    oracle_design = scene.design.oracle if isinstance(scene.design.oracle, PolicyOracle) else None
+    code = scene.design.code | released.rewards.code | released.observations.code
+    cited = {f"project/{path}": digest for path, digest in code.items()}
+    cited |= {f"policies/seed-{seed}.safetensors": digest for seed, digest in released.policies.items()}
+    if oracle_design:
+        cited |= {f"project/{path}": digest for path, digest in oracle_design.observations.code.items()}
+        cited["policies/oracle.safetensors"] = oracle_design.policy
+    files = portable_files(blueprint.mjcf) | {path: store.get(digest) for path, digest in cited.items()}
+    schedule = request.curriculum.schedule if request.curriculum.tier == "static" else ()
+    if request.training.grasp_starts or any(phase.grasp_starts for phase in schedule):
+        states = record_starts(env, oracle, share=0).states
+        files[STARTS] = save({name: values.contiguous() for name, values in states.items()})
+
+    words, digests = name_words(request.name), {path: sha256(data) for path, data in sorted(files.items())}
+    task = ExportedTask(
+        target=target,
+        task_id=f"Envassay-{'-'.join(map(str.capitalize, words))}-v{request.version}",
+        package="_".join([*words, target]),
+        substeps=substeps,
+        worlds=request.runtime.worlds,
+        seeds=request.runtime.seeds,
+        wandb_project=request.wandb.project,
+        scene=scene.model_copy(update={"mjcf": digests["scene/scene.xml"]}),
+        rewards=released.rewards,
+        observations=released.observations,
+        training=request.training,
+        curriculum=request.curriculum,
+        episodes=released.episodes,
+        max_penetration=request.thresholds.max_penetration,
+        reward_weights={name: term.weight for name, term in rewards.declared.items()},
+        channels={
+            group: [(name, size) for (own, name), size in observations.sizes.items() if group in (own, "critic")]
+            for group in ("policy", "critic")
+        },
+        failures=env.failures,
+        policies=released.policies,
+        oracle_starts=digests.get(STARTS),
+        files=digests,
+    )
+    return task, files | {EXPORTED_TASK: task.to_bytes()}, {path for term in env.terms for path in term.loaded_files}

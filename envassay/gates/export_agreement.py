@@ -1,0 +1,70 @@
+"""An exported package, in its own framework, is the environment that was released. No release holds these gates."""
+
+from collections.abc import Iterator
+
+from envassay.gates.gate import at_least, at_most, equal, expect, gate
+from envassay.manifests.export import FrameworkRun, ModelComparison, StepComparison
+from envassay.manifests.learning import EpisodeList
+from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.verdicts import Finding
+
+ROUNDING = 1e-3
+"""Single precision leaves about 1e-6 m in a pose, which a term may scale a hundredfold; this is ten times that."""
+MAX_DISAGREEMENT = 0.05
+"""Of the steps. Like the gaps, contacts and failures are judged at the 95th percentile."""
+MAX_FORCE_ERROR = 0.1
+
+CHANGED = "Undo what custom.py changes. If it changes nothing, do not train on this package; report it."
+FINER = "Export again with more --substeps, or lower runtime.dt and release again."
+
+
+@gate("export-model")
+def export_model(compared: ModelComparison) -> Iterator[Finding]:
+    yield at_least("properties", "The number of properties compared", compared.properties, 1, fix=CHANGED)
+    for difference in compared.differences:
+        yield expect(False, "model", "", "different", "the same", problem=difference, fix=CHANGED)
+
+
+@gate("export-terms")
+def export_terms(compared: StepComparison) -> Iterator[Finding]:
+    for name, error in compared.errors.items():
+        yield at_most(name, f"From the same state, the largest relative error in {name}", error, ROUNDING, fix=CHANGED)
+    ended = compared.endings.get("success", 0)
+    yield at_least("successes", "The number of successes compared", ended, 1, fix=FINER, doubtful=True)
+    ended = sum(compared.endings.values()) - ended
+    yield at_least("endings", "The number of other endings compared", ended, 1, fix=CHANGED, doubtful=True)
+
+
+@gate("export-physics")
+def export_physics(compared: StepComparison, run: FrameworkRun, limits: Thresholds) -> Iterator[Finding]:
+    for name, gap in compared.gaps.items():
+        what = f"The gap in {name} after one step (95th percentile)"
+        yield at_most("step", what, gap, limits.max_backend_gap, unit="m", fix=FINER)
+    for name, share in compared.disagreements.items():
+        yield at_most("contact", f"The share of steps that disagree on {name}", share, MAX_DISAGREEMENT, fix=FINER)
+    for name, error in compared.force_errors.items():
+        yield at_most("force", f"The median relative error in the force of {name}", error, MAX_FORCE_ERROR, fix=FINER)
+    flags = ", ".join(f"{name} ({count})" for name, count in run.health.flags.items()) or "none"
+    yield equal("health", "The engine's flags", flags, "none", problem=f"The engine raised: {flags}.", fix=FINER)
+
+
+@gate("export-success")
+def export_success(run: FrameworkRun, listed: EpisodeList, limits: Thresholds) -> Iterator[Finding]:
+    import numpy as np
+
+    from envassay.stats.bootstrap import iqm_interval
+
+    counts = [len(run.oracle), *(len(run.policies.get(seed, ())) for seed in listed.seeds)]
+    yield equal("episodes", "The number of whole episode lists", counts.count(listed.size), len(counts), fix=CHANGED)
+    if set(counts) != {listed.size}:
+        return
+    rate = run.oracle.count("success") / listed.size
+    yield at_least("oracle", "The oracle's success rate", rate, limits.min_oracle_success, fix=FINER)
+    won = np.array([run.policies[seed] for seed in listed.seeds]) == "success"
+    rates = won.reshape(len(won), len(listed.variants), -1).mean(axis=2)
+    bound = iqm_interval(rates, resamples=listed.resamples)[0]
+    what = "The lower bound of the released policies' success IQM"
+    yield at_least("success-iqm", what, bound, limits.min_success_iqm, fix=FINER)
+
+
+EXPORT_GATES = (export_model, export_terms, export_physics, export_success)

@@ -1,0 +1,91 @@
+"""Exported packages in the real frameworks. `make test-peers` builds their environments and runs this."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from export_host import EVERYTHING, OWN_TERMS, unreviewed
+
+from envassay.export.checking import QUIET, check_package
+from envassay.export.destination import write_package
+from envassay.export.package import build_package
+from envassay.manifests.signers import generate_key, load_key, public_line
+
+PEERS = Path(os.environ.get("ENVASSAY_PEERS", ".peers")).resolve()
+ITERATIONS = 3
+SHORT = {
+    "mjlab": ["--gpu-ids", "None", "--env.scene.num-envs", "8", "--agent.max-iterations", str(ITERATIONS)],
+    "isaaclab": ["--device", "cpu", "--num_envs", "8", "--max_iterations", str(ITERATIONS)],
+}
+CHECKPOINT = {"mjlab": f"model_{ITERATIONS - 1}.pt", "isaaclab": f"agent_{ITERATIONS * 16}.pt"}
+
+pytestmark = [pytest.mark.peers, pytest.mark.parametrize("target", ["mjlab", "isaaclab"])]
+
+
+@pytest.fixture
+def python(target):
+    path = PEERS / target / "bin/python"
+    assert path.exists(), f"{path} is missing; run `make test-peers`"
+    return str(path)
+
+
+@pytest.fixture
+def release(name, envassay, tmp_path):
+    """It takes minutes, so it is kept beside the environments."""
+    project = PEERS / "projects" / name
+    if not list(project.glob("out/releases/*")):
+        if not project.exists():
+            envassay("init", project, "--example", name)
+        generate_key(tmp_path / "key")
+        (project / "allowed_signers").write_text(f"tests@example.com {public_line(load_key(tmp_path / 'key'))}\n")
+        envassay("run", project, expect=3)
+        envassay("approve", project, "--key", tmp_path / "key")
+    return next(project.glob("out/releases/*"))
+
+
+@pytest.mark.parametrize("name", ["pick", "open"])
+def test_an_example_passes_the_comparison(release, target, python, envassay, tmp_path):
+    out = tmp_path / "package"
+    result = envassay("export", release, "--to", target, "--out", out, "--check-with", python, "--json").json
+    assert result["status"] == "passed" and [gate["verdict"] for gate in result["gates"]] == ["pass"] * 4
+    assert result["runtimes"].get("isaaclab/physx") == ("not_checked" if target == "isaaclab" else None)
+    shutil.copyfile(result["report"], PEERS / f"{release.name}-{target}.check.json")
+
+
+@pytest.mark.parametrize("name", ["pick", "open"])
+def test_an_installed_example_trains_by_its_contract(release, target, python, envassay, tmp_path):
+    archive, site = tmp_path / "package.zip", tmp_path / "site"
+    envassay("export", release, "--to", target, "--out", archive)
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, archive], check=True)
+    shutil.unpack_archive(archive, tmp_path / "source")
+    commands = json.loads(next(tmp_path.glob("source/*/export-manifest.json")).read_text())["commands"]
+
+    def run(contract, *arguments):
+        program, *words = commands[contract]["argv"]
+        command = [Path(python).with_name(program), *words, *arguments]
+        environment = os.environ | QUIET | {"PYTHONPATH": str(site)}
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, input="")
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return done.stdout
+
+    run("train-seed-1", *SHORT[target])
+    (checkpoint,) = tmp_path.glob(f"logs/**/{CHECKPOINT[target]}")
+    if release.name.startswith("pick"):
+        assert json.loads(run("smoke", "--worlds", "4"))["episodes_ended"] >= 4
+        (outcomes,) = json.loads(run("evaluate", "--policy", checkpoint))["outcomes"]
+        assert sum(outcomes.values()) == 128 and outcomes.get("success", 0) < 64
+
+
+def test_every_kind_of_term_agrees_and_a_changed_task_does_not(target, python, edited, tmp_path):
+    released = unreviewed(edited(EVERYTHING, OWN_TERMS))
+    package = build_package(released, target, substeps=2)
+    files = write_package(package, tmp_path / "package")
+    reward = {"mjlab": 'cfg.rewards["near_by"]', "isaaclab": "cfg.rewards.near_by"}[target]
+    files[f"{package.task.package}/custom.py"] += f"\ndef customise_env(cfg):\n    {reward}.weight = 2.1\n".encode()
+    check = check_package(released, package, files, python, print)
+    assert [finding.check for gate in check.gates for finding in gate.findings] == ["reward"]
+    assert [gate.verdict for gate in check.gates] == ["pass", "fail", "pass", "pass"]
