@@ -7,11 +7,13 @@ import torch
 from mujoco.batch import Batch
 from safetensors.torch import save
 
+from envassay.drafting.documents import update_yaml
+from envassay.drafting.example import create_example
 from envassay.export.released import Released
 from envassay.export.runtime import hosted_task
 from envassay.export.runtime.entities import join_entities, locate_entities
 from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
-from envassay.manifests.learning import EpisodeList
+from envassay.manifests.learning import EpisodeList, PolicyEpisodes
 from envassay.manifests.variants import held_out_variants
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
@@ -38,12 +40,14 @@ EVERYTHING = {
         "rate": {"term": "action_rate", "weight": -0.01},
     },
     "terminations": {"too high": {"term": "mine:too_high"}},
-    "observations.policy": {
-        "offset": {"term": "grasp_offset", "noise": 0.002, "delay": 1, "every": 2},
-        "effort": {"term": "joint_effort"},
-        "depth": {"term": "depth_camera", "params": {"width": 3, "height": 3, "far": 0.5}},
-        "colour": {"term": "colour_camera", "params": {"width": 2, "height": 2}},
-        "command": {"term": "command"},
+    "observations": {
+        "policy": {
+            "offset": {"term": "grasp_offset", "noise": 0.002, "delay": 1, "every": 2},
+            "effort": {"term": "joint_effort"},
+            "depth": {"term": "depth_camera", "params": {"width": 3, "height": 3, "far": 0.5}},
+            "colour": {"term": "colour_camera", "params": {"width": 2, "height": 2}},
+            "command": {"term": "command"},
+        }
     },
     "command": {"term": "uniform", "params": {"low": [0.04], "high": [0.06]}, "resample_seconds": [1.5, 2]},
     "resets": {"joints": {"term": "joint_offset", "params": {"spread": {"waist": 0.02}}}},
@@ -63,8 +67,11 @@ EVERYTHING = {
 """A request with something of each kind that an export carries. Its policy only stands still."""
 
 
-def unreviewed(folder):
-    """What `read_release` would give, for one seed and one episode a variant."""
+def unreviewed(folder, example="pick", request=EVERYTHING):
+    """What `read_release` would give for an edited example, with one seed and one episode a variant."""
+    create_example(folder, example)
+    update_yaml(folder / "request.yaml", {"runtime.backends": ["mujoco"], **request})
+    (folder / "mine.py").write_text(OWN_TERMS)
     project = open_project(folder)
     Runner(project, InProcess()).advance(graph.BUILD)
     ledger, store = project.ledger, project.store
@@ -77,7 +84,8 @@ def unreviewed(folder):
     variants = held_out_variants(scene.axes)
     episodes = EpisodeList(variants=variants, episodes_per_variant=1, seed=7, seeds=[0], resamples=1000)
     designs = scene, ledger.require(RewardDesign), observations
-    return Released("example", "ab" * 32, "0.1.0", store, ledger.request, *designs, episodes, {0: still}, False)
+    played = PolicyEpisodes.model_construct(seed=0, policy=still, outcomes=("timeout",) * episodes.size)
+    return Released("example", "ab" * 32, "0.1.0", store, ledger.request, *designs, episodes, {0: played}, False)
 
 
 class BatchEngine:
@@ -95,7 +103,8 @@ class BatchEngine:
         join_entities(spec, bundle)
         spec.option.timestep /= bundle.task.substeps
         edit(spec)
-        self.model, self.worlds = spec.compile(), worlds
+        with warnings.catch_warnings(action="ignore"):  # about the table's empty prefix
+            self.model, self.worlds = spec.compile(), worlds
         self.places, self.readings = locate_entities(scene, self.model)
         self.batch = Batch(self.model, worlds, 1)
         fields = "xpos xquat xipos xanchor xaxis cvel subtree_com sensordata qfrc_actuator actuator_length qacc"
@@ -138,7 +147,7 @@ class BatchEngine:
 class Managers:
     """The order in which both frameworks call a task's terms."""
 
-    def __init__(self, bundle, worlds=16, edit=lambda spec: None, same_model=False):
+    def __init__(self, bundle, worlds=40, edit=lambda spec: None, same_model=False):
         self.engine, task = BatchEngine(bundle, worlds, edit), bundle.task
         self.released = hosted_task.HostedTask(bundle, self.engine, training=True, same_model=same_model)
         self.num_envs, self.common_step_counter, self.extras = worlds, 0, {}

@@ -13,10 +13,9 @@ import jsonschema
 import mujoco
 import pytest
 import torch
-from export_host import EVERYTHING, OWN_TERMS, Managers, unreviewed
+from export_host import OWN_TERMS, Managers, unreviewed
 from safetensors.torch import load_file, save_file
 
-from benchmarks.faults.harness import Case, plant
 from envassay.export.checking import find_interpreter, judge_recording
 from envassay.export.copies import SOURCE
 from envassay.export.destination import write_package
@@ -29,6 +28,7 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.export import EXPORT_MANIFEST, FrameworkRun
 from envassay.manifests.record import sha256
 from envassay.manifests.write_schemas import FOLDER as SCHEMAS
+from envassay.sim.mujoco_batch import BatchSim
 
 pytestmark = pytest.mark.xdist_group("export")
 
@@ -36,10 +36,8 @@ NAME = "task_3_b_x_b_pick_oc_env_home_mjlab"
 
 
 @pytest.fixture(scope="module")
-def released(base, tmp_path_factory):
-    folder = plant(Case("everything", request=EVERYTHING), base, tmp_path_factory.mktemp("export") / "project")
-    (folder / "mine.py").write_text(OWN_TERMS)
-    return unreviewed(folder)
+def released(tmp_path_factory):
+    return unreviewed(tmp_path_factory.mktemp("export") / "project")
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +60,7 @@ def bundle(folder):
 @pytest.fixture(scope="module")
 def recording(bundle, tmp_path_factory):
     out = tmp_path_factory.mktemp("recording")
-    command_line.record(Trials(Managers(bundle), "policy"), out, {})
+    command_line.record(Trials(Managers(bundle), "policy"), out, 1, {})
     return out
 
 
@@ -111,7 +109,7 @@ print(env.step(torch.ones(2, env.action_size)).reward_terms.tolist())
 """
     done = subprocess.run([sys.executable, "-B", "-c", script], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    env = bundle.blueprint.environment(2, bundle.blueprint.rewards(bundle.task.rewards))
+    env = bundle.environment(BatchSim(bundle.blueprint.layout.model, 2, 1))
     env.reset(3)
     paid = env.step(torch.ones(2, env.action_size)).reward_terms
     assert json.loads(done.stdout) == paid.tolist() and paid[:, 1].abs().min() > 0
@@ -202,7 +200,7 @@ def test_differences_planted_in_the_steps_are_each_found(released, bundle, recor
     folder = shutil.copytree(recording, tmp_path / "recording")
     trace, layout = load_file(folder / command_line.TRACE), bundle.blueprint.layout
     trace["reward"][5, 3] += 0.01
-    trace["truncated"][trace["truncated"].any(1).int().argmax(), 0] = False
+    trace["truncated"][trace["truncated"][:, -1].int().argmax(), -1] = False
     trace["costs"][2, 1, 0] = float("nan")
     trace["next/policy"][9, 2, 0] += 0.005
     trace["next/geom_friction"][:, 4] *= 1.01
@@ -214,12 +212,13 @@ def test_differences_planted_in_the_steps_are_each_found(released, bundle, recor
     worse = {"oracle": ("failure", *run.oracle[1:]), "health": run.health.model_copy(update={"flags": {"nefc": 1}})}
     (folder / command_line.RUN).write_bytes(run.model_copy(update=worse).to_bytes())
     limits = released.request.thresholds.model_copy(update={"min_success_iqm": 0.8})
-    strict = replace(released, request=released.request.model_copy(update={"thresholds": limits}))
+    won = {0: released.played[0].model_copy(update={"outcomes": ("success",) * 16})}
+    strict = replace(released, played=won, request=released.request.model_copy(update={"thresholds": limits}))
     check = judge_recording(strict, bundle, folder, "0" * 64)
     terms = ("reward", "truncated", "costs", "observations.policy.offset", "the randomised geom_friction")
     assert failures(check) >= {("export-terms", name) for name in terms}
     assert failures(check) >= {("export-physics", name) for name in ("step", "contact", "force", "health")}
-    assert failures(check) >= {("export-success", "oracle"), ("export-success", "success-iqm")}
+    assert failures(check) >= {("export-success", "oracle"), ("export-success", "policies")}
     assert check.runtimes == {"mjlab/mujoco-warp": "fail"}
 
 
@@ -247,7 +246,7 @@ def test_one_small_error_fails_only_its_own_comparison(released, bundle, recordi
     ],
 )
 def test_a_different_model_fails_and_does_not_start(released, bundle, tmp_path, edit, named):
-    command_line.record(Trials(Managers(bundle, 1, edit), "policy"), tmp_path, {})
+    command_line.record(Trials(Managers(bundle, 1, edit), "policy"), tmp_path, 1, {})
     model, *others = judge_recording(released, bundle, tmp_path, "0" * 64).gates
     assert model.verdict == "fail" and any(named in finding.message for finding in model.findings)
     assert {gate.verdict for gate in others} == {"not_checked"}

@@ -32,9 +32,12 @@ def export(
     substeps: Annotated[
         int, Option(min=1, max=20, metavar="N", help="The framework's physics steps in one of the release's.")
     ] = 2,
+    episodes: Annotated[
+        int, Option(min=1, metavar="N", help="Of each held-out variant, for the oracle and each policy in the check.")
+    ] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Write a release as an installable task package for mjlab or Isaac Lab."""
     from envassay.pipeline import export as exporting
 
-    finish(exporting.export(release, cast("Target", to.value), out, check_with, signers, substeps), as_json)
+    finish(exporting.export(release, cast("Target", to.value), out, check_with, signers, substeps, episodes), as_json)

@@ -20,7 +20,7 @@ from envassay.export.runtime.command_line import MODEL, PROGRESS, REFUSAL, RUN, 
 from envassay.export.targets import FRAMEWORKS
 from envassay.gates.export_agreement import EXPORT_GATES
 from envassay.manifests.errors import InputError
-from envassay.manifests.export import ExportCheck, ExportedTask, FrameworkRun, ModelComparison, Target
+from envassay.manifests.export import ExportCheck, FrameworkRun, ModelComparison, Target
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.reading import read_json
 from envassay.manifests.record import canonical_json, sha256
@@ -28,7 +28,7 @@ from envassay.manifests.store import write_atomically
 from envassay.manifests.verdicts import Verdict
 
 QUIET = {"WANDB_MODE": "disabled", "WANDB_ERROR_REPORTING": "false", "DO_NOT_TRACK": "1", "MUJOCO_GL": "disable"}
-WORLDS, LAST_LINES = 64, 12
+LAST_LINES = 12
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "not_checked", "pass")
 
 
@@ -62,15 +62,19 @@ def find_interpreter(given: str, target: Target) -> str:
 
 
 def check_package(
-    released: Released, package: Package, files: Mapping[str, bytes], python: str, say: Callable[[str], None]
+    released: Released,
+    package: Package,
+    files: Mapping[str, bytes],
+    python: str,
+    episodes: int,
+    say: Callable[[str], None],
 ) -> ExportCheck:
     """It runs a private copy of `files`, so the record is of exactly those."""
     with tempfile.TemporaryDirectory(prefix="envassay-export-") as name:
         folder = Path(name)
         for path, content in files.items():
             write_atomically(folder / path, content)
-        _record(python, package.task, folder, say)
-        say("comparing with the release")
+        _record(python, package.task.package, episodes, folder, say)
         bundle = Bundle(package.task, NamedFiles(folder / package.task.package / "generated", package.task.files))
         return judge_recording(released, bundle, folder, package_digest(files))
 
@@ -81,10 +85,12 @@ def judge_recording(released: Released, bundle: Bundle, folder: Path, digest: st
     else:
         model = compare_models(released, numpy_files.load_file(folder / MODEL))
     run = read_json(folder / RUN, FrameworkRun) if (folder / RUN).exists() else None
-    steps = run and compare_steps(released, bundle, torch_files.load_file(folder / TRACE))
+    steps = run and compare_steps(released, bundle, torch_files.load_file(folder / TRACE), run.episodes)
     ledger, framework = Ledger(), FRAMEWORKS[bundle.task.target]
-    for record in filter(None, (released.request, released.episodes, model, steps, run)):
+    for record in filter(None, (released.request, model, steps, run)):
         ledger.add(record)
+    for seed, played in released.played.items():
+        ledger.add(played, seed)
     gates = [gate.judge(ledger, None) for gate in EXPORT_GATES]
     verdict = min((result.verdict for result in gates), key=WORST_FIRST.index)
     runtimes = {framework.runtime: verdict} | dict.fromkeys(framework.other_runtimes, "not_checked")
@@ -93,13 +99,12 @@ def judge_recording(released: Released, bundle: Bundle, folder: Path, digest: st
     )
 
 
-def _record(python: str, task: ExportedTask, folder: Path, say: Callable[[str], None]) -> None:
+def _record(python: str, package: str, episodes: int, folder: Path, say: Callable[[str], None]) -> None:
     # Without this process's PYTHONPATH, which would let the package find an envassay that its users do not have.
     environment = os.environ | QUIET | {"PYTHONPATH": str(folder), "PYTHONIOENCODING": "utf-8"}
     last: deque[str] = deque(maxlen=LAST_LINES)
-    say("starting the framework; its first start compiles kernels for a few minutes")
     with subprocess.Popen(
-        [python, "-m", task.package, "record", str(folder), "--worlds", str(min(WORLDS, task.episodes.size))],
+        [python, "-m", package, "record", str(folder), "--episodes", str(episodes)],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,

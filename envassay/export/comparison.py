@@ -8,6 +8,7 @@ Resets are not copied. Both sides draw them from the same keys, so they are comp
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from envassay.export.released import Released
 from envassay.export.runtime.bundle import Bundle
 from envassay.export.runtime.description import Description, describe, differences
 from envassay.export.runtime.places import own_places
-from envassay.export.runtime.trials import TRACE_SEED, Trace
+from envassay.export.runtime.trials import Trace, begin_tracing, held_out_reset, traced_episodes
 from envassay.manifests.export import ModelComparison, StepComparison
 from envassay.mdp.environment import Environment, Observation
 from envassay.probes.agreement import QUANTITIES
@@ -36,8 +37,8 @@ def compare_models(released: Released, compiled: Description) -> ModelComparison
     return ModelComparison(properties=len(wanted), differences=tuple(differences(wanted, compiled, scene)))
 
 
-def compare_steps(released: Released, bundle: Bundle, trace: Trace) -> StepComparison:
-    replay = _Replay(released, bundle, trace)
+def compare_steps(released: Released, bundle: Bundle, trace: Trace, episodes: Sequence[int]) -> StepComparison:
+    replay = _Replay(released, bundle, trace, len(episodes) // len(released.episodes.variants))
     for step in range(len(trace["action"])):
         replay.step(step)
     return replay.record()
@@ -57,18 +58,20 @@ class _LentReadings(BatchSim):
 
 
 class _Replay:
-    def __init__(self, released: Released, bundle: Bundle, trace: Trace) -> None:
+    def __init__(self, released: Released, bundle: Bundle, trace: Trace, episodes_each: int) -> None:
         blueprint, self.trace = _blueprint(released), trace
         self.sim = _LentReadings(blueprint.layout.model, trace["action"].shape[1], 0)
         self.observations = blueprint.observations(released.observations)
         self.env: Environment = blueprint.on(self.sim, blueprint.rewards(released.rewards), self.observations)
-        self.env.auto_reset, self.curriculum = False, bundle.start_training(self.env)
+        self.env.auto_reset = False
         self.errors, self.gaps, self.disagreements, self.forces = (
             defaultdict[str, list[Tensor]](list) for _ in range(4)
         )
         self.endings: Counter[str] = Counter()
         self.sim.lent = trace["next/sensordata"][0]
-        self._compare_next(0, self.env.reset(TRACE_SEED))
+        first = held_out_reset(released.episodes, traced_episodes(bundle.task, episodes_each))
+        self._compare_next(0, self.env.reset(*first))
+        self.curriculum = begin_tracing(bundle, self.env)
 
     def step(self, step: int) -> None:
         env, theirs = self.env, {name: rows[step] for name, rows in self.trace.items() if not name.startswith("next/")}

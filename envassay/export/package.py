@@ -33,7 +33,7 @@ def build_package(released: Released, target: Target, substeps: int) -> Package:
     framework, mjcf = FRAMEWORKS[target], released.store.get(released.scene.mjcf).decode()
     _refuse(released, target, [*inexpressible(released, target), *beyond_older_mujoco(mjcf)])
     task, data, loaded = data_files(released, target, substeps)
-    copies = copied_modules(f"envassay.export.runtime.{name}" for name in ("command_line", f"{target}_task"))
+    copies = copied_modules(f"envassay.export.runtime.{name}" for name in ("command_line", *framework.modules))
     lacking = [(path, name) for path in sorted(loaded) for name in left_behind(data[f"project/{path}"], copies)]
     _refuse(released, target, [f"{path}: uses {name}, which a package does not carry" for path, name in lacking])
 

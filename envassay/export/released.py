@@ -5,7 +5,7 @@ from pathlib import Path
 
 from envassay.export.runtime.bundle import NamedFiles
 from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
-from envassay.manifests.learning import EpisodeList, TrainedPolicy
+from envassay.manifests.learning import EpisodeList, PolicyEpisodes
 from envassay.manifests.reading import read_json
 from envassay.manifests.record import file_sha256
 from envassay.manifests.release import MANIFEST, Manifest
@@ -24,8 +24,8 @@ class Released:
     rewards: RewardDesign
     observations: ObservationDesign
     episodes: EpisodeList
-    policies: dict[int, str]
-    """Digests by seed."""
+    played: dict[int, PolicyEpisodes]
+    """By seed, each policy and how its evaluation went."""
     adaptive: bool
 
 
@@ -49,6 +49,6 @@ def read_release(folder: Path) -> Released:
         rewards=record(RewardDesign),
         observations=record(ObservationDesign),
         episodes=episodes,
-        policies={seed: record(TrainedPolicy, f".{seed}").policy for seed in episodes.seeds},
+        played={seed: record(PolicyEpisodes, f".{seed}") for seed in episodes.seeds},
         adaptive=stated.adaptation_mode == "adaptive",
     )

@@ -13,15 +13,18 @@ class Framework(NamedTuple):
     title: str
     requires: tuple[str, ...]
     """The framework first."""
+    modules: tuple[str, ...]
+    """Those of `runtime/` from which the rest of its code is imported."""
     runtime: str
     other_runtimes: tuple[str, ...] = ()
 
 
 FRAMEWORKS: dict[Target, Framework] = {
-    "mjlab": Framework("mjlab", ("mjlab>=1.6.1,<1.7",), "mjlab/mujoco-warp"),
+    "mjlab": Framework("mjlab", ("mjlab>=1.6.1,<1.7",), ("mjlab_task",), "mjlab/mujoco-warp"),
     "isaaclab": Framework(
         "Isaac Lab",
         ("isaaclab[skrl]>=3.0,<3.1", "mujoco-usd-converter==0.6.1", "hydra-core>=1.3"),
+        ("isaaclab_task", "newton_engine"),
         "isaaclab/newton-mujoco-warp",
         ("isaaclab/physx",),
     ),
@@ -39,6 +42,10 @@ def inexpressible(released: Released, target: Target) -> Iterator[str]:
         yield f"adaptation: {title}'s trainer cannot train the adaptive policy's encoder; use robust"
     if named(scene.axes, "scale"):
         yield "randomisation.scale: an exported scene holds the asset in one size only"
+    if target == "isaaclab" and scene.embodiment.base:
+        yield "robot: its USD file cannot say that a mobile base glides over the floor; export to mjlab"
+    if target == "isaaclab" and b"<pair " in released.store.get(scene.mjcf):
+        yield "robot: its model has explicit contact pairs, which the conversion to USD drops; export to mjlab"
 
 
 def differences(task: ExportedTask) -> list[str]:

@@ -34,8 +34,9 @@ def data_files(released: Released, target: Target, substeps: int) -> tuple[Expor
 
     oracle_design = scene.design.oracle if isinstance(scene.design.oracle, PolicyOracle) else None
     code = scene.design.code | released.rewards.code | released.observations.code
+    policies = {seed: played.policy for seed, played in released.played.items()}
     cited = {f"project/{path}": digest for path, digest in code.items()}
-    cited |= {f"policies/seed-{seed}.safetensors": digest for seed, digest in released.policies.items()}
+    cited |= {f"policies/seed-{seed}.safetensors": digest for seed, digest in policies.items()}
     if oracle_design:
         cited |= {f"project/{path}": digest for path, digest in oracle_design.observations.code.items()}
         cited["policies/oracle.safetensors"] = oracle_design.policy
@@ -67,7 +68,7 @@ def data_files(released: Released, target: Target, substeps: int) -> tuple[Expor
             for group in ("policy", "critic")
         },
         failures=env.failures,
-        policies=released.policies,
+        policies=policies,
         oracle_starts=digests.get(STARTS),
         files=digests,
     )

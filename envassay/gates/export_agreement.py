@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from envassay.gates.gate import at_least, at_most, equal, expect, gate
 from envassay.manifests.export import FrameworkRun, ModelComparison, StepComparison
-from envassay.manifests.learning import EpisodeList
+from envassay.manifests.learning import PolicyEpisodes
+from envassay.manifests.ledger import Ledger
 from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.verdicts import Finding
 
@@ -49,22 +50,22 @@ def export_physics(compared: StepComparison, run: FrameworkRun, limits: Threshol
 
 
 @gate("export-success")
-def export_success(run: FrameworkRun, listed: EpisodeList, limits: Thresholds) -> Iterator[Finding]:
-    import numpy as np
+def export_success(run: FrameworkRun, ledger: Ledger, limits: Thresholds) -> Iterator[Finding]:
+    """A policy is held to the episodes that it won in the release, so a weak seed there is not blamed on the export."""
+    from envassay.stats.binomial import exact_interval
 
-    from envassay.stats.bootstrap import iqm_interval
-
-    counts = [len(run.oracle), *(len(run.policies.get(seed, ())) for seed in listed.seeds)]
-    yield equal("episodes", "The number of whole episode lists", counts.count(listed.size), len(counts), fix=CHANGED)
-    if set(counts) != {listed.size}:
-        return
-    rate = run.oracle.count("success") / listed.size
+    rate = run.oracle.count("success") / len(run.episodes)
     yield at_least("oracle", "The oracle's success rate", rate, limits.min_oracle_success, fix=FINER)
-    won = np.array([run.policies[seed] for seed in listed.seeds]) == "success"
-    rates = won.reshape(len(won), len(listed.variants), -1).mean(axis=2)
-    bound = iqm_interval(rates, resamples=listed.resamples)[0]
-    what = "The lower bound of the released policies' success IQM"
-    yield at_least("success-iqm", what, bound, limits.min_success_iqm, fix=FINER)
+    again = [
+        outcome == "success"
+        for played in ledger.every(PolicyEpisodes).values()
+        for episode, outcome in zip(run.episodes, run.policies[played.seed], strict=True)
+        if played.outcomes[episode] == "success"
+    ]
+    bound, few = exact_interval(sum(again), len(again))[0], sum(again) >= limits.min_success_iqm * len(again)
+    what = f"The policies repeat {sum(again)} of {len(again)} successes. The lower bound of that share"
+    fix = "Check with more --episodes." if few else FINER
+    yield at_least("policies", what, bound, limits.min_success_iqm, fix=fix, doubtful=few)
 
 
 EXPORT_GATES = (export_model, export_terms, export_physics, export_success)

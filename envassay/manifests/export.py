@@ -79,9 +79,11 @@ class FrameworkRun(Stored):
     versions: dict[str, str]
     device: str
     health: Health
+    episodes: tuple[int, ...]
+    """Those of the release's episode list that were run."""
     oracle: tuple[Outcome, ...]
     policies: dict[int, tuple[Outcome, ...]]
-    """By seed. Like the oracle's, in the order of the release's episode list."""
+    """By seed. Like the oracle's, in the order of `episodes`."""
 
 
 class ModelComparison(Stored):

@@ -25,7 +25,13 @@ class Exported(Outcome):
 
 
 def export(
-    release: Path, target: Target, out: Path | None, check_with: str | None, signers: Path | None, substeps: int
+    release: Path,
+    target: Target,
+    out: Path | None,
+    check_with: str | None,
+    signers: Path | None,
+    substeps: int,
+    episodes: int,
 ) -> Exported:
     verified = verify(release, signers)
     if verified.status == "blocked":
@@ -55,7 +61,9 @@ def export(
     )
     if python is None:
         return written
-    check = check_package(released, package, files, python, Progress("export").say)
+    progress = Progress("export")
+    progress.say("starting the framework; its first start compiles kernels for a few minutes")
+    check = check_package(released, package, files, python, episodes, progress.update)
     write_atomically(record, check.to_bytes())
     return written.model_copy(
         update={

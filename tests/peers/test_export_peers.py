@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from export_host import EVERYTHING, OWN_TERMS, unreviewed
+from export_host import unreviewed
 
 from envassay.export.checking import QUIET, check_package
 from envassay.export.destination import write_package
@@ -80,12 +80,12 @@ def test_an_installed_example_trains_by_its_contract(release, target, python, en
         assert sum(outcomes.values()) == 128 and outcomes.get("success", 0) < 64
 
 
-def test_every_kind_of_term_agrees_and_a_changed_task_does_not(target, python, edited, tmp_path):
-    released = unreviewed(edited(EVERYTHING, OWN_TERMS))
+def test_every_kind_of_term_agrees_and_a_changed_task_does_not(target, python, tmp_path):
+    released = unreviewed(tmp_path / "project")
     package = build_package(released, target, substeps=2)
     files = write_package(package, tmp_path / "package")
     reward = {"mjlab": 'cfg.rewards["near_by"]', "isaaclab": "cfg.rewards.near_by"}[target]
     files[f"{package.task.package}/custom.py"] += f"\ndef customise_env(cfg):\n    {reward}.weight = 2.1\n".encode()
-    check = check_package(released, package, files, python, print)
+    check = check_package(released, package, files, python, 1, print)
     assert [finding.check for gate in check.gates for finding in gate.findings] == ["reward"]
     assert [gate.verdict for gate in check.gates] == ["pass", "fail", "pass", "pass"]

@@ -14,8 +14,10 @@ from envassay.manifests.record import sha256
 from envassay.manifests.store import Store, StoreError
 from envassay.mdp.environment import Environment
 from envassay.mdp.resets import OracleStarts
-from envassay.sim.backend import Sim
+from envassay.sim.backend import CONTACTS_PER_WORLD, Sim
 from envassay.tasks.blueprint import Blueprint
+
+FEWEST_CONTACTS = 24
 
 
 class NamedFiles(Store):
@@ -41,6 +43,11 @@ class Bundle:
         blueprint = Blueprint(self.store, self.task.scene, "mujoco-warp", self.task.training.gamma)
         torch.set_num_threads(threads)  # a blueprint pins one, but the process is the framework's
         return blueprint
+
+    @property
+    def contacts_per_world(self) -> int:
+        """Room that the worlds share. On a CPU the older solver's time grows with it, used or not."""
+        return min(CONTACTS_PER_WORLD, max(FEWEST_CONTACTS, 2 * self.blueprint.layout.model.ngeom))
 
     def part(self, name: str) -> str:
         """The MJCF of `robot`, `object` or `table` alone."""

@@ -17,7 +17,7 @@ from envassay.export.runtime.bundle import packaged
 from envassay.export.runtime.checkpoints import read_policy
 from envassay.export.runtime.description import describe, differences
 from envassay.export.runtime.places import NotTheScene, own_places
-from envassay.export.runtime.trials import Trials
+from envassay.export.runtime.trials import Trials, chosen_episodes, traced_episodes
 from envassay.manifests.errors import InputError
 from envassay.manifests.export import FrameworkRun
 from envassay.manifests.store import StoreError
@@ -31,16 +31,19 @@ SMOKE_FRAMES, PROGRESS = 50, "[progress] "
 def main(framework: Any) -> None:
     """`framework` is the module that configures the task for it."""
     arguments = _parser().parse_args()
+    if recording := arguments.command == "record":
+        arguments.worlds = len(traced_episodes(packaged().task, arguments.episodes))
     if arguments.worlds < 1:
         _fail("--worlds should be at least 1", 2)
     try:
         own = [read_policy(path) for path in getattr(arguments, "policy", None) or ()]
-        recording = arguments.command == "record"
         # The frameworks print tables as they start; standard output is kept for the result.
         with redirect_stdout(sys.stderr), framework.opened(arguments.worlds, arguments.device, not recording) as env:
-            trials = Trials(env, framework.POLICY_GROUP)
+            trials = Trials(env, framework.POLICY_GROUP, _say)
             if recording:
-                record(trials, arguments.folder, {name: version(name) for name in framework.PACKAGES})
+                record(
+                    trials, arguments.folder, arguments.episodes, {name: version(name) for name in framework.PACKAGES}
+                )
                 return
             if arguments.command == "smoke":
                 result = {"frames": 2 * SMOKE_FRAMES, "episodes_ended": trials.smoke(SMOKE_FRAMES)}
@@ -48,7 +51,7 @@ def main(framework: Any) -> None:
                 result = _evaluate(trials, own)
             flags = trials.inner.health().flags
     except NotTheScene as error:
-        if arguments.command == "record":
+        if recording:
             (arguments.folder / REFUSAL).write_text(str(error), encoding="utf-8")
             return
         _fail(str(error), 1)
@@ -58,21 +61,22 @@ def main(framework: Any) -> None:
     sys.exit(bool(flags))
 
 
-def record(trials: Trials, folder: Path, versions: dict[str, str]) -> None:
+def record(trials: Trials, folder: Path, episodes_each: int, versions: dict[str, str]) -> None:
     """What `envassay export --check-with` compares. A model that differs is not worth stepping."""
     bundle, description, scene = trials.bundle, trials.task.description, trials.task.sim.model
     save_file({name: torch.from_numpy(rows).contiguous() for name, rows in description.items()}, folder / MODEL)
     if any(differences(describe(scene, own_places(scene), scene), description, scene)):
         return
-    _say("tracing training episodes")
-    save_file(trials.trace(), folder / TRACE)
-    _say("running the oracle on the held-out episodes")
-    oracle, policies = trials.evaluate(trials.oracle()), {}
-    for seed, digest in bundle.task.policies.items():
-        _say(f"running the policy of seed {seed}")
-        policies[seed] = trials.evaluate(trials.policy(bundle.store.get(digest)))
-    device, health = trials.inner.device.type, trials.inner.health()
-    run = FrameworkRun(versions=versions, device=device, health=health, oracle=oracle, policies=policies)
+    trace, (oracle, *policies) = trials.trace(episodes_each)
+    save_file(trace, folder / TRACE)
+    run = FrameworkRun(
+        versions=versions,
+        device=trials.inner.device.type,
+        health=trials.inner.health(),
+        episodes=chosen_episodes(bundle.task.episodes, episodes_each),
+        oracle=oracle,
+        policies=dict(zip(bundle.task.policies, policies, strict=True)),
+    )
     (folder / RUN).write_bytes(run.to_bytes())
 
 
@@ -91,7 +95,7 @@ def _evaluate(trials: Trials, own: list[bytes]) -> dict[str, Any]:
 
 def _parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
-    shared.add_argument("--worlds", type=int, default=64)
+    shared.add_argument("--worlds", type=int, default=128)
     shared.add_argument("--device", default="cuda:0" if torch.cuda.is_available() else "cpu")
     parser = argparse.ArgumentParser(prog=f"python -m {packaged().task.package}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -102,6 +106,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     recording = commands.add_parser("record", parents=[shared], help="write what `envassay export --check-with` reads")
     recording.add_argument("folder", type=Path)
+    recording.add_argument("--episodes", type=int, default=1, help="of each held-out variant")
     return parser
 
 

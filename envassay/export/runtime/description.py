@@ -19,7 +19,7 @@ PLAIN = {
     "body": ("mass", "gravcomp"),
     "jnt": ("type", "stiffness", "margin", "actgravcomp"),
     "dof": ("armature", "damping", "frictionloss"),
-    "geom": ("friction", "condim", "priority", "solmix", "solref", "solimp", "margin", "gap"),
+    "geom": ("friction", "condim", "priority", "solref", "solimp", "margin", "gap"),
     "actuator": ("gainprm", "biasprm", "gaintype", "biastype", "dyntype"),
 }
 _SHAPES = mujoco.mjtGeom
@@ -71,10 +71,16 @@ def differences(released: Description, compiled: Description, scene: mujoco.MjMo
         rows, columns = np.nonzero(~(np.abs(compiled[name] - wanted) <= allowed))
         if len(rows):
             row, column, others = rows[0], columns[0], len(set(rows)) - 1
-            owner = scene.joint(scene.dof_jntid[row]) if kind == "dof" else None
-            label = "the model" if kind == "model" else (owner or getattr(scene, kind)(row)).name
+            label = _label(scene, kind, row)
             values = f"{compiled[name][row, column]:.6g} in the framework and {wanted[row, column]:.6g} in the release"
             yield f"The {what} of {label}{f' and {others} more' * bool(others)} differs: {values}."
+
+
+def _label(scene: mujoco.MjModel, kind: str, row: int) -> str:
+    if kind == "model":
+        return "the model"
+    element = scene.joint(scene.dof_jntid[row]) if kind == "dof" else getattr(scene, kind)(row)
+    return element.name or f"{kind} {row}"
 
 
 def _ends(limited: np.ndarray, ends: np.ndarray) -> np.ndarray:

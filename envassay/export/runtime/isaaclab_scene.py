@@ -9,10 +9,17 @@ import mujoco
 from isaaclab.assets import ArticulationCfg, AssetBaseCfg, RigidObjectCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg, UsdFileCfg
+from isaaclab.utils import configclass
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
 from envassay.export.runtime.bundle import Bundle, packaged
-from envassay.sim.backend import CONSTRAINTS_PER_WORLD, CONTACTS_PER_WORLD
+from envassay.sim.backend import CONSTRAINTS_PER_WORLD
+
+
+@configclass
+class SolverCfg(MJWarpSolverCfg):
+    skip_visual_only_geoms: bool = False
+    """The camera's rays see them."""
 
 
 @cache
@@ -52,8 +59,8 @@ def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
 
 def simulation_cfg(bundle: Bundle) -> SimulationCfg:
     option, task = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option, bundle.task
-    solver = MJWarpSolverCfg(
-        nconmax=CONTACTS_PER_WORLD,
+    solver = SolverCfg(
+        nconmax=bundle.contacts_per_world,
         njmax=CONSTRAINTS_PER_WORLD,
         integrator="implicitfast",
         cone="elliptic",
@@ -64,5 +71,5 @@ def simulation_cfg(bundle: Bundle) -> SimulationCfg:
         dt=option.timestep / task.substeps,
         render_interval=task.scene.design.timing.decimation * task.substeps,
         use_newton_actuators=False,  # with them one call runs every substep, and the controls change at each
-        physics=NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0)),
+        physics=NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0), load_visual_shapes=True),
     )

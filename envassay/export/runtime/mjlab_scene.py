@@ -45,7 +45,7 @@ def simulation_cfg(bundle: Bundle) -> SimulationCfg:
     option = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option
     copied = ("impratio", "iterations", "tolerance", "ls_iterations", "ls_tolerance", "ccd_iterations")
     return SimulationCfg(
-        nconmax=CONTACTS_PER_WORLD,
+        nconmax=bundle.contacts_per_world,
         njmax=CONSTRAINTS_PER_WORLD,
         contact_sensor_maxmatch=CONTACTS_PER_WORLD,
         mujoco=MujocoCfg(

@@ -23,6 +23,8 @@ from envassay.mdp.layout import Layout
 from envassay.terms.rotations import multiply, rotate
 
 FIRST_WORLD = "/World/envs/env_0/"
+NOT_COPIED_AT_ONCE = ("qpos", "qvel", "geom_rgba", "actuator_gainprm")
+"""The state follows at `forward`, only rays see the colour, and `actuator_biasprm` holds both of a servo's gains."""
 
 
 class NewtonEngine(WarpEngine):
@@ -32,13 +34,15 @@ class NewtonEngine(WarpEngine):
             raise NotTheScene("The task runs only on Newton's MuJoCo Warp solver, with that solver's own contacts.")
         if env.scene.env_origins.any():
             raise NotTheScene("The task needs scene.env_spacing = 0: its terms expect the robot's base at the origin.")
+        for change in NewtonManager._model_changes:  # or Isaac Lab would apply them only after the model is compared
+            self.solver.notify_model_changed(change)
         super().__init__(self.solver.mj_model, self.solver.mjw_model, self.solver.mjw_data)
         scene, self.newton, self._changes = layout.model, self.solver.model, 0
         self.places = locate(scene, self.model, _Finder(env.sim.stage, self.solver))
         self._contacts = ContactReadings(scene, self.places["geom"], self.model.ngeom, self.device)
         self._forward: wp.Graph | None = None
         with self._scope():
-            self._ids = wp.array(range(self.d.naconmax), dtype=int)
+            self._ids = wp.array(list(range(self.d.naconmax)), dtype=int)
             self._forces = wp.zeros(self.d.naconmax, dtype=wp.spatial_vector)
         self._indices = {kind: torch.tensor(indices, device=self.device) for kind, indices in self.places.items()}
         arm = len(layout.arm_joints)
@@ -49,7 +53,7 @@ class NewtonEngine(WarpEngine):
         self._site_pos, self._site_quat = (
             torch.tensor(v, device=self.device).float() for v in (scene.site_pos, scene.site_quat)
         )
-        self._controls = _control_routes(self.solver)
+        self._controls, self._servos = _routes(self.solver)
 
     def written(self, field: str) -> None:
         if field == "ctrl":
@@ -57,7 +61,7 @@ class NewtonEngine(WarpEngine):
                 target[:, columns] = self.data("ctrl")[:, actuators]
         elif field.startswith("mocap_"):
             self._place_roots()
-        elif field not in ("qpos", "qvel", "geom_rgba"):  # the state follows at `forward`; only rays see the colour
+        elif field not in NOT_COPIED_AT_ONCE:
             self._changes |= self._write_back(field, self.parameter(field))
 
     def clear(self, mask: Tensor) -> None:
@@ -149,27 +153,31 @@ class NewtonEngine(WarpEngine):
         if field == "geom_solref":
             put(newton.mujoco.solref, solver.mjc_geom_to_newton_shape, "geom", values)
             return ModelFlags.SHAPE_PROPERTIES
+        if field == "actuator_biasprm":
+            servos, dofs = self._servos
+            for array, column in ((newton.joint_target_ke, 1), (newton.joint_target_kd, 2)):
+                wp.to_torch(array).view(self.worlds, -1)[:, dofs] = -values[:, servos, column]
+            return ModelFlags.JOINT_DOF_PROPERTIES
         raise NotTheScene(f"Newton cannot vary {field}.")
 
 
-def _control_routes(solver: Any) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """Each of Newton's control arrays, the actuators that read it, and their columns in it."""
+def _routes(solver: Any) -> tuple[list[tuple[Tensor, Tensor, Tensor]], tuple[Tensor, Tensor]]:
+    """Each of Newton's control arrays with the actuators that read it and their columns; and its servos' joints."""
     control, worlds = NewtonManager.get_control(), solver.mjw_data.nworld
     direct = wp.to_torch(solver.mjc_actuator_ctrl_source) == int(SolverMuJoCo.CtrlSource.CTRL_DIRECT)
-    index, coordinate = (
-        wp.to_torch(array).long()
-        for array in (solver.mjc_actuator_to_newton_idx, solver.mjc_actuator_to_newton_target_q_idx)
-    )
+    index = wp.to_torch(solver.mjc_actuator_to_newton_idx).long()
+    dofs = torch.where(index < 0, -index - 2, index)  # as Newton marks a velocity servo
     routes = (
         (control.mujoco.ctrl, direct, index),
-        (control.joint_target_q, ~direct & (index >= 0), coordinate),
-        (control.joint_target_qd, ~direct & (index < 0), -index - 2),  # as Newton marks a velocity servo
+        (control.joint_target_q, ~direct & (index >= 0), wp.to_torch(solver.mjc_actuator_to_newton_target_q_idx)),
+        (control.joint_target_qd, ~direct & (index < 0), dofs),
     )
-    return [
-        (wp.to_torch(array).view(worlds, -1), chosen.nonzero()[:, 0], columns[chosen])
+    controls = [
+        (wp.to_torch(array).view(worlds, -1), chosen.nonzero()[:, 0], columns[chosen].long())
         for array, chosen, columns in routes
         if chosen.any()
     ]
+    return controls, ((~direct).nonzero()[:, 0], dofs[~direct])
 
 
 class _Finder:

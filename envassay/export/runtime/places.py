@@ -63,4 +63,5 @@ def _actuators(scene: mujoco.MjModel, host: mujoco.MjModel, dofs: np.ndarray) ->
 
 
 def own_places(scene: mujoco.MjModel) -> Places:
-    return locate(scene, scene, lambda kind, name: getattr(scene, kind)(name).id)
+    sizes = {"body": "nbody", "joint": "njnt", "geom": "ngeom", "actuator": "nu", "qpos": "nq", "dof": "nv"}
+    return {kind: np.arange(getattr(scene, size)) for kind, size in (sizes | {"mocap": "nmocap"}).items()}

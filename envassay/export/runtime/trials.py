@@ -8,21 +8,48 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from envassay.export.runtime.bundle import Bundle
 from envassay.export.runtime.hosted_task import HostedTask
-from envassay.manifests.learning import Outcome
+from envassay.learning.curricula import Static
+from envassay.manifests.export import ExportedTask
+from envassay.manifests.learning import EpisodeList, Outcome
 from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.dynamics import further_fields
+from envassay.mdp.environment import Environment
 from envassay.mdp.policy import Policy
-from envassay.sim.backend import VARIED_FIELDS, Sim, Stepped, read_pose, select
+from envassay.sim.backend import VARIED_FIELDS, Sim, Stepped, read_pose
 
 Trace = dict[str, Tensor]
 """By name, (steps, worlds, ...). Those that begin with `next/` follow any reset, and start with the first one."""
 Actor = Callable[[Tensor], Tensor]
 """From the policy's observation to an action."""
 
-TRACE_SEED, STEPS_AFTER_TIME_OUT = 0, 5
-IDLE_EVERY, RANDOM_EVERY = 8, 4
-"""Of the traced worlds. The others follow the oracle."""
+RANDOM_WORLDS, IDLE_WORLDS = 6, 2
+HURRIED_STEPS, STEPS_AFTER_THE_LAST = 20, 3
+"""In a trace, the curriculum's phases and the idle worlds' first episodes last this many steps."""
+
+
+def held_out_reset(listed: EpisodeList, episodes: Tensor) -> tuple[int, Tensor, Tensor]:
+    """The arguments of `Environment.reset` that start these of the release's episodes."""
+    return listed.seed, episodes, variant_contexts(listed.variants, listed.episodes_per_variant, listed.seed)[episodes]
+
+
+def chosen_episodes(listed: EpisodeList, episodes_each: int) -> list[int]:
+    return [index for index in range(listed.size) if index % listed.episodes_per_variant < episodes_each]
+
+
+def traced_episodes(task: ExportedTask, episodes_each: int) -> Tensor:
+    """By world: the chosen episodes for the oracle and again for each policy, and then the random and idle worlds'."""
+    others = [index % task.episodes.size for index in range(RANDOM_WORLDS + IDLE_WORLDS)]
+    return torch.tensor(chosen_episodes(task.episodes, episodes_each) * (1 + len(task.policies)) + others)
+
+
+def begin_tracing(bundle: Bundle, env: Environment) -> Static | None:
+    """After the first reset, in the framework and in the replay alike."""
+    elapsed = env.frame["elapsed"].clone()
+    elapsed[-IDLE_WORLDS:] = max(0, env.episode_steps - HURRIED_STEPS)
+    env.frame = env.frame | {"elapsed": elapsed}
+    return bundle.start_training(env)
 
 
 def physical_state(sim: Sim) -> Trace:
@@ -30,8 +57,8 @@ def physical_state(sim: Sim) -> Trace:
 
 
 class Trials:
-    def __init__(self, env: Any, policy_group: str) -> None:
-        self.env, self.policy_group = env, policy_group
+    def __init__(self, env: Any, policy_group: str, report: Callable[[str], None] = lambda _: None) -> None:
+        self.env, self.policy_group, self.report = env, policy_group, report
         self.task: HostedTask = env.released
         self.inner, self.bundle = self.task.env, self.task.bundle
 
@@ -59,65 +86,88 @@ class Trials:
     def evaluate(self, actor: Actor) -> list[Outcome]:
         """The release's held-out episodes, each with the start and the noise that it had there."""
         listed, outcomes = self.bundle.task.episodes, list[Outcome]()
-        contexts = variant_contexts(listed.variants, listed.episodes_per_variant, listed.seed)
-        self.inner.resets.steer = self.inner.resets.starts = None
         while len(outcomes) < listed.size:
-            ids = (torch.arange(self.inner.worlds) + len(outcomes)) % listed.size
-            self.task.next_reset = listed.seed, ids, contexts[ids]
-            outcomes += self._first_episodes(actor)
+            seen = self._start((torch.arange(self.inner.worlds) + len(outcomes)) % listed.size)[self.policy_group]
+            first = FirstEpisodes(self.task)
+            self.task.watch = first.watch
+            while first.running.any():
+                seen = self.env.step(actor(seen))[0][self.policy_group]
+            outcomes += first.outcomes()
         return outcomes[: listed.size]
 
-    def _first_episodes(self, actor: Actor) -> list[Outcome]:
-        seen = self.env.reset()[0][self.policy_group]
-        depths = [self.inner.frame["penetration"]]
-        self.task.watch = lambda _: depths.append(self.inner.frame["penetration"])
-        won = lost = torch.zeros(self.inner.worlds, dtype=torch.bool, device=self.inner.device)
-        running, deepest = ~won, torch.zeros_like(depths[0])
-        for _ in range(self.inner.episode_steps):
-            observation, _, terminated, truncated, _ = self.env.step(actor(seen))
-            # As in the release: an overlap counts if it lasts two steps or is there at the end.
-            lasting = torch.where(terminated | truncated, depths[-1], depths[-1].minimum(depths[-2]))
-            deepest = torch.where(running, deepest.maximum(lasting), deepest)
-            won, lost = won | (running & self.task.transition.success), lost | (running & terminated)
-            seen, running = observation[self.policy_group], running & ~(terminated | truncated)
-            if not running.any():
-                break
-        shallow = deepest <= self.bundle.task.max_penetration
-        return [
-            ("success" if clean else "penetration") if success else "failure" if terminated else "timeout"
-            for success, terminated, clean in zip(won.tolist(), lost.tolist(), shallow.tolist(), strict=True)
-        ]
+    def trace(self, episodes_each: int) -> tuple[Trace, list[list[Outcome]]]:
+        """One run of `traced_episodes`, and the outcomes of the oracle and of each policy.
 
-    def trace(self) -> Trace:
-        """Training episodes up to a time-out and beyond it, with the curriculum hurried through all its phases."""
-        rows, sim, length = defaultdict[str, list[Tensor]](list), self.task.sim, self.inner.episode_steps
-        schedule = sum(phase.steps for phase in self.bundle.task.curriculum.schedule)
-        worlds, generator = torch.arange(sim.worlds, device=sim.device), torch.Generator().manual_seed(TRACE_SEED)
+        Each world begins with a held-out episode and goes on with training episodes, while the curriculum is hurried
+        through its phases.
+        """
+        rows, sim, task = defaultdict[str, list[Tensor]](list), self.task.sim, self.bundle.task
+        actors = [self.oracle(), *(self.policy(self.bundle.store.get(digest)) for digest in task.policies.values())]
+        each = len(task.episodes.variants) * episodes_each
+        judged, generator = len(actors) * each, torch.Generator().manual_seed(0)
+        phase_steps = math.ceil(sum(phase.steps for phase in task.curriculum.schedule) / sim.worlds / HURRIED_STEPS)
 
         def keep(prefix: str, values: Trace) -> None:
             for name, value in values.items():
                 rows[prefix + name].append(value.detach().cpu().clone())
 
         def watch(stepped: Stepped) -> None:
+            first.watch(stepped)
             keep("", physical_state(sim) | {"diverged": stepped.diverged, "readings": stepped.sensors})
 
-        def keep_next(observation: Any) -> None:
-            varied = {
-                field: sim.parameter(field) for field in (*VARIED_FIELDS, *further_fields(self.bundle.task.scene))
-            }
+        def keep_next(observation: Any) -> Tensor:
+            varied = {field: sim.parameter(field) for field in (*VARIED_FIELDS, *further_fields(task.scene))}
             groups = {"policy": observation[self.policy_group], "critic": observation["critic"]}
             keep("next/", physical_state(sim) | varied | groups)
+            return groups["policy"]
 
-        oracle, self.task.watch, self.task.next_reset = self.oracle(), watch, (TRACE_SEED, None, None)
-        keep_next(self.env.reset()[0])
-        for step in range(length + STEPS_AFTER_TIME_OUT):
-            action = oracle(self.task.observation["policy"])
-            # Beyond −1 and 1, so that the clamp is compared too.
-            wild = 1.2 * (2 * torch.rand(action.shape, generator=generator).to(sim.device) - 1)
-            action = select(worlds % RANDOM_EVERY == 1, wild, action) * (worlds % IDLE_EVERY != 0)[:, None]
-            self.env.common_step_counter = step * math.ceil(schedule / sim.worlds / length)
+        seen = keep_next(self._start(traced_episodes(task, episodes_each)))
+        self.task.curriculum, first = begin_tracing(self.bundle, self.inner), FirstEpisodes(self.task)
+        self.task.watch, remaining = watch, STEPS_AFTER_THE_LAST
+        while remaining:
+            # Random actions pass −1 and 1, so that the clamp is compared too.
+            action = 2.4 * (torch.rand(sim.worlds, self.inner.action_size, generator=generator).to(sim.device) - 0.5)
+            action[-IDLE_WORLDS:] = 0
+            for index, actor in enumerate(actors):
+                action[index * each :][:each] = actor(seen)[index * each :][:each]
+            self.env.common_step_counter = len(rows["action"]) * phase_steps
             observation, reward, terminated, truncated, extras = self.env.step(action)
             keep("", {"action": action, "reward": reward, "terminated": terminated, "truncated": truncated})
             keep("", {"costs": extras["costs"], "trained": torch.tensor(self.env.common_step_counter * sim.worlds)})
-            keep_next(observation)
-        return {name: torch.stack(values) for name, values in rows.items()}
+            seen = keep_next(observation)
+            remaining -= not first.running[:judged].any()
+            self.report(f"step {len(rows['action'])}, with {int(first.running[:judged].sum())} episodes to end")
+        outcomes = [first.outcomes()[start : start + each] for start in range(0, judged, each)]
+        return {name: torch.stack(values) for name, values in rows.items()}, outcomes
+
+    def _start(self, episodes: Tensor) -> Any:
+        self.task.curriculum = self.inner.resets.steer = self.inner.resets.starts = None
+        self.task.next_reset = held_out_reset(self.bundle.task.episodes, episodes)
+        return self.env.reset()[0]
+
+
+class FirstEpisodes:
+    """How the episode that each world is in now comes to end."""
+
+    def __init__(self, task: HostedTask) -> None:
+        self.task, self.depth = task, task.env.frame["penetration"]
+        self.won = self.terminated = torch.zeros_like(task.env.frame["success"])
+        self.running, self.deepest = ~self.won, torch.zeros_like(self.depth)
+
+    def watch(self, _: Stepped) -> None:
+        step, before, self.depth = self.task.transition, self.depth, self.task.env.frame["penetration"]
+        ended = step.terminated | step.truncated
+        # As in the release: an overlap counts if it lasts two steps or is there at the end.
+        lasting = torch.where(ended, self.depth, self.depth.minimum(before))
+        self.deepest = torch.where(self.running, self.deepest.maximum(lasting), self.deepest)
+        self.won = self.won | (self.running & step.success)
+        self.terminated, self.running = self.terminated | (self.running & step.terminated), self.running & ~ended
+
+    def outcomes(self) -> list[Outcome]:
+        shallow = self.deepest <= self.task.bundle.task.max_penetration
+        return [
+            ("success" if clean else "penetration") if won else "failure" if terminated else "timeout"
+            for won, terminated, clean in zip(
+                self.won.tolist(), self.terminated.tolist(), shallow.tolist(), strict=True
+            )
+        ]

@@ -1,6 +1,8 @@
 """What both frameworks' engines share: they run MuJoCo Warp."""
 
 import copy
+import itertools
+import warnings
 from typing import Any
 
 import mujoco
@@ -14,6 +16,8 @@ from envassay.sim.backend import Hits
 
 # A solver that stops at its iteration limit has lost accuracy but no contact.
 _FLAGS = [flag for flag in OverflowType if "ITERATIONS" not in flag.name]
+WARN_EVERY = 100
+"""Forward passes between looks at the flags on a GPU, which each look stalls."""
 _PREFIXES = ("body_", "jnt_", "dof_", "geom_", "actuator_", "eq_", "tendon_", "pair_", "qpos")
 
 
@@ -24,7 +28,7 @@ class WarpEngine:
         self.device, self._views = wp.to_torch(self.d.qpos).device, dict[str, Tensor]()
         self.model = _as_it_runs(compiled, warp_model)
         self._bits = torch.tensor([int(flag) for flag in _FLAGS], device=self.device)
-        self._counts = torch.zeros_like(self._bits)
+        self._counts, self._calls = torch.zeros_like(self._bits), itertools.count()
 
     def data(self, field: str) -> Tensor:
         if field not in self._views:
@@ -37,6 +41,11 @@ class WarpEngine:
     def count_faults(self) -> None:
         flags = self.data("overflow")
         self._counts = self._counts + (flags[:, None] & self._bits).ne(0).sum(0)
+        if flags.is_cpu or not next(self._calls) % WARN_EVERY:
+            for name in self.faults():
+                warnings.warn(
+                    f"MuJoCo Warp dropped contacts or constraints ({name}); raise nconmax and njmax", stacklevel=1
+                )
         flags.zero_()
 
     def faults(self) -> dict[str, int]:
