@@ -82,10 +82,9 @@ class _Replay:
         stepped = self.sim.step(env.decimation, None, {"ctrl": ctrl})
         reached = env.sense(env.resets.values)
         self._put(theirs)
-        self._error(
-            "the monitors' sensors",
-            *(r[:, env.monitors.block] for r in (theirs["sensordata"], self.sim.read("sensordata"))),
-        )
+        readings = theirs["sensordata"], self.sim.read("sensordata")
+        for parts in zip(*(r[:, env.monitors.block].split(env.monitors.sizes, -1) for r in readings), strict=True):
+            self._error("the monitors' sensors", *parts)
 
         self.sim.lent = theirs["sensordata"]
         ours = env.end_step(Stepped(theirs["diverged"], theirs["readings"]))
@@ -169,4 +168,4 @@ class _Replay:
         if theirs.shape != ours.shape:
             self.errors[name].append(torch.tensor([torch.inf]))
         else:
-            self.errors[name].append(((theirs.float() - ours.float()).abs() / (1 + ours.float().abs())).flatten())
+            self.errors[name].append(((theirs.float() - ours.float()).abs() / (1 + ours.float().abs().max())).flatten())

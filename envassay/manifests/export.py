@@ -98,7 +98,7 @@ class StepComparison(Stored):
     """Over all worlds."""
     endings: dict[str, int]
     errors: dict[str, float]
-    """Given the state that the framework reached: each output's largest |difference| / (1 + |value|)."""
+    """Given the state that the framework reached: each output's largest difference, over 1 + its largest value then."""
     gaps: dict[str, float]
     """Between the states that the two reached, in metres, as the 95th percentile."""
     disagreements: dict[str, float]

@@ -52,6 +52,7 @@ def simulation_cfg(bundle: Bundle) -> SimulationCfg:
             timestep=option.timestep / bundle.task.substeps,
             integrator="implicitfast",
             cone="elliptic",
+            disableflags=("nativeccd",),  # see BOX_COLLIDER
             **{name: getattr(option, name) for name in copied},
         ),
     )

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from envassay.assets import names
 from envassay.export.runtime.contact_readings import ContactReadings, Contacts
+from envassay.export.runtime.description import BOX_COLLIDER
 from envassay.export.runtime.places import NotTheScene, locate
 from envassay.export.runtime.warp_engine import WarpEngine
 from envassay.mdp.layout import Layout
@@ -37,6 +38,7 @@ class NewtonEngine(WarpEngine):
         for change in NewtonManager._model_changes:  # or Isaac Lab would apply them only after the model is compared
             self.solver.notify_model_changed(change)
         super().__init__(self.solver.mj_model, self.solver.mjw_model, self.solver.mjw_data)
+        self.m.opt.disableflags |= BOX_COLLIDER
         scene, self.newton, self._changes = layout.model, self.solver.model, 0
         self.places = locate(scene, self.model, _Finder(env.sim.stage, self.solver))
         self._contacts = ContactReadings(scene, self.places["geom"], self.model.ngeom, self.device)
