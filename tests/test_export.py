@@ -17,7 +17,7 @@ from export_host import OWN_TERMS, Managers, unreviewed
 from safetensors.torch import load_file, save_file
 
 from envassay.export.checking import find_interpreter, judge_recording
-from envassay.export.copies import SOURCE
+from envassay.export.copies import SOURCE, imported
 from envassay.export.destination import write_package
 from envassay.export.package import build_package
 from envassay.export.runtime import command_line, ppo_settings
@@ -33,6 +33,11 @@ from envassay.sim.mujoco_batch import BatchSim
 pytestmark = pytest.mark.xdist_group("export")
 
 NAME = "task_3_b_x_b_pick_oc_env_home_mjlab"
+BOTH = "torch numpy mujoco mujoco_warp warp pydantic safetensors scipy"
+INSTALLED = {
+    "mjlab": f"{BOTH} mjlab",
+    "isaaclab": f"{BOTH} gymnasium isaaclab isaaclab_newton newton isaaclab_arena_environments",
+}
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +89,8 @@ def test_a_package_is_whole_and_bound_to_its_release(released, package, target):
     for path, data in (package.generated | package.starters).items():
         assert path.endswith("task.json") or (b"<b>" not in data and b"oc.env" not in data), path
         if path.endswith(".py") and "/project/" not in path:
+            libraries = {name.partition(".")[0] for name in imported(ast.parse(data).body)}
+            assert libraries <= {*sys.stdlib_module_names, *INSTALLED[target].split()}, path
             for node in (node for node in ast.walk(ast.parse(data)) if isinstance(node, ast.ImportFrom)):
                 assert node.level or not node.module.startswith("envassay"), path
                 if node.level and node.module and not node.module.startswith("sim.mujoco_"):

@@ -48,12 +48,11 @@ def release(name, envassay, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["pick", "open"])
-def test_an_example_passes_the_comparison(release, target, python, envassay, tmp_path):
-    out = tmp_path / "package"
+def test_an_example_passes_the_comparison(name, release, target, python, envassay):
+    out = PEERS / "exports" / f"{name}-{target}"  # kept, with the record of its check
     result = envassay("export", release, "--to", target, "--out", out, "--check-with", python, "--json").json
     assert result["status"] == "passed" and [gate["verdict"] for gate in result["gates"]] == ["pass"] * 4
     assert result["runtimes"].get("isaaclab/physx") == ("not_checked" if target == "isaaclab" else None)
-    shutil.copyfile(result["report"], PEERS / f"{release.name}-{target}.check.json")
 
 
 @pytest.mark.parametrize("name", ["pick", "open"])

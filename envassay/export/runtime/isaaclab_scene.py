@@ -44,15 +44,17 @@ def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
     def asset(kind: Any, part: str, **settings: Any) -> Any:
         return kind(prim_path=f"{{ENV_REGEX_NS}}/{part}", spawn=UsdFileCfg(func=spawn_part, usd_path=part), **settings)
 
-    def articulation(part: str) -> Any:
+    def articulation(part: str, start: dict[str, float]) -> Any:
         """Without actuators of Isaac Lab's, the scene's own servos drive it."""
-        return asset(ArticulationCfg, part, actuators={}, init_state=ArticulationCfg.InitialStateCfg(joint_pos={}))
+        return asset(ArticulationCfg, part, actuators={}, init_state=ArticulationCfg.InitialStateCfg(joint_pos=start))
 
+    # The converter renames any other joint. Resets do not use these; a term of Isaac Lab's might.
+    home = {name: value for name, value in bundle.task.scene.design.placement.home.items() if name.isidentifier()}
     # Newton keeps worlds apart by itself, and the terms expect the robot's base at the origin.
     cfg = InteractiveSceneCfg(num_envs=bundle.task.worlds, env_spacing=0.0)
-    cfg.table, cfg.robot = asset(AssetBaseCfg, "table"), articulation("robot")
+    cfg.table, cfg.robot = asset(AssetBaseCfg, "table"), articulation("robot", home)
     cfg.object = (
-        asset(RigidObjectCfg, "object") if bundle.task.scene.plan.setting == "table" else articulation("object")
+        asset(RigidObjectCfg, "object") if bundle.task.scene.plan.setting == "table" else articulation("object", {})
     )
     return cfg
 

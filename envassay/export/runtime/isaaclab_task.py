@@ -71,6 +71,13 @@ class ReleasedActionCfg(ActionTermCfg):
 
 
 @configclass
+class ReleasedEnvCfg(ManagerBasedRLEnvCfg):
+    def play_mode(self) -> None:
+        super().play_mode()
+        self.actions.released.training = False
+
+
+@configclass
 class Terms:
     """A manager's terms, as attributes."""
 
@@ -99,7 +106,7 @@ def env_cfg() -> ManagerBasedRLEnvCfg:
         for name, (function, params) in hosted_task.termination_terms(task).items()
     }
     phases = {"phase": CurriculumTermCfg(func=hosted_task.curriculum_phase)} if task.curriculum.tier == "static" else {}
-    return ManagerBasedRLEnvCfg(
+    return ReleasedEnvCfg(
         scene=scene_cfg(bundle),
         sim=simulation_cfg(bundle),
         seed=task.seeds[0],

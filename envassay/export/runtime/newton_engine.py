@@ -8,6 +8,7 @@ from typing import Any
 
 import mujoco
 import mujoco_warp as mjw
+import numpy as np
 import torch
 import warp as wp
 from isaaclab_newton.physics import NewtonManager
@@ -17,7 +18,7 @@ from torch import Tensor
 
 from envassay.assets import names
 from envassay.export.runtime.contact_readings import ContactReadings, Contacts
-from envassay.export.runtime.description import BOX_COLLIDER
+from envassay.export.runtime.description import BOX_COLLIDER, UNLIMITED
 from envassay.export.runtime.places import NotTheScene, locate
 from envassay.export.runtime.warp_engine import WarpEngine
 from envassay.mdp.layout import Layout
@@ -35,18 +36,17 @@ class NewtonEngine(WarpEngine):
             raise NotTheScene("The task runs only on Newton's MuJoCo Warp solver, with that solver's own contacts.")
         if env.scene.env_origins.any():
             raise NotTheScene("The task needs scene.env_spacing = 0: its terms expect the robot's base at the origin.")
-        for change in NewtonManager._model_changes:  # or Isaac Lab would apply them only after the model is compared
-            self.solver.notify_model_changed(change)
+        scene, self.newton, self._changes = layout.model, self.solver.model, 0
+        self.places = locate(scene, self.solver.mj_model, _Finder(env.sim.stage, self.solver))
+        self._indices = {kind: torch.tensor(indices, device=env.device) for kind, indices in self.places.items()}
+        self._restore_what_the_import_drops()
         super().__init__(self.solver.mj_model, self.solver.mjw_model, self.solver.mjw_data)
         self.m.opt.disableflags |= BOX_COLLIDER
-        scene, self.newton, self._changes = layout.model, self.solver.model, 0
-        self.places = locate(scene, self.model, _Finder(env.sim.stage, self.solver))
         self._contacts = ContactReadings(scene, self.places["geom"], self.model.ngeom, self.device)
         self._forward: wp.Graph | None = None
         with self._scope():
             self._ids = wp.array(list(range(self.d.naconmax)), dtype=int)
             self._forces = wp.zeros(self.d.naconmax, dtype=wp.spatial_vector)
-        self._indices = {kind: torch.tensor(indices, device=self.device) for kind, indices in self.places.items()}
         arm = len(layout.arm_joints)
         self._arm_qpos, self._arm_dofs = (
             self._indices["qpos"][layout.robot_qpos[:arm]],
@@ -107,6 +107,25 @@ class NewtonEngine(WarpEngine):
             readings[:, layout.sensors[names.CAMERA_RANGE]] = hits.distance[:, 0]
         return readings
 
+    def _restore_what_the_import_drops(self) -> None:
+        """Newton reads neither gravity compensation nor a joint's effort limit from the converter's USD."""
+        scene, newton, solver = self.layout.model, self.newton, self.solver
+        efforts = np.where(scene.jnt_actfrclimited, scene.jnt_actfrcrange[:, 1], UNLIMITED)[scene.dof_jntid]
+        for array, mapping, kind, values in (
+            (newton.mujoco.gravcomp, solver.mjc_body_to_newton, "body", scene.body_gravcomp[1:]),
+            (newton.joint_effort_limit, solver.mjc_dof_to_newton_dof, "dof", efforts),
+        ):
+            target = wp.to_torch(array)
+            target[wp.to_torch(mapping)[:, self._own(kind)].long()] = target.new_tensor(values)
+        # With Isaac Lab's own pending changes, which it would apply only after the model has been compared.
+        self._changes = ModelFlags.BODY_INERTIAL_PROPERTIES | ModelFlags.JOINT_DOF_PROPERTIES
+        for change in NewtonManager._model_changes:
+            self._changes |= change
+        self.update_constants()
+
+    def _own(self, kind: str) -> Tensor:
+        return self._indices[kind][int(kind == "body") :]  # the world is no body of Newton's
+
     def _scope(self) -> wp.ScopedDevice:
         return wp.ScopedDevice(self.newton.device)
 
@@ -136,8 +155,7 @@ class NewtonEngine(WarpEngine):
         newton, solver = self.newton, self.solver
 
         def put(array: wp.array, mapping: wp.array, kind: str, given: Tensor) -> None:
-            own = self._indices[kind][int(kind == "body") :]  # the world is no body of Newton's
-            wp.to_torch(array)[wp.to_torch(mapping)[:, own].long()] = given[:, own]
+            wp.to_torch(array)[wp.to_torch(mapping)[:, self._own(kind)].long()] = given[:, self._own(kind)]
 
         if field == "body_inertia":
             axes = rotate(self.parameter("body_iquat")[:, :, None], torch.eye(3, device=self.device))

@@ -69,5 +69,6 @@ def _as_it_runs(compiled: mujoco.MjModel, warp_model: Any) -> mujoco.MjModel:
             first, own = values.numpy()[0], getattr(model, name)
             if first.shape == own.shape:
                 own[:] = first
+    model.body_sameframe[:] = model.geom_sameframe[:] = 0  # shortcuts that held only for the compiled values
     model.opt.gravity = warp_model.opt.gravity.numpy()[0]
     return model
