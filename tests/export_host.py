@@ -28,8 +28,8 @@ from envassay.terms.rewards import proximity
 def near(state):
     return envassay.shaping(state, lambda s: proximity(s, 0.2))
 
-def too_high(state):
-    return state.tcp_pos[:, 2] > 0.24
+def swerves(state):
+    return (state.action[:, 2] == 1) & (state.action[:, 0] == -1)
 """
 EVERYTHING = {
     "name": '3 <b>{{ x }}</b> "pick" ${oc.env:HOME}\n',
@@ -39,7 +39,7 @@ EVERYTHING = {
         "${near} by": {"term": "mine:near", "weight": 2},
         "rate": {"term": "action_rate", "weight": -0.01},
     },
-    "terminations": {"too high": {"term": "mine:too_high"}},
+    "terminations": {"a swerve": {"term": "mine:swerves"}},
     "observations": {
         "policy": {
             "offset": {"term": "grasp_offset", "noise": 0.002, "delay": 1, "every": 2},

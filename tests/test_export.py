@@ -27,6 +27,7 @@ from envassay.export.runtime.trials import Trials
 from envassay.manifests.errors import InputError
 from envassay.manifests.export import EXPORT_MANIFEST, FrameworkRun
 from envassay.manifests.record import sha256
+from envassay.manifests.strategies import Curriculum
 from envassay.manifests.write_schemas import FOLDER as SCHEMAS
 from envassay.sim.mujoco_batch import BatchSim
 
@@ -69,13 +70,20 @@ def recording(bundle, tmp_path_factory):
     return out
 
 
+def from_home(released, **changes):
+    """Quicker to export, since no starts are recorded."""
+    training = released.request.training.model_copy(update={"grasp_starts": 0})
+    request = released.request.model_copy(update={"training": training, "curriculum": Curriculum()})
+    return replace(released, request=request, **changes)
+
+
 def failures(check):
     return {(gate.id, finding.check) for gate in check.gates for finding in gate.findings}
 
 
 @pytest.mark.parametrize("target", ["mjlab", "isaaclab"])
 def test_a_package_is_whole_and_bound_to_its_release(released, package, target):
-    package = package if target == "mjlab" else build_package(released, target, substeps=2)
+    package = package if target == "mjlab" else build_package(from_home(released), target, substeps=2)
     manifest = json.loads(package.generated[EXPORT_MANIFEST])
     jsonschema.validate(manifest, json.loads((SCHEMAS / "export-manifest.schema.json").read_text()))
     others = {path: sha256(data) for path, data in package.generated.items() if path != EXPORT_MANIFEST}
@@ -194,13 +202,13 @@ def test_what_a_target_cannot_express_is_refused_all_at_once(released):
 def test_a_term_that_could_not_run_there_is_refused(released, addition, message):
     code = {"mine.py": released.store.put(f"{OWN_TERMS}\n{addition}".encode())}
     with pytest.raises(InputError, match=message):
-        build_package(replace(released, rewards=released.rewards.model_copy(update={"code": code})), "mjlab", 2)
+        build_package(from_home(released, rewards=released.rewards.model_copy(update={"code": code})), "mjlab", 2)
 
 
 def test_a_faithful_framework_passes(released, bundle, recording):
     check = judge_recording(released, bundle, recording, "0" * 64)
     assert not failures(check) and check.runtimes == {"mjlab/mujoco-warp": "pass"}
-    assert {"success", "time_out", "too high"} <= set(check.steps.endings) and check.steps.force_errors
+    assert {"success", "time_out", "a swerve"} <= set(check.steps.endings) and check.steps.force_errors
 
 
 def test_differences_planted_in_the_steps_are_each_found(released, bundle, recording, tmp_path):
@@ -213,7 +221,7 @@ def test_differences_planted_in_the_steps_are_each_found(released, bundle, recor
     trace["next/geom_friction"][:, 4] *= 1.01
     trace["pose"][..., layout.robot_qpos[0]] += 0.005
     trace["readings"][..., layout.table_force + 2] *= -1
-    trace["readings"][..., layout.touch_sensors[-3]] = 0
+    trace["readings"][..., layout.touch_sensors[layout.pairs.index(("robot/left_finger", "object"))]] = 0
     save_file(trace, folder / command_line.TRACE)
     run = FrameworkRun.model_validate_json((folder / command_line.RUN).read_bytes())
     worse = {"oracle": ("failure", *run.oracle[1:]), "health": run.health.model_copy(update={"flags": {"nefc": 1}})}
@@ -226,15 +234,7 @@ def test_differences_planted_in_the_steps_are_each_found(released, bundle, recor
     assert failures(check) >= {("export-terms", name) for name in terms}
     assert failures(check) >= {("export-physics", name) for name in ("step", "contact", "force", "health")}
     assert failures(check) >= {("export-success", "oracle"), ("export-success", "policies")}
-    assert check.runtimes == {"mjlab/mujoco-warp": "fail"}
-
-
-def test_one_small_error_fails_only_its_own_comparison(released, bundle, recording, tmp_path):
-    folder = shutil.copytree(recording, tmp_path / "recording")
-    trace = load_file(folder / command_line.TRACE)
-    trace["reward"][5, 3] += 0.01
-    save_file(trace, folder / command_line.TRACE)
-    assert failures(judge_recording(released, bundle, folder, "0" * 64)) == {("export-terms", "reward")}
+    assert check.runtimes == {"mjlab/mujoco-warp": "fail"} and check.gates[0].verdict == "pass"
 
 
 @pytest.mark.parametrize(

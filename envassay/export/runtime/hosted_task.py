@@ -102,6 +102,7 @@ def failure(env: Any, column: int) -> Tensor:
 
 
 def time_out(env: Any) -> Tensor:
+    """It also publishes the costs, being the one term that every task keeps and that runs at every step."""
     env.extras["costs"] = env.released.transition.costs
     return env.released.transition.truncated
 

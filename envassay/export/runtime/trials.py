@@ -103,7 +103,7 @@ class Trials:
         """
         rows, sim, task = defaultdict[str, list[Tensor]](list), self.task.sim, self.bundle.task
         actors = [self.oracle(), *(self.policy(self.bundle.store.get(digest)) for digest in task.policies.values())]
-        each = len(task.episodes.variants) * episodes_each
+        each = len(chosen_episodes(task.episodes, episodes_each))
         judged, generator = len(actors) * each, torch.Generator().manual_seed(0)
         phase_steps = math.ceil(sum(phase.steps for phase in task.curriculum.schedule) / sim.worlds / HURRIED_STEPS)
 
