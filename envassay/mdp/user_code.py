@@ -82,7 +82,7 @@ class UserCode:
         modules = [
             module for name, module in list(sys.modules.items()) if name.startswith(f"{self._importer.package}.")
         ]
-        return {module.__spec__.origin for module in modules if module.__spec__} & self._importer.sources.keys()
+        return {str(module.__spec__.origin) for module in modules if module.__spec__} & self._importer.sources.keys()
 
     def load(self, reference: str, field: str) -> Callable[..., Any]:
         found: Callable[..., Any] = self.find(reference, field)

@@ -40,7 +40,8 @@ class HostedTask:
         """Called with each step's readings, before any world is reset."""
         self.next_reset: tuple[int, Tensor | None, Tensor | None] | None = None
         """The arguments of `Environment.reset` for the next reset, in place of a seed from torch's generator."""
-        self._stepping, self._transition, self._observation = False, None, self.env.reset(0)
+        self._transition: Transition | None = None
+        self._stepping, self._observation = False, self.env.reset(0)
 
     @property
     def state(self) -> State:

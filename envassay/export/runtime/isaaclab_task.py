@@ -165,7 +165,7 @@ def agent_cfg() -> dict[str, Any]:
 def opened(worlds: int, device: str, same_model: bool) -> Iterator[Any]:
     """The environment that `isaaclab train` builds."""
     registered = gymnasium.spec(packaged().task.task_id)
-    cfg = gymnasium.envs.registration.load_env_creator(registered.kwargs["env_cfg_entry_point"])()
+    cfg: Any = gymnasium.envs.registration.load_env_creator(registered.kwargs["env_cfg_entry_point"])()
     cfg.scene.num_envs, cfg.sim.device = worlds, device
     cfg.actions.released.same_model &= same_model
     with launch_simulation(cfg), closing(gymnasium.make(registered, cfg=cfg)) as env:

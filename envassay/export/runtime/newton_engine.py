@@ -139,10 +139,10 @@ class NewtonEngine(WarpEngine):
             mjw.contact_force(self.m, self.d, self._ids, True, self._forces)
         count, contact = self.data("nacon"), self.d.contact
         used = slice(int(count) if self.device.type == "cpu" else None)  # asking a GPU for the count would stall it
-        ids, *rest, force = (
+        ids, world, geoms, distance, force = (
             wp.to_torch(array)[used] for array in (self._ids, contact.worldid, contact.geom, contact.dist, self._forces)
         )
-        return Contacts(ids < count, *rest, force[:, :3])
+        return Contacts(ids < count, world, geoms, distance, force[:, :3])
 
     def _place_roots(self) -> None:
         """A fixed asset hangs from the world by a joint whose frame is the body's own."""
