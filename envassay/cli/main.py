@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from typer import Typer
 
-from envassay.cli import auditing, drafting, keeping, looking, reviewing, running
+from envassay.cli import auditing, drafting, exporting, keeping, looking, reviewing, running
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, INTERRUPTED, printable
 from envassay.manifests.errors import InputError, RefusedError
 
@@ -30,6 +30,7 @@ for command in (
     reviewing.approve,
     reviewing.reject,
     reviewing.verify,
+    exporting.export,
     looking.replay,
     running.propose,
     keeping.diff,
