@@ -1,0 +1,28 @@
+"""The records and manifest of a release that an earlier version wrote. Never write these files again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from envassay.gates.gate_set import judge_all
+from envassay.manifests.catalogue import STORED
+from envassay.manifests.ledger import Ledger
+from envassay.manifests.reading import read_json
+from envassay.manifests.record import file_sha256
+from envassay.manifests.release import Manifest
+from envassay.pipeline.verify import describe_environment
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).with_name("stored").glob("*.zip")), ids=lambda path: path.stem
+)
+def test_an_earlier_release_still_opens_and_promotes(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path)
+    stated, ledger = read_json(tmp_path / "rl-environment-manifest.json", Manifest).extensions.envassay, Ledger()
+    for path in tmp_path.glob("records/*.json"):
+        kind, _, scope = path.stem.partition(".")
+        ledger.add(read_json(path, STORED[kind]), scope or None, file_sha256(path))
+    results = judge_all(ledger, "run", stated.gate_set)
+    assert [(r.label, r.verdict) for r in results] == [(r.label, r.verdict) for r in stated.gates]
+    assert describe_environment(ledger, stated.envassay_version, stated.gate_set, stated.gates) == stated
