@@ -1,5 +1,6 @@
 """flows.yaml, and a schedule on a real server."""
 
+import json
 import os
 import re
 import signal
@@ -60,11 +61,11 @@ def test_a_wrong_cron_is_reported_before_any_server_starts(tmp_path, envassay):
 
 @pytest.fixture
 def api(ran, tmp_path, monkeypatch):
-    """Of a server on which `ran`, with two stages to do, is due every 15 s."""
+    """Of a server on which `ran`, with two stages to do, is due every 30 s."""
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "no-profile"))
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
     forget(ran, "context-prior", "card")
-    (tmp_path / "flows.yaml").write_text(f"projects: [{{path: {ran.name}, schedules: [{{interval: 15s}}]}}]")
+    (tmp_path / "flows.yaml").write_text(f"projects: [{{path: {ran.name}, schedules: [{{interval: 30s}}]}}]")
     log, mark = tmp_path / "serve.log", uuid4().hex
     with log.open("w") as errors, start("serve", "--port", 0, mark=mark, cwd=tmp_path, stderr=errors) as serve:
         try:
@@ -88,36 +89,35 @@ def until(found):
     return result
 
 
+def listed(api, kind, **filters):
+    """Nothing while the server is too busy to answer."""
+    reply = api.post(f"/api/{kind}/filter", json=filters)
+    return reply.json() if reply.is_success else []
+
+
 def runs(api, state):
-    return api.post("/api/flow_runs/filter", json={"flow_runs": {"state": {"name": {"any_": [state]}}}}).json()
+    return listed(api, "flow_runs", flow_runs={"state": {"name": {"any_": [state]}}})
 
 
-def stop_schedule(api):
-    (deployment,) = api.post("/api/deployments/filter").json()
-    api.patch(
-        f"/api/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}", json={"active": False}
-    )
+def waiting_run(folder):
+    return json.loads((folder / "out/review/waiting.json").read_text())["flow_run"]
 
 
 def test_a_schedule_fires_suspends_at_review_and_releases_after_approve(api, ran, key, envassay):
     assert "<html" in api.get("/", follow_redirects=True).text
     assert "access-control-allow-origin" not in api.get("/api/health", headers={"Origin": "http://a.example"}).headers
-    until(lambda: runs(api, "Running") or runs(api, "Suspended"))
-    stop_schedule(api)
     (first,) = until(lambda: runs(api, "Suspended"))
     assert first["auto_scheduled"]
-    until(lambda: {task["name"] for task in api.post("/api/task_runs/filter").json()} == {"context-prior", "card"})
-    assert (
-        '"gate": "reward-audit:mujoco", "verdict": "pass"'
-        in api.get("/api/artifacts/moved-gates/latest").json()["data"]
-    )
+    until(lambda: {task["name"] for task in listed(api, "task_runs")} == {"context-prior", "card"})
+    tables = {artifact["key"]: artifact["data"] for artifact in until(lambda: listed(api, "artifacts"))}
+    assert '"gate": "reward-audit:mujoco", "verdict": "pass"' in tables["moved-gates"]
 
-    api.post(f"/api/flow_runs/{first['id']}/resume").raise_for_status()
+    until(lambda: api.post(f"/api/flow_runs/{first['id']}/resume").is_success)
     until(lambda: [run for run in runs(api, "Suspended") if run["state_id"] != first["state_id"]])
     assert not (ran / "out/releases").exists()
 
     envassay("approve", ran, "--key", key)
-    until(lambda: first["id"] in [run["id"] for run in runs(api, "Released")])
+    until(lambda: waiting_run(ran) in [run["id"] for run in runs(api, "Released")])
     (release,) = ran.glob("out/releases/*")
     assert verify(release, ran / "allowed_signers").status == "passed"
 
