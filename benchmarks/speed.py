@@ -59,24 +59,22 @@ def rehearsed(blueprint: Blueprint, worlds: int, steps: int) -> tuple[Environmen
 
 
 def step(blueprint: OnBackend) -> Rows:
-    for worlds in (256, 1024):
-        env, whole, controls = rehearsed(blueprint("mujoco"), worlds, STEPS)
-        batch = Batch(env.sim.model, worlds, 1)
-        env.reset(0)
-        qpos, ctrl, start = batch.bind("qpos"), batch.bind("ctrl"), env.sim.read("qpos").numpy()
+    worlds = 256
+    env, whole, controls = rehearsed(blueprint("mujoco"), worlds, STEPS)
+    batch = Batch(env.sim.model, worlds, 1)
+    env.reset(0)
+    qpos, ctrl, start = batch.bind("qpos"), batch.bind("ctrl"), env.sim.read("qpos").numpy()
 
-        def bare(batch=batch, qpos=qpos, ctrl=ctrl, start=start, controls=controls, substeps=env.decimation) -> None:
-            batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
-            qpos[:] = start
-            for control in controls:
-                ctrl[:] = control.numpy()
-                batch.step(substeps)
+    def bare() -> None:
+        batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
+        qpos[:] = start
+        for control in controls:
+            ctrl[:] = control.numpy()
+            batch.step(nstep=env.decimation)
 
-        ours, theirs = in_turns(whole, bare)
-        yield (
-            f"Whole step against `Batch.step`, {worlds} worlds",
-            f"{theirs / ours:.0%}; {worlds * STEPS / ours:,.0f} steps/s",
-        )
+    ours, theirs = in_turns(whole, bare)
+    figures = f"{theirs / ours:.0%}; {worlds * STEPS / ours:,.0f} steps/s"
+    yield f"Whole step against `Batch.step`, {worlds} worlds", figures
 
 
 def warp(blueprint: OnBackend) -> Rows:

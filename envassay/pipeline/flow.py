@@ -50,6 +50,16 @@ def _start_worker() -> None:
     exit_with_parent()
 
 
+@contextmanager
+def _ctrl_c_masked() -> Iterator[None]:
+    """A worker inherits the mask, which spares it a traceback for as long as it is still starting."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 @task(cache_policy=NO_CACHE, persist_result=False)
 def run_stage(run: Callable[[], float]) -> float:
     """It takes a bound method, because Prefect would search a record field by field for futures."""
@@ -63,7 +73,7 @@ class _Tasks:
 
     def submit(self, work: Work) -> None:
         named = run_stage.with_options(name=work.stage_name, task_run_name=work.label)
-        with cluster.routed(bool(self.remote and work.gpu)):
+        with cluster.routed(bool(self.remote and work.gpu)), _ctrl_c_masked():
             future = self.runner.submit(named, {"run": work.run})
         future.add_done_callback(lambda _: self._finished.put((work, future)))
         self.submitted += 1

@@ -1,8 +1,12 @@
 """`serve`: a deployment for each project of flows.yaml. Switch Prefect's telemetry off before importing this."""
 
 import asyncio
+import multiprocessing
 import os
-from contextlib import ExitStack
+import signal
+import threading
+from contextlib import ExitStack, suppress
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -69,11 +73,27 @@ async def _serve(flows: Flows, schedules: list[list[Any]]) -> None:
         )
     Progress("serve").say(f"serving {', '.join(str(project.name) for project in flows.projects)}; Ctrl-C stops")
     watchers = [asyncio.create_task(_resume_on_decisions(Path(p.path, folders.OUT))) for p in flows.projects]
-    try:
-        await runner.start()
-    finally:
-        for watcher in watchers:
-            watcher.cancel()
+    serving = asyncio.create_task(runner.start())
+    _stop_on_ctrl_c(serving)
+    with suppress(asyncio.CancelledError):
+        await serving
+    for watcher in watchers:
+        watcher.cancel()
+    Progress("serve").say("stopped")
+
+
+def _stop_on_ctrl_c(serving: asyncio.Task[Any]) -> None:
+    """Runs inherit a mask that hides Ctrl-C from them, or each would print a traceback. Killing one loses nothing."""
+
+    def stop() -> None:
+        serving.cancel()
+        for run in multiprocessing.active_children():
+            run.kill()
+
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop)
+    threading.Thread(target=threading.Event().wait, daemon=True).start()  # unmasked, to receive the signal
+    resource_tracker.ensure_running()  # starting it later would lift the mask
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
 async def _resume_on_decisions(out: Path) -> None:
