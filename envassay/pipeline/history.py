@@ -3,12 +3,11 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from envassay.manifests.errors import InputError
-from envassay.manifests.reading import read_json
 from envassay.manifests.release import Decision
 from envassay.manifests.runs import RunRecord
 from envassay.manifests.store import write_atomically
 from envassay.manifests.verdicts import GateResult
+from envassay.pipeline.review_files import read_if_sound
 from envassay.pipeline.runner import Runner
 from envassay.pipeline.work import software_digest
 
@@ -21,13 +20,7 @@ def run_files(out: Path) -> list[Path]:
 
 def past_runs(out: Path, most: int | None = None) -> dict[Path, RunRecord]:
     """Newest first, without any that is damaged."""
-    found = {}
-    for path in run_files(out)[:most]:
-        try:
-            found[path] = read_json(path, RunRecord)
-        except InputError:
-            continue
-    return found
+    return {path: run for path in run_files(out)[:most] if (run := read_if_sound(path, RunRecord))}
 
 
 def record_run(runner: Runner, command: str, status: str, results: list[GateResult]) -> None:

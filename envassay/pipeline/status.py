@@ -45,10 +45,11 @@ def status(project: Project) -> ProjectState:
     project = replace(project, gpu=next((run.gpu for run in runs.values()), project.gpu))
     runner, ledger = collect_stored(project), project.ledger
     states = [state for stage in graph.RUN for state in _states(runner, stage, runs)]
-    failed = [result for result in judge_all(ledger, "run") if result.verdict in ("fail", "inconclusive")]
+    results = judge_all(ledger, "run")
+    failed = [result for result in results if result.verdict in ("fail", "inconclusive")]
     verdict: Status = "blocked" if failed else "incomplete"
     release = None
-    if all_promote([result for result in judge_all(ledger, "run") if result.id != "review"]):
+    if all_promote([result for result in results if result.id != "review"]):
         verdict, release = review_status(project)
     notes = [] if release else list(filter(None, [snapshots.staleness(project)]))
     return ProjectState(status=verdict, gates=failed, stages=states, notes=notes, release=release and str(release))
