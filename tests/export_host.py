@@ -102,6 +102,8 @@ class BatchEngine:
             spec.attach(entity, prefix=f"{part}/", frame=spec.worldbody.add_frame())
         join_entities(spec, bundle)
         spec.option.timestep /= bundle.task.substeps
+        spec.option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{bundle.integrator.upper()}")
+        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
         edit(spec)
         with warnings.catch_warnings(action="ignore"):  # about the table's empty prefix
             self.model, self.worlds = spec.compile(), worlds

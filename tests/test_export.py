@@ -48,7 +48,7 @@ def released(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def package(released):
-    return build_package(released, "mjlab", substeps=2)
+    return build_package(released, "mjlab", substeps=1)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ def failures(check):
 
 @pytest.mark.parametrize("target", ["mjlab", "isaaclab"])
 def test_a_package_is_whole_and_bound_to_its_release(released, package, target):
-    package = package if target == "mjlab" else build_package(from_home(released), target, substeps=2)
+    package = package if target == "mjlab" else build_package(from_home(released), target, substeps=1)
     manifest = json.loads(package.generated[EXPORT_MANIFEST])
     jsonschema.validate(manifest, json.loads((SCHEMAS / "export-manifest.schema.json").read_text()))
     others = {path: sha256(data) for path, data in package.generated.items() if path != EXPORT_MANIFEST}
@@ -133,7 +133,7 @@ print(env.step(torch.ones(2, env.action_size)).reward_terms.tolist())
 def test_a_zip_has_the_same_bytes_each_time_and_keeps_the_users_files(released, package, tmp_path):
     first, second = tmp_path / "first.zip", tmp_path / "other" / "second.ZIP"
     write_package(package, first)
-    write_package(build_package(released, "mjlab", substeps=2), second)
+    write_package(build_package(released, "mjlab", substeps=1), second)
     assert first.read_bytes() == second.read_bytes()
     with zipfile.ZipFile(first, "a") as archive:
         archive.writestr(f"{NAME}/notes.txt", "mine")

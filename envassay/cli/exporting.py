@@ -31,7 +31,7 @@ def export(
     signers: Annotated[Path | None, Option(metavar="FILE", help="The allowed_signers file that you trust.")] = None,
     substeps: Annotated[
         int, Option(min=1, max=20, metavar="N", help="The framework's physics steps in one of the release's.")
-    ] = 2,
+    ] = 1,
     episodes: Annotated[
         int, Option(min=1, metavar="N", help="Of each held-out variant, for the oracle and each policy in the check.")
     ] = 1,

@@ -50,9 +50,13 @@ def inexpressible(released: Released, target: Target) -> Iterator[str]:
 
 def differences(task: ExportedTask) -> list[str]:
     dt, title = task.scene.design.timing.dt, FRAMEWORKS[task.target].title
+    instead = (
+        "an Euler step, during which the joints' inertia and damping and the constraints' softness are changed"
+        if task.substeps == 1
+        else f"{task.substeps} of `implicitfast`, with the servos' targets corrected and the sensors averaged"
+    )
     return [
-        f"{title}'s MuJoCo has no `discrete` integrator. Each physics step of {dt:g} s is {task.substeps} of "
-        "`implicitfast`, with the servos' targets corrected and the sensors averaged to match.",
+        f"{title}'s MuJoCo has no `discrete` integrator. Each physics step of {dt:g} s is {instead} to match.",
         f"{title}'s trainer runs for all of training.steps. It neither stops early nor withdraws exploration noise.",
         f"At a time-out {title}'s trainer bootstraps from the observation before or after the final one.",
     ]

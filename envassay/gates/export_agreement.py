@@ -16,7 +16,7 @@ MAX_DISAGREEMENT = 0.05
 MAX_FORCE_ERROR = 0.1
 
 CHANGED = "Undo what custom.py changes. If it changes nothing, do not train on this package; report it."
-FINER = "Export again with more --substeps, or lower runtime.dt and release again."
+FINER = "Lower runtime.dt and release again, or try the export with --substeps 2."
 
 
 @gate("export-model")

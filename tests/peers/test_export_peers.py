@@ -81,7 +81,7 @@ def test_an_installed_example_trains_by_its_contract(release, target, python, en
 
 def test_every_kind_of_term_agrees_and_a_changed_task_does_not(target, python, tmp_path):
     released = unreviewed(tmp_path / "project")
-    package = build_package(released, target, substeps=2)
+    package = build_package(released, target, substeps=1)
     files = write_package(package, tmp_path / "package")
     reward = {"mjlab": 'cfg.rewards["near_by"]', "isaaclab": "cfg.rewards.near_by"}[target]
     files[f"{package.task.package}/custom.py"] += f"\ndef customise_env(cfg):\n    {reward}.weight = 2.1\n".encode()

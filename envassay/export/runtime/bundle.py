@@ -49,6 +49,10 @@ class Bundle:
         """Room that the worlds share. On a CPU the older solver's time grows with it, used or not."""
         return min(CONTACTS_PER_WORLD, max(FEWEST_CONTACTS, 2 * self.blueprint.layout.model.ngeom))
 
+    @property
+    def integrator(self) -> str:
+        return "euler" if self.task.substeps == 1 else "implicitfast"
+
     def part(self, name: str) -> str:
         """The MJCF of `robot`, `object` or `table` alone."""
         return self.store.get(self.task.files[f"scene/{name}.xml"]).decode()

@@ -16,6 +16,8 @@ TOLERANCE = 1e-4
 UNLIMITED = 1e6
 BOX_COLLIDER = int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
 """In the frameworks' Warp this flag only makes two boxes collide as they do in MuJoCo, at more than a point or two."""
+IMPLICIT_DAMPING = int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
+"""Disabled in the frameworks, where `DiscreteStep` does its work."""
 DIRECTIONS = np.array([way for way in product((-1.0, 0.0, 1.0), repeat=3) if any(way)])
 PLAIN = {
     "body": ("mass", "gravcomp"),
@@ -58,7 +60,7 @@ def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> De
         "model: tendons": [np.sort(np.hstack([model.tendon_stiffness, model.tendon_damping, model.tendon_limited]))],
         "model: gravity": [model.opt.gravity],
         "model: friction cone": [[model.opt.cone, model.opt.impratio]],
-        "model: disabled features": [model.opt.disableflags & ~BOX_COLLIDER],
+        "model: disabled features": [model.opt.disableflags & ~(BOX_COLLIDER | IMPLICIT_DAMPING)],
     }
     return {name: np.array(rows, dtype=float).reshape(len(rows), -1) for name, rows in found.items()}
 

@@ -1,18 +1,18 @@
 """A framework's physics behind envassay's `Sim`, in the order of the released scene.
 
-The frameworks' MuJoCo has no `discrete` integrator. In its place each of the release's physics steps is cut into
-`substeps` of `implicitfast`, with two corrections:
+The frameworks' MuJoCo has no `discrete` integrator, so `DiscreteStep` makes one of theirs. With several `substeps` of
+`implicitfast` in its place, there are two corrections instead:
 - `discrete` takes a servo's spring at the end of the step, so a target is moved back by the way still to go.
 - Its force is the mean over the step, so readings are averaged over the substeps.
 """
-
-from typing import Protocol
 
 import mujoco
 import torch
 from torch import Tensor
 
-from envassay.export.runtime.places import Places, moments
+from envassay.export.runtime.discrete import DiscreteStep
+from envassay.export.runtime.engine import Engine
+from envassay.export.runtime.places import moments
 from envassay.sim.backend import Hits, Inputs, Stepped, select
 from envassay.terms.rotations import multiply, rotate
 
@@ -26,35 +26,6 @@ KINDS = {
     "subtree_com": "root",
 }
 """For the fields whose name does not begin with their kind."""
-
-
-class Engine(Protocol):
-    """A framework's simulation. Arrays are live, have MuJoCo's names, and are in the framework's own order."""
-
-    model: mujoco.MjModel
-    places: Places
-    worlds: int
-    device: torch.device
-
-    def data(self, field: str) -> Tensor: ...
-
-    def parameter(self, field: str) -> Tensor: ...
-
-    def written(self, field: str) -> None:
-        """Called after writing to either."""
-
-    def sensors(self) -> Tensor:
-        """The released scene's readings, as of the last step or forward pass."""
-
-    def clear(self, mask: Tensor) -> None: ...
-
-    def update_constants(self) -> None: ...
-
-    def forward(self) -> None: ...
-
-    def rays(self, origins: Tensor, directions: Tensor) -> Hits: ...
-
-    def faults(self) -> dict[str, int]: ...
 
 
 class HostedSim:
@@ -74,6 +45,7 @@ class HostedSim:
         self._geoms = torch.full((engine.model.ngeom + 1,), -1, device=self.device)
         self._geoms[self._places["geom"]] = torch.arange(model.ngeom, device=self.device)
         self._diverged = torch.zeros((), dtype=torch.long, device=self.device)
+        self._discrete = DiscreteStep(engine, model.opt.timestep) if substeps == 1 else None
 
     def read(self, field: str) -> Tensor:
         if field == "sensordata":
@@ -93,13 +65,13 @@ class HostedSim:
         self._put(self.engine.parameter(field), field, values, mask)
 
     def update_constants(self, mask: Tensor) -> None:
-        self.engine.update_constants()
+        (self._discrete or self.engine).update_constants()
 
     def clear(self, mask: Tensor) -> None:
         self.engine.clear(mask)
 
     def forward(self, mask: Tensor | None = None) -> None:
-        self.engine.forward()
+        (self._discrete or self.engine).forward()
 
     def step(self, substeps: int, needed: Tensor | None = None, inputs: Inputs | None = None) -> Stepped:
         raise RuntimeError("the framework steps the physics: call its environment's step")
@@ -107,6 +79,8 @@ class HostedSim:
     def begin(self, ctrl: Tensor) -> None:
         """(worlds, the release's physics steps, actuators). `before_substep` and `end` follow."""
         self._ctrl, self._taken, self._readings = ctrl, 0, list[Tensor]()
+        if self._discrete:
+            self._discrete.apply()
 
     def before_substep(self) -> None:
         if self._taken:
@@ -114,7 +88,11 @@ class HostedSim:
         step, part = divmod(self._taken, self.substeps)
         if step >= self._ctrl.shape[1]:
             raise RuntimeError(f"the task's decimation must stay {self._ctrl.shape[1] * self.substeps}")
-        self.write("ctrl", self._ctrl[:, step] - (self.substeps - part) * self.read("qvel") @ self._travel)
+        if self._discrete:
+            self.write("ctrl", self._ctrl[:, step])
+            self._discrete.load_joints()
+        else:
+            self.write("ctrl", self._ctrl[:, step] - (self.substeps - part) * self.read("qvel") @ self._travel)
         self._taken += 1
 
     def end(self) -> Stepped:

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from envassay.export.runtime.bundle import Bundle, identifiers
 from envassay.export.runtime.description import describe, differences
-from envassay.export.runtime.hosted_sim import Engine, HostedSim
+from envassay.export.runtime.engine import Engine
+from envassay.export.runtime.hosted_sim import HostedSim
 from envassay.export.runtime.places import NotTheScene, own_places
 from envassay.manifests.export import ExportedTask
 from envassay.mdp.environment import Observation, Transition

@@ -64,7 +64,7 @@ def simulation_cfg(bundle: Bundle) -> SimulationCfg:
     solver = SolverCfg(
         nconmax=bundle.contacts_per_world,
         njmax=CONSTRAINTS_PER_WORLD,
-        integrator="implicitfast",
+        integrator=bundle.integrator,
         cone="elliptic",
         enable_multiccd=True,
         **{name: getattr(option, name) for name in ("impratio", "iterations", "ls_iterations", "tolerance")},

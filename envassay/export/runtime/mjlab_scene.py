@@ -11,6 +11,7 @@ from mjlab.sim import MujocoCfg, SimulationCfg
 from torch import Tensor
 
 from envassay.export.runtime.bundle import Bundle, packaged
+from envassay.export.runtime.discrete import changed_fields
 from envassay.export.runtime.entities import join_entities, locate_entities
 from envassay.export.runtime.warp_engine import WarpEngine
 from envassay.mdp.dynamics import further_fields
@@ -50,9 +51,9 @@ def simulation_cfg(bundle: Bundle) -> SimulationCfg:
         contact_sensor_maxmatch=CONTACTS_PER_WORLD,
         mujoco=MujocoCfg(
             timestep=option.timestep / bundle.task.substeps,
-            integrator="implicitfast",
+            integrator=bundle.integrator,
             cone="elliptic",
-            disableflags=("nativeccd",),  # see BOX_COLLIDER
+            disableflags=("nativeccd", "eulerdamp"),  # see BOX_COLLIDER and IMPLICIT_DAMPING
             **{name: getattr(option, name) for name in copied},
         ),
     )
@@ -60,7 +61,8 @@ def simulation_cfg(bundle: Bundle) -> SimulationCfg:
 
 class MjlabEngine(WarpEngine):
     def __init__(self, sim: Any, bundle: Bundle) -> None:
-        sim.expand_model_fields((*VARIED_FIELDS, *further_fields(bundle.task.scene), *SET_CONST_FIELDS))
+        varied = {*VARIED_FIELDS, *further_fields(bundle.task.scene), *changed_fields(sim.mj_model), *SET_CONST_FIELDS}
+        sim.expand_model_fields(tuple(sorted(varied)))
         super().__init__(sim.mj_model, sim.wp_model, sim.wp_data)
         self.sim = sim
         self.places, self._readings = locate_entities(bundle.blueprint.layout.model, self.model)

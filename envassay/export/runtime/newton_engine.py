@@ -18,7 +18,7 @@ from torch import Tensor
 
 from envassay.assets import names
 from envassay.export.runtime.contact_readings import ContactReadings, Contacts
-from envassay.export.runtime.description import BOX_COLLIDER, UNLIMITED
+from envassay.export.runtime.description import BOX_COLLIDER, IMPLICIT_DAMPING, UNLIMITED
 from envassay.export.runtime.places import NotTheScene, locate
 from envassay.export.runtime.warp_engine import WarpEngine
 from envassay.mdp.layout import Layout
@@ -41,7 +41,7 @@ class NewtonEngine(WarpEngine):
         self._indices = {kind: torch.tensor(indices, device=env.device) for kind, indices in self.places.items()}
         self._restore_what_the_import_drops()
         super().__init__(self.solver.mj_model, self.solver.mjw_model, self.solver.mjw_data)
-        self.m.opt.disableflags |= BOX_COLLIDER
+        self.m.opt.disableflags |= BOX_COLLIDER | IMPLICIT_DAMPING
         self._contacts = ContactReadings(scene, self.places["geom"], self.model.ngeom, self.device)
         self._forward: wp.Graph | None = None
         with self._scope():
@@ -164,7 +164,7 @@ class NewtonEngine(WarpEngine):
             put(getattr(newton, field.replace("ipos", "com")), solver.mjc_body_to_newton, "body", values)
             return ModelFlags.BODY_INERTIAL_PROPERTIES
         if field.startswith("dof_"):
-            array = newton.joint_damping if field == "dof_damping" else newton.joint_friction
+            array = getattr(newton, field.replace("dof_", "joint_").removesuffix("loss"))
             put(array, solver.mjc_dof_to_newton_dof, "dof", values)
             return ModelFlags.JOINT_DOF_PROPERTIES
         if field == "geom_friction":
