@@ -4,10 +4,14 @@ from dataclasses import replace
 
 import pytest
 import torch
+from export_host import EVERYTHING, OWN_TERMS
+from host_waits import host_waits
 
 from benchmarks.faults.distribution_faults import EVERY_PHYSICAL_AXIS
 from benchmarks.faults.environment_faults import slower_warp
+from envassay import make_environment
 from envassay.drafting.documents import update_yaml
+from envassay.drafting.example import create_example
 from envassay.gates.backend_agreement import backend_agreement
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.randomisation_realised import randomisation_realised
@@ -17,6 +21,7 @@ from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.episodes import record
+from envassay.tasks.catalogue import BEHAVIOURS
 
 # One worker compiles the kernels.
 pytestmark = pytest.mark.xdist_group("warp")
@@ -82,3 +87,26 @@ def test_both_backends_see_the_same_image(blueprint, warp):
     pair = [each.environment(2) for each in (blueprint, warp)]
     images = [(env.reset(0), env.camera(8, 6))[1] for env in pair]
     assert all(torch.allclose(ours.cpu(), theirs.cpu(), atol=1e-4) for ours, theirs in zip(*images, strict=True))
+
+
+def waits_in_a_step(folder, example, request):
+    create_example(folder, example)
+    update_yaml(folder / "request.yaml", request)
+    (folder / "mine.py").write_text(f"{OWN_TERMS}\ndef waits(state):\n    return state.held * state.held.max().item()")
+    env = make_environment(folder, 2, "mujoco-warp")
+    env.may_wait, action = False, torch.zeros(2, env.action_size, device=env.device)
+    env.reset(0)
+    env.step(action)  # the first one puts constants on the device
+    with host_waits(env.sim) as found:
+        env.step(action)
+    return found
+
+
+@pytest.mark.parametrize("example", BEHAVIOURS)
+def test_a_step_never_waits_for_the_device(example, tmp_path):
+    assert not waits_in_a_step(tmp_path / "project", example, EVERYTHING if example == "pick" else {})
+
+
+def test_a_term_that_waits_for_the_device_is_noticed(tmp_path):
+    found = waits_in_a_step(tmp_path / "project", "pick", {"rewards": {"a": {"term": "mine:waits", "weight": 1}}})
+    assert len(found) == 1 and "_local_scalar_dense in guarded" in found.pop()

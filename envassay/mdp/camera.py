@@ -40,7 +40,7 @@ class RayCamera:
 
     def cast(self, directions: Tensor) -> Hits:
         """Along unit vectors in the world. The distractor counts as the geom after the last."""
-        origins = self.sim.read("site_xpos")[:, [self.site]].expand_as(directions)
+        origins = self.sim.read("site_xpos")[:, self.site, None].expand_as(directions)
         hits = self.sim.rays(origins, directions)
         if self.distractor is None:
             return hits
@@ -63,7 +63,7 @@ class RayCamera:
         )
         pixels = torch.nn.functional.pad(torch.cartesian_prod(down, across).flip(-1), (0, 1), value=1)
         lengths = pixels.norm(dim=-1)
-        directions = rotate(self.sim.read("site_xquat")[:, [self.site]], pixels / lengths[:, None])
+        directions = rotate(self.sim.read("site_xquat")[:, self.site, None], pixels / lengths[:, None])
         hits = self.cast(directions)
         lit = (AMBIENT + (1 - AMBIENT) * (hits.normal * directions).sum(-1).abs()) * (hits.geom >= 0)
         depth = torch.where(hits.geom >= 0, hits.distance / lengths, torch.inf)

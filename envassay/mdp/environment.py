@@ -89,6 +89,8 @@ class Environment:
         self.action_size, self.decimation = self.action.size, scene.design.timing.decimation
         self.episode_steps = scene.design.timing.steps(scene.design.timing.episode_seconds)
         self.auto_reset = True
+        self.may_wait = sim.device.type == "cpu"
+        """Asking a GPU whether any world is done would stall it, so there the reset always runs, under its mask."""
         self._everyone = torch.ones(self.worlds, dtype=torch.bool, device=sim.device)
         self._steps, self._not_finite = self._zeros(), self._zeros()
 
@@ -187,8 +189,7 @@ class Environment:
 
         success, failures, costs = self.frame["success"].clone(), self.frame["failures"].clone(), self._costs()
         done = terminated | truncated
-        # Asking a GPU whether any world is done would stall it, so there the reset always runs, under its mask.
-        if self.auto_reset and (self.device.type != "cpu" or done.any()):
+        if self.auto_reset and (not self.may_wait or done.any()):
             observation = self.reset_worlds(done)
         return Transition(observation, terms.sum(-1), terminated, truncated, final, success, terms, costs, failures)
 

@@ -28,38 +28,40 @@ class Monitors:
         scene, joints = layout.scene, layout.scene.embodiment.arm.joints
         self.safety, self.sizes = scene.safety, [6, 3, *[len(joints)] * 3]
         self.block = slice(first := layout.sensors[names.MONITORED], first + sum(self.sizes))
-        low, high = tensor([scene.safety.workspace.low * 2, scene.safety.workspace.high * 2])
+        low, high = tensor([scene.safety.workspace.low * 2, scene.safety.workspace.high * 2])[..., None]
         self.centre, self.half = (low + high) / 2, (high - low) / 2
-        self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in joints]).T
-        self.speeds, self.efforts = tensor([j.max_speed for j in joints]), SATURATION * tensor(effort_limits(layout))
+        self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in joints]).T[..., None]
+        self.speeds = tensor([joint.max_speed for joint in joints])[:, None]
+        self.efforts = SATURATION * tensor(effort_limits(layout))[:, None]
 
         # Each row sums some sensors' forces, over its limit: every pair alone, and the robot as a whole.
         contacts, robot, asset = layout.contacts(), scene.safety.max_contact_force, scene.safety.max_asset_force
         limit = {names.TABLE: robot, names.OBJECT: min(robot, asset)}
         sums = [([i], asset if body == names.OBJECT else limit[other]) for i, (body, other) in enumerate(layout.pairs)]
         sums += [(contacts["robot", other], limit[other]) for other in limit]
-        self.forces = torch.zeros(layout.model.nsensordata, len(sums), 3, device=device)
-        for column, (pairs, most) in enumerate(sums):
-            for address in (layout.touch_sensors[pair] + 1 for pair in pairs):
-                self.forces[address : address + 3, column] = torch.eye(3) / most
+        self.sums = tensor([[(i in pairs) / most for i in range(len(layout.pairs))] for pairs, most in sums])
+        self.forces = tensor([address + axis for address in layout.touch_sensors for axis in (1, 2, 3)]).long()
         allowed = [i for other in limit for i in contacts[names.GRIPPER, other] if scene.plan.may_touch]
         illegal = [i for other in limit for i in contacts["robot", other] if i not in allowed]
         self.illegal = torch.tensor([layout.touch_sensors[i] for i in illegal], dtype=torch.long, device=device)
 
     def __call__(self, sensors: Tensor) -> tuple[Tensor, Tensor]:
         """Each monitor's peak over the substeps, as a share of its limit, and which failures occurred."""
-        points, tool_speed, positions, speeds, efforts = sensors[..., self.block].split(self.sizes, -1)
-        squares = (sensors @ self.forces.flatten(1)).square().unflatten(-1, (-1, 3)).sum(-1)
+        # With the worlds last, each reduction runs along contiguous memory, which is several times quicker.
+        readings = sensors.flatten(1).T.contiguous().view(-1, sensors.shape[2], len(sensors))
+        points, tool_speed, positions, speeds, efforts = readings[:, self.block].split(self.sizes, 1)
+        forces = self.sums @ readings.index_select(1, self.forces).view(len(readings), self.sums.shape[1], -1)
+        squares = forces.square_().unflatten(-1, (3, -1)).sum(-2)
         loads = torch.stack(
             [
-                ((points - self.centre).abs().amax(1) / self.half).amax(-1),
-                (speeds.abs().amax(1) / self.speeds).amax(-1),
-                (efforts.abs().amax(1) / self.efforts).amax(-1),
-                squares.amax((1, 2)).sqrt(),
-                tool_speed.abs().amax((1, 2)) / self.safety.max_tool_speed,
+                ((points - self.centre).abs().amax(0) / self.half).amax(0),
+                (speeds.abs().amax(0) / self.speeds).amax(0),
+                (efforts.abs().amax(0) / self.efforts).amax(0),
+                squares.amax((0, 1)).sqrt(),
+                tool_speed.abs().amax((0, 1)) / self.safety.max_tool_speed,
             ],
             -1,
         )
-        beyond = (positions.amin(1) < self.low - LIMIT_SLACK) | (positions.amax(1) > self.high + LIMIT_SLACK)
-        touched = (sensors[..., self.illegal] > 0).flatten(1)
-        return loads, torch.cat([~(loads <= 1), beyond.any(-1, True), touched.any(-1, True)], -1)
+        beyond = (positions.amin(0) < self.low - LIMIT_SLACK) | (positions.amax(0) > self.high + LIMIT_SLACK)
+        touched = readings.index_select(1, self.illegal).amax(0) > 0
+        return loads, torch.cat([~(loads <= 1), beyond.any(0)[:, None], touched.any(0)[:, None]], -1)

@@ -29,7 +29,8 @@ class Episodes:
 
     def at(self, steps: Tensor) -> Frame:
         """One step of each episode."""
-        return {name: values[steps, torch.arange(len(self))] for name, values in self.frames.items()}
+        each = torch.arange(len(self))
+        return {name: values[steps, each] for name, values in self.frames.items()}
 
     def last(self, field: str) -> Tensor:
         return self.frames[field][self.lengths, torch.arange(len(self))]

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from envassay.manifests.design import Scene
 from envassay.tasks.behaviour import Controller, Script
-from envassay.tasks.motion import alternating, either, move, stay
+from envassay.tasks.motion import alternating, either, move, once_a_state, stay
 from envassay.terms.rotations import rotate
 from envassay.terms.state import State
 
@@ -14,6 +14,7 @@ NOISE |= {"gripper_closing": 0.0, "grasped": 0.0}
 """What a grasping policy sees by default, and with how much noise."""
 
 
+@once_a_state
 def approach(scene: Scene, state: State) -> Tensor:
     """The offset that lines the tool up with the grasp, and only then goes in along the approach vector."""
     offset = state.grasp_pos - state.tcp_pos
@@ -33,12 +34,16 @@ def _closing(scene: Scene, state: State) -> Tensor:
     return state.grasped | (distance < ARRIVED) | stuck | (state.gripper_closing & near & ~missed)
 
 
-def grasp_then(scene: Scene, state: State, holding: Tensor) -> Tensor:
-    """Takes hold, and follows the intent `holding` while it has."""
+@once_a_state
+def _reaching(scene: Scene, state: State) -> Tensor:
     closing = _closing(scene, state)
     # Once the jaws are closing the tool stays put: following an object that a jaw is pushing would chase it away.
-    reaching = move(scene, state, approach(scene, state) * ~closing[:, None], closing)
-    return either(state.grasped & state.previous.grasped, holding, reaching)
+    return move(scene, state, approach(scene, state) * ~closing[:, None], closing)
+
+
+def grasp_then(scene: Scene, state: State, holding: Tensor) -> Tensor:
+    """Takes hold, and follows the intent `holding` while it has."""
+    return either(state.grasped & state.previous.grasped, holding, _reaching(scene, state))
 
 
 def hover(scene: Scene, state: State) -> Tensor:

@@ -1,5 +1,9 @@
 """The moves that scripted policies are written in. Each gives an intent: a step, a turn and the grip."""
 
+from collections.abc import Callable
+from functools import wraps
+from weakref import WeakKeyDictionary
+
 import torch
 from torch import Tensor
 
@@ -9,6 +13,24 @@ from envassay.terms.state import State
 
 GAIN = 1.2
 """Servos cover only part of a step in a period, so a little more than the error is commanded."""
+
+
+def once_a_state(function: Callable[[Scene, State], Tensor]) -> Callable[[Scene, State], Tensor]:
+    """The scripts of a batch share a state, and most of their moves. Never write to the result."""
+    results: WeakKeyDictionary[State, Tensor] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembered(scene: Scene, state: State) -> Tensor:
+        if state not in results:
+            results[state] = function(scene, state)
+        return results[state]
+
+    return remembered
+
+
+@once_a_state
+def _turn_to_grasp(scene: Scene, state: State) -> Tensor:
+    return turn_between(state.tcp_quat, state.grasp_quat) * ~state.grasped[:, None]
 
 
 def move(
@@ -24,7 +46,7 @@ def move(
     step = GAIN * offset / settings.step
     step = step / (step.abs().amax(-1, keepdim=True) / speed).clamp_min(1)
     if turn is None and scene.grasp:
-        turn = turn_between(state.tcp_quat, state.grasp_quat) * ~state.grasped[:, None]
+        turn = _turn_to_grasp(scene, state)
     turning = torch.zeros_like(step) if turn is None else (turn / settings.turn).clamp(-1, 1)
     grip = 2.0 * torch.as_tensor(close, device=step.device).expand(len(step)) - 1
     return torch.cat([step, turning, grip[:, None]], -1)

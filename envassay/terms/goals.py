@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from envassay.terms.rotations import rotate
-from envassay.terms.state import State
+from envassay.terms.state import State, on_device
 
 UPRIGHT = 0.2
 """Radians."""
@@ -35,7 +35,7 @@ def behind_object(state: State) -> Tensor:
 
 
 def camera_axis(state: State) -> Tensor:
-    return rotate(state.camera_quat, state.camera_pos.new_tensor([0, 0, 1]))
+    return rotate(state.camera_quat, on_device((0, 0, 1), torch.float32, state.camera_quat.device))
 
 
 def camera_to_viewpoint(state: State) -> Tensor:

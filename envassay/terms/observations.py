@@ -10,7 +10,7 @@ from torch import Tensor
 from envassay.terms import goals
 from envassay.terms.nonvisual import Acoustic, Electrical, Thermal
 from envassay.terms.rotations import inverse, rotate, turn_between
-from envassay.terms.state import State, columns_of
+from envassay.terms.state import State, columns_of, on_device
 
 MAX_IMAGE_SIDE = 256
 _POSITION = {"x": [0], "y": [1], "z": [2]}
@@ -104,7 +104,7 @@ def goal_ahead(state: State) -> Tensor:
 
 def heading(state: State) -> Tensor:
     """The direction in which the base faces."""
-    return rotate(state.tcp_quat, state.tcp_pos.new_tensor([1, 0, 0]))[:, :2]
+    return rotate(state.tcp_quat, on_device((1, 0, 0), torch.float32, state.tcp_quat.device))[:, :2]
 
 
 _STATE_FIELDS = (

@@ -6,6 +6,7 @@ the joints there is `object_xy`, to which the start square's offset is added aft
 
 from collections.abc import Callable, Mapping
 
+import torch
 from torch import Tensor
 
 from envassay.terms.observations import matching
@@ -31,10 +32,10 @@ class LayoutPlacement:
     def bind(self, scene: Binding) -> None:
         if not scene.constants.placements:
             raise Unavailable("the asset has no layout; give one in measurements.yaml")
-        self.placements = scene.constants.placements
+        self.placements = torch.tensor(scene.constants.placements, dtype=torch.float32, device=scene.device)
 
     def __call__(self, start: Start, draw: Tensor) -> Start:
-        return {"object_xy": draw.new_tensor(self.placements)[(draw[:, 0] * len(self.placements)).long()]}
+        return {"object_xy": self.placements[(draw[:, 0] * len(self.placements)).long()]}
 
 
 CATALOGUE: dict[str, Callable[..., object]] = {"joint_offset": joint_offset, "layout_placement": LayoutPlacement}
