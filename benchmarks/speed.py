@@ -2,9 +2,7 @@
 
 import argparse
 import os
-import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,6 +12,7 @@ import numpy as np
 import torch
 from mujoco.batch import Batch
 
+from benchmarks.timing import in_turns
 from envassay.api.projects import built
 from envassay.drafting.example import create_example
 from envassay.manifests.design import Scene
@@ -22,22 +21,17 @@ from envassay.stats.bootstrap import iqm_interval
 from envassay.stats.table import read_scores
 from envassay.tasks.blueprint import Blueprint
 
-ROUNDS, STEPS, RESAMPLES = 5, 30, 2000
+STEPS, RESAMPLES = 30, 2000
 Rows = Iterator[tuple[str, str]]
 OnBackend = Callable[[str], Blueprint]
 
 
-def in_turns(*jobs: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
-    """CPU seconds, which other processes disturb least; on a GPU, seconds by the clock."""
-    gpu, seconds = torch.cuda.is_available(), [[] for _ in jobs]
-    clock = time.perf_counter if gpu else time.process_time
-    for _ in range(rounds):
-        for job, taken in zip(jobs, seconds, strict=True):
-            started = clock()
-            job()
-            torch.cuda.synchronize() if gpu else None
-            taken.append(clock() - started)
-    return [statistics.median(taken) for taken in seconds]
+def pick_example(folder: Path) -> OnBackend:
+    """On one thread."""
+    if not folder.exists():
+        create_example(folder, "pick")
+    project = built(folder)
+    return partial(Blueprint, project.store, project.ledger.require(Scene), gamma=0.97, threads=1)
 
 
 def rehearsed(blueprint: Blueprint, worlds: int, steps: int) -> tuple[Environment, Callable[[], None], list]:
@@ -103,11 +97,6 @@ def warp(blueprint: OnBackend) -> Rows:
     yield what, f"{(theirs - reset) / (ours - reset):.0%}; {worlds * steps / (ours - reset):,.0f} steps/s"
 
 
-def worlds(blueprint: OnBackend) -> Rows:
-    few, many = in_turns(*(rehearsed(blueprint("mujoco"), count, STEPS)[1] for count in (64, 640)), rounds=3)
-    yield "Ten times the worlds", f"{many / few:.1f}× the time"
-
-
 def bootstrap(_: object) -> Rows:
     from rliable import library, metrics
 
@@ -118,16 +107,14 @@ def bootstrap(_: object) -> Rows:
     yield "Bootstrap against rliable, {} runs × {} tasks".format(*scores.shape), f"{theirs / ours:.0f}×"
 
 
-ROWS = {job.__name__: job for job in (step, warp, worlds, bootstrap)}
+ROWS = {job.__name__: job for job in (step, warp, bootstrap)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=list(ROWS), help=", ".join(ROWS))
     with tempfile.TemporaryDirectory() as name:
-        create_example(folder := Path(name, "project"), "pick")
-        project = built(folder)
-        blueprint = partial(Blueprint, project.store, project.ledger.require(Scene), gamma=0.97, threads=1)
+        blueprint = pick_example(Path(name, "project"))
         for row in parser.parse_args().rows:
             for what, figure in ROWS[row](blueprint):
                 print(f"| {what} | {figure} |", flush=True)

@@ -1,0 +1,102 @@
+"""python -m benchmarks.scaling [ROW ...]: the CPU time and the memory of a job, and of one ten times its size.
+
+Each size runs in a fresh process, after a small job has warmed it. Memory is how far the job raises the process's peak.
+"""
+
+import argparse
+import multiprocessing
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import trimesh
+
+from benchmarks.speed import STEPS, pick_example
+from benchmarks.timing import in_turns
+from envassay.drafting.attestation import attest_project
+from envassay.drafting.documents import update_yaml
+from envassay.drafting.project import draft_project
+from envassay.manifests.mutations import point_variant
+from envassay.manifests.variants import held_out_variants
+from envassay.mdp.contexts import variant_contexts
+from envassay.pipeline import graph
+from envassay.pipeline.project import open_project
+from envassay.pipeline.runner import InProcess, Runner
+from envassay.probes.episodes import record
+from envassay.probes.scoring import score
+from envassay.probes.variants import check_variants, drawn_points
+from envassay.tasks.blueprint import Blueprint
+
+
+def worlds(blueprint: Blueprint, count: int) -> None:
+    env = blueprint.environment(count, blueprint.rewards(), blueprint.observations())
+    env.reset(0)
+    oracle = blueprint.oracle(env)
+    for _ in range(STEPS):
+        env.step(oracle(env.state))
+
+
+def variants(blueprint: Blueprint, count: int) -> None:
+    points = drawn_points(blueprint.scene, count, 0)
+    check_variants(blueprint, [point_variant(str(i), p, blueprint.scene.mjcf) for i, p in enumerate(points)], False, 0)
+
+
+def episodes(blueprint: Blueprint, count: int) -> None:
+    """Played, recorded and scored, as in an evaluation."""
+    held_out = held_out_variants(blueprint.scene.axes)
+    contexts = variant_contexts(held_out, max(1, count // len(held_out)), 0)
+    env = blueprint.environment(len(contexts))
+    env.reset(0, context=contexts)
+    score(record(env, blueprint.oracle(env), env.episode_steps), blueprint.rewards())
+
+
+def faces(blueprint: Blueprint, count: int) -> None:
+    """An egg's mesh imported, drafted, attested, and compared with its collider."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, rings = Path(name), round((count / 4) ** 0.5) + 1
+        trimesh.creation.uv_sphere(1, (rings, rings)).apply_scale((0.03, 0.02, 0.02)).export(folder / "egg.stl")
+        robot = next((blueprint.store.root.parents[1] / "robot").glob("*.xml"))
+        draft_project(project := folder / "project", folder / "egg.stl", robot, "pick")
+        mass = {"value": 0.05, "range": [0.04, 0.06], "unit": "kg", "method": "assumed"}
+        friction = {"value": 1, "range": [0.8, 1.2], "method": "assumed"}
+        update_yaml(project / "measurements.yaml", {"mass": mass, "friction": friction, "accept_proposals": True})
+        attest_project(project, "the benchmark")
+        Runner(open_project(project), InProcess()).advance(graph.SHELLS)
+
+
+Job = Callable[[Blueprint, int], None]
+SIZES: dict[Job, int] = {worlds: 256, variants: 64, episodes: 128, faces: 40_000}
+
+
+def measured(job: Job, count: int, folder: Path) -> tuple[float, float]:
+    blueprint = pick_example(folder)("mujoco")
+    job(blueprint, SIZES[job] // 32)
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from the present size
+    before = resident("VmRSS")
+    (seconds,) = in_turns(partial(job, blueprint, count), rounds=1)
+    return seconds, resident("VmHWM") - before
+
+
+def resident(field: str) -> float:
+    """Megabytes."""
+    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) / 1000
+
+
+def main() -> None:
+    jobs, parser = {job.__name__: job for job in SIZES}, argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=list(jobs), help=", ".join(jobs))
+    rows = parser.parse_args().rows
+    with (
+        tempfile.TemporaryDirectory() as name,
+        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool,
+    ):
+        for row in rows:
+            few, many = (n * SIZES[jobs[row]] for n in (1, 10))
+            (t, m), (more_t, more_m) = (pool.apply(measured, (jobs[row], n, Path(name, "pick"))) for n in (few, many))
+            time, memory = f"{t:.1f} to {more_t:.1f} s, {more_t / t:.1f}×", f"{m:.0f} to {more_m:.0f} MB"
+            print(f"| {few:,} to {many:,} {row} | {time} | {memory}, {more_m / m:.1f}× |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
