@@ -20,7 +20,7 @@ from envassay.export.checking import find_interpreter, judge_recording
 from envassay.export.copies import SOURCE, imported
 from envassay.export.destination import write_package
 from envassay.export.package import build_package
-from envassay.export.runtime import command_line, ppo_settings
+from envassay.export.runtime import command_line, discrete, ppo_settings
 from envassay.export.runtime.bundle import identifiers, open_bundle
 from envassay.export.runtime.places import NotTheScene
 from envassay.export.runtime.trials import Trials
@@ -209,6 +209,24 @@ def test_a_faithful_framework_passes(released, bundle, recording):
     check = judge_recording(released, bundle, recording, "0" * 64)
     assert not failures(check) and check.runtimes == {"mjlab/mujoco-warp": "pass"}
     assert {"success", "time_out", "a swerve"} <= set(check.steps.endings) and check.steps.force_errors
+
+
+def physics_verdict(released, substeps, folder):
+    write_package(package := build_package(released, "mjlab", substeps), folder)
+    bundle = open_bundle(folder / package.task.package / "generated")
+    command_line.record(Trials(Managers(bundle), "policy"), folder, 1, {})
+    return judge_recording(released, bundle, folder, "0" * 64).gates[2].verdict
+
+
+def test_a_grip_on_a_handle_agrees_only_with_the_discrete_step(tmp_path, monkeypatch):
+    drawer = from_home(unreviewed(tmp_path / "project", "open", {"runtime.episode_seconds": 3}))
+    assert physics_verdict(drawer, 1, tmp_path / "discrete") == "pass"
+    monkeypatch.setattr(discrete.DiscreteStep, "load_joints", lambda self: None)
+    assert physics_verdict(drawer, 1, tmp_path / "explicit") == "fail"
+
+
+def test_two_substeps_of_the_frameworks_own_integrator_serve_a_pick(released, tmp_path):
+    assert physics_verdict(from_home(released), 2, tmp_path / "package") == "pass"
 
 
 def test_differences_planted_in_the_steps_are_each_found(released, bundle, recording, tmp_path):

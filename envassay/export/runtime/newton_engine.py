@@ -25,6 +25,8 @@ from envassay.mdp.layout import Layout
 from envassay.terms.rotations import multiply, rotate
 
 FIRST_WORLD = "/World/envs/env_0/"
+NO_CONTACT = -2
+"""Warp's mark for a pair of geoms that makes none."""
 NOT_COPIED_AT_ONCE = ("qpos", "qvel", "geom_rgba", "actuator_gainprm")
 """The state follows at `forward`, only rays see the colour, and `actuator_biasprm` holds both of a servo's gains."""
 
@@ -42,6 +44,7 @@ class NewtonEngine(WarpEngine):
         self._restore_what_the_import_drops()
         super().__init__(self.solver.mj_model, self.solver.mjw_model, self.solver.mjw_data)
         self.m.opt.disableflags |= BOX_COLLIDER | IMPLICIT_DAMPING
+        self._skip_pairs_that_cannot_move()
         self._contacts = ContactReadings(scene, self.places["geom"], self.model.ngeom, self.device)
         self._forward: wp.Graph | None = None
         with self._scope():
@@ -122,6 +125,13 @@ class NewtonEngine(WarpEngine):
         for change in NewtonManager._model_changes:
             self._changes |= change
         self.update_constants()
+
+    def _skip_pairs_that_cannot_move(self) -> None:
+        """Unlike MuJoCo, this Warp lets a fixed asset press on the table, with whatever force rounding gives."""
+        model = self.model
+        fixed = torch.tensor(model.body_dofnum[model.body_weldid[model.geom_bodyid]] == 0, device=self.device)
+        both = fixed[wp.to_torch(self.m.nxn_geom_pair_filtered).long()].all(-1)
+        wp.to_torch(self.m.nxn_pairid_filtered)[both, 0] = NO_CONTACT
 
     def _own(self, kind: str) -> Tensor:
         return self._indices[kind][int(kind == "body") :]  # the world is no body of Newton's
