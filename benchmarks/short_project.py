@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,11 @@ import psutil
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
 from envassay.manifests.release import PendingReview
+from envassay.pipeline import commands
+from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.project import open_project
 from envassay.pipeline.review_files import PENDING
+from envassay.pipeline.runner import Executor, InProcess
 from envassay.pipeline.status import collect_stored
 
 MARK = "ENVASSAY_TEST_MARK"
@@ -68,3 +72,8 @@ def start(*arguments: object, mark: str, **options: Any) -> subprocess.Popen[str
     environment.pop("ENVASSAY_TRACEBACK", None)
     heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job hands down ignoring it
     return subprocess.Popen(command, env=environment, text=True, process_group=0, preexec_fn=heed_ctrl_c, **options)
+
+
+def run_in_process(folder: Path, rerun: Collection[str] = (), executor: Executor | None = None) -> Outcome:
+    """`run` without a server."""
+    return commands.run(open_project(folder), rerun, lambda _, body: body(executor or InProcess()))

@@ -15,12 +15,18 @@ from uuid import uuid4
 
 import psutil
 
-from benchmarks.short_project import evidence_digests, forget, orphans, short_project, start, started_with
+from benchmarks.short_project import (
+    evidence_digests,
+    forget,
+    orphans,
+    run_in_process,
+    short_project,
+    start,
+    started_with,
+)
 from envassay.manifests.signers import generate_key, load_key, public_line
-from envassay.pipeline import commands
 from envassay.pipeline.project import open_project
 from envassay.pipeline.review import decide
-from envassay.pipeline.runner import InProcess
 from envassay.pipeline.status import collect_stored
 from envassay.pipeline.verify import verify
 
@@ -54,7 +60,7 @@ def resumed(folder: Path, as_command: bool) -> bool:
     if as_command:
         return timed("run", folder)[0] == 3
     with redirect_stderr(io.StringIO()):
-        return commands.run(open_project(folder), launch=lambda _, body: body(InProcess())).status == "review_required"
+        return run_in_process(folder).status == "review_required"
 
 
 def trial(

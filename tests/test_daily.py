@@ -6,22 +6,16 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks.short_project import evidence_digests
+from benchmarks.short_project import evidence_digests, run_in_process
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import InputError, RefusedError
 from envassay.manifests.learning import TrainedPolicy
 from envassay.manifests.signers import load_key
-from envassay.pipeline import commands
 from envassay.pipeline.diff import compare_paths
 from envassay.pipeline.gc import collect_garbage
 from envassay.pipeline.project import open_project
 from envassay.pipeline.review import decide
-from envassay.pipeline.runner import InProcess
 from envassay.pipeline.status import collect_stored, status
-
-
-def run_here(folder, *rerun):
-    return commands.run(open_project(folder), rerun, lambda _, body: body(InProcess()))
 
 
 def stale(folder):
@@ -56,10 +50,10 @@ def test_status_names_a_changed_file_and_a_damaged_result(ran):
 
 def test_a_rerun_with_the_same_result_redoes_nothing_else(ran):
     wanted = evidence_digests(ran)
-    assert [stage.name for stage in run_here(ran, "scene").stages if not stage.reused] == ["scene"]
+    assert [stage.name for stage in run_in_process(ran, ["scene"]).stages if not stage.reused] == ["scene"]
     assert evidence_digests(ran) == wanted
     with pytest.raises(InputError, match="choose from train:0, train:1"):
-        run_here(ran, "train:7")
+        run_in_process(ran, ["train:7"])
     assert evidence_digests(ran) == wanted
 
 
@@ -68,8 +62,8 @@ def test_a_rerun_with_another_result_redoes_what_follows(ran):
     work, ledger = runner.prepared["statistics"], runner.project.ledger
     runner.project.store.register(work.key, ledger["Evaluation"].model_copy(update={"iqm": 0.5}))
     (ran / "out/store/stages" / runner.prepared["card"].key).unlink()
-    assert run_here(ran).status == "blocked"
-    outcome = run_here(ran, "statistics")
+    assert run_in_process(ran).status == "blocked"
+    outcome = run_in_process(ran, ["statistics"])
     assert [stage.name for stage in outcome.stages if not stage.reused] == ["statistics", "card"]
     assert outcome.status == "review_required"
 
@@ -77,7 +71,7 @@ def test_a_rerun_with_another_result_redoes_what_follows(ran):
 def test_diff_and_the_review_page_say_what_changed_since_the_release(after_release, released, envassay):
     assert [c.what for c in compare_paths(released, released).changes] == []
     update_yaml(after_release / "request.yaml", {"out_of_scope": ["wet floors"], "thresholds.min_seeds": 1})
-    outcome = run_here(after_release)
+    outcome = run_in_process(after_release)
     assert outcome.status == "review_required" and "is stale: request.yaml: out_of_scope" in outcome.notes[0]
     changes = envassay("diff", released, after_release, "--json").json["changes"]
     assert [(c["what"], c["before"], c["after"]) for c in changes if c["kind"] == "input"] == [
@@ -111,7 +105,7 @@ def test_gc_frees_only_what_nothing_cites(ran, key, envassay):
     decide(ran, load_key(key), "reject", "say where it may not be used")
     for text in ("first", "second"):
         update_yaml(ran / "request.yaml", {"out_of_scope": [text]})
-        run_here(ran)
+        run_in_process(ran)
     stray, before = open_project(ran).store.put(b"stray"), set(ran.rglob("*"))
     assert envassay("gc", ran, "--keep", 1, "--dry-run", "--json").json["files"] > 1 and set(ran.rglob("*")) == before
     assert collect_garbage(open_project(ran), keep=1).runs_kept == 2  # the last, and the one that was rejected

@@ -5,12 +5,12 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from benchmarks.short_project import run_in_process
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.signers import load_key
 from envassay.pipeline import commands
 from envassay.pipeline.project import open_project
 from envassay.pipeline.review import decide
-from envassay.pipeline.runner import InProcess
 
 MARKUP = '<img src="http://127.0.0.1:9/x" onerror="document.title=1"><b>bold</b>'
 
@@ -40,7 +40,7 @@ def show():
 
 def test_the_review_page_and_then_the_card(ran, key, show):
     update_yaml(ran / "request.yaml", {"intended_use": MARKUP, "out_of_scope": [MARKUP]})
-    commands.run(open_project(ran), launch=lambda _, body: body(InProcess()))
+    run_in_process(ran)
     review = show(ran / "out/reports/run.html")
     headings = review.locator("h2").all_inner_texts()
     assert headings[:2] == ["To decide", "Changes since the last release"]

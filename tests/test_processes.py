@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import pytest
 
-from benchmarks.short_project import evidence_digests, forget, orphans, start, started_with
+from benchmarks.short_project import evidence_digests, forget, orphans, run_in_process, start, started_with
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import RefusedError
 from envassay.manifests.signers import load_key
@@ -20,10 +20,6 @@ from envassay.pipeline.review import decide
 from envassay.pipeline.runner import InProcess
 from envassay.pipeline.status import collect_stored
 from envassay.pipeline.verify import verify
-
-
-def run_here(folder, executor=None):
-    return commands.run(open_project(folder), launch=lambda _, body: body(executor or InProcess()))
 
 
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c", pytest.param("worker", marks=pytest.mark.slow)])
@@ -43,7 +39,7 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
     if ending != "kill":
         assert json.loads(printed)["status"] == "incomplete" and "Traceback" not in errors
     assert not (ran / "out/review/pending.json").exists()
-    assert [stage.name for stage in run_here(ran).stages if not stage.reused] == ["resets:mujoco"]
+    assert [stage.name for stage in run_in_process(ran).stages if not stage.reused] == ["resets:mujoco"]
     assert evidence_digests(ran) == wanted
 
 
@@ -66,7 +62,7 @@ def test_an_edit_during_a_run_reaches_no_stage_and_voids_the_review(ran, key):
 
     wanted = evidence_digests(ran)
     forget(ran, "intake", "scene")
-    assert run_here(ran, Editing()).status == "review_required" and evidence_digests(ran) == wanted
+    assert run_in_process(ran, executor=Editing()).status == "review_required" and evidence_digests(ran) == wanted
     with pytest.raises(RefusedError, match="evidence changed"):
         decide(ran, load_key(key), "approve", "")
 
@@ -93,8 +89,8 @@ def test_a_full_disk_leaves_no_partial_result(ran, key, monkeypatch, room):
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(Path, "write_bytes", filling)
-        run_here(ran)
+        run_in_process(ran)
         decide(ran, load_key(key), "approve", "")
     assert not [*ran.rglob("rl-environment-manifest*"), *ran.rglob("*.partial"), *ran.glob("out/releases/*")]
-    assert run_here(ran).status == "review_required" and evidence_digests(ran) == wanted
+    assert run_in_process(ran).status == "review_required" and evidence_digests(ran) == wanted
     assert verify(Path(decide(ran, load_key(key), "approve", "").release), ran / "allowed_signers").status == "passed"

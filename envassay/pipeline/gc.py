@@ -2,10 +2,12 @@
 
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from envassay.manifests.record import Record
 from envassay.manifests.release import PendingReview
+from envassay.manifests.runs import RunRecord
 from envassay.manifests.store import Store, StoreError
 from envassay.pipeline.commands import exclusive
 from envassay.pipeline.history import past_runs, run_files
@@ -30,16 +32,8 @@ def collect_garbage(project: Project, keep: int, dry_run: bool = False) -> Freed
         pending = read_if_sound(out / PENDING, PendingReview)
         reviewed = {decision.evidence for decision, _ in signed_decisions(out)} | {pending and pending.evidence}
         runs = {p: run for n, (p, run) in enumerate(past_runs(out).items()) if n < keep or run.evidence in reviewed}
-        keys = {runner.prepared[name].key for name in runner.runs} | {
-            k for r in runs.values() for k in r.stages.values()
-        }
-        records = {
-            *project.ledger.digests.values(),
-            *(digest for run in runs.values() for digest in run.records.values()),
-        }
-        texts = [*(record.to_bytes() for record in project.ledger.values()), *(_content(store, d) for d in records)]
-        cited = records | {digest.decode() for text in texts for digest in DIGEST.findall(text)}
-        cited |= {digest for entry in map(store.entry, keys) if entry for digest in (entry.record, *entry.files)}
+        keys = {runner.prepared[name].key for name in runner.runs}.union(*(r.stages.values() for r in runs.values()))
+        cited = _cited_objects(project, runs.values(), keys)
         garbage = [
             *(path for path in run_files(out) if path not in runs),
             *(path for path in store.root.glob("stages/*") if path.name not in keys),
@@ -50,6 +44,16 @@ def collect_garbage(project: Project, keep: int, dry_run: bool = False) -> Freed
         for path in [] if dry_run else garbage:
             _remove(path)
     return Freed(files=len(sizes), bytes=sum(sizes), runs_kept=len(runs), dry_run=dry_run)
+
+
+def _cited_objects(project: Project, runs: Iterable[RunRecord], stage_keys: set[str]) -> set[str]:
+    """The records, every digest that they mention, and what the stages wrote."""
+    store, ledger = project.store, project.ledger
+    records = set(ledger.digests.values()).union(*(run.records.values() for run in runs))
+    texts = [*(record.to_bytes() for record in ledger.values()), *(_content(store, digest) for digest in records)]
+    mentioned = {digest.decode() for text in texts for digest in DIGEST.findall(text)}
+    written = {digest for entry in map(store.entry, stage_keys) if entry for digest in (entry.record, *entry.files)}
+    return records | mentioned | written
 
 
 def _content(store: Store, digest: str) -> bytes:

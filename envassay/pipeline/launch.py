@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
 
 from envassay.manifests.flows import TaskRunner
 from envassay.pipeline.project import Project
@@ -21,7 +23,9 @@ class OwnFlow:
 
     def __call__(self, project: Project, body: Callable[[Executor], None]) -> None:
         os.environ.update(QUIET)
-        with nullcontext(self.server) if self.server else own_server(project.out / "prefect") as api_url:
+        preload = partial(import_module, "envassay.pipeline.flow")  # it takes seconds, as the server's start does
+        own = own_server(project.out / "prefect", meanwhile=preload)
+        with nullcontext(self.server) if self.server else own as api_url:
             from envassay.pipeline.flow import run_flow
 
             run_flow(api_url, self.where, body)

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -27,7 +27,7 @@ QUIET = {
 
 
 @contextmanager
-def own_server(home: Path, ui_port: int | None = None) -> Iterator[str]:
+def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
     """Sets up Prefect's environment, and yields the API's address. Only a server with a UI fires schedules."""
     Progress("prefect").say("starting the server")
     home, before = home.absolute(), dict(os.environ)
@@ -59,6 +59,7 @@ def own_server(home: Path, ui_port: int | None = None) -> Iterator[str]:
         )
         listener.close()
         try:
+            meanwhile()
             _wait_until_healthy(server, port, home)
             (home / "migrated").touch()
             yield url

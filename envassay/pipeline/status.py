@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.changes import differences, flattened, input_changes, summarised
+from envassay.manifests.changes import Change, Snapshot, differences, flattened, input_changes, summarised
 from envassay.manifests.learning import Evaluation
 from envassay.manifests.ledger import Ledger, Scope
 from envassay.manifests.runs import RunRecord
@@ -84,23 +84,24 @@ def _cause(work: Work, ledger: Ledger, runs: dict[Path, RunRecord]) -> str:
     if run.stages[work.label] == work.key:
         return "its stored result is damaged or gone"
     changed = [name for name, digest in work.reads.items() if run.records.get(name) != digest]
-    results = [
-        f"the result of {MADE_BY[kind]} changed"
-        for kind in dict.fromkeys(name.partition(".")[0] for name in changed)
-        if kind in MADE_BY
-    ]
+    kinds = dict.fromkeys(name.partition(".")[0] for name in changed)
+    results = [f"the result of {MADE_BY[kind]} changed" for kind in kinds if kind in MADE_BY]
+    slices = [name for name in changed if name.partition(".")[0] not in MADE_BY]
     then, now = snapshots.of_run(path, run), snapshots.of_ledger(ledger)
     try:
         edits = input_changes(then, now)
-        slices = [name for name in changed if name.partition(".")[0] not in MADE_BY]
-        moves = [
-            (c.before, c.after)
-            for n in slices
-            for c in differences("input", flattened(then.record(n)), flattened(now.record(n)))
-        ]
+        own = _edits_behind(slices, edits, then, now)
     except StoreError:
         return "an input changed"
-    # A slice of the request has its own names for things, so the edits behind it are told by their values.
-    own = [edit for edit in edits if (edit.before, edit.after) in moves] or (edits if slices else [])
     software = ["envassay or a library changed"] * (run.software != work.software)
     return summarised([*own, *results, *software] or edits) or "its backend or device changed"
+
+
+def _edits_behind(slices: list[str], edits: list[Change], then: Snapshot, now: Snapshot) -> list[Change]:
+    """A slice of the request has its own names for things, so the edits behind it are told by their values."""
+    moves = [
+        (change.before, change.after)
+        for name in slices
+        for change in differences("input", flattened(then.record(name)), flattened(now.record(name)))
+    ]
+    return [edit for edit in edits if (edit.before, edit.after) in moves] or (edits if slices else [])

@@ -45,6 +45,9 @@ class NewtonEngine(WarpEngine):
         super().__init__(self.solver.mj_model, self.solver.mjw_model, self.solver.mjw_data)
         self.m.opt.disableflags |= BOX_COLLIDER | IMPLICIT_DAMPING
         self._skip_pairs_that_cannot_move()
+        colours = self.parameter("geom_rgba")[:1].repeat(self.worlds, 1, 1)  # Newton keeps one set for all worlds
+        colours[:, self._indices["geom"]] = colours.new_tensor(scene.geom_rgba)
+        self.m.geom_rgba = wp.from_torch(colours, wp.vec4)
         self._contacts = ContactReadings(scene, self.places["geom"], self.model.ngeom, self.device)
         self._forward: wp.Graph | None = None
         with self._scope():
