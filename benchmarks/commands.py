@@ -26,6 +26,10 @@ def timed(*arguments: object, cores: int = 2) -> tuple[float, dict]:
     return time.monotonic() - started, json.loads(done.stdout)
 
 
+def cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def spent(outcome: dict, stages: tuple) -> float:
     names = {stage.name for stage in stages}
     return sum(stage["seconds"] for stage in outcome["stages"] if stage["name"].partition(":")[0] in names)
@@ -45,13 +49,16 @@ def main() -> None:
         copies = [shutil.copytree(project, Path(name, copy)) for copy in ("check", "one")]
 
         row("`check` from nothing", f"{timed('check', copies[0])[0]:.1f} s")
-        (one, alone), (two, _) = timed("run", copies[1], cores=1), timed("run", project)
+        one, alone = timed("run", copies[1], cores=1)
+        before = cpu_seconds()
+        two, busy = timed("run", project)[0], cpu_seconds() - before
         checking, guarded = spent(alone, graph.CHECK), spent(alone, (*graph.TRAIN, *graph.EVALUATE))
         row(
             "Its stages against training and evaluation",
             f"{checking:.0f} s of {guarded:.0f} s, {checking / guarded:.2f}",
         )
         row("`run` on two cores against one", f"{two:.0f} s against {one:.0f} s, {one / two:.2f}×")
+        row("Cores that the second run kept busy", f"{busy / two:.2f}")
 
         release = timed("approve", project, "--key", key)[1]["release"]
         for command, folder in (("verify", release), ("status", project), ("check", project)):

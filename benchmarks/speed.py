@@ -66,7 +66,7 @@ def step(blueprint: OnBackend) -> Rows:
             ctrl[:] = control.numpy()
             batch.step(nstep=env.decimation)
 
-    ours, theirs = in_turns(whole, bare)
+    ours, theirs = in_turns(whole, bare, rounds=15)
     figures = f"{theirs / ours:.0%}; {worlds * STEPS / ours:,.0f} steps/s"
     yield f"Whole step against `Batch.step`, {worlds} worlds", figures
 

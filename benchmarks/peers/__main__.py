@@ -29,7 +29,7 @@ from envassay.export.checking import QUIET
 from envassay.manifests.folders import read_robot
 
 GPU = torch.cuda.is_available()
-WORLDS, STEPS, ROUNDS = 4096 if GPU else 256, 20, 5
+WORLDS, STEPS, ROUNDS = 4096 if GPU else 256, 40, 7
 REACH = 0.1
 """Radians from home within which the random targets lie, so that few episodes end."""
 NOISE = {

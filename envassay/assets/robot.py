@@ -54,6 +54,7 @@ def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embod
     _keep_colliders(spec, model, hulls)
     for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.lights, *spec.cameras):
         spec.delete(element)
+    spec.nkey = 0  # or MuJoCo warns of a conflict when the robot is attached
     for joint in embodiment.arm.joints:
         add_servo(spec, f"servo:{joint.name}", "joint", joint.name, joint.servo, joint.drive)
         limits = spec.joint(joint.name)

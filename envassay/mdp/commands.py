@@ -32,10 +32,12 @@ class Commands:
             lasting = self.window[0] + (numbers[:, DRAWS] * (self.window[1] - self.window[0] + 1)).long()
             self._due = torch.where(mask, frame["elapsed"] + lasting, self._due)
 
-    def resample(self, frame: Frame, before: Frame, keys: Tensor) -> None:
+    def resample(self, frame: Frame, before: Frame, keys: Tensor, may_wait: bool) -> None:
         if self.window:
             self._due = torch.where(frame["success"], NEVER, self._due)
-            self.draw(frame["elapsed"] >= self._due, frame, before, keys)
+            due = frame["elapsed"] >= self._due
+            if not may_wait or due.any():
+                self.draw(due, frame, before, keys)
 
     def supply(self, payload: Mapping[str, object]) -> None:
         """A caller's own goal, as at inference. It stands until the next reset."""

@@ -90,7 +90,7 @@ class Environment:
         self.episode_steps = scene.design.timing.steps(scene.design.timing.episode_seconds)
         self.auto_reset = True
         self.may_wait = sim.device.type == "cpu"
-        """Asking a GPU whether any world is done would stall it, so there the reset always runs, under its mask."""
+        """Asking a GPU whether any world needs a reset or a command would stall it, so there both run under a mask."""
         self._everyone = torch.ones(self.worlds, dtype=torch.bool, device=sim.device)
         self._steps, self._not_finite = self._zeros(), self._zeros()
 
@@ -179,7 +179,7 @@ class Environment:
         terms = self.rewards(self.frame, self.before) if self.rewards else action[:, :0]
         for term in self.terms:
             term.notify("post_step", self.frame, self.before)
-        self.commands.resample(self.frame, self.before, self.keys)
+        self.commands.resample(self.frame, self.before, self.keys, self.may_wait)
         observation = final = self.observe()
 
         numbers = [v.reshape(self.worlds, -1) for v in self.frame.values() if v.is_floating_point() and v.numel()]
