@@ -92,7 +92,7 @@ def warp(blueprint: OnBackend) -> Rows:
                 for _ in range(env.decimation):
                     substep()
 
-        ours, theirs, reset = in_turns(whole, bare, partial(env.reset, 0), rounds=3)
+        ours, theirs, reset = in_turns(whole, bare, partial(env.reset, 0), rounds=15)
     what = f"Whole step against `mujoco_warp.step`, {worlds} worlds on {env.device.type}"
     yield what, f"{(theirs - reset) / (ours - reset):.0%}; {worlds * steps / (ours - reset):,.0f} steps/s"
 
@@ -103,8 +103,11 @@ def bootstrap(_: object) -> Rows:
     tasks = next(iter(read_scores(Path(os.environ["ENVASSAY_TEST_DATA"], "scores/atari100k.csv")).values()))
     scores = np.column_stack(list(tasks.values()))
     peer = partial(library.get_interval_estimates, {"": scores}, lambda s: np.array([metrics.aggregate_iqm(s)]))
-    ours, theirs = in_turns(partial(iqm_interval, scores, resamples=RESAMPLES), partial(peer, reps=RESAMPLES), rounds=3)
-    yield "Bootstrap against rliable, {} runs × {} tasks".format(*scores.shape), f"{theirs / ours:.0f}×"
+    ours, theirs = in_turns(partial(iqm_interval, scores, resamples=RESAMPLES), partial(peer, reps=RESAMPLES), rounds=9)
+    yield (
+        "Bootstrap against rliable, {} runs × {} tasks".format(*scores.shape),
+        f"{theirs / ours:.1f}×; {ours * 1000:.0f} ms",
+    )
 
 
 ROWS = {job.__name__: job for job in (step, warp, bootstrap)}

@@ -15,7 +15,7 @@ def iqm(scores: Scores) -> float:
     """The mean of all n entries without the ⌊n/4⌋ lowest and the ⌊n/4⌋ highest."""
     pooled = np.concatenate(by_task(scores))
     # Sorting puts a NaN last, where trimming would hide it.
-    return math.nan if np.isnan(pooled).any() else float(middle_half_mean(pooled))
+    return math.nan if np.isnan(pooled).any() else float(middle_half(pooled).mean())
 
 
 def mean(scores: Scores) -> float:
@@ -33,10 +33,10 @@ def optimality_gap(scores: Scores, target: float = 1.0) -> float:
     return float(np.maximum(target - np.concatenate(by_task(scores)), 0.0).mean())
 
 
-def middle_half_mean(samples: Floats) -> Floats:
-    """The 25% trimmed mean along the last axis, for samples that hold no NaN."""
+def middle_half(samples: np.ndarray) -> np.ndarray:
+    """Sorted, without a quarter at each end of the last axis, for samples that hold no NaN."""
     size = samples.shape[-1]
-    return np.sort(samples)[..., size // 4 : size - size // 4].mean(axis=-1)
+    return np.sort(samples)[..., size // 4 : size - size // 4]
 
 
 def by_task(scores: Scores) -> list[Floats]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from envassay.stats.aggregate import Scores, by_task, middle_half_mean
+from envassay.stats.aggregate import Scores, by_task, middle_half
 
 DRAWS_PER_CHUNK = 2**16  # small enough to stay in cache; the result does not depend on it
 
@@ -22,16 +22,21 @@ def iqm_interval(
         return math.nan, math.nan
 
     sizes = np.array([runs.size for runs in tasks])
-    task_size = np.repeat(sizes, sizes)
+    task_size = np.repeat(sizes, sizes).astype(np.float64)
     task_start = np.repeat(sizes.cumsum() - sizes, sizes)
+    # Resamples are sorted as ranks, which is quicker than as scores.
+    ordered, ranks = np.sort(pooled), pooled.argsort().argsort().astype(np.int32)
     generator = np.random.default_rng(seed)
     estimates = np.empty(resamples)
     step = max(1, DRAWS_PER_CHUNK // pooled.size)
     for first in range(0, resamples, step):
         chunk = estimates[first : first + step]
         # Scaling uniform draws is faster than asking for integers with a bound for each column.
-        run = (generator.random((chunk.size, pooled.size)) * task_size).astype(np.intp)
-        chunk[:] = middle_half_mean(pooled[task_start + run])
+        draws = generator.random((chunk.size, pooled.size))
+        draws *= task_size
+        drawn = draws.astype(np.intp)
+        drawn += task_start
+        chunk[:] = ordered.take(middle_half(ranks.take(drawn))).mean(axis=-1)
 
     tail = (1 - confidence) / 2
     low, high = np.quantile(estimates, [tail, 1 - tail])
