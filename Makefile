@@ -4,13 +4,16 @@ PYTEST := $(BIN)/pytest -q -n 2 --dist loadgroup
 ENVASSAY_PEERS ?= .peers
 UV := $(ENVASSAY_PEERS)/uv/bin/uv
 
-.PHONY: demo test test-slow test-peers lint faults
+.PHONY: demo test test-long test-slow test-peers lint faults
 
 demo: .venv/installed
 	$(BIN)/envassay demo
 
 test: .venv/installed
-	$(PYTEST) -m "not slow and not peers"
+	$(PYTEST) -m "not long and not slow and not peers"
+
+test-long: .venv/installed
+	$(PYTEST) -m "long and not slow"
 
 test-slow: .venv/installed
 	$(PYTEST) -m slow

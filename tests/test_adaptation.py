@@ -19,6 +19,7 @@ def audited(advanced, request):
     return opened, {axis.name: axis for axis in opened.ledger.require(Identifiability).axes}
 
 
+@pytest.mark.long
 def test_effort_sensing_gives_the_mass_away_and_an_encoder_learns_it(advanced):
     opened, axes = audited(advanced, sensing(**NOISE, joint_effort=0.05))
     assert (axes["mass"].finding, axes["mass"].handling) == ("identifiable", "adaptive")
@@ -37,6 +38,7 @@ def test_effort_sensing_gives_the_mass_away_and_an_encoder_learns_it(advanced):
     assert play(env, trained.policy).succeeded.float().mean() > 0.7
 
 
+@pytest.mark.long
 def test_without_it_the_mass_is_hidden_and_a_servos_gains_are_confounded(advanced):
     """Positions and speeds show only how long a servo lags, which is its damping over its stiffness."""
     _, axes = audited(advanced, {"randomisation": dict.fromkeys(("drive_stiffness", "drive_damping"), (0.8, 1.2))})

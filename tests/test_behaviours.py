@@ -32,6 +32,7 @@ def judged(folder, stages):
 
 
 @pytest.mark.parametrize("name", [name for name in BEHAVIOURS if name != "pick"])
+@pytest.mark.long
 def test_an_example_passes_every_probe_but_the_slow_ones(edited, name):
     ledger, results = judged(edited({}, name=name), QUICK)
     oracle = ledger.require(ScriptedEpisodes, "mujoco").policy("oracle")

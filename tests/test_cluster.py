@@ -42,6 +42,7 @@ def worker(scheduler, tmp_path):
 @pytest.mark.parametrize(
     "stages", [("scene", "resets", "train", "card"), pytest.param((), marks=pytest.mark.slow)], ids=["some", "all"]
 )
+@pytest.mark.long
 def test_a_cluster_gives_the_local_digests_though_a_worker_is_killed(ran, scheduler, worker, tmp_path, stages):
     wanted, redone = evidence_digests(ran), forget(ran, *stages)
     workers = {name: worker(name) for name in ("first", "second")}

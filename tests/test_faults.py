@@ -10,9 +10,11 @@ from envassay.gates.gate_set import GATES
 # The benchmark runs every control; these two have the terms that are easiest to misjudge.
 SOME_CONTROLS = [case for case in CONTROLS if case.name in ("undiscounted progress", "stateful records")]
 ON_CPU = [case for case in FAULTS if case.gate != "backend-agreement"]
+FIRST_OF_GATE = {case.gate: case for case in reversed(ON_CPU)}
+CASES = [pytest.param(case, marks=() if case is FIRST_OF_GATE[case.gate] else pytest.mark.long) for case in ON_CPU]
 
 
-@pytest.mark.parametrize("case", ON_CPU, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_a_planted_fault_is_caught(case, example, tmp_path):
     result = run_case(case, example(case.example), tmp_path / "case")
     assert result.caught, result.alarms
@@ -24,6 +26,7 @@ def test_a_planted_fault_is_caught(case, example, tmp_path):
 
 
 @pytest.mark.parametrize("case", SOME_CONTROLS, ids=lambda case: case.name)
+@pytest.mark.long
 def test_a_sound_control_passes_every_gate(case, base, tmp_path):
     assert run_case(case, base, tmp_path / "case").alarms == []
 

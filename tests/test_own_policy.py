@@ -20,6 +20,7 @@ from envassay.pipeline.project import open_project
 CPU, STARTING = torch.device("cpu"), torch.ones(4, dtype=torch.bool)
 
 
+@pytest.mark.long
 def test_a_sound_policy_passes_as_ours_and_as_a_users_checkpoint(advanced, envassay):
     claim = {"randomisation": {"asset_joint_damping": {"range": [0, 1], "provenance": "feasibility"}}}
     opened, result = advanced("evaluation", CLONED | claim, "open", also=["feasibility"])

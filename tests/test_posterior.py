@@ -35,6 +35,7 @@ def test_the_likelihood_is_calibrated_and_finds_nothing_in_scatter():
     assert np.median(spreads, axis=0)[0] < 0.4 and np.median(spreads, axis=0)[1] > 1
 
 
+@pytest.mark.long
 def test_logs_narrow_the_mass_once_a_person_accepts_the_revision(project, envassay):
     log = project / "log.csv"
     envassay("posterior", project, "--example", log)

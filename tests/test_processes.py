@@ -23,6 +23,7 @@ from envassay.pipeline.verify import verify
 
 
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c", pytest.param("worker", marks=pytest.mark.slow)])
+@pytest.mark.long
 def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
     wanted, mark = evidence_digests(ran), uuid4().hex
     forget(ran, "context-prior", "resets")

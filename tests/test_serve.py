@@ -103,6 +103,7 @@ def waiting_run(folder):
     return json.loads((folder / "out/review/waiting.json").read_text())["flow_run"]
 
 
+@pytest.mark.long
 def test_a_schedule_fires_suspends_at_review_and_releases_after_approve(api, ran, key, envassay):
     assert "<html" in api.get("/", follow_redirects=True).text
     assert "access-control-allow-origin" not in api.get("/api/health", headers={"Origin": "http://a.example"}).headers

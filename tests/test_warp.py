@@ -24,7 +24,7 @@ from envassay.probes.episodes import record
 from envassay.tasks.catalogue import BEHAVIOURS
 
 # One worker compiles the kernels.
-pytestmark = pytest.mark.xdist_group("warp")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("warp")]
 
 
 @pytest.fixture(scope="module")
