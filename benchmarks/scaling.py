@@ -4,6 +4,8 @@ Each size runs in a fresh process, after a small job has warmed it. Memory is ho
 """
 
 import argparse
+import ctypes
+import gc
 import multiprocessing
 import tempfile
 from collections.abc import Callable
@@ -72,6 +74,8 @@ SIZES: dict[Job, int] = {worlds: 256, variants: 64, episodes: 128, faces: 40_000
 def measured(job: Job, count: int, folder: Path) -> tuple[float, float]:
     blueprint = pick_example(folder)("mujoco")
     job(blueprint, SIZES[job] // 32)
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or a small job fits unseen into what the warm-up freed
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from the present size
     before = resident("VmRSS")
     (seconds,) = in_turns(partial(job, blueprint, count), rounds=1)
