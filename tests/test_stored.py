@@ -1,4 +1,4 @@
-"""The records and manifest of a release that an earlier version wrote. Never write these files again."""
+"""Releases and projects that an earlier version wrote. Never write these files again."""
 
 import shutil
 from pathlib import Path
@@ -26,3 +26,24 @@ def test_an_earlier_release_still_opens_and_promotes(archive, tmp_path):
     results = judge_all(ledger, "run", stated.gate_set)
     assert [(r.label, r.verdict) for r in results] == [(r.label, r.verdict) for r in stated.gates]
     assert describe_environment(ledger, stated.envassay_version, stated.gate_set, stated.gates) == stated
+
+
+@pytest.fixture
+def stored_project(data, tmp_path):
+    """What `envassay demo` wrote under gate set 1, without its store."""
+    shutil.unpack_archive(data / "stored/pick-example-5c3e1e3.tar.xz", tmp_path, filter="data")
+    return tmp_path / "pick-example"
+
+
+def test_a_release_of_gate_set_1_verifies_whole(stored_project, envassay):
+    (release,) = (stored_project / "out/releases").iterdir()
+    verified = envassay("verify", release, "--signers", stored_project / "allowed_signers", "--json").json
+    assert verified["status"] == "passed"
+    assert verified["problems"] == []
+    assert {gate["verdict"] for gate in verified["gates"]} <= {"pass", "not_applicable"}
+
+
+@pytest.mark.long
+def test_a_project_of_gate_set_1_opens_and_passes_its_check(stored_project, envassay):
+    assert envassay("status", stored_project, "--json").json["status"] == "incomplete"
+    assert envassay("check", stored_project, "--json").json["status"] == "passed"

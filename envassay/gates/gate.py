@@ -8,7 +8,7 @@ Invariants:
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, Literal, NewType, get_args, get_type_hints
 
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.record import Backend
@@ -16,6 +16,9 @@ from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.verdicts import Finding, GateResult, Verdict
 
 Phase = Literal["check", "run"]
+GateSet = NewType("GateSet", int)
+"""The number of a set of rules. A gate that became stricter takes it as a parameter, to judge old releases."""
+GATE_SET = GateSet(2)
 
 
 class NotApplicable(Exception):
@@ -35,9 +38,9 @@ class Gate:
     since: int
     """The first gate set that has it."""
 
-    def judge(self, ledger: Ledger, backend: Backend | None) -> GateResult:
+    def judge(self, ledger: Ledger, backend: Backend | None, gate_set: int = GATE_SET) -> GateResult:
         try:
-            comparisons = list(self.function(*self._arguments(ledger, backend)))
+            comparisons = list(self.function(*self._arguments(ledger, backend, gate_set)))
             if not comparisons:
                 raise NotChecked("There was nothing to compare.")
         except NotApplicable as reason:
@@ -53,11 +56,11 @@ class Gate:
         passed = [comparison for comparison in comparisons if comparison.verdict == "pass"]
         return GateResult(id=self.id, backend=backend, verdict=verdict, findings=findings, passed=passed)
 
-    def _arguments(self, ledger: Ledger, backend: Backend | None) -> Iterable[Any]:
+    def _arguments(self, ledger: Ledger, backend: Backend | None, gate_set: int) -> Iterable[Any]:
         for name, hint in get_type_hints(self.function).items():
             if name == "return":
                 continue
-            given = {Ledger: ledger, Thresholds: ledger.request.thresholds, Backend: backend}
+            given = {Ledger: ledger, Thresholds: ledger.request.thresholds, Backend: backend, GateSet: gate_set}
             kind, *optional = get_args(hint) or (hint,)
             found = given[hint] if hint in given else ledger.find(kind, backend)
             if found is None and not optional:

@@ -9,7 +9,7 @@ from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.evaluation import evaluation
 from envassay.gates.evidence_rule import evidence_rule
 from envassay.gates.feasibility import feasibility
-from envassay.gates.gate import Phase
+from envassay.gates.gate import GATE_SET, Phase
 from envassay.gates.identifiability import identifiability
 from envassay.gates.lineage import lineage
 from envassay.gates.observations import observations
@@ -52,12 +52,11 @@ GATES = (
     card,
     review,
 )
-GATE_SET = max(gate.since for gate in GATES)
 
 
 def judge_all(ledger: Ledger, phase: Phase, gate_set: int = GATE_SET) -> list[GateResult]:
     return [
-        gate.judge(ledger, backend)
+        gate.judge(ledger, backend, gate_set)
         for gate in GATES
         if gate.since <= gate_set and phase in (gate.phase, "run")
         for backend in (ledger.backends if gate.per_backend else (None,))

@@ -9,7 +9,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from envassay.cards.card import render_card
-from envassay.gates.gate_set import GATE_SET
+from envassay.gates.gate import GATE_SET
 from envassay.manifests import folders
 from envassay.manifests.asset import AssetEvidence
 from envassay.manifests.catalogue import cited_files

@@ -15,7 +15,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from envassay.gates.feasibility import axis_intervals
-from envassay.gates.gate_set import GATE_SET, GATES, judge_all
+from envassay.gates.gate import GATE_SET
+from envassay.gates.gate_set import GATES, judge_all
 from envassay.gates.proxy_audit import proxy_rates
 from envassay.manifests.audits import Identifiability
 from envassay.manifests.catalogue import STORED, cited_files
