@@ -53,14 +53,13 @@ def train(
         "curriculum": course.curriculum.tier,
         "adapted": audit.adapted,
     }
-    with tracked_run(plan, job.seed, config, job.out) as run:
+    with tracked_run(plan, job.seed, config, job.out) as tracked:
 
         def log(point: CurvePoint) -> None:
-            run.log(point.model_dump(), step=point.steps, commit=True)
+            tracked.log(point)
             job.report(f"{point.steps:,} of at most {settings.steps:,} steps, {point.success:.0%} success")
 
         trained = training.train(setup, job.seed, log)
-        logged_steps = run.summary["steps"]
     return TrainedPolicy(
         **vars(trained) | {"policy": job.store.put(trained.policy)},
         backend=job.backend,
@@ -69,5 +68,5 @@ def train(
         worlds=design.worlds,
         steps=trained.curve[-1].steps,
         wandb_group=plan.group,
-        wandb_steps=logged_steps,
+        wandb_steps=tracked.delivered_steps,
     )
