@@ -14,6 +14,7 @@ from envassay.manifests.reading import read_yaml
 from envassay.manifests.record import Backend, Record, Stored
 
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+CRON_FIELDS = 5
 SHORTEST, LONGEST = timedelta(seconds=10), timedelta(days=366)
 
 
@@ -25,9 +26,18 @@ def dask_address(text: str) -> str:
 
 class Schedule(Record):
     cron: str | None = None
+    """Minute, hour, day, month and weekday, or a name such as @daily."""
     interval: timedelta | None = None
     """Seconds, or a number with s, m, h or d."""
     timezone: str = "UTC"
+
+    @field_validator("cron")
+    @classmethod
+    def _without_seconds(cls, given: str | None) -> str | None:
+        # Prefect reads a sixth field as seconds, where other schedulers put them first or mean years.
+        if given and len(given.split()) > CRON_FIELDS:
+            raise ValueError('should be five fields, such as "0 2 * * *", with no seconds or years')
+        return given
 
     @field_validator("interval", mode="before")
     @classmethod

@@ -43,7 +43,8 @@ def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], o
         os.environ.update(QUIET, PREFECT_HOME=str(home), PREFECT_API_URL=url, no_proxy=bypass)
         # The API has no password, so no page of another origin may call it from the user's browser.
         own = {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin, "PREFECT_SERVER_UI_API_URL": url}
-        own["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{home / 'prefect.db'}"  # never the user's
+        # Never the user's database. The path is relative, since a `?` or `%` in a folder's name would break a URL.
+        own["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = "sqlite+aiosqlite:///prefect.db"
         own["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"  # none is used, and it takes seconds
         mode = "embedded" if ui_port is None else "full"
         # The server reads its standard input, which only this process holds open. Its own session spares it a Ctrl-C.
