@@ -63,10 +63,18 @@ class Worlds:
             return None
         return variant_contexts(self.variants, self.env.worlds, int(random.integers(2**31))).to(self.env.device)
 
-    def reset(self, random: np.random.Generator, options: Info | None) -> tuple[np.ndarray, Info]:
-        observation = self.env.reset(int(random.integers(2**31)), context=self.contexts(random))
+    def reset(
+        self, random: np.random.Generator, options: Info | None, mask: Tensor | None = None
+    ) -> tuple[np.ndarray, Info]:
+        """Start new episodes in the masked worlds, or in all, and leave the others as they are."""
+        seed = int(random.integers(2**31))
+        if mask is None:
+            observation = self.env.reset(seed, context=self.contexts(random))
+        else:
+            self.env.reseed(seed, mask)
+            observation = self.env.reset_worlds(mask, self.contexts(random))
         if options and "command" in options:
-            observation = self.env.set_command(options["command"])
+            observation = self.env.set_command(options["command"], mask)
         return observation["policy"].cpu().numpy(), {"critic": observation["critic"].cpu().numpy()}
 
     def step(self, action: np.ndarray) -> tuple[Transition, Info]:
@@ -128,9 +136,15 @@ class Vector(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
+        if not options or "reset_mask" not in options:
+            super().reset(seed=seed)
+            observation, info = self.worlds.reset(self.np_random, options)
+            return observation, self._masked(info)
+        chosen = _checked_mask(options["reset_mask"], self.num_envs)
         super().reset(seed=seed)
-        observation, info = self.worlds.reset(self.np_random, options)
-        return observation, self._masked(info)
+        mask = torch.tensor(chosen, device=self.worlds.env.device)
+        observation, info = self.worlds.reset(self.np_random, options, mask)
+        return observation, info | {f"_{name}": chosen for name in info}
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         result, info = self.worlds.step(actions)
@@ -148,3 +162,16 @@ class Vector(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         """Gymnasium marks under `_key` which worlds have a value."""
         everyone = np.ones(self.num_envs, bool)
         return info | {f"_{name}": value != "" if value.dtype == object else everyone for name, value in info.items()}
+
+
+def _checked_mask(mask: object, worlds: int) -> np.ndarray:
+    """Return a copy of a `reset_mask`, or raise the error that Gymnasium's own vector environments do."""
+    if not isinstance(mask, np.ndarray):
+        raise TypeError(f"options['reset_mask'] should be a numpy array, not a {type(mask).__name__}")
+    if mask.shape != (worlds,):
+        raise ValueError(f"options['reset_mask'] should have the shape ({worlds},), not {mask.shape}")
+    if mask.dtype != np.bool_:
+        raise TypeError(f"options['reset_mask'] should hold booleans, not {mask.dtype}")
+    if not mask.any():
+        raise ValueError("options['reset_mask'] should choose at least one world")
+    return mask.copy()

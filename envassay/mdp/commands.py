@@ -39,12 +39,13 @@ class Commands:
             if not may_wait or due.any():
                 self.draw(due, frame, before, keys)
 
-    def supply(self, payload: Mapping[str, object]) -> None:
-        """A caller's own goal, as at inference. It stands until the next reset."""
+    def supply(self, payload: Mapping[str, object], mask: Tensor) -> None:
+        """Give the masked worlds a caller's own goal, as at inference. It stands until the next reset."""
         parts = {name: torch.as_tensor(value, dtype=torch.float32) for name, value in payload.items()}
         parts = {name: torch.atleast_2d(value) for name, value in parts.items()}
         sizes = {name: value.shape[-1] for name, value in parts.items()}
         if sizes != self.payload or not all(value.isfinite().all() for value in parts.values()):
             raise ValueError(f"a command holds finite numbers of the sizes {self.payload}, not {sizes}")
         columns = [parts[name].expand(len(self.current), -1) for name in self.payload]
-        self.current, self._due = torch.cat(columns, -1).to(self.current.device), torch.full_like(self._due, NEVER)
+        self.current = select(mask, torch.cat(columns, -1).to(self.current.device), self.current)
+        self._due = torch.where(mask, NEVER, self._due)

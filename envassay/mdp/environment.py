@@ -117,13 +117,17 @@ class Environment:
 
     def reset(self, seed: int, stream_ids: Tensor | None = None, context: Tensor | None = None) -> Observation:
         """Worlds with the same stream id get the same episodes. `context` replaces the first draw's first columns."""
-        ids = torch.arange(self.worlds) if stream_ids is None else stream_ids
-        self._streams = streams.derive(streams.derive(torch.tensor(0), seed), ids.cpu()).to(self.device)
+        self._streams = self._seeded(seed, torch.arange(self.worlds) if stream_ids is None else stream_ids)
         self._episodes, self.keys = self._zeros(), self._zeros()
         self.context, self.approach = self.resets.draw(self.keys)
         self.frame = self.beginning()
         self.before: Frame = {}
         return self.reset_worlds(self._everyone, None if context is None else context.to(self.device))
+
+    def reseed(self, seed: int, mask: Tensor) -> None:
+        """Make the next episodes of the masked worlds those that `reset(seed)` would give them."""
+        self._streams = torch.where(mask, self._seeded(seed, torch.arange(self.worlds)), self._streams)
+        self._episodes = torch.where(mask, 0, self._episodes)
 
     def reset_worlds(self, mask: Tensor, context: Tensor | None = None) -> Observation:
         self.keys = torch.where(mask, streams.derive(self._streams, self._episodes), self.keys)
@@ -193,12 +197,15 @@ class Environment:
             observation = self.reset_worlds(done)
         return Transition(observation, terms.sum(-1), terminated, truncated, final, success, terms, costs, failures)
 
-    def set_command(self, payload: Mapping[str, object]) -> Observation:
-        """The caller's own goal, by the names of the behaviour's payload, until each world's next reset."""
-        self.commands.supply(payload)
-        if not self.frame["elapsed"].any():
-            self.frame = self.view | {"progress": self.task.progress(self.state)}
-            self.before = self.frame
+    def set_command(self, payload: Mapping[str, object], mask: Tensor | None = None) -> Observation:
+        """Supply the caller's own goal, by the names of the behaviour's payload, until each world's next reset."""
+        mask = self._everyone if mask is None else mask
+        self.commands.supply(payload, mask)
+        # A world that has not stepped yet starts its episode under the new goal.
+        unstarted = mask & (self.frame["elapsed"] == 0)
+        start = self.view | {"progress": self.task.progress(self.state)}
+        self.frame = {name: select(unstarted, now, self.frame[name]) for name, now in start.items()}
+        self.before = {name: select(unstarted, now, self.before[name]) for name, now in start.items()}
         return self.observe()
 
     def mirror(self, values: Tensor, of: Literal["policy", "critic", "action"]) -> Tensor:
@@ -224,6 +231,9 @@ class Environment:
         not_finite = int(self._not_finite.sum())
         flags = self.sim.faults() | ({"not finite": not_finite} if not_finite else {})
         return Health(steps=int(self._steps.sum()), flags=flags)
+
+    def _seeded(self, seed: int, stream_ids: Tensor) -> Tensor:
+        return streams.derive(streams.derive(torch.tensor(0), seed), stream_ids.cpu()).to(self.device)
 
     def _controls(self, view: Frame, action: Tensor, closing: Tensor) -> Tensor:
         if self.latency is None:
