@@ -56,7 +56,7 @@ def host_waits(sim):
         return mock.patch.object(owner, name, lambda *args, **kwargs: (note(name), original(*args, **kwargs))[1])
 
     with (
-        unwatched(sim, "_launch"),  # a GPU replays these as graphs
+        unwatched(sim.launcher, "launch"),  # a GPU replays these as graphs
         unwatched(wp, "to_torch"),  # a view, which goes through numpy only on the CPU
         noting(wp.array, "numpy"),
         noting(wp, "synchronize"),

@@ -11,12 +11,16 @@ from envassay.manifests.record import Backend
 
 VARIED_FIELDS = ("body_mass", "body_inertia", "geom_friction")
 DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
-CONTACTS_PER_WORLD, CONSTRAINTS_PER_WORLD = 128, 512
-"""The room that MuJoCo Warp is given."""
-
 
 Inputs = Mapping[str, Tensor]
 """`ctrl` or `xfrc_applied` for each substep, as (worlds, substeps, ...)."""
+
+
+class SharedFieldError(RuntimeError):
+    """Raised on writing a model field of which the engine keeps one copy for all worlds."""
+
+    def __init__(self, field: str) -> None:
+        super().__init__(f"the worlds share the model's {field}, so it cannot differ between them")
 
 
 class Stepped(NamedTuple):
@@ -47,7 +51,8 @@ class Sim(Protocol):
     def parameter(self, field: str) -> Tensor:
         """A float32 copy of one of the varied or derived model fields."""
 
-    def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None: ...
+    def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None:
+        """Give the masked worlds their own values. Raises `SharedFieldError` if the worlds share the field."""
 
     def update_constants(self, mask: Tensor) -> None:
         """Recompute what the model derives from its parameters."""

@@ -1,10 +1,9 @@
-"""Which engines and devices this machine has, found without importing them."""
+"""Which engines this machine has, and which of them a request gets by default."""
 
-import ctypes
-from functools import cache
 from importlib.metadata import version
 
 from envassay.manifests.record import Backend
+from envassay.sim.device import choose_device
 
 _PACKAGES = {"mujoco": ("mujoco",), "mujoco-warp": ("mujoco", "mujoco-warp", "warp-lang")}
 
@@ -13,16 +12,9 @@ def engine_versions(backend: Backend) -> dict[str, str]:
     return {package: version(package) for package in _PACKAGES[backend]}
 
 
-@cache
 def has_cuda() -> bool:
-    if version("torch").endswith("+cpu"):
-        return False
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    count = ctypes.c_int(0)
-    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+    """Say whether MuJoCo Warp runs on a GPU in this process."""
+    return bool(choose_device().gpus)
 
 
 def default_backend() -> Backend:

@@ -1,6 +1,6 @@
-"""MuJoCo Warp: CUDA graphs where there is a GPU, Warp's CPU device elsewhere. Tensors alias Warp's arrays."""
+"""MuJoCo Warp, on a GPU or on Warp's CPU device. Tensors alias Warp's arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import mujoco
 import mujoco_warp as mjw
@@ -9,50 +9,49 @@ import warp as wp
 from mujoco_warp._src.types import vec6
 from torch import Tensor
 
-from envassay.sim.backend import (
-    CONSTRAINTS_PER_WORLD,
-    CONTACTS_PER_WORLD,
-    DERIVED_FIELDS,
-    VARIED_FIELDS,
-    Hits,
-    Inputs,
-    Stepped,
-    select,
-)
+from envassay.sim.backend import DERIVED_FIELDS, VARIED_FIELDS, Hits, Inputs, SharedFieldError, Stepped, select
+from envassay.sim.device import choose_device
+from envassay.sim.room import Room, room_for
+from envassay.sim.warp_graphs import Launcher, can_capture
 
 # A solver that stops at its iteration limit has lost accuracy but no contact, and MuJoCo does not flag it either.
 _HARMLESS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS
 _FLAGS = [flag for flag in mjw.OverflowType if not flag & _HARMLESS]
-_SET_CONST_FIELDS = (*DERIVED_FIELDS, "tendon_invweight0", "actuator_acc0")
+_SET_CONST_FIELDS = (
+    *DERIVED_FIELDS,
+    *("geom_size", "geom_aabb", "geom_rbound", "geom_fluid", "dof_length", "eq_data", "actuator_acc0"),
+    *("tendon_length0", "tendon_invweight0", "wrap_prm"),
+    *("cam_pos0", "cam_poscom0", "cam_mat0", "light_pos0", "light_poscom0", "light_dir0"),
+)
+"""All that `set_const` writes for a world. Where the worlds shared one, they would all get one world's value."""
 
 
 class WarpSim:
-    def __init__(self, model: mujoco.MjModel, worlds: int, varied: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        worlds: int,
+        varied: Sequence[str] = (),
+        room: Room | None = None,
+        capture: bool | None = None,
+    ) -> None:
+        """By default the room suits the model, and graphs are captured on a GPU that can capture them."""
         wp.config.log_level = wp.LOG_WARNING
-        self.model, self.worlds = model, worlds
-        self.device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
-        self._graphs: dict[str, wp.Graph] = {}
-        with wp.ScopedDevice(str(self.device)):
-            batched = dict.fromkeys((*VARIED_FIELDS, *varied, *_SET_CONST_FIELDS), worlds)
-            self._m = mjw.put_model(model, batch_sizes=batched)
+        self.model = model
+        self.worlds = worlds
+        self.device = torch.device(choose_device().device)
+        self.room = room or room_for(model)
+        self._per_world = {*VARIED_FIELDS, *varied, *_SET_CONST_FIELDS}
+        warp_device = wp.get_device(str(self.device))
+        self.launcher = Launcher(warp_device, can_capture(warp_device) if capture is None else capture)
+        with wp.ScopedDevice(warp_device):
+            self._m = mjw.put_model(model, batch_sizes=dict.fromkeys(self._per_world, worlds))
             self._m.opt.warn_overflow = 0
-            self._m.opt.contact_sensor_maxmatch = CONTACTS_PER_WORLD
-            self._d = mjw.make_data(model, worlds, nconmax=CONTACTS_PER_WORLD, njmax=CONSTRAINTS_PER_WORLD)
+            self._m.opt.contact_sensor_maxmatch = self.room.sensor_matches
+            self._d = mjw.make_data(model, worlds, nconmax=self.room.contacts, njmax=self.room.constraints)
             self._clearing = wp.zeros(worlds, dtype=bool)
         self._bits = torch.tensor([int(flag) for flag in _FLAGS], device=self.device)
         self._counts = torch.zeros_like(self._bits)
-
-    def _launch(self, name: str, work: Callable[[], None]) -> None:
-        with wp.ScopedDevice(str(self.device)):
-            if self.device.type == "cpu":
-                work()
-                return
-            if name not in self._graphs:
-                with wp.ScopedCapture() as capture:
-                    work()
-                self._graphs[name] = capture.graph
-            # Warp's stream synchronises with the default stream, on which torch works.
-            wp.capture_launch(self._graphs[name])
 
     def read(self, field: str) -> Tensor:
         return wp.to_torch(getattr(self._d, field)).clone()
@@ -62,33 +61,38 @@ class WarpSim:
         target.copy_(values if mask is None else select(mask, values, target))
 
     def parameter(self, field: str) -> Tensor:
-        return wp.to_torch(getattr(self._m, field)).to(torch.float32, copy=True)
+        values = wp.to_torch(getattr(self._m, field))
+        return values.expand(self.worlds, *values.shape[1:]).to(torch.float32, copy=True)
 
     def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None:
+        if field not in self._per_world:
+            raise SharedFieldError(field)
         target = wp.to_torch(getattr(self._m, field))
         target.copy_(select(mask, values, target))
 
     def update_constants(self, mask: Tensor) -> None:
-        self._launch("set_const", lambda: mjw.set_const(self._m, self._d))
+        self.launcher.launch("set_const", lambda: mjw.set_const(self._m, self._d))
 
     def clear(self, mask: Tensor) -> None:
+        # The reset would erase what a forward pass has flagged since the last step.
+        self._counts += self._tally(wp.to_torch(self._d.overflow) * mask)
         wp.to_torch(self._clearing).copy_(mask)
-        self._launch("clear", lambda: mjw.reset_data(self._m, self._d, self._clearing))
+        self.launcher.launch("clear", lambda: mjw.reset_data(self._m, self._d, self._clearing))
 
     def forward(self, mask: Tensor | None = None) -> None:
-        self._launch("forward", lambda: mjw.forward(self._m, self._d))
+        self.launcher.launch("forward", lambda: mjw.forward(self._m, self._d))
 
     def step(self, substeps: int, needed: Tensor | None = None, inputs: Inputs | None = None) -> Stepped:
         sensors = []
         for substep in range(substeps):
             for field, values in (inputs or {}).items():
                 self.write(field, values[:, substep])
-            self._launch("step", lambda: mjw.step(self._m, self._d))
+            self.launcher.launch("step", lambda: mjw.step(self._m, self._d))
             sensors.append(self.read("sensordata"))
         self.forward()
         overflow = wp.to_torch(self._d.overflow)
         flags = overflow if needed is None else overflow * needed
-        self._counts += (flags[:, None] & self._bits).ne(0).sum(0)
+        self._counts += self._tally(flags)
         diverged = (flags & int(mjw.OverflowType.BADQACC)).ne(0)
         overflow.zero_()
         return Stepped(diverged, torch.stack([*sensors, self.read("sensordata")], 1))
@@ -102,4 +106,9 @@ class WarpSim:
         return Hits(distance, geom.long(), normal)
 
     def faults(self) -> dict[str, int]:
-        return {flag.name.lower(): count for flag, count in zip(_FLAGS, self._counts.tolist(), strict=True) if count}
+        counts = self._counts + self._tally(wp.to_torch(self._d.overflow))
+        return {flag.name.lower(): count for flag, count in zip(_FLAGS, counts.tolist(), strict=True) if count}
+
+    def _tally(self, flags: Tensor) -> Tensor:
+        """Count the worlds that have each of `_FLAGS`."""
+        return (flags[:, None] & self._bits).ne(0).sum(0)

@@ -14,10 +14,12 @@ from envassay.manifests.record import sha256
 from envassay.manifests.store import Store, StoreError
 from envassay.mdp.environment import Environment
 from envassay.mdp.resets import OracleStarts
-from envassay.sim.backend import CONTACTS_PER_WORLD, Sim
+from envassay.sim.backend import Sim
+from envassay.sim.room import Room, room_for
 from envassay.tasks.blueprint import Blueprint
 
-FEWEST_CONTACTS = 24
+FEWEST_CONTACTS = 32
+"""Fewer than envassay gives its own Warp: on a CPU the older solver's time grows with the room, used or not."""
 
 
 class NamedFiles(Store):
@@ -44,10 +46,9 @@ class Bundle:
         torch.set_num_threads(threads)  # a blueprint pins one, but the process is the framework's
         return blueprint
 
-    @property
-    def contacts_per_world(self) -> int:
-        """Room that the worlds share. On a CPU the older solver's time grows with it, used or not."""
-        return min(CONTACTS_PER_WORLD, max(FEWEST_CONTACTS, 2 * self.blueprint.layout.model.ngeom))
+    @cached_property
+    def room(self) -> Room:
+        return room_for(self.blueprint.layout.model, FEWEST_CONTACTS)
 
     @property
     def integrator(self) -> str:

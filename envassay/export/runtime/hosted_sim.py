@@ -13,7 +13,7 @@ from torch import Tensor
 from envassay.export.runtime.discrete import DiscreteStep
 from envassay.export.runtime.engine import Engine
 from envassay.export.runtime.places import moments
-from envassay.sim.backend import Hits, Inputs, Stepped, select
+from envassay.sim.backend import Hits, Inputs, SharedFieldError, Stepped, select
 from envassay.terms.rotations import multiply, rotate
 
 MAX_ACCELERATION = 1e10
@@ -62,7 +62,11 @@ class HostedSim:
         return self.engine.parameter(field)[:, self._columns(field)].float()
 
     def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None:
-        self._put(self.engine.parameter(field), field, values, mask)
+        target = self.engine.parameter(field)
+        # A framework keeps a shared field as one row, or as a view that repeats one.
+        if self.worlds > 1 and (len(target) != self.worlds or target.stride(0) == 0):
+            raise SharedFieldError(field)
+        self._put(target, field, values, mask)
 
     def update_constants(self, mask: Tensor) -> None:
         (self._discrete or self.engine).update_constants()

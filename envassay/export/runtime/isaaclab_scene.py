@@ -13,7 +13,6 @@ from isaaclab.utils import configclass
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
 from envassay.export.runtime.bundle import Bundle, packaged
-from envassay.sim.backend import CONSTRAINTS_PER_WORLD
 
 
 @configclass
@@ -62,8 +61,8 @@ def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
 def simulation_cfg(bundle: Bundle) -> SimulationCfg:
     option, task = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option, bundle.task
     solver = SolverCfg(
-        nconmax=bundle.contacts_per_world,
-        njmax=CONSTRAINTS_PER_WORLD,
+        nconmax=bundle.room.contacts,
+        njmax=bundle.room.constraints,
         integrator=bundle.integrator,
         cone="elliptic",
         enable_multiccd=True,

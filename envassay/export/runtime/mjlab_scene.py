@@ -15,7 +15,7 @@ from envassay.export.runtime.discrete import changed_fields
 from envassay.export.runtime.entities import join_entities, locate_entities
 from envassay.export.runtime.warp_engine import WarpEngine
 from envassay.mdp.dynamics import further_fields
-from envassay.sim.backend import CONSTRAINTS_PER_WORLD, CONTACTS_PER_WORLD, DERIVED_FIELDS, VARIED_FIELDS
+from envassay.sim.backend import DERIVED_FIELDS, VARIED_FIELDS
 
 SET_CONST_FIELDS = (*DERIVED_FIELDS, "tendon_length0", "tendon_invweight0", "actuator_acc0")
 
@@ -46,9 +46,9 @@ def simulation_cfg(bundle: Bundle) -> SimulationCfg:
     option = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option
     copied = ("impratio", "iterations", "tolerance", "ls_iterations", "ls_tolerance", "ccd_iterations")
     return SimulationCfg(
-        nconmax=bundle.contacts_per_world,
-        njmax=CONSTRAINTS_PER_WORLD,
-        contact_sensor_maxmatch=CONTACTS_PER_WORLD,
+        nconmax=bundle.room.contacts,
+        njmax=bundle.room.constraints,
+        contact_sensor_maxmatch=bundle.room.sensor_matches,
         mujoco=MujocoCfg(
             timestep=option.timestep / bundle.task.substeps,
             integrator=bundle.integrator,

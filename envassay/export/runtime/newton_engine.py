@@ -22,6 +22,7 @@ from envassay.export.runtime.description import BOX_COLLIDER, IMPLICIT_DAMPING, 
 from envassay.export.runtime.places import NotTheScene, locate
 from envassay.export.runtime.warp_engine import WarpEngine
 from envassay.mdp.layout import Layout
+from envassay.sim.warp_graphs import Launcher, can_capture
 from envassay.terms.rotations import multiply, rotate
 
 FIRST_WORLD = "/World/envs/env_0/"
@@ -49,7 +50,7 @@ class NewtonEngine(WarpEngine):
         colours[:, self._indices["geom"]] = colours.new_tensor(scene.geom_rgba)
         self.m.geom_rgba = wp.from_torch(colours, wp.vec4)
         self._contacts = ContactReadings(scene, self.places["geom"], self.model.ngeom, self.device)
-        self._forward: wp.Graph | None = None
+        self._launcher = Launcher(self.newton.device, can_capture(self.newton.device))
         with self._scope():
             self._ids = wp.array(list(range(self.d.naconmax)), dtype=int)
             self._forces = wp.zeros(self.d.naconmax, dtype=wp.spatial_vector)
@@ -85,14 +86,7 @@ class NewtonEngine(WarpEngine):
         state = NewtonManager.get_state_0()
         with self._scope():
             self.solver._update_newton_state(self.newton, state, self.d, state_prev=state)
-            if self.device.type == "cpu":
-                mjw.forward(self.m, self.d)
-            else:
-                if self._forward is None:
-                    with wp.ScopedCapture() as capture:
-                        mjw.forward(self.m, self.d)
-                    self._forward = capture.graph
-                wp.capture_launch(self._forward)
+        self._launcher.launch("forward", lambda: mjw.forward(self.m, self.d))
         self.count_faults()
 
     def sensors(self) -> Tensor:
