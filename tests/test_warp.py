@@ -16,7 +16,7 @@ from envassay.gates.backend_agreement import backend_agreement
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.randomisation_realised import randomisation_realised
 from envassay.gates.safety import safety
-from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.manifests.evidence import BackendAgreement, ScriptedEpisodes
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
@@ -48,14 +48,21 @@ def test_resets_and_randomisation_reach_the_simulator(project):
         assert result.verdict == "pass", result.findings
 
 
-def test_the_backends_agree_until_one_runs_slow(project):
-    opened = open_project(project, ["mujoco", "mujoco-warp"])
-    Runner(opened, None).advance(graph.CHECK)
+@pytest.mark.parametrize("backends", [["mujoco-warp"], ["mujoco-warp", "mujoco"]], ids=["undeclared", "declared"])
+def test_warp_agrees_with_mujoco_until_it_runs_slow(project, backends):
     # The benchmark records Warp's own scripted episodes, which takes minutes without a GPU.
-    scripted = opened.ledger.require(ScriptedEpisodes, "mujoco")
+    on_mujoco = open_project(project)
+    Runner(on_mujoco, None).advance(graph.CHECK)
+    scripted = on_mujoco.ledger.require(ScriptedEpisodes, "mujoco")
+    opened = open_project(project, backends)
+    Runner(opened, None).advance(graph.BUILD)
     opened.ledger.add(scripted, "mujoco-warp")
     Runner(opened, InProcess()).advance([graph.agreement])
     assert backend_agreement.judge(opened.ledger, None).verdict == "pass"
+    oracle = scripted.policy("oracle")
+    assert (
+        opened.ledger.require(BackendAgreement, "mujoco-warp").reference_success == oracle.successes / oracle.episodes
+    )
 
     with slower_warp():
         Runner(opened, InProcess(), rerun=["agreement"]).advance([graph.agreement])

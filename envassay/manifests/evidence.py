@@ -240,9 +240,15 @@ class ObservationEvidence(Simulated):
     """By privileged quantity, how far the policy's input moved when only that quantity did."""
 
 
+REFERENCE_BACKEND: Backend = "mujoco"
+"""Every other backend is compared with this one, whether or not the request declares it."""
+
+
 class BackendAgreement(Simulated):
     reference: Backend
     transitions: int
     gaps: dict[str, float]
     """The 95th percentile of the position difference after one control step, by quantity."""
     worst_gaps: dict[str, float]
+    reference_success: float | None = None
+    """The oracle's success rate on the reference, from the starts of its scripted episodes."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import envassay
+from envassay.manifests.evidence import REFERENCE_BACKEND
 from envassay.manifests.ledger import Ledger, Scope, record_name
 from envassay.manifests.record import Backend, Record, canonical_json, file_sha256, sha256
 from envassay.manifests.store import Store
@@ -72,8 +73,9 @@ class Work:
         if not (self.out / "store").is_dir():
             raise RuntimeError(f"a worker cannot see {self.out}; the project has to be on storage that all share")
         if self.gpu is not None and self.gpu != has_cuda():
-            problem = "declares a GPU but has no CUDA device" if self.gpu else "has a GPU but does not declare it"
-            raise RuntimeError(f"a worker {problem}; start exactly those that have one with `--resources GPU=1`")
+            problem = "declares a GPU but cannot use one" if self.gpu else "has a GPU but does not declare it"
+            fix = "start exactly those with `--resources GPU=1` on which `envassay doctor` chooses a GPU"
+            raise RuntimeError(f"a worker {problem}; {fix}")
 
     def _run(self) -> float:
         started, store, progress = time.monotonic(), Store(self.out / "store"), Progress(self.label)
@@ -92,7 +94,8 @@ def label(stage_name: str, scope: Scope) -> str:
 
 def scopes(stage: Stage, ledger: Ledger) -> Iterator[Scope]:
     backends = ledger.backends
-    each = {"backend": backends, "other backend": backends[1:], "seed": ledger.request.runtime.seeds}
+    others = tuple(backend for backend in backends if backend != REFERENCE_BACKEND)
+    each = {"backend": backends, "other backend": others, "seed": ledger.request.runtime.seeds}
     yield from each.get(stage.per, (None,))
 
 
@@ -118,7 +121,7 @@ def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
         return None
     first = ledger.backends[0]
     backend = next((name for name in ledger.backends if name == scope), first)
-    engines = {"project": [], "other backend": [first, backend]}.get(stage.per, [backend])
+    engines = {"project": [], "other backend": [REFERENCE_BACKEND, backend]}.get(stage.per, [backend])
     gpu = project.gpu if "mujoco-warp" in engines else None
     return Work(
         stage_name=stage.name,

@@ -1,9 +1,12 @@
 """Steps two backends from the same states with the same actions, along the oracle's episodes."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
 from envassay.manifests.evidence import BackendAgreement, Health
+from envassay.probes.episodes import record
 from envassay.probes.scripted import starts
 from envassay.probes.subject import everyone
 from envassay.sim.backend import read_pose, write_pose
@@ -11,6 +14,11 @@ from envassay.tasks.blueprint import Blueprint
 
 WORLDS = 8
 QUANTITIES = ("tcp_pos", "object_pos", "gripper_width")
+
+
+class OracleRun(NamedTuple):
+    success_rate: float
+    health: Health
 
 
 def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> BackendAgreement:
@@ -36,11 +44,23 @@ def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> Backen
             gaps[name].append(difference.reshape(WORLDS, -1).norm(dim=-1)[running])
         running &= ~(transition.terminated | transition.truncated).cpu()
     pooled = {name: torch.cat(values) for name, values in gaps.items()}
+    played = _play_oracle(reference, seed)
     return BackendAgreement(
         backend=other.backend,
-        health=Health.total([leader.health(), follower.health()]),
+        health=Health.total([leader.health(), follower.health(), played.health]),
         reference=reference.backend,
         transitions=len(pooled["tcp_pos"]),
         gaps={name: float(values.quantile(0.95)) for name, values in pooled.items()},
         worst_gaps={name: float(values.max()) for name, values in pooled.items()},
+        reference_success=played.success_rate,
     )
+
+
+def _play_oracle(blueprint: Blueprint, seed: int) -> OracleRun:
+    """Play from the starts of the scripted episodes, which a backend lacks unless the request declares it."""
+    contexts = starts(blueprint, seed)
+    env = blueprint.environment(len(contexts))
+    oracle = blueprint.oracle(env)
+    env.reset(seed, context=contexts)
+    succeeded = record(env, oracle, env.episode_steps).succeeded
+    return OracleRun(int(succeeded.sum()) / len(succeeded), env.health())

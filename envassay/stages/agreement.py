@@ -1,7 +1,7 @@
-"""Compares each further backend with the first, step by step."""
+"""Compares a backend with `mujoco`, step by step, whether or not the request declares `mujoco`."""
 
 from envassay.manifests.design import ProbeDesign, Scene
-from envassay.manifests.evidence import BackendAgreement
+from envassay.manifests.evidence import REFERENCE_BACKEND, BackendAgreement
 from envassay.stages.stage import Job, stage
 
 
@@ -9,4 +9,5 @@ from envassay.stages.stage import Job, stage
 def agreement(job: Job, scene: Scene, probe: ProbeDesign) -> BackendAgreement:
     from envassay.probes.agreement import probe_agreement
 
-    return probe_agreement(job.blueprint(scene, backend=job.first_backend), job.blueprint(scene), probe.seed)
+    reference = job.blueprint(scene, probe.gamma, REFERENCE_BACKEND)
+    return probe_agreement(reference, job.blueprint(scene, probe.gamma), probe.seed)
