@@ -6,8 +6,9 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -21,10 +22,11 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import ProcessPoolTaskRunner
 
 from envassay.manifests.flows import TaskRunner
-from envassay.pipeline import cluster
+from envassay.pipeline import cluster, gpu_workers
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.runner import Executor
 from envassay.pipeline.work import Work, cores
+from envassay.sim.device import choose_device
 
 MOST_WORKERS = 8
 HISTORY_SECONDS = 10
@@ -50,6 +52,11 @@ def _start_worker() -> None:
     exit_with_parent()
 
 
+def _start_gpu_worker(seats: gpu_workers.Seats) -> None:
+    _start_worker()
+    gpu_workers.take_seat(seats)
+
+
 @contextmanager
 def _ctrl_c_masked() -> Iterator[None]:
     """A worker inherits the mask, which spares it a traceback for as long as it is still starting."""
@@ -67,14 +74,17 @@ def run_stage(run: Callable[[], float]) -> float:
 
 
 class _Tasks:
-    def __init__(self, runner: Any, remote: bool) -> None:
-        self.runner, self.remote, self.submitted = runner, remote, 0
+    def __init__(self, runner_for: Callable[[Work], Any], remote: bool) -> None:
+        self.runner_for = runner_for
+        self.remote = remote
+        self.submitted = 0
         self._finished: SimpleQueue[tuple[Work, Any]] = SimpleQueue()
 
     def submit(self, work: Work) -> None:
         named = run_stage.with_options(name=work.stage_name, task_run_name=work.label)
+        runner = self.runner_for(work)
         with cluster.routed(bool(self.remote and work.gpu)), _ctrl_c_masked():
-            future = self.runner.submit(named, {"run": work.run})
+            future = runner.submit(named, {"run": work.run})
         future.add_done_callback(lambda _: self._finished.put((work, future)))
         self.submitted += 1
         if self.remote:
@@ -88,24 +98,45 @@ class _Tasks:
         return work, seconds
 
 
+def _gpu_processes(most: int) -> Any:
+    """A process keeps its memory on a GPU for as long as it lives, so work for a GPU has a small pool of its own."""
+    seating = gpu_workers.seating(choose_device().gpus)[:most]
+    start = partial(_start_gpu_worker, gpu_workers.offer(seating))
+    return ProcessPoolTaskRunner(max_workers=len(seating), initializer=start)
+
+
 @contextmanager
-def _local_processes(count: int) -> Iterator[Any]:
+def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
+    """Yields a function that gives the pool for a piece of work."""
     others = set(multiprocessing.active_children())
-    with ProcessPoolTaskRunner(max_workers=count, initializer=_start_worker) as runner:
+    with ExitStack() as pools:
+        cpu_pool = pools.enter_context(ProcessPoolTaskRunner(max_workers=count, initializer=_start_worker))
+
+        @cache
+        def gpu_pool() -> Any:
+            return pools.enter_context(_gpu_processes(count))
+
         try:
-            yield runner
+            yield lambda work: gpu_pool() if work.gpu else cpu_pool
         except BaseException:
-            # Otherwise the pool would wait for every running stage before the error is reported.
+            # Otherwise the pools would wait for every running stage before the error is reported.
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
             raise
 
 
+@contextmanager
+def _cluster_workers(address: str) -> Iterator[Callable[[Work], Any]]:
+    with cluster.task_runner(address) as runner:
+        yield lambda _: runner
+
+
 def run_tasks(where: TaskRunner, body: Body) -> int:
     """From inside a flow. Returns how many tasks there were."""
     count = where.processes or min(cores(), MOST_WORKERS)
-    with cluster.task_runner(where.dask) if where.dask else _local_processes(count) as runner:
-        body(tasks := _Tasks(runner, remote=bool(where.dask)))
+    with _cluster_workers(where.dask) if where.dask else _local_processes(count) as runner_for:
+        tasks = _Tasks(runner_for, remote=bool(where.dask))
+        body(tasks)
     return tasks.submitted
 
 
