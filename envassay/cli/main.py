@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from typer import Typer
 
-from envassay.cli import auditing, drafting, exporting, keeping, looking, reviewing, running
+from envassay.cli import auditing, doctor, drafting, exporting, keeping, looking, reviewing, running
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, INTERRUPTED, printable
 from envassay.manifests.errors import InputError, RefusedError
 
@@ -42,6 +42,7 @@ for command in (
     running.posterior,
     auditing.audit,
     looking.stats,
+    doctor.doctor,
 ):
     app.command()(command)
 
