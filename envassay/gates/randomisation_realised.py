@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
-from envassay.gates.gate import INTERNAL, at_least, at_most, equal, gate
+from envassay.gates.gate import INTERNAL, GateSet, at_least, at_most, equal, gate
 from envassay.manifests.design import Scene
 from envassay.manifests.evidence import AxisRealised, Effect, RandomisationEvidence
 from envassay.manifests.verdicts import Finding
@@ -23,7 +23,9 @@ FIXES = {"friction": OVERRIDDEN, "contact_stiffness": f"Keep it within what runt
 
 
 @gate("randomisation-realised", per_backend=True)
-def randomisation_realised(evidence: RandomisationEvidence, scene: Scene) -> Iterator[Finding]:
+def randomisation_realised(evidence: RandomisationEvidence, scene: Scene, gate_set: GateSet) -> Iterator[Finding]:
+    if gate_set >= 2:
+        yield from _coverage(evidence, scene)
     for realised in evidence.axes:
         name, axis = realised.name, scene.axis(realised.name)
         yield at_most(
@@ -47,6 +49,31 @@ def randomisation_realised(evidence: RandomisationEvidence, scene: Scene) -> Ite
         yield equal(
             "effect", what, "unmeasured", "measured", problem=problem, fix="Mend reachability first.", doubtful=True
         )
+
+
+def _coverage(evidence: RandomisationEvidence, scene: Scene) -> Iterator[Finding]:
+    """Require a read-back of every axis, and a measured effect of every axis that varies."""
+    read_back = {axis.name for axis in evidence.axes}
+    measured = {effect.axis for effect in evidence.effects}
+    for axis in scene.axes:
+        yield equal(
+            "read-back",
+            f"The read-back of {axis.name}",
+            "made" if axis.name in read_back else "missing",
+            "made",
+            problem=f"Nothing read {axis.name} back from the simulator, so it may not be what was drawn.",
+            fix=f"Remove randomisation.{axis.name} from request.yaml, and report this with the project.",
+        )
+        if axis.varies:
+            yield equal(
+                "effect",
+                f"The effect of {axis.name}",
+                "measured" if axis.name in measured else "unmeasured",
+                "measured",
+                problem=f"Nothing measured whether {axis.name} changes the physics or the image in this scene.",
+                fix=f"Give randomisation.{axis.name} a range of one value in request.yaml.",
+                doubtful=True,
+            )
 
 
 def _distribution(axis: AxisRealised) -> Iterator[Finding]:

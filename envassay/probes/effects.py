@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.evidence import Effect
-from envassay.manifests.variants import AXES
 from envassay.mdp.environment import Environment
 from envassay.probes.further_effects import MEASURES, at_the_jaws
 from envassay.probes.jaw_friction import shown_friction
@@ -21,7 +20,7 @@ GRAVITY = 9.81
 
 
 def measure_effects(blueprint: Blueprint, env: Environment, seed: int) -> tuple[list[Effect], list[str]]:
-    """Also what could not be measured."""
+    """Measure what each varying axis changes, and list the measures that needed a grasp and got none."""
     scene, oracle = blueprint.scene, blueprint.oracle(env)
     env.auto_reset = False
     effects, unmeasured = [], []
@@ -35,7 +34,7 @@ def measure_effects(blueprint: Blueprint, env: Environment, seed: int) -> tuple[
             effects += _jaw_friction(env, frictions)
         else:
             unmeasured.append("friction at the jaws")
-    for name in (axis.name for axis in scene.axes[len(AXES) :] if axis.varies and axis.name in MEASURES):
+    for name in (axis.name for axis in scene.axes if axis.varies and axis.name in MEASURES):
         values, (where, measure) = _start(env, name, seed), MEASURES[name]
         if name == "contact_stiffness" and env.layout.fixed:
             where, measure = "at the jaws", at_the_jaws

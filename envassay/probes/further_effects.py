@@ -1,4 +1,4 @@
-"""For each axis that a request may add, the value that the physics or the camera shows.
+"""For each axis but mass and friction, the value that the physics or the camera shows.
 
 The worlds have just been reset and differ in that axis alone. Only differences between them count, so a measure may
 be off by a constant, and one that knows only proportions takes its unit from the last world.
@@ -16,10 +16,10 @@ from envassay.assets import names
 from envassay.manifests.axes import CENTRE_OF_MASS
 from envassay.mdp.dynamics import dofs_of, driven
 from envassay.mdp.environment import Environment
-from envassay.probes.held_values import appearance
+from envassay.probes.held_values import appearance, distractor_bearing
 from envassay.probes.subject import no_action
 from envassay.sim.backend import Sim, Stepped, read_pose, write_pose
-from envassay.terms.rotations import inverse, rotate
+from envassay.terms.rotations import inverse, rotate, turn_between
 
 ASIDE, BARELY = 3.0, 0.001
 
@@ -40,6 +40,22 @@ def _move_object(env: Environment, offset: Tensor) -> None:
     pose[:, start : start + 3] += offset
     write_pose(env.sim, pose)
     env.recompute()
+
+
+def _near_set_angles(env: Environment, name: str, angles: Tensor) -> Tensor:
+    """Add the whole turns that bring each angle nearest to the one that was set."""
+    wanted = env.resets.values[name]
+    return wanted + (angles - wanted + torch.pi) % (2 * torch.pi) - torch.pi
+
+
+def _placed(env: Environment, name: str) -> Tensor:
+    """Sense the object's pose after a physics step, which would undo a placement that only the outputs held."""
+    env.sim.step(1)
+    env.recompute()
+    if name != "yaw":
+        return env.frame["object_pos"][:, "xy".index(name)]
+    quat = env.frame["object_quat"]
+    return _near_set_angles(env, name, env.resets.values[name][0] + turn_between(quat[0], quat)[:, 2])
 
 
 def _centre(env: Environment, name: str) -> Tensor:
@@ -158,7 +174,23 @@ def _pictured(env: Environment, name: str) -> Tensor:
     return torch.nn.functional.pad(appearance(pixel[1:], pixel[:-1])["hue"].cumsum(0), (1, 0))
 
 
+def _distracting(env: Environment, name: str) -> Tensor:
+    """Read the distractor's bearing from the slope of the depth in the middle of the picture.
+
+    The ring that the ball lies on is shrunk and held just before the lens, where no part of the robot can hide it.
+    """
+    assert env.camera
+    bearing, radius = distractor_bearing(env, name), env.camera.radius
+    ahead = torch.cat([0.2 * bearing.cos(), 0.2 * bearing.sin(), torch.full_like(bearing, 1.2)], -1)
+    env.camera.distractor = env.frame["camera_pos"] + rotate(env.frame["camera_quat"], radius * ahead)
+    depth = env.camera(9, 9)[0]
+    across = depth[:, 4, 3] - depth[:, 4, 5]
+    down = depth[:, 3, 4] - depth[:, 5, 4]
+    return _near_set_angles(env, name, torch.atan2(down, across))
+
+
 MEASURES: dict[str, tuple[str, Callable[[Environment, str], Tensor]]] = {
+    **dict.fromkeys(("x", "y", "yaw"), ("in the object's pose", _placed)),
     **dict.fromkeys(CENTRE_OF_MASS, ("in the body's frame", _centre)),
     "contact_stiffness": ("on the table", _rebound),
     **{
@@ -170,4 +202,5 @@ MEASURES: dict[str, tuple[str, Callable[[Environment, str], Tensor]]] = {
     "latency": ("before the joints answer", _onset),
     "scale": ("in the depth of a contact", _depth),
     **dict.fromkeys(("hue", "brightness"), ("in the camera's picture", _pictured)),
+    "distractor": ("in the camera's picture", _distracting),
 }

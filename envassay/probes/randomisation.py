@@ -26,8 +26,11 @@ WORLDS, RESETS, KNOTS = 48, 16, 1000
 def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidence:
     env, scene = blueprint.environment(WORLDS), blueprint.scene
     samples = [_sample(env, seed + offset) for offset in (0, 1)]
+    held = {name: torch.cat([read[name][..., 0].flatten() for read, _ in samples]) for name in samples[0][0]}
     axes = []
     for index, axis in enumerate(scene.axes):
+        if axis.name not in held:
+            continue
         targets = torch.stack([read[axis.name] for read, _ in samples])  # seeds, resets, worlds, targets
         drawn = torch.stack([values[..., index] for _, values in samples])
         scale = axis.width or max(abs(axis.range[0]), 1.0)
@@ -48,7 +51,6 @@ def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidenc
                 worst_target=largest(targets - drawn[..., None]) / scale,
             )
         )
-    held = {a.name: torch.cat([read[a.name][..., 0].flatten() for read, _ in samples]) for a in scene.axes}
     correlations = [_correlation(scene, pair, held) for pair in scene.correlations]
     recompiled = _against_fresh_models(env, blueprint.mjcf)
     levels = with_jaw_sensors(blueprint).environment(len(LEVELS))
@@ -81,6 +83,8 @@ def _distance(first: Tensor, second: Tensor) -> float:
 
 def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tuple[float, float]:
     """Of the values themselves: as read back, and as the declared copula gives it."""
+    if not set(pair.axes) <= held.keys():
+        return math.nan, pair.rho
     first, second = torch.randn(2, 4 * KNOTS, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
     shares = torch.special.ndtr(torch.stack([first, pair.rho * first + math.sqrt(1 - pair.rho**2) * second])).tolist()
     declared = torch.tensor([list(map(scene.axis(n).value, row)) for n, row in zip(pair.axes, shares, strict=True)])
