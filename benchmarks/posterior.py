@@ -17,6 +17,7 @@ from envassay.manifests.design import Scene
 from envassay.pipeline.posterior import EXAMPLE_NOISE, Inferred, infer
 from envassay.pipeline.project import open_project
 from envassay.probes.replay_logs import simulated_log
+from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 
 EPISODES = 6
@@ -37,6 +38,7 @@ def trial(folder: Path, seed: int) -> tuple[dict[str, float], Inferred]:
     return hidden, infer(open_project(folder), [write_log(folder, folder / "log.npz", hidden, 1000 + seed)])
 
 
+@isolated_torch()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)

@@ -28,6 +28,7 @@ from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.episodes import record
 from envassay.probes.scoring import score
 from envassay.probes.variants import check_variants, drawn_points
+from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 
 
@@ -71,6 +72,7 @@ Job = Callable[[Blueprint, int], None]
 SIZES: dict[Job, int] = {worlds: 256, variants: 64, episodes: 128, faces: 40_000}
 
 
+@isolated_torch()
 def measured(job: Job, count: int, folder: Path) -> tuple[float, float]:
     blueprint = pick_example(folder)("mujoco")
     job(blueprint, SIZES[job] // 32)

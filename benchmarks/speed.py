@@ -17,6 +17,7 @@ from envassay.api.projects import built
 from envassay.drafting.example import create_example
 from envassay.manifests.design import Scene
 from envassay.mdp.environment import Environment
+from envassay.sim.torch_settings import isolated_torch
 from envassay.stats.bootstrap import iqm_interval
 from envassay.stats.table import read_scores
 from envassay.tasks.blueprint import Blueprint
@@ -113,6 +114,7 @@ def bootstrap(_: object) -> Rows:
 ROWS = {job.__name__: job for job in (step, warp, bootstrap)}
 
 
+@isolated_torch()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=list(ROWS), help=", ".join(ROWS))

@@ -23,6 +23,7 @@ from envassay.mdp.environment import Environment, Observation
 from envassay.probes.agreement import QUANTITIES
 from envassay.sim.backend import Stepped, read_pose, write_pose
 from envassay.sim.mujoco_batch import BatchSim
+from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 
 LOADED, FEWEST_LOADED = 0.1, 20
@@ -37,6 +38,7 @@ def compare_models(released: Released, compiled: Description) -> ModelComparison
     return ModelComparison(properties=len(wanted), differences=tuple(differences(wanted, compiled, scene)))
 
 
+@isolated_torch()
 def compare_steps(released: Released, bundle: Bundle, trace: Trace, episodes: Sequence[int]) -> StepComparison:
     replay = _Replay(released, bundle, trace, len(episodes) // len(released.episodes.variants))
     for step in range(len(trace["action"])):

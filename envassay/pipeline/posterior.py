@@ -22,6 +22,7 @@ from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project
 from envassay.probes import replay_logs
 from envassay.probes.posterior import Inference
+from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 
 MIN_EPISODES = 3
@@ -44,6 +45,7 @@ class Inferred(Outcome):
     """Both are absent when the check fails."""
 
 
+@isolated_torch()
 def infer(project: Project, logs: Sequence[Path]) -> Inferred:
     ledger, blueprint = project.ledger, _blueprint(project)
     scene = blueprint.scene
@@ -85,6 +87,7 @@ def infer(project: Project, logs: Sequence[Path]) -> Inferred:
     return Inferred(status="passed", gates=[result], notes=notes, posterior=posterior, findings=findings, **where)
 
 
+@isolated_torch()
 def write_example(project: Project, path: Path) -> None:
     """A log of the oracle in simulation, with every column that this project's logs may have."""
     if path.exists() or path.suffix.lower() != ".csv":
@@ -99,7 +102,8 @@ def write_example(project: Project, path: Path) -> None:
 
 def _blueprint(project: Project) -> Blueprint:
     build(project)
-    return Blueprint(project.store, project.ledger.require(Scene), project.ledger.backends[0], 1.0)
+    ledger = project.ledger
+    return Blueprint(project.store, ledger.require(Scene), ledger.backends[0], ledger.request.training.gamma)
 
 
 def _read(blueprint: Blueprint, logs: Sequence[Path]) -> tuple[list[Rollout], list[str]]:

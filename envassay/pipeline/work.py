@@ -62,8 +62,10 @@ class Work:
 
     def run(self) -> float:
         """Registers the result in the store, and returns the seconds it took."""
+        from envassay.sim.torch_settings import isolated_torch
+
         self._refuse_other_machine()
-        with _one_at_a_time:
+        with _one_at_a_time, isolated_torch():
             return self._run()
 
     def _refuse_other_machine(self) -> None:

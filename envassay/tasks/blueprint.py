@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import torch
 from torch import Tensor
 
 from envassay.assets.variation import compile_scene
@@ -43,10 +42,6 @@ class Blueprint:
     backend: Backend
     gamma: float
     threads: int = 0
-
-    def __post_init__(self) -> None:
-        # Tensors are small, and results repeat only at a fixed thread count.
-        torch.set_num_threads(1)
 
     @cached_property
     def behaviour(self) -> Behaviour:

@@ -5,7 +5,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from re import sub
 
-import torch
 from safetensors.torch import load
 
 from envassay.learning.curricula import Static
@@ -41,10 +40,7 @@ class Bundle:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        threads = torch.get_num_threads()
-        blueprint = Blueprint(self.store, self.task.scene, "mujoco-warp", self.task.training.gamma)
-        torch.set_num_threads(threads)  # a blueprint pins one, but the process is the framework's
-        return blueprint
+        return Blueprint(self.store, self.task.scene, "mujoco-warp", self.task.training.gamma)
 
     @cached_property
     def room(self) -> Room:
