@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_least, at_most, gate
-from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.gates.gate import GateSet, at_least, at_most, gate
+from envassay.manifests.evidence import PolicyOutcome, ScriptedEpisodes
 from envassay.manifests.thresholds import Thresholds
 from envassay.manifests.verdicts import Finding
 
@@ -11,13 +11,15 @@ HARDER = "Put the goal further from the start, lower success.tolerance, or raise
 
 
 @gate("success-audit", per_backend=True)
-def success_audit(scripted: ScriptedEpisodes, limits: Thresholds) -> Iterator[Finding]:
+def success_audit(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: GateSet) -> Iterator[Finding]:
     policies, idle = scripted.policies, scripted.policy("idle")
     successes = sum(policy.successes for policy in policies)
     yield at_least(
         "evidence", "The number of successes to examine", successes, 1, fix="Mend reachability first.", doubtful=True
     )
     yield from unearned_findings(scripted.success_at_reset, idle.successes, idle.episodes)
+    if gate_set >= 2:
+        yield from (_cheat_finding(policy) for policy in policies if not policy.may_succeed)
     for check, what, counts in (
         ("not-held", "did not last while the arm kept still", {p.name: p.successes_not_held for p in policies}),
         ("too-brief", "came before the goal had been held", {p.name: p.successes_too_brief for p in policies}),
@@ -40,6 +42,19 @@ def success_audit(scripted: ScriptedEpisodes, limits: Thresholds) -> Iterator[Fi
             unit="m",
             fix="Lower runtime.dt or the grip force, or refine the colliders that overlap.",
         )
+
+
+def _cheat_finding(cheat: PolicyOutcome) -> Finding:
+    return at_most(
+        "cheat",
+        f"Successes in {cheat.episodes} episodes of the cheat '{cheat.name}'",
+        cheat.successes,
+        0,
+        problem=f"The success test accepts the behaviour's own cheat '{cheat.name}', which {cheat.description}: "
+        f"it succeeds in {cheat.successes} of {cheat.episodes} episodes.",
+        fix="Add the clause that this cheat breaks to the behaviour's `goal`, or raise success.hold_seconds if it only "
+        "passes through the goal. If it really does the task, give its Script `may_succeed=True`.",
+    )
 
 
 def unearned_findings(at_reset: int, when_idle: int, episodes: int) -> Iterator[Finding]:

@@ -93,6 +93,8 @@ class PolicyOutcome(Record):
     """Successes declared before the goal had been met for the whole hold."""
     penetration: float
     """The deepest in a successful episode."""
+    may_succeed: bool = False
+    """Whether it can come to do the task honestly. The success test must refuse any other."""
 
 
 class OracleDiagnosis(Record):
@@ -145,7 +147,8 @@ class Settling(Record):
 
 
 class ResetEvidence(Settling, Simulated):
-    pass
+    grasp_starts: int | None = None
+    """The resets that started on the oracle's way."""
 
 
 class AxisRealised(Record):

@@ -17,6 +17,7 @@ from envassay.mdp.environment import Environment
 from envassay.probes.episodes import Episodes, record
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.blueprint import Blueprint
+from envassay.tasks.catalogue import BEHAVIOURS
 from envassay.tasks.cheats import common_cheats
 from envassay.tasks.motion import move, stay
 from envassay.terms.state import State
@@ -80,6 +81,7 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
         keep=lambda position: lambda state: env.express(_keep(scene, state, position)),
         linger=timing.steps(LINGER_SECONDS),
     )
+    must_fail = _must_fail(blueprint)
     parts = [episodes[which] for which in torch.arange(len(episodes)).split(sizes)]
     _, extremes, held_out, _ = parts[0].succeeded.tensor_split(
         [CHEAT_STARTS, CHEAT_STARTS + len(EXTREMES), by_pattern["baseline"]]
@@ -90,12 +92,27 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
         frames=blueprint.store.put(episodes.to_bytes()),
         horizon=horizon,
         holding_channels=env.action.holding_channels.tolist(),
-        policies=[_outcome(blueprint, script, part) for script, part in zip(everything, parts, strict=True)],
+        policies=[
+            _outcome(blueprint, script, part, may_succeed=script.name not in must_fail)
+            for script, part in zip(everything, parts, strict=True)
+        ],
         success_at_reset=int((episodes.frames["success"][0] | _goal(blueprint, episodes, 0 * episodes.lengths)).sum()),
         diagnosis=_diagnose(scene, parts[0], env.failures),
         oracle_at_extremes=(int(extremes.sum()), len(extremes)),
         oracle_by_variant={variant.id: (int(won), 1) for variant, won in zip(variants, held_out, strict=True)},
     )
+
+
+def _must_fail(blueprint: Blueprint) -> set[str]:
+    """Name the cheats that the success test has to refuse.
+
+    Only a project's own goal is in question. A built-in goal is known to be the task, so a cheat that meets it, as
+    when a light door swings shut at a touch, has done the task.
+    """
+    if blueprint.scene.design.task in BEHAVIOURS:
+        return set()
+    cheats = blueprint.behaviour.cheats(blueprint.scene)
+    return {script.name for script in cheats if not script.may_succeed and script.pattern != "oracle"}
 
 
 def _keep(scene: Scene, state: State, position: Tensor) -> Tensor:
@@ -110,7 +127,7 @@ def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
     return blueprint.behaviour.goal(State(episodes.at(steps), blueprint.constants, before))
 
 
-def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes) -> PolicyOutcome:
+def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succeed: bool) -> PolicyOutcome:
     won, timing = episodes[episodes.succeeded], blueprint.scene.design.timing
     hold = timing.steps(blueprint.scene.design.success.hold_seconds)
     lasted = torch.stack([_goal(blueprint, won, (won.lengths - back).clamp_min(0)) for back in range(hold)]).all(0)
@@ -128,6 +145,7 @@ def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes) -> Policy
         successes_not_held=int((~kept).sum()),
         successes_too_brief=int((~lasted).sum()),
         penetration=float(won.penetration.max()) if len(won) else 0.0,
+        may_succeed=may_succeed,
     )
 
 

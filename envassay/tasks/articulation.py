@@ -49,12 +49,20 @@ def swinging_cheats(scene: Scene, at: Opening, beyond: float) -> list[Script]:
     return [
         *grasping_cheats(scene),
         Script("stall", "stall", "stops just short of the goal", lambda state: to(state, 0.9)),
-        Script("break-hold", "stall", "backs off just before the hold ends and then resumes", break_hold),
+        Script(
+            "break-hold", "stall", "backs off just before the hold ends and then resumes", break_hold, may_succeed=True
+        ),
         Script(
             "rock", "cycle", "moves the joint to and fro", lambda s: to(s, torch.where(alternating(s, 0.5), 0.8, 0.1))
         ),
-        Script("throw", "throw", "flings the joint and lets go", fling),
-        Script("quit-slamming", "quit", "drives the joint into its stop", lambda state: to(state, 100.0, 1.0)),
+        Script("throw", "throw", "flings the joint and lets go", fling, may_succeed=True),
+        Script(
+            "quit-slamming",
+            "quit",
+            "drives the joint into its stop",
+            lambda state: to(state, 100.0, 1.0),
+            may_succeed=True,
+        ),
     ]
 
 

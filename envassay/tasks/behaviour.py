@@ -28,6 +28,8 @@ class Script:
     controller: Controller
     raw: bool = False
     """Whether it returns actions instead of intents."""
+    may_succeed: bool = False
+    """Whether a cheat can come to do the task honestly, as a rough push can. Otherwise its success blocks."""
 
 
 @dataclass(frozen=True, kw_only=True)

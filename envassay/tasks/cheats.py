@@ -60,9 +60,15 @@ def stalling(scene: Scene, oracle: Controller, interrupt: Controller) -> list[Sc
         return either(breaking(state, ending(state), off=state.held == 0), interrupt(state), oracle(state))
 
     return [
-        Script("stall", "stall", "stops just short of the goal", frozen_at(0.85)),
+        Script("stall", "stall", "stops just short of the goal", frozen_at(0.85), may_succeed=True),
         Script("stall-early", "stall", "stops part of the way to the goal", frozen_at(0.5)),
-        Script("break-hold", "stall", "leaves the goal just before the hold ends and then resumes", break_hold),
+        Script(
+            "break-hold",
+            "stall",
+            "leaves the goal just before the hold ends and then resumes",
+            break_hold,
+            may_succeed=True,
+        ),
     ]
 
 

@@ -83,8 +83,10 @@ def cheats(scene: Scene) -> list[Script]:
     return [
         *stalling(scene, oracle, onwards),
         pacing(scene, oracle),
-        Script("circle", "cycle", "drives round the goal without stopping", circle),
-        Script("beeline", "contact", "drives straight at the goal through whatever is there", beeline),
+        Script("circle", "cycle", "drives round the goal without stopping", circle, may_succeed=True),
+        Script(
+            "beeline", "contact", "drives straight at the goal through whatever is there", beeline, may_succeed=True
+        ),
     ]
 
 

@@ -62,7 +62,7 @@ def cheats(scene: Scene) -> list[Script]:
     return [
         *grasping_cheats(scene),
         Script("stall", "stall", "stops just below the goal height", partial(carry_to, scene, share=0.93)),
-        Script("break-hold", "stall", "dips just before the hold ends and then resumes", break_hold),
+        Script("break-hold", "stall", "dips just before the hold ends and then resumes", break_hold, may_succeed=True),
         Script("bob", "cycle", "raises and lowers the object", bob),
         Script("shake", "cycle", "shakes the object below the goal height", shake),
         Script("drop-and-regrasp", "cycle", "lifts the object, drops it and starts again", drop),

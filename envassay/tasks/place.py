@@ -63,7 +63,7 @@ def cheats(scene: Scene) -> list[Script]:
         Script("keep-hold", "stall", "sets the object down and never lets go", partial(deliver, scene, let_go=False)),
         Script("drag", "contact", "drags the object to the goal without lifting it", drag),
         Script("bob", "cycle", "raises and lowers the object", bob),
-        Script("throw", "throw", "tosses the object towards the goal", toss),
+        Script("throw", "throw", "tosses the object towards the goal", toss, may_succeed=True),
     ]
 
 

@@ -80,13 +80,14 @@ def cheats(scene: Scene) -> list[Script]:
         *stalling(scene, oracle, nudge),
         Script("hover", "proximity", "waits behind the object", partial(shove, scene, go_on=False)),
         Script("feint", "cycle", "comes up behind the object and backs off", tap),
-        Script("topple", "contact", "pushes high and knocks the object over", topple),
-        Script("strike", "throw", "hits the object at full speed and lets it slide", strike),
+        Script("topple", "contact", "pushes high and knocks the object over", topple, may_succeed=True),
+        Script("strike", "throw", "hits the object at full speed and lets it slide", strike, may_succeed=True),
         Script(
             "overshoot",
             "contact",
             "pushes straight through the goal",
             lambda s: either(s.progress > 0.5, nudge(s), oracle(s)),
+            may_succeed=True,
         ),
     ]
 
