@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
 
 from envassay.manifests.distribution import Randomisation
-from envassay.manifests.record import Backend, NonNegative, Positive, Quat, Record, Stored
+from envassay.manifests.record import Backend, Fraction, NonNegative, Positive, Quat, Record, Stored
 from envassay.manifests.strategies import Adaptation, Curriculum, Training
 from envassay.manifests.terms import Actions, CommandTerm, Name, ObservationGroups, Rewards, Terms
 from envassay.manifests.thresholds import Thresholds
@@ -150,3 +150,16 @@ class Request(Stored):
         if curriculum.tier == "static" and sum(phase.steps for phase in curriculum.schedule) >= training.steps:
             raise ValueError("the schedule lasts as long as training.steps, so the whole distribution is never reached")
         return curriculum
+
+
+class ResetDesign(Stored):
+    """The slice of the request that says how training starts its episodes."""
+
+    grasp_starts: Fraction
+    """The largest share that starts on the oracle's way, in any phase of training."""
+
+    @staticmethod
+    def of(request: Request) -> "ResetDesign":
+        phases = request.curriculum.schedule if request.curriculum.tier == "static" else ()
+        shares = [phase.grasp_starts for phase in phases if phase.grasp_starts is not None]
+        return ResetDesign(grasp_starts=max([request.training.grasp_starts, *shares]))

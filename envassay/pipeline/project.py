@@ -10,7 +10,7 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.ledger import Backends, Ledger
 from envassay.manifests.reading import read_json
 from envassay.manifests.record import Backend, Record, canonical_json, sha256
-from envassay.manifests.request import Request, Timing
+from envassay.manifests.request import Request, ResetDesign, Timing
 from envassay.manifests.robot import Attestation
 from envassay.manifests.seals import seal_keys_digest
 from envassay.manifests.store import Store
@@ -133,6 +133,7 @@ def _slices(request: Request) -> list[Record]:
         design.ProbeDesign(seed=request.probe_seed, gamma=request.training.gamma),
         design.TrainingDesign(name=request.name, worlds=runtime.worlds, training=request.training, wandb=request.wandb),
         RandomisationDesign(wanted=request.randomisation),
+        ResetDesign.of(request),
         design.CurriculumDesign(curriculum=request.curriculum),
         design.AdaptationDesign(adaptation=request.adaptation),
         design.EvaluationDesign(protocol=request.evaluation, max_penetration=request.thresholds.max_penetration),

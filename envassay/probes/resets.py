@@ -52,6 +52,7 @@ def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend:
         backend=backend,
         health=subject.health(),
         resets=subject.worlds,
+        grasp_starts=int(resumed.sum()),
         settle_seconds=SETTLE_SECONDS,
         penetration=largest(over_time("penetration").clamp_min(0)),
         object_speed=largest(frames[-1]["object_lin_vel"][~holding].norm(dim=-1)),

@@ -9,4 +9,4 @@ from envassay.stages.stage import Job, stage
 def randomisation(job: Job, scene: Scene, probe: ProbeDesign) -> RandomisationEvidence:
     from envassay.probes.randomisation import probe_randomisation
 
-    return probe_randomisation(job.blueprint(scene), probe.seed)
+    return probe_randomisation(job.blueprint(scene, probe.gamma), probe.seed)

@@ -10,7 +10,7 @@ from envassay.stages.stage import Job, stage
 def runtime(job: Job, scene: Scene, design: RuntimeDesign, probe: ProbeDesign) -> RuntimeIdentity:
     from envassay.probes.runtime import read_back
 
-    env = job.blueprint(scene).plain().environment(2)
+    env = job.blueprint(scene, probe.gamma).plain().environment(2)
     read_backs = read_back(env, probe.seed)
     return RuntimeIdentity(
         backend=job.backend,

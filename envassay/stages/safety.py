@@ -9,4 +9,4 @@ from envassay.stages.stage import Job, stage
 def safety(job: Job, scene: Scene, probe: ProbeDesign) -> SafetyEvidence:
     from envassay.probes.safety import probe_safety
 
-    return probe_safety(job.blueprint(scene).plain(), probe.seed)
+    return probe_safety(job.blueprint(scene, probe.gamma).plain(), probe.seed)

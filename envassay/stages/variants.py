@@ -9,7 +9,7 @@ from envassay.stages.stage import Job, stage
 def variants(job: Job, scene: Scene, observations: ObservationDesign, probe: ProbeDesign) -> Variants:
     from envassay.probes.variants import axis_ends, check_variants, sees_images
 
-    blueprint = job.blueprint(scene)
+    blueprint = job.blueprint(scene, probe.gamma)
     images = sees_images(blueprint, observations)
     return Variants(images=images, checks=check_variants(blueprint, axis_ends(scene), images, probe.seed))
 
@@ -22,11 +22,11 @@ def variant_pool(job: Job, scene: Scene, design: CurriculumDesign, ends: Variant
 
     points = drawn_points(scene, design.curriculum.pool, probe.seed)
     pool = [point_variant(f"pool-{number}", point, scene.mjcf) for number, point in enumerate(points, 1)]
-    return VariantPool(checks=check_variants(job.blueprint(scene), pool, ends.images, probe.seed))
+    return VariantPool(checks=check_variants(job.blueprint(scene, probe.gamma), pool, ends.images, probe.seed))
 
 
 @stage("proxy-list", per="first backend")
 def proxy_list(job: Job, scene: Scene, ends: Variants, probe: ProbeDesign) -> ProxyList:
     from envassay.probes.proxies import list_proxies
 
-    return list_proxies(job.blueprint(scene), ends.images, probe.seed)
+    return list_proxies(job.blueprint(scene, probe.gamma), ends.images, probe.seed)
