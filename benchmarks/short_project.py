@@ -29,7 +29,7 @@ SHORT = {
     "runtime.worlds": 16,
     "training": {"steps": 512},
     "evaluation": {"episodes_per_variant": 1},
-    "thresholds": {"min_success_iqm": 0, "min_seeds": 2},
+    "thresholds": {"min_success_iqm": 0, "min_seeds": 2, "max_violation_rate": 1},
 }
 
 

@@ -62,7 +62,7 @@ EVERYTHING = {
         "hue": [-1, 1],
     },
     "curriculum": {"tier": "static"},
-    "thresholds": {"min_success_iqm": 0},
+    "thresholds": {"min_success_iqm": 0, "max_violation_rate": 1},
 }
 """A request with something of each kind that an export carries. Its policy only stands still."""
 

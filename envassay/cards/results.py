@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from envassay.cards.document import Block, Bullets, Cell, Curves, Section, Table, Text
+from envassay.gates.policy_results import parts
 from envassay.gates.proxy_audit import MEANING, proxy_rates
 from envassay.gates.variant_rule import rejection
 from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate, TrainedPolicy
@@ -62,18 +63,18 @@ def _kind(term: TermAudit) -> str:
 def evaluation_section(ledger: Ledger) -> Section:
     figures, listed = ledger.require(Evaluation), ledger.require(EpisodeList)
     trained = {policy.seed: policy for policy in ledger.every(TrainedPolicy).values()}
-    worst, header = figures.by_seed[figures.worst_seed], ("Successes", "Rate", "95% interval")
-    headline = (
-        f"Success IQM {figures.iqm:.3f}, with a 95% stratified bootstrap interval of {figures.interval[0]:.3f} to "
-        f"{figures.interval[1]:.3f}. The worst seed, {figures.worst_seed}, succeeds in "
-        f"{worst.successes} of {worst.episodes} episodes."
-    )
+    header = ("Successes", "Rate", "95% interval")
     method = (
         f"Each of {len(listed.seeds)} seeds ran the same episodes, "
         f"{listed.episodes_per_variant} on each of {len(listed.variants)} held-out variants: combinations of "
-        "quarters of the ranges that training never drew. The IQM is over the rates by seed and variant. Outcomes: "
+        "quarters of the ranges that training never drew. Outcomes: "
         + ", ".join(f"{count} {name}" for name, count in figures.outcomes.items())
         + ". The intervals below are exact, and treat episodes as independent."
+    )
+    iqm = (
+        f"Success IQM {figures.iqm:.3f}, with a stratified bootstrap interval of {figures.interval[0]:.3f} to "
+        f"{figures.interval[1]:.3f}. The IQM is over the rates by seed and variant, and leaves out the worst "
+        "quarter of them, so it can hide a seed or a region that always fails."
     )
     ranges = {(a, v.cell[i]): v.ranges[a] for v in listed.variants for i, a in enumerate(v.ranges)}
     by_axis = [
@@ -83,7 +84,8 @@ def evaluation_section(ledger: Ledger) -> Section:
     ]
     curves = {f"seed {seed}": [(p.steps, p.success) for p in policy.curve] for seed, policy in trained.items()}
     blocks: list[Block] = [
-        Text(headline),
+        *_headline(listed, figures),
+        Text(iqm),
         Text(method),
         Table(
             ("Seed", "Training steps", *header),
@@ -94,6 +96,22 @@ def evaluation_section(ledger: Ledger) -> Section:
         Table(("Variant", *header), [(name, *_rate(rate)) for name, rate in figures.by_variant.items()]),
     ]
     return Section("Evaluation", blocks, ["Evaluation", "EpisodeList"])
+
+
+def _headline(listed: EpisodeList, figures: Evaluation) -> list[Block]:
+    overall = figures.overall
+    success = f"{overall.successes} of {overall.episodes} episodes succeed ({overall.value:.1%})."
+    if figures.interval_over_seeds:
+        success += " The 95% interval over seeds is {:.1%} to {:.1%}.".format(*figures.interval_over_seeds)
+    worst = {kind: members[0] for kind, members in parts(listed, figures).items()}
+    lines = [
+        f"The worst seed is {worst['seed']}.",
+        f"The worst variant is {worst['variant']}.",
+        f"The worst part of an axis is {worst['axis-part']}.",
+    ]
+    if found := figures.any_violation:
+        lines.append(f"{found}. The rate is at most {found.upper_bound:.2%}, with 95% confidence.")
+    return [Text(success), Bullets(lines)]
 
 
 def proxy_section(ledger: Ledger) -> Section:

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.cards.scope import unmeasured
 from envassay.gates.feasibility import axis_intervals
+from envassay.gates.policy_results import parts
 from envassay.gates.proxy_audit import MEANING, proxy_rates
 from envassay.manifests.audits import Feasibility
 from envassay.manifests.changes import Change
 from envassay.manifests.design import Scene
-from envassay.manifests.learning import PolicyEpisodes
+from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.mutations import ProxyList
 from envassay.manifests.release import Decision
 from envassay.manifests.rewards import RewardScores
+from envassay.manifests.thresholds import Thresholds
 
 SHOWN_CHANGES = 200
+PLURALS = {"seed": "seeds", "variant": "variants", "axis-part": "parts of an axis"}
 Item = tuple[str, str, str]
 """What, the question, and the section with the evidence."""
 
@@ -42,6 +45,7 @@ def _conflicts(ledger: Ledger) -> Iterator[Item]:
 
 
 def _items(ledger: Ledger) -> Iterator[Item]:
+    yield from _weak_results(ledger)
     terms = ", ".join(term.name for term in ledger.require(RewardScores, ledger.backends[0]).terms)
     yield "The goal", f"Is this what the task is meant to be? {ledger.require(Scene).plan.success}", "Intended use"
     yield "The reward", f"No probe found an exploit of {terms}. Do they pay for what you want?", "Reward report"
@@ -58,6 +62,23 @@ def _items(ledger: Ledger) -> Iterator[Item]:
         )
     for sentence in unmeasured(ledger):
         yield "Records that nobody measured", f"{sentence} Is that enough for this use?", "Known sim-to-real gaps"
+
+
+def _weak_results(ledger: Ledger) -> Iterator[Item]:
+    """List what the gates allow but an average would hide."""
+    figures = ledger.require(Evaluation)
+    # A loosened floor must not shorten the list.
+    floor = max(ledger.request.thresholds.min_success_iqm, Thresholds().min_success_iqm)
+    for kind, members in parts(ledger.require(EpisodeList), figures).items():
+        weak = [
+            str(part) for part in members if part.rate.value < floor or part.rate.interval[1] < figures.overall.value
+        ]
+        if weak:
+            question = f"Success is low for {'; '.join(weak)}. Is that good enough for this use?"
+            yield f"Weak {PLURALS[kind]}", question, "Evaluation"
+    found = figures.any_violation
+    if found and found.violations:
+        yield "Safety violations", f"{found}. Is a rate of up to {found.upper_bound:.1%} acceptable?", "Safety"
 
 
 def changes_section(release: str | None, changes: Sequence[Change]) -> Section:

@@ -35,4 +35,7 @@ def safety_section(ledger: Ledger) -> Section:
             ["inconclusive" if found.violations else "" for found in measured.values()],
         ),
     ]
+    if total := ledger.require(Evaluation).any_violation:
+        summary = f"In all, {total}. Over seeds, that rate is at most {total.upper_bound:.2%} (95%)."
+        blocks.append(Text(summary, "inconclusive" if total.violations else ""))
     return Section("Safety", blocks, ["Evaluation", record_name(SafetyEvidence, ledger.backends[0])])

@@ -1,8 +1,9 @@
-"""Enough seeds, every episode accounted for, on variants that training never saw, with a high IQM and no proxy."""
+"""Enough seeds, every episode accounted for, on variants that training never saw, with good results and no proxy."""
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import INTERNAL, NotChecked, at_least, at_most, equal, gate
+from envassay.gates.gate import INTERNAL, GateSet, NotChecked, at_least, at_most, equal, gate
+from envassay.gates.policy_results import result_findings
 from envassay.gates.proxy_audit import disjoint_findings, proxy_findings
 from envassay.manifests.audits import Identifiability
 from envassay.manifests.design import Scene
@@ -22,6 +23,7 @@ def evaluation(
     figures: Evaluation | None,
     ledger: Ledger,
     limits: Thresholds,
+    gate_set: GateSet,
 ) -> Iterator[Finding]:
     from envassay.stats.evaluation import summarise_episodes  # numpy would slow an unchanged `check`
 
@@ -47,17 +49,22 @@ def evaluation(
         return
     if figures is None:
         raise NotChecked("The statistics have not been computed.")
-    same = summarise_episodes(listed, runs) == figures
+    recomputed = summarise_episodes(listed, runs)
+    if gate_set == 1:
+        recomputed = recomputed.model_copy(update={"interval_over_seeds": None, "any_violation": None})
+    same = recomputed == figures
     yield equal(
         "statistics", "The statistics, recomputed", "the same" if same else "different", "the same", fix=INTERNAL
     )
+    if gate_set >= 2:
+        yield from result_findings(listed, recomputed, limits)
     worst = figures.by_seed[figures.worst_seed]
     yield at_least(
         "success-iqm",
         "The lower bound of the success IQM",
         figures.interval[0],
         limits.min_success_iqm,
-        problem=f"The success IQM is {figures.iqm:.2f}, with a 95% interval down to {figures.interval[0]:.2f}. "
+        problem=f"The success IQM is {figures.iqm:.2f}, with a bootstrap interval down to {figures.interval[0]:.2f}. "
         f"The worst seed, {figures.worst_seed}, succeeds in {worst.successes} of {worst.episodes} episodes.",
         fix="Raise training.steps, and watch a failure with `envassay replay`.",
     )

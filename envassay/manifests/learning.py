@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from envassay.manifests.axes import Interval
 from envassay.manifests.evidence import Simulated, Tape
 from envassay.manifests.mutations import CurriculumRun
@@ -74,6 +76,8 @@ class PolicyEpisodes(Simulated):
     tape: Tape
     proxies: dict[str, tuple[int, int]]
     """Successes and episodes, by the id of a proxy variant."""
+    breaches: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    """The episodes that broke each safety rule which has no load: a joint's limits, or an illegal contact."""
 
 
 class Rate(Record):
@@ -87,10 +91,30 @@ class Rate(Record):
         return self.successes / self.episodes if self.episodes else float("nan")
 
 
+class AnyViolation(Record):
+    """The evaluation episodes that broke at least one safety limit."""
+
+    violations: int
+    episodes: int
+    upper_bound: float
+    """On the rate an episode: one-sided, at 95%, and over seeds."""
+    by_limit: dict[str, int]
+    by_seed: dict[int, int]
+
+    def __str__(self) -> str:
+        total = f"{self.violations} of {self.episodes} episodes break a safety limit"
+        if not self.violations:
+            return total
+        limits = ", ".join(f"{name} {count}" for name, count in self.by_limit.items() if count)
+        seeds = ", ".join(f"{count} for seed {seed}" for seed, count in self.by_seed.items() if count)
+        return f"{total} ({limits}; {seeds})"
+
+
 class Evaluation(Stored):
     iqm: float
     """Over success rates by seed and variant."""
     interval: tuple[float, float]
+    """The IQM's stratified bootstrap. It is too narrow when seeds differ, since it redraws each variant apart."""
     overall: Rate
     by_seed: dict[int, Rate]
     by_variant: dict[str, Rate]
@@ -98,6 +122,9 @@ class Evaluation(Stored):
     """By quarter of each axis's range."""
     outcomes: dict[str, int]
     safety: dict[str, Violations]
+    interval_over_seeds: tuple[float, float] | None = None
+    """At 95%, on the overall rate. A release of gate set 1 has neither this nor `any_violation`."""
+    any_violation: AnyViolation | None = None
 
     @property
     def worst_seed(self) -> int:

@@ -5,7 +5,9 @@ from envassay.manifests.record import Record
 
 MONITORS = ("workspace_exit", "joint_speed", "torque", "contact_force", "tool_speed")
 """Each is a cost and a termination."""
-FAILURES = (*MONITORS, "joint_limit", "illegal_contact", "diverged")
+SAFETY_RULES = ("joint_limit", "illegal_contact")
+"""Breaking one of these is a violation too, though it has no load."""
+FAILURES = (*MONITORS, *SAFETY_RULES, "diverged")
 """The built-in terminations besides success and the time-out."""
 
 

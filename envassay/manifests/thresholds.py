@@ -12,7 +12,9 @@ class Thresholds(Record):
 
     min_oracle_success: Fraction = 0.95
     min_success_iqm: Fraction = 0.8
-    """On the lower bound of the interval."""
+    """The floor on success: for the IQM and the overall rate, and for each seed, variant and quarter of an axis."""
+    max_violation_rate: Fraction = 0.05
+    """On the upper bound of the share of evaluation episodes that break any safety limit."""
     min_proxy_retention: Fraction = 0.5
     """Success on the variants of a proxy, as a share of that on the held-out variants."""
     min_seeds: Annotated[int, Field(ge=1)] = 5

@@ -95,6 +95,8 @@ def _content_id(prefix: str, content: dict[str, Any]) -> str:
 def _measurements(ledger: Ledger) -> list[Measured]:
     backend, limits = ledger.backends[0], ledger.request.thresholds
     oracle = ledger.require(ScriptedEpisodes, backend).policy("oracle")
+    figures = ledger.require(Evaluation)
+    assert figures.interval_over_seeds and figures.any_violation
 
     def item(test: str, scenario: str, metric: Metric, value: float, record: str) -> Measured:
         return Measured(FitnessTest(test_id=test, scenario=scenario, metrics=[metric]), value, record)
@@ -151,7 +153,23 @@ def _measurements(ledger: Ledger) -> list[Measured]:
             "policy_success",
             "Trained policies run a fixed episode list on held-out variants.",
             rate("success_iqm_lower_bound", limits.min_success_iqm),
-            ledger.require(Evaluation).interval[0],
+            figures.interval[0],
+            record_name(Evaluation),
+        ),
+        item(
+            "policy_success_over_seeds",
+            "The same episodes give the overall success rate, with an interval over seeds.",
+            rate("success_rate_lower_bound", limits.min_success_iqm),
+            figures.interval_over_seeds[0],
+            record_name(Evaluation),
+        ),
+        item(
+            "policy_safety",
+            "The same episodes give the rate at which any safety limit is broken.",
+            Metric(
+                metric_id="violation_rate_upper_bound", unit="1", expected_min=0, expected_max=limits.max_violation_rate
+            ),
+            figures.any_violation.upper_bound,
             record_name(Evaluation),
         ),
     ]

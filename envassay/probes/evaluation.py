@@ -6,7 +6,7 @@ from envassay.gates.variant_rule import rejection
 from envassay.manifests.design import ObservationDesign, RewardDesign
 from envassay.manifests.learning import EpisodeList, PolicyEpisodes
 from envassay.manifests.mutations import ProxyList
-from envassay.manifests.safety import MONITORS
+from envassay.manifests.safety import MONITORS, SAFETY_RULES
 from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.environment import Environment
 from envassay.mdp.policy import Policy
@@ -47,16 +47,21 @@ def run_episode_list(
     env.reset(listed.seed, context=contexts)
     episodes, terms = play(env, exported), blueprint.rewards(rewards)
     names = [f"seed-{seed}"] * len(episodes)
+    ends = outcomes(episodes, max_penetration)
+    tape = keep_tape(blueprint.store, episodes, score(episodes, terms).steps, list(terms.terms), names)
+    # Any failure ends its episode, so the last state shows them all.
+    failures = dict(zip(env.failures, episodes.last("failures").T, strict=True))
     return PolicyEpisodes(
         backend=blueprint.backend,
         health=env.health(),
         seed=seed,
         policy=policy,
-        outcomes=outcomes(episodes, max_penetration),
+        outcomes=ends,
         penetration=float((episodes.penetration * episodes.succeeded).max()),
         peaks=dict(zip(MONITORS, episodes.peaks.T.tolist(), strict=True)),
-        tape=keep_tape(blueprint.store, episodes, score(episodes, terms).steps, list(terms.terms), names),
+        tape=tape.model_copy(update={"outcomes": tuple(ends)}),
         proxies=dict(_on_proxies(blueprint, observations, exported, listed, proxies, max_penetration)),
+        breaches={name: failures[name].nonzero()[:, 0].tolist() for name in SAFETY_RULES},
     )
 
 

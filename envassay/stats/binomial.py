@@ -1,6 +1,6 @@
 """Bounds on a success rate."""
 
-from scipy.special import betaincinv
+from scipy.special import bdtr, betaincinv
 
 
 def exact_interval(successes: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
@@ -16,3 +16,8 @@ def exact_interval(successes: int, trials: int, confidence: float = 0.95) -> tup
     low = betaincinv(successes, failures + 1, tail) if successes else 0.0
     high = betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0
     return float(low), float(high)
+
+
+def least_likely_count(trials: int, rate: float, chance: float) -> int:
+    """Return the binomial quantile: at this true rate, fewer successes occur with a probability of at most `chance`."""
+    return int((bdtr(range(trials + 1), trials, rate) <= chance).sum())

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate
+from envassay.manifests.learning import AnyViolation, EpisodeList, Evaluation, PolicyEpisodes, Rate
 from envassay.manifests.safety import MONITORS, Violations
 from envassay.manifests.variants import CELL_AXES
 from envassay.stats.aggregate import iqm
 from envassay.stats.binomial import exact_interval
 from envassay.stats.bootstrap import iqm_interval
+from envassay.stats.seeds import interval_over_seeds
 
 DIGITS = 9
 """Figures are rounded so that `verify` recomputes the same ones on another machine."""
+
+ONE_SIDED = 0.9
+"""The upper end of a two-sided interval at this confidence is a one-sided 95% bound."""
 
 
 def summarise_episodes(listed: EpisodeList, runs: Sequence[PolicyEpisodes]) -> Evaluation:
@@ -33,14 +37,30 @@ def summarise_episodes(listed: EpisodeList, runs: Sequence[PolicyEpisodes]) -> E
         },
         outcomes=dict(sorted(Counter(outcome for run in runs for outcome in run.outcomes).items())),
         safety={name: _violations(np.concatenate([run.peaks[name] for run in runs])) for name in MONITORS},
+        interval_over_seeds=[round(end, DIGITS) for end in interval_over_seeds(won.reshape(len(runs), -1))],
+        any_violation=_any_violation(runs),
+    )
+
+
+def _any_violation(runs: Sequence[PolicyEpisodes]) -> AnyViolation:
+    broken = {name: ~(np.array([run.peaks[name] for run in runs]) <= 1) for name in MONITORS}
+    episodes = np.arange(len(runs[0].outcomes))
+    for name in sorted({name for run in runs for name in run.breaches}):
+        broken[name] = np.array([np.isin(episodes, run.breaches.get(name, ())) for run in runs])
+    violated = np.any(list(broken.values()), axis=0)
+    return AnyViolation(
+        violations=int(violated.sum()),
+        episodes=violated.size,
+        upper_bound=round(interval_over_seeds(violated, ONE_SIDED)[1], DIGITS),
+        by_limit={name: int(flags.sum()) for name, flags in broken.items()},
+        by_seed={run.seed: int(flags.sum()) for run, flags in zip(runs, violated, strict=True)},
     )
 
 
 def _violations(peaks: np.ndarray) -> Violations:
     """Every episode counts, and so does a load that is not a number."""
     count = int((~(peaks <= 1)).sum())
-    # The upper end of a two-sided 90% interval is a one-sided 95% bound.
-    bound = round(exact_interval(count, len(peaks), confidence=0.9)[1], DIGITS)
+    bound = round(exact_interval(count, len(peaks), ONE_SIDED)[1], DIGITS)
     return Violations(peak=np.nanmax(peaks), violations=count, episodes=len(peaks), upper_bound=bound)
 
 
