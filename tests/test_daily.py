@@ -95,7 +95,7 @@ def test_every_decision_is_kept_and_signs_only_the_named_evidence(ran, key):
     with pytest.raises(RefusedError, match="replaced"):
         decide(ran, signer, "approve", "", evidence="0" * 12)
     decide(ran, signer, "reject", "too few seeds", evidence=evidence[:12])
-    decide(ran, signer, "approve", "enough for a test", evidence=evidence[:12])
+    decide(ran, signer, "approve", "enough for a test", evidence=evidence[:12], overrule=True)
     page = (ran / "out/reports/run.html").read_text()
     assert "too few seeds" in page and "enough for a test" in page
     assert len([*ran.glob("out/review/decisions/*")]) == 2

@@ -182,7 +182,7 @@ def test_recomputed_checksums_do_not_help(release, signers, forger):
         ),
         ("records/Evaluation.json", '"iqm": 0.0', '"iqm": 0.9', "evaluation is fail"),
         (MANIFEST, '"iqm": 0.0', '"iqm": 0.9', "summary"),
-        (MANIFEST, '"gate_set": 1', '"gate_set": 0', "gate set"),
+        (MANIFEST, '"gate_set": 2', '"gate_set": 0', "gate set"),
         ("scene/scene.xml", "0.9", "1.9", "not the file that a record cites"),
     ],
 )

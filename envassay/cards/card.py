@@ -10,7 +10,7 @@ from envassay.cards.scene import scene_section
 from envassay.cards.scope import gaps_section, scope_sections
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.ledger import Ledger
-from envassay.manifests.release import Decision
+from envassay.manifests.release import Decision, Rejection
 
 SIMULATION_ONLY = "This is evidence from simulation. It says how the environment behaves, not how a real robot will."
 
@@ -48,5 +48,14 @@ def _decision(decision: Decision) -> list[Block]:
     return [
         Text(throwaway, "inconclusive") if decision.throwaway_key else Text(approved, "released"),
         *([Text(f"Reason: {decision.reason}")] if decision.reason else []),
+        *(_rejection(rejection, decision) for rejection in decision.rejections),
         Text(f"Key {decision.key_fingerprint}; evidence {decision.evidence}."),
     ]
+
+
+def _rejection(rejection: Rejection, approval: Decision) -> Text:
+    who = f"{rejection.reviewer} on {rejection.decided_at:%Y-%m-%d at %H:%M} UTC"
+    if rejection in approval.overruled:
+        return Text(f"This approval overrules a rejection of the same evidence by {who}: {rejection.reason}", "fail")
+    earlier = f"Earlier evidence, {rejection.evidence[:12]}, was rejected by {who}"
+    return Text(f"{earlier}: {rejection.reason}", "inconclusive")

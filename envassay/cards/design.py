@@ -5,9 +5,9 @@ import shlex
 
 from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.design import Attested, Reconciliation, Scene
+from envassay.manifests.design import Attested, ObservationDesign, Reconciliation, RewardDesign, Scene, TaskDesign
 from envassay.manifests.evidence import LoadCheck, ObservationEvidence, RuntimeIdentity
-from envassay.manifests.learning import WandbPlan
+from envassay.manifests.learning import TrainedPolicy, WandbPlan
 from envassay.manifests.ledger import Ledger, record_name
 from envassay.manifests.release import Contracts
 from envassay.manifests.terms import ActionTerm, Term
@@ -104,9 +104,15 @@ def lineage_section(ledger: Ledger) -> Section:
     contracts, plan = ledger.require(Contracts), ledger.require(WandbPlan)
     rows = [(manifest.name, manifest.status, (manifest.digest or "")[:16]) for manifest in asset.manifests]
     rows += [(origin.name, f"origin ({origin.kind})", origin.digest[:16]) for origin in asset.origins]
+    designs = (ledger.require(TaskDesign), ledger.require(RewardDesign), ledger.require(ObservationDesign))
+    code = {name: digest for design in designs for name, digest in design.code.items()}
+    outside = {name: identity for design in designs for name, identity in design.outside.items()}
+    rows += [(name, "the project's own", digest[:16]) for name, digest in sorted(code.items())]
+    groups = sorted({trained.wandb_group for trained in ledger.every(TrainedPolicy).values()})
     facts = [
         f"Attested by {attestation.by if attestation else 'nobody'}.",
-        f"W&B: {plan.status}, project {plan.project}, group {plan.group}.",
+        f"W&B: {plan.status}, project {plan.project}, group {', '.join(groups)}.",
+        *(f"The project's code also uses {name}: {identity}." for name, identity in outside.items()),
         *(shlex.join(contract.argv) for contract in (contracts.smoke, contracts.train, contracts.evaluate)),
     ]
     blocks: list[Block] = [Table(("Input", "Status", "SHA-256 begins"), rows), Bullets(facts)]

@@ -35,6 +35,21 @@ def _cases(outcome: "Outcome") -> list[Case]:
         waits = result.id == "review" and outcome.status == "review_required"
         why = "\n".join(f"{f.check}: {f.message} Fix: {f.fix}" for f in result.findings) or result.reason
         cases.append((result.label, "skipped" if waits else TAGS.get(result.verdict), why))
+    return cases + _caveat_cases(outcome)
+
+
+def _caveat_cases(outcome: "Outcome") -> list[Case]:
+    """Give a release a case for each kind of caveat. One that applies is skipped, or fails if `--strict` refuses it."""
+    from envassay.pipeline.caveats import REFUSED_IF_STRICT, SUBJECTS
+
+    if not getattr(outcome, "decision", None):
+        return []
+    cases: list[Case] = []
+    for subject in SUBJECTS:
+        why = "\n".join(caveat.message for caveat in getattr(outcome, "caveats", ()) if caveat.subject == subject)
+        refused = getattr(outcome, "strict", False) and subject in REFUSED_IF_STRICT
+        tag = "failure" if refused else "skipped"
+        cases.append((f"release:{subject}", tag if why else None, why))
     return cases
 
 

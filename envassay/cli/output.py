@@ -49,8 +49,9 @@ def show(outcome: "Outcome") -> None:
         say(f"\n{sum(stage.reused for stage in outcome.stages)} of {len(outcome.stages)} stages reused")
     for problem in getattr(outcome, "problems", ()):
         say(problem, "red")
+    caveats = {caveat.message for caveat in getattr(outcome, "caveats", ())}
     for note in outcome.notes:
-        say(note)
+        say(note, "yellow" if note in caveats else "")
     for label, path in (("Report", outcome.report), ("Release", outcome.release)):
         if path:
             say(f"{label}: {path}")

@@ -16,18 +16,33 @@ Evidence = Annotated[str | None, Option(metavar="DIGEST", help="Refuse unless th
 
 
 def _decide(
-    folder: Path, key: Path, decision: Literal["approve", "reject"], reason: str, evidence: str | None, as_json: bool
+    folder: Path,
+    key: Path,
+    decision: Literal["approve", "reject"],
+    reason: str,
+    evidence: str | None,
+    as_json: bool,
+    overrule: bool = False,
 ) -> None:
     from envassay.manifests.signers import load_key
     from envassay.pipeline.review import decide
 
     ask = (lambda: getpass(f"Passphrase for {key}: ")) if sys.stdin.isatty() else None
-    finish(decide(folder, load_key(key, ask), decision, reason, evidence=evidence), as_json, DONE)
+    finish(decide(folder, load_key(key, ask), decision, reason, evidence=evidence, overrule=overrule), as_json, DONE)
 
 
-def approve(folder: Folder, key: Key, reason: Reason = "", evidence: Evidence = None, as_json: AsJson = False) -> None:
+def approve(
+    folder: Folder,
+    key: Key,
+    reason: Reason = "",
+    evidence: Evidence = None,
+    overrule: Annotated[
+        bool, Option("--overrule", help="Approve although this evidence was rejected. It needs a --reason.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Sign the evidence of the last run, and write the release."""
-    _decide(folder, key, "approve", reason, evidence, as_json)
+    _decide(folder, key, "approve", reason, evidence, as_json, overrule)
 
 
 def reject(folder: Folder, key: Key, reason: Reason = "", evidence: Evidence = None, as_json: AsJson = False) -> None:
@@ -38,10 +53,13 @@ def reject(folder: Folder, key: Key, reason: Reason = "", evidence: Evidence = N
 def verify(
     release: Annotated[Path, Argument(help="The release's folder.")],
     signers: Annotated[Path | None, Option(metavar="FILE", help="The allowed_signers file that you trust.")] = None,
+    strict: Annotated[
+        bool, Option("--strict", help="Also refuse an untrusted signer, a throwaway key and a loosened threshold.")
+    ] = False,
     junit: Junit = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a release's digests, signature and verdicts, offline."""
     from envassay.pipeline import verify as verification
 
-    finish(with_junit(junit, lambda: verification.verify(release, signers)), as_json)
+    finish(with_junit(junit, lambda: verification.verify(release, signers, strict)), as_json)

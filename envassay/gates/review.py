@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import NotChecked, equal, expect, gate
+from envassay.gates.gate import GateSet, NotChecked, equal, expect, gate
 from envassay.manifests.learning import TrainedPolicy, WandbPlan
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.release import Decision
@@ -10,13 +10,15 @@ from envassay.manifests.verdicts import Finding
 
 
 @gate("review", phase="run")
-def review(plan: WandbPlan, decision: Decision | None, ledger: Ledger) -> Iterator[Finding]:
+def review(plan: WandbPlan, decision: Decision | None, ledger: Ledger, gate_set: GateSet) -> Iterator[Finding]:
     if decision is None:
         raise NotChecked("No reviewer has signed a decision on this evidence.")
     fix = "Run with `--rerun train`."
     yield equal("wandb-plan", "The W&B plan's status", plan.status, ledger.request.wandb.mode, fix=fix)
     for trained in ledger.every(TrainedPolicy).values():
-        logged = trained.wandb_steps if trained.wandb_group == plan.group else 0
+        # A project that was renamed keeps its policies, and the card names the group that holds them.
+        in_group = gate_set >= 2 or trained.wandb_group == plan.group
+        logged = trained.wandb_steps if in_group else 0
         yield equal("wandb-plan", f"The steps of seed {trained.seed} in W&B", logged, trained.steps, fix=fix)
     yield equal(
         "evidence",
@@ -26,6 +28,15 @@ def review(plan: WandbPlan, decision: Decision | None, ledger: Ledger) -> Iterat
         problem="The evidence has changed since the decision.",
         fix="Review it again.",
     )
+    for rejection in decision.overruled:
+        yield equal(
+            "overruled",
+            f"The reason for overruling {rejection.reviewer}",
+            "given" if decision.reason.strip() else "absent",
+            "given",
+            problem=f"{rejection.reviewer} rejected this evidence, and the approval gives no reason.",
+            fix="Approve with --overrule --reason TEXT.",
+        )
     yield expect(
         decision.decision == "approve",
         "decision",

@@ -10,6 +10,7 @@ from envassay.manifests.record import Record
 
 Flat = dict[str, Any]
 SHOWN_CHANGES = 3
+USERS_OF_CODE = ("RewardDesign", "ObservationDesign", "TaskDesign")
 
 
 class Change(Record):
@@ -86,12 +87,13 @@ def _leaves(value: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 
 def _inputs(snapshot: Snapshot) -> Flat:
     robot, task = snapshot.record("RobotFiles"), snapshot.record("TaskDesign")
-    code = [snapshot.record(name).get("code", {}) for name in ("RewardDesign", "ObservationDesign", "TaskDesign")]
+    code = [snapshot.record(name).get("code", {}) for name in USERS_OF_CODE]
+    outside = [snapshot.record(name).get("outside", {}) for name in USERS_OF_CODE]
     oracle = task.get("oracle")
     return {
         **flattened(snapshot.record("Request"), f"{folders.REQUEST}: "),
         **flattened(snapshot.record("Measurements"), f"{folders.MEASUREMENTS}: "),
-        **{name: digest for files in code for name, digest in files.items()},
+        **{name: digest for files in (*code, *outside) for name, digest in files.items()},
         **flattened(robot.get("embodiment"), f"robot/{folders.EMBODIMENT}: "),
         **flattened(robot.get("safety"), f"robot/{folders.SAFETY}: "),
         **flattened(robot.get("files"), "robot/"),
@@ -107,6 +109,8 @@ def _figures(snapshot: Snapshot) -> Flat:
     figures |= {
         f"success {label}": evaluation[key] for key, label in (("iqm", "IQM"), ("interval", "interval")) if evaluation
     }
+    figures["success interval over seeds"] = evaluation.get("interval_over_seeds")
+    figures["safety violations"] = (evaluation.get("any_violation") or {}).get("violations")
     figures |= {f"successes of seed {seed}": rate["successes"] for seed, rate in evaluation.get("by_seed", {}).items()}
     for name in snapshot.digests:
         kind, _, backend = name.partition(".")

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from envassay.manifests.asset import Cited, Grasp, Quantity, Viewpoint
 from envassay.manifests.axes import Axis
 from envassay.manifests.distribution import Correlation
@@ -12,6 +14,8 @@ from envassay.manifests.strategies import Adaptation, Curriculum, Training
 from envassay.manifests.terms import Actions, CommandTerm, ObservationGroups, Rewards, Terms
 
 Files = dict[str, Digest]
+Outside = dict[str, str]
+"""What identifies each further library that the project's code imports, and each `$VARIABLE` that it reads."""
 
 
 class AssetFiles(Stored):
@@ -42,6 +46,7 @@ class Attested(Stored):
 class ObservationDesign(Stored):
     groups: ObservationGroups
     code: Files
+    outside: Outside = Field(default_factory=dict)
 
 
 class PolicyOracle(Record):
@@ -61,13 +66,15 @@ class TaskDesign(Stored):
     resets: Terms | None
     terminations: Terms
     code: Files
-    """The project's Python files, when the behaviour, the oracle or one of these terms needs them."""
+    """The project's files that the behaviour, the oracle and these terms import or name."""
+    outside: Outside = Field(default_factory=dict)
 
 
 class RewardDesign(Stored):
     terms: Rewards | None
     code: Files
-    """The project's Python files, when a term needs them."""
+    """The project's files that these terms import or name."""
+    outside: Outside = Field(default_factory=dict)
 
 
 class ProbeDesign(Stored):
@@ -187,8 +194,13 @@ class RuntimeDesign(Stored):
     seeds: tuple[int, ...]
 
 
-class TrainingDesign(Stored):
+class Naming(Stored):
     name: str
+
+
+class TrainingDesign(Stored):
+    name: str = ""
+    """Only releases of gate set 1 have it. A name changes no policy, so it is in `Naming`."""
     worlds: int
     training: Training
     wandb: Wandb

@@ -1,5 +1,6 @@
 """The records of review and release."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import AwareDatetime
@@ -21,6 +22,10 @@ from envassay.manifests.verdicts import GateResult
 MANIFEST, SIGNATURE = "manifests/rl-environment-manifest.json", "signature.dsse.json"
 CARDS = {"md": "cards/environment-card.md", "html": "cards/environment-card.html"}
 PREDICATE_TYPE = "urn:envassay:decision:v1"
+
+
+def is_in_release(project: Path) -> bool:
+    return project.resolve().name == "project" and (project.resolve().parent / SIGNATURE).exists()
 
 
 class Contract(Record):
@@ -66,6 +71,22 @@ class PendingReview(Stored):
     """Whether MuJoCo Warp ran on one, which the reviewer's machine need not have."""
 
 
+class Rejection(Record):
+    """A refusal that came before an approval."""
+
+    evidence: Digest
+    reviewer: str
+    key_fingerprint: str
+    decided_at: AwareDatetime
+    reason: str
+    envelope: Digest
+    """Of the file that its reviewer signed, which the release holds."""
+
+    @property
+    def path(self) -> str:
+        return f"review/rejection-{self.envelope[:12]}.dsse.json"
+
+
 class Decision(Stored):
     decision: Literal["approve", "reject"]
     evidence: Digest
@@ -74,6 +95,12 @@ class Decision(Stored):
     throwaway_key: bool
     decided_at: AwareDatetime
     reason: str
+    rejections: tuple[Rejection, ...] = ()
+    """Of an approval: those of this evidence, and those of any other since the project's last release."""
+
+    @property
+    def overruled(self) -> list[Rejection]:
+        return [rejection for rejection in self.rejections if rejection.evidence == self.evidence]
 
 
 class EvidenceItem(Record):

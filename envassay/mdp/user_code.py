@@ -13,24 +13,58 @@ import sys
 import traceback
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import FrameType, ModuleType
 from typing import Any
 
 from envassay.manifests.errors import InputError
 
 Sources = Mapping[str, bytes]
-"""Python files by their path in the project."""
+"""Python files, and the data files that they name, by their path in the project."""
+
+IMPORT_EVENT = "envassay.import"
+"""The audit event for a module that is not the project's own. Python raises none for one that is already loaded."""
+
+_PACKAGE = "_envassay_project_"
+_COPY = "__envassay_copy__"
 
 _NUMBERS = itertools.count()
 _HOME = __name__.removesuffix(".mdp.user_code")
 """What `import envassay` gives. In an exported package it is the copy that this module belongs to."""
 
 
+def is_users(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(_PACKAGE)
+
+
+def copy_folder(frame: FrameType) -> Path | None:
+    """Return the folder that stands for the project in this frame's `__file__`."""
+    return frame.f_globals.get(_COPY)
+
+
+@lru_cache(maxsize=8)
+def _written_out(files: tuple[tuple[str, bytes], ...]) -> "TemporaryDirectory[str]":
+    """Write the files where any library can open them. The folder goes when nothing refers to it."""
+    folder = TemporaryDirectory(prefix="envassay-code-")
+    for file, data in files:
+        path = Path(folder.name, file)
+        if not path.resolve().is_relative_to(Path(folder.name).resolve()):
+            raise InputError(file, None, "is outside the project")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    return folder
+
+
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: Sources) -> None:
-        self.sources, self.package = sources, f"_envassay_project_{next(_NUMBERS)}"
+        self.sources = sources
+        self.package = f"{_PACKAGE}{next(_NUMBERS)}"
+        self.copy = None
+        if any(b"__file__" in data for file, data in sources.items() if file.endswith(".py")):
+            self.copy = _written_out(tuple(sources.items()))
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         package, *parts = name.split(".")
@@ -47,6 +81,10 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         assert module.__spec__ and module.__spec__.origin
         file = module.__spec__.origin
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
+        if self.copy:
+            folder = Path(self.copy.name).resolve()
+            vars(module)[_COPY] = folder
+            module.__file__ = str(folder / file)
         exec(compile(self.sources.get(file, b""), file, "exec"), vars(module))
 
     def _import(self, name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> ModuleType:
@@ -58,6 +96,8 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             module = builtins.__import__(_HOME + name.removeprefix(top), fromlist=names)
             return module if names else sys.modules[_HOME]
         if level or not (regular or (folder and importlib.util.find_spec(top) is None)):
+            if not level:
+                sys.audit(IMPORT_EVENT, top)
             return builtins.__import__(name, scope, local, names, level)
         module = builtins.__import__(f"{self.package}.{name}", fromlist=names)
         return module if names else sys.modules[f"{self.package}.{top}"]

@@ -23,7 +23,7 @@ from envassay.pipeline.history import record_run
 from envassay.pipeline.launch import Launch, OwnFlow
 from envassay.pipeline.outcome import Outcome, Status, all_promote
 from envassay.pipeline.progress import Progress
-from envassay.pipeline.project import Project
+from envassay.pipeline.project import Project, first_format_digest
 from envassay.pipeline.proposal_records import record_engineers_proposal
 from envassay.pipeline.reports import write_report
 from envassay.pipeline.review_files import PENDING
@@ -35,7 +35,7 @@ from envassay.stages.stage import Stage
 
 @contextmanager
 def exclusive(out: Path) -> Iterator[None]:
-    out.mkdir(exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     lock = FileLock(out / "lock")
     try:
         lock.acquire(timeout=0)
@@ -52,7 +52,7 @@ def exclusive(out: Path) -> Iterator[None]:
 
 def require_inputs(project: Project, expected: str | None) -> None:
     found = project.ledger.require(InputDigest).value
-    if expected not in (None, found):
+    if expected not in (None, found) and expected != first_format_digest(project):
         raise RefusedError(f"the project's inputs have the digest {found}, not the recorded {expected}")
 
 
@@ -74,7 +74,7 @@ def check(project: Project, rerun: Collection[str] = ()) -> Outcome:
 
 
 def run(project: Project, rerun: Collection[str] = (), launch: Launch | None = None) -> Outcome:
-    from envassay.pipeline.review import review_status
+    from envassay.pipeline.review import release_notes, review_status
 
     ledger = project.ledger
     _known(project, rerun, graph.RUN)
@@ -91,7 +91,8 @@ def run(project: Project, rerun: Collection[str] = (), launch: Launch | None = N
         status, release = review_status(project)
         outcome = _conclude(runner, "run", status, judge_all(ledger, "run"))
         write_atomically(project.out / PENDING, pending.to_bytes())
-        return outcome.model_copy(update={"release": release and str(release)})
+        notes = (*outcome.notes, *release_notes(ledger))
+        return outcome.model_copy(update={"release": release and str(release), "notes": notes})
 
 
 def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outcome:

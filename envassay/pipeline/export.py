@@ -42,9 +42,11 @@ def export(
     from envassay.export.destination import write_package
     from envassay.export.package import build_package
     from envassay.export.released import read_release
+    from envassay.pipeline.watched_code import watched_code
 
     python, released = None if check_with is None else find_interpreter(check_with, target), read_release(release)
-    package = build_package(released, target, substeps)
+    with watched_code("export"):
+        package = build_package(released, target, substeps)
     out = out or Path(package.task.package.replace("_", "-"))
     if out.resolve().is_relative_to(release.resolve()):
         raise InputError(out, None, "is inside the release, which would then no longer verify; choose another --out")

@@ -7,6 +7,7 @@ import torch
 
 from envassay.gates.gate import Gate, at_least
 from envassay.gates.gate_set import judge_all
+from envassay.gates.policy_results import part_findings, violation_finding
 from envassay.gates.proxy_audit import proxy_findings, proxy_rates
 from envassay.learning.imported import import_policy
 from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
@@ -21,6 +22,7 @@ from envassay.pipeline import commands, graph
 from envassay.pipeline.outcome import Outcome, all_promote
 from envassay.pipeline.project import MAX_POLICY_BYTES, Project
 from envassay.pipeline.runner import InProcess, Runner
+from envassay.pipeline.watched_code import watched_code
 from envassay.probes.evaluation import run_episode_list
 from envassay.stats.evaluation import summarise_episodes
 from envassay.tasks.blueprint import Blueprint
@@ -38,14 +40,16 @@ def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     commands.build(project)
     blueprint = Blueprint(project.store, ledger.require(Scene), ledger.backends[0], ledger.request.training.gamma)
     observations, rewards = ledger.require(ObservationDesign), ledger.require(RewardDesign)
-    _check_interface(blueprint, observations, path, exported)
+    with watched_code("evaluate"):
+        _check_interface(blueprint, observations, path, exported)
     if (checked := commands.check(project)).status != "passed":
         return checked
     with commands.exclusive(project.out):
         Runner(project, InProcess()).advance([graph.episode_list, graph.proxy_list])
         listed, proxies, policy = ledger.require(EpisodeList), ledger.require(ProxyList), project.store.put(exported)
         depth = ledger.request.thresholds.max_penetration
-        run = run_episode_list(blueprint, observations, rewards, policy, 0, listed, proxies, depth)
+        with watched_code("evaluate"):
+            run = run_episode_list(blueprint, observations, rewards, policy, 0, listed, proxies, depth)
     figures = summarise_episodes(listed, [run])
     ledger.add(run)
     ledger.add(figures)
@@ -75,8 +79,12 @@ def _check_interface(blueprint: Blueprint, design: ObservationDesign, path: Path
         raise InputError(path, None, f"gives {outputs} actions, but the environment takes {env.action_size}: {parts}")
 
 
-def _findings(figures: Evaluation, run: PolicyEpisodes, proxies: ProxyList, limits: Thresholds) -> Iterator[Finding]:
+def _findings(
+    listed: EpisodeList, figures: Evaluation, run: PolicyEpisodes, proxies: ProxyList, limits: Thresholds
+) -> Iterator[Finding]:
     """One policy has no spread over seeds to resample, so its rate's exact interval stands in for the IQM's."""
     what, fix = "The lower bound of its success rate", "Check the order of its observations, and --activation."
     yield at_least("success", what, figures.overall.interval[0], limits.min_success_iqm, fix=fix)
+    yield from part_findings(listed, figures, limits.min_success_iqm, ("variant", "axis-part"), fix)
+    yield violation_finding(figures, limits.max_violation_rate)
     yield from proxy_findings(proxies, [run], limits.min_proxy_retention)

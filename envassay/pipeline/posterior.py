@@ -20,6 +20,7 @@ from envassay.pipeline.commands import build
 from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project
+from envassay.pipeline.watched_code import watched_code
 from envassay.probes import replay_logs
 from envassay.probes.posterior import Inference
 from envassay.sim.torch_settings import isolated_torch
@@ -46,6 +47,7 @@ class Inferred(Outcome):
 
 
 @isolated_torch()
+@watched_code("posterior")
 def infer(project: Project, logs: Sequence[Path]) -> Inferred:
     ledger, blueprint = project.ledger, _blueprint(project)
     scene = blueprint.scene
@@ -88,6 +90,7 @@ def infer(project: Project, logs: Sequence[Path]) -> Inferred:
 
 
 @isolated_torch()
+@watched_code("posterior")
 def write_example(project: Project, path: Path) -> None:
     """A log of the oracle in simulation, with every column that this project's logs may have."""
     if path.exists() or path.suffix.lower() != ".csv":

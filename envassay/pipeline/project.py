@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_cache_path
 
 from envassay.manifests import design, folders
 from envassay.manifests.distribution import RandomisationDesign
 from envassay.manifests.errors import InputError
 from envassay.manifests.ledger import Backends, Ledger
 from envassay.manifests.reading import read_json
-from envassay.manifests.record import Backend, Record, canonical_json, sha256
+from envassay.manifests.record import Backend, Record, canonical_json, file_sha256, sha256
+from envassay.manifests.release import is_in_release
 from envassay.manifests.request import Request, ResetDesign, Timing
 from envassay.manifests.robot import Attestation
 from envassay.manifests.seals import seal_keys_digest
 from envassay.manifests.store import Store
 from envassay.manifests.terms import Term
+from envassay.pipeline.code_files import find_code
 from envassay.sim.identity import default_backend, has_cuda
 
 MAX_POLICY_BYTES = 2**28
@@ -28,13 +34,21 @@ class Project:
     gpu: bool = field(default_factory=has_cuda)
     """Whether MuJoCo Warp's stages run on a GPU, which may be a cluster's."""
 
-    @property
+    @cached_property
     def out(self) -> Path:
+        """A release is never written to, so the copy of a project inside one works in the user's cache."""
+        if is_in_release(self.folder):
+            return user_cache_path("envassay") / "releases" / sha256(bytes(self.folder.resolve()))[:16]
         return self.folder / folders.OUT
 
     @property
     def store(self) -> Store:
         return Store(self.out / "store")
+
+
+class _Kept(NamedTuple):
+    code: design.Files
+    outside: design.Outside
 
 
 def open_project(folder: Path, backends: Sequence[Backend] = (), request: Request | None = None) -> Project:
@@ -48,20 +62,16 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
     def keep(files: Iterable[tuple[str, Path]]) -> design.Files:
         return {name: store.put(path.read_bytes()) for name, path in files}
 
-    def code_for(*groups: Mapping[str, Term] | None, names: Iterable[str] = ()) -> design.Files:
-        if not any(
-            ":" in name for name in (*names, *(term.term for group in groups for term in (group or {}).values()))
-        ):
-            return {}
-        return keep(folders.files_in(folder, skip=lambda path: _holds_no_terms(project, path), suffix=".py"))
+    def code_for(*groups: Mapping[str, Term] | None) -> _Kept:
+        code = find_code(folder, [term for group in groups for term in (group or {}).values()])
+        return _Kept({name: store.put(data) for name, data in code.files.items()}, code.outside)
 
     asset = keep(folders.files_in(project.asset_folder, skip=lambda path: path == project.asset_folder / "runs"))
     robot = keep(folders.files_in(folder / folders.ROBOT))
-    rewards = design.RewardDesign(terms=request.rewards, code=code_for(request.rewards))
+    rewards = design.RewardDesign(terms=request.rewards, **code_for(request.rewards)._asdict())
     groups = request.observations
-    observations = design.ObservationDesign(groups=groups, code=code_for(groups.policy, groups.critic))
-    names = (request.task, request.oracle or "", request.command.term if request.command else "")
-    task = _task(request, code_for(request.actions, request.resets, request.terminations, names=names))
+    observations = design.ObservationDesign(groups=groups, **code_for(groups.policy, groups.critic)._asdict())
+    task = _task(request, code_for(request.actions, request.resets, request.terminations, _single_terms(request)))
     policy = None
     if request.oracle and ":" not in request.oracle:
         policy = store.put(_policy_file(folder, request.oracle).read_bytes())
@@ -91,8 +101,35 @@ def open_project(folder: Path, backends: Sequence[Backend] = (), request: Reques
     return project
 
 
-def _holds_no_terms(project: Project, path: Path) -> bool:
-    return path in (project.out, project.asset_folder) or (path / "pyvenv.cfg").exists()
+def _single_terms(request: Request) -> dict[str, Term]:
+    terms: dict[str, Term] = {"task": Term(term=request.task)}
+    if request.oracle:
+        terms["oracle"] = Term(term=request.oracle)
+    if request.command:
+        terms["command"] = request.command
+    return terms
+
+
+def first_format_digest(project: Project) -> str:
+    """Digest the inputs as releases of gate set 1 recorded them, with every Python file in the project."""
+    ledger = project.ledger
+
+    def holds_no_terms(path: Path) -> bool:
+        return path in (project.out, project.asset_folder) or (path / "pyvenv.cfg").exists()
+
+    python = {name: file_sha256(path) for name, path in folders.files_in(project.folder, holds_no_terms, ".py")}
+    task = ledger.require(design.TaskDesign)
+    used = [ledger.require(design.RewardDesign).code, ledger.require(design.ObservationDesign).code, task.code]
+    if any(not name.endswith(".py") for code in used for name in code):
+        return ledger.require(design.InputDigest).value  # that digest left data files out, so it cannot vouch for them
+    inputs = [
+        ledger.request.stated_digest(),
+        ledger.require(design.AssetFiles).files,
+        ledger.require(design.RobotFiles).files,
+        *(python if code else {} for code in used),
+        task.oracle.policy if isinstance(task.oracle, design.PolicyOracle) else None,
+    ]
+    return sha256(canonical_json(inputs))
 
 
 def _policy_file(folder: Path, name: str) -> Path:
@@ -108,7 +145,7 @@ def _policy_file(folder: Path, name: str) -> Path:
     return path
 
 
-def _task(request: Request, code: design.Files) -> design.TaskDesign:
+def _task(request: Request, kept: _Kept) -> design.TaskDesign:
     runtime = request.runtime
     return design.TaskDesign(
         task=request.task,
@@ -121,7 +158,8 @@ def _task(request: Request, code: design.Files) -> design.TaskDesign:
         command=request.command,
         resets=request.resets,
         terminations=request.terminations,
-        code=code,
+        code=kept.code,
+        outside=kept.outside,
     )
 
 
@@ -131,7 +169,8 @@ def _slices(request: Request) -> list[Record]:
         design.LoadDesign(dt=runtime.dt, quat=request.scene.object_quat),
         design.RuntimeDesign(worlds=runtime.worlds, seeds=runtime.seeds),
         design.ProbeDesign(seed=request.probe_seed, gamma=request.training.gamma),
-        design.TrainingDesign(name=request.name, worlds=runtime.worlds, training=request.training, wandb=request.wandb),
+        design.Naming(name=request.name),
+        design.TrainingDesign(worlds=runtime.worlds, training=request.training, wandb=request.wandb),
         RandomisationDesign(wanted=request.randomisation),
         ResetDesign.of(request),
         design.CurriculumDesign(curriculum=request.curriculum),

@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from envassay.manifests.release import (
     EvidenceItem,
     Extensions,
     Manifest,
+    Rejection,
 )
 from envassay.manifests.strategies import training_options
 from envassay.manifests.verdicts import GateResult
@@ -35,7 +37,8 @@ from envassay.pipeline.fitness import fitness_files
 from envassay.pipeline.project import Project
 from envassay.pipeline.verify import describe_environment, verify
 
-KINDS = {"records": "record", "project": "input", "cards": "card", "reports": "report"}
+KINDS = {"records": "record", "project": "input", "cards": "card", "reports": "report", "review": "record"}
+KEEP_LINE_ENDS = b"# Git must not convert the line ends of signed files.\n* -text\n"
 
 
 def release_folder(project: Project) -> Path:
@@ -47,7 +50,9 @@ def _release_id(ledger: Ledger) -> str:
     return f"{name}-{ledger.content_digest(Decision)[:12]}"
 
 
-def write_release(project: Project, results: list[GateResult], key: Ed25519PrivateKey) -> Path:
+def write_release(
+    project: Project, results: list[GateResult], key: Ed25519PrivateKey, rejections: Mapping[Rejection, bytes]
+) -> Path:
     ledger, store, target = project.ledger, project.store, release_folder(project)
     decision, draft, shown = ledger.require(Decision), ledger.require(CardDraft), render_card(ledger, None)
     if (sha256(shown["md"]), sha256(shown["html"])) != (draft.markdown, draft.html):
@@ -58,6 +63,8 @@ def write_release(project: Project, results: list[GateResult], key: Ed25519Priva
     files[f"project/{folders.REQUEST}"] = ledger.request.to_bytes()
     files[f"project/{folders.MEASUREMENTS}"] = ledger.require(Measurements).to_bytes()
     files["manifests/training_options.json"] = json.dumps(training_options(), indent=1).encode()
+    files[".gitattributes"] = KEEP_LINE_ENDS
+    files |= {rejection.path: envelope for rejection, envelope in rejections.items()}
     files |= fitness_files(ledger, decision.decided_at)
     files |= {CARDS[form]: text for form, text in render_card(ledger, decision).items()}
     files[MANIFEST] = Manifest(

@@ -11,16 +11,25 @@ from envassay.gates.gate_set import judge_all
 from envassay.manifests import folders
 from envassay.manifests.envelope import seal
 from envassay.manifests.errors import InputError, RefusedError
+from envassay.manifests.ledger import Ledger
 from envassay.manifests.release import PREDICATE_TYPE, Decision, PendingReview
 from envassay.manifests.runs import Waiting
 from envassay.manifests.signers import fingerprint, principal_of, public_line
 from envassay.manifests.store import write_atomically
+from envassay.pipeline.caveats import caveats_of
 from envassay.pipeline.commands import advance_to_review, exclusive
 from envassay.pipeline.outcome import Outcome, Status, all_promote
 from envassay.pipeline.project import Project, open_project
 from envassay.pipeline.release import release_folder, write_release
 from envassay.pipeline.reports import write_report
-from envassay.pipeline.review_files import DECISIONS, PENDING, WAITING, read_if_sound, signed_decisions
+from envassay.pipeline.review_files import (
+    DECISIONS,
+    PENDING,
+    WAITING,
+    read_if_sound,
+    rejections_to_disclose,
+    signed_decisions,
+)
 from envassay.pipeline.runner import Runner
 from envassay.pipeline.verify import verify
 
@@ -34,11 +43,14 @@ def decide(
     reason: str,
     throwaway: bool = False,
     evidence: str | None = None,
+    overrule: bool = False,
 ) -> Outcome:
     """Signs only if the project's inputs still lead to the very evidence that the last run showed."""
     folders.read_request(folder)
     if decision == "reject" and not reason.strip():
         raise InputError("--reason", None, "say why, so that the engineer knows what to change")
+    if overrule and not reason.strip():
+        raise InputError("--reason", None, "say why the rejection does not hold; both reasons go onto the card")
     now, line = datetime.now(UTC).replace(microsecond=0), public_line(key)
     reviewer = principal_of(line, folder / folders.SIGNERS, now)
     if reviewer is None:
@@ -53,6 +65,7 @@ def decide(
             raise RefusedError(f"the evidence changed after the run ({', '.join(changed)}); run and review it again")
         if release_folder(project).exists():
             raise RefusedError(f"this evidence is already released, in {release_folder(project)}")
+        rejections = rejections_to_disclose(project.out, pending.evidence) if decision == "approve" else {}
         record = Decision(
             decision=decision,
             evidence=pending.evidence,
@@ -61,20 +74,42 @@ def decide(
             throwaway_key=throwaway,
             decided_at=now,
             reason=reason,
+            rejections=list(rejections),
         )
+        _require_deliberate_overruling(record, overrule)
         ledger.add(record)
         results, release = judge_all(ledger, "run"), None
         if decision == "approve":
             if not all_promote(results):
                 raise RefusedError(f"these gates do not pass: {', '.join(r.id for r in results if not r.promotes)}")
-            release = write_release(project, results, key)
+            release = write_release(project, results, key, rejections)
         signed = seal({"evidence": pending.evidence}, PREDICATE_TYPE, record.model_dump(mode="json"), key)
         write_atomically(
             project.out / DECISIONS / f"{now:%Y%m%dT%H%M%SZ}-{record.content_digest()[:8]}.dsse.json", signed
         )
         status: Literal["released", "rejected"] = "released" if release else "rejected"
         report = write_report(project, project.out / "reports" / "run.html", status, results)
-    return Outcome(status=status, gates=results, report=str(report), release=release and str(release))
+    notes = release_notes(ledger)
+    return Outcome(status=status, gates=results, report=str(report), release=release and str(release), notes=notes)
+
+
+def _require_deliberate_overruling(decision: Decision, overrule: bool) -> None:
+    if decision.overruled and not overrule:
+        refusals = "; ".join(f"{earlier.reviewer}: {earlier.reason}" for earlier in decision.overruled)
+        raise RefusedError(
+            f"this evidence was rejected ({refusals}). Change the project, or approve with --overrule --reason TEXT, "
+            "which puts both decisions into the release and onto the card"
+        )
+    if overrule and not decision.overruled:
+        raise InputError("--overrule", None, "nobody has rejected this evidence")
+
+
+def release_notes(ledger: Ledger) -> list[str]:
+    """List the caveats of the release that a listed reviewer signed on this evidence, if there is one."""
+    decision = ledger.find(Decision)
+    if not decision or decision.decision != "approve":
+        return []
+    return [caveat.message for caveat in caveats_of(decision, ledger.request.thresholds, trusted=True)]
 
 
 def _under_review(out: Path, named: str | None) -> PendingReview:
@@ -100,7 +135,7 @@ def review_status(project: Project) -> tuple[Status, Path | None]:
 
 
 def _standing_decision(project: Project) -> Path | None:
-    """Adds to the ledger the decision that a listed reviewer signed on this evidence, and returns its release."""
+    """Add to the ledger the decision that stands on this evidence, and return its release."""
     signers, release, evidence = (
         project.folder / folders.SIGNERS,
         release_folder(project),
@@ -113,9 +148,9 @@ def _standing_decision(project: Project) -> Path | None:
             raise RefusedError(f"{release} no longer verifies ({problems}). Move it away to review this evidence again")
         project.ledger.add(verified.decision)
         return release
-    for decision, signer in signed_decisions(project.out):
-        if decision.evidence == evidence and principal_of(signer, signers, decision.decided_at):
-            if decision.decision == "reject":
-                project.ledger.add(decision)
+    # A rejection stands even once its signer is taken off the list, and even if the release that overruled it is gone.
+    for decision, _ in signed_decisions(project.out):
+        if decision.evidence == evidence and decision.decision == "reject":
+            project.ledger.add(decision)
             break
     return None

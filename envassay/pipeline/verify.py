@@ -2,17 +2,20 @@
 
 A release verifies only if all of these hold:
 - The signature is valid, and covers exactly the other files in the folder, none of which is a link.
+  What a file browser leaves there is ignored, and named in a note.
 - The manifest lists exactly the signed files besides itself, and they include every file that a record cites.
 - The signed decision approves exactly these records, and names the key that signed.
+- Each rejection that it tells of is there as its reviewer signed it.
 - Every gate of the release's gate set, judged again from the records, promotes, as the manifest says.
 - The manifest's summary, statistics included, is what the records give.
 - If a list of signers is given, it allows the key at the time of the decision.
+- If it is strict, there is such a list, the key is no throwaway, and no threshold is loosened.
 """
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from envassay.gates.feasibility import axis_intervals
 from envassay.gates.gate import GATE_SET
@@ -20,6 +23,7 @@ from envassay.gates.gate_set import GATES, judge_all
 from envassay.gates.proxy_audit import proxy_rates
 from envassay.manifests.audits import Identifiability
 from envassay.manifests.catalogue import STORED, cited_files
+from envassay.manifests.changes import summarised
 from envassay.manifests.design import Reconciliation, Scene
 from envassay.manifests.distribution import Admissibility, ContextPrior, TrainingDistribution
 from envassay.manifests.envelope import SignatureError, Statement, unseal
@@ -29,7 +33,6 @@ from envassay.manifests.learning import Evaluation, PolicyEpisodes, WandbPlan
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.mutations import ProxyList
 from envassay.manifests.reading import MAX_JSON_BYTES, read_json
-from envassay.manifests.record import file_sha256
 from envassay.manifests.release import (
     CARDS,
     MANIFEST,
@@ -44,7 +47,10 @@ from envassay.manifests.rewards import RewardScores
 from envassay.manifests.safety import FAILURES
 from envassay.manifests.signers import fingerprint, principal_of
 from envassay.manifests.verdicts import GateResult
+from envassay.pipeline.caveats import REFUSED_IF_STRICT, Caveat, caveats_of
 from envassay.pipeline.outcome import Outcome
+from envassay.pipeline.release_files import file_problems, ignored_files
+from envassay.pipeline.review_files import rejection_in
 
 
 class Verification(Outcome):
@@ -55,14 +61,19 @@ class Verification(Outcome):
     decision: Decision | None = None
     not_assessed: tuple[str, ...] = ()
     """Gates that are newer than the release."""
+    gate_set: int | None = None
+    loosened: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """Each threshold that is looser than its default, as its value and the default."""
+    caveats: tuple[Caveat, ...] = ()
+    strict: bool = False
 
 
-def verify(release: Path, signers: Path | None = None) -> Verification:
+def verify(release: Path, signers: Path | None = None, strict: bool = False) -> Verification:
     if not any((release / name).exists() for name in (SIGNATURE, MANIFEST)):
         raise InputError(release, None, f"is not a release: it has neither {SIGNATURE} nor {MANIFEST}")
     try:
         statement = _signed_statement(release)
-        if problems := list(_file_problems(release, statement)):
+        if problems := list(file_problems(release, statement.subjects)):
             return _failed(release, problems)
         manifest, ledger = read_json(release / MANIFEST, Manifest), _read_records(release, statement)
         stated = manifest.extensions.envassay
@@ -70,6 +81,7 @@ def verify(release: Path, signers: Path | None = None) -> Verification:
             return _failed(release, [f"gate set {stated.gate_set} is unknown to this version of envassay"])
         results, decision = judge_all(ledger, "run", stated.gate_set), ledger.require(Decision)
         problems = list(_content_problems(statement, manifest, ledger, results))
+        problems += _rejection_problems(release, statement, decision)
     except (SignatureError, InputError, ValidationError) as error:
         return _failed(release, [str(error)])
     except KeyError as error:
@@ -78,10 +90,14 @@ def verify(release: Path, signers: Path | None = None) -> Verification:
     principal = signers and principal_of(statement.public_line, signers, decision.decided_at)
     if signers and not principal:
         problems.append(f"{signers} does not allow the signing key {decision.key_fingerprint}")
+    caveats = caveats_of(decision, stated.thresholds, bool(principal), stated.gate_set)
+    refused = [caveat for caveat in caveats if strict and caveat.subject in REFUSED_IF_STRICT]
+    problems += [f"--strict: {caveat.message}" for caveat in refused]
     trust = f"{signers} lists the key as {principal}." if principal else "The signer is untrusted."
     notes = [f"Signed as {decision.reviewer} with {decision.key_fingerprint}. {trust}"]
-    notes += ["Anyone can sign a release: pass --signers FILE to check who did."] * (signers is None)
-    notes += ["The key was a throwaway: no person reviewed this release."] * decision.throwaway_key
+    notes += [caveat.message for caveat in caveats if caveat not in refused]
+    if ignored := ignored_files(release, statement.subjects):
+        notes.append(f"Unsigned files of a file browser were ignored: {summarised(ignored)}.")
     return Verification(
         status="blocked" if problems else "passed" if principal else "incomplete",
         gates=results,
@@ -91,6 +107,10 @@ def verify(release: Path, signers: Path | None = None) -> Verification:
         signer_trusted=bool(principal),
         decision=decision,
         not_assessed=[gate.id for gate in GATES if gate.since > stated.gate_set],
+        gate_set=stated.gate_set,
+        loosened=stated.thresholds.loosened(),
+        caveats=caveats,
+        strict=strict,
     )
 
 
@@ -144,23 +164,6 @@ def _signed_statement(release: Path) -> Statement:
     return statement
 
 
-def _file_problems(release: Path, statement: Statement) -> Iterator[str]:
-    found = {
-        path.relative_to(release).as_posix(): path
-        for path in release.rglob("*")
-        if path.is_symlink() or not path.is_dir()
-    }
-    for name in sorted({*found, *statement.subjects}):
-        if name not in found:
-            yield f"{name} is signed but missing"
-        elif found[name].is_symlink() or not found[name].is_file():
-            yield f"{name} is not a plain file"
-        elif name not in statement.subjects and name != SIGNATURE:
-            yield f"{name} is not covered by the signature"
-        elif name != SIGNATURE and file_sha256(found[name]) != statement.subjects[name]:
-            yield f"{name} has changed since it was signed"
-
-
 def _read_records(release: Path, statement: Statement) -> Ledger:
     ledger = Ledger()
     for path, digest in statement.subjects.items():
@@ -168,6 +171,14 @@ def _read_records(release: Path, statement: Statement) -> Ledger:
             kind, _, scope = path.removeprefix("records/").removesuffix(".json").partition(".")
             ledger.add(read_json(release / path, STORED[kind]), scope or None, digest)
     return ledger
+
+
+def _rejection_problems(release: Path, statement: Statement, decision: Decision) -> Iterator[str]:
+    for rejection in decision.rejections:
+        if rejection.path not in statement.subjects:
+            yield f"{rejection.path} is missing"
+        elif rejection_in((release / rejection.path).read_bytes()) != rejection:
+            yield f"{rejection.path} is not the rejection that the decision tells of"
 
 
 def _content_problems(

@@ -18,6 +18,7 @@ from envassay.manifests.store import Store
 from envassay.pipeline import graph
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project
+from envassay.pipeline.watched_code import watched_code
 from envassay.sim.identity import has_cuda
 from envassay.stages.stage import Job, Stage
 
@@ -40,7 +41,7 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Work:
-    """Everything that a worker process needs, and nothing that the key does not cover."""
+    """Everything that a worker process needs, and nothing that could change the result but is not in the key."""
 
     stage_name: str
     scope: Scope
@@ -55,6 +56,7 @@ class Work:
     software: str
     out: Path
     asset_folder: str
+    project_name: str
 
     @property
     def label(self) -> str:
@@ -82,9 +84,21 @@ class Work:
     def _run(self) -> float:
         started, store, progress = time.monotonic(), Store(self.out / "store"), Progress(self.label)
         seed = self.scope if isinstance(self.scope, int) else 0
-        job = Job(store, self.backend, self.first_backend, seed, self.out, self.asset_folder, cores(), progress.update)
+        job = Job(
+            store=store,
+            backend=self.backend,
+            first_backend=self.first_backend,
+            seed=seed,
+            out=self.out,
+            asset_folder=self.asset_folder,
+            project_name=self.project_name,
+            threads=cores(),
+            report=progress.update,
+        )
         progress.say("started")
-        store.register(self.key, graph.BY_NAME[self.stage_name].function(job, *self.inputs))
+        with watched_code(self.label):
+            record = graph.BY_NAME[self.stage_name].function(job, *self.inputs)
+        store.register(self.key, record)
         seconds = time.monotonic() - started
         progress.say(f"done in {seconds:.1f} s")
         return seconds
@@ -137,6 +151,7 @@ def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
         software=software_digest(),
         out=project.out.absolute(),
         asset_folder=str(project.asset_folder),
+        project_name=ledger.request.name,
     )
 
 

@@ -1,7 +1,8 @@
 """Fixes, before anything is trained, how it will be logged and which episodes will judge it."""
 
-from envassay.manifests.design import EvaluationDesign, ProbeDesign, RuntimeDesign, Scene, TrainingDesign
+from envassay.manifests.design import EvaluationDesign, Naming, ProbeDesign, RuntimeDesign, Scene, TrainingDesign
 from envassay.manifests.learning import CurvePoint, EpisodeList, WandbPlan
+from envassay.manifests.request import Wandb
 from envassay.manifests.variants import held_out_variants
 from envassay.stages.stage import Job, stage
 
@@ -10,12 +11,16 @@ EVALUATION_SEEDS = 2**31
 
 
 @stage("wandb-plan")
-def wandb_plan(job: Job, design: TrainingDesign) -> WandbPlan:
+def wandb_plan(job: Job, design: TrainingDesign, naming: Naming) -> WandbPlan:
+    return plan_for(design.wandb, naming.name)
+
+
+def plan_for(wandb: Wandb, name: str) -> WandbPlan:
     return WandbPlan(
-        status=design.wandb.mode,
-        project=design.wandb.project,
-        entity=design.wandb.entity,
-        group=design.name[:100],
+        status=wandb.mode,
+        project=wandb.project,
+        entity=wandb.entity,
+        group=name[:100],
         metrics=[name for name in CurvePoint.model_fields if name != "steps"],
     )
 

@@ -29,6 +29,8 @@ class Job:
     out: "Path"
     asset_folder: str
     """As error messages should name it."""
+    project_name: str
+    """It labels a run in W&B. A renamed project keeps its policies, whose records say where they were logged."""
     threads: int
     report: Callable[[str], None]
 

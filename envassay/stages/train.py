@@ -11,8 +11,9 @@ from envassay.manifests.design import (
     Scene,
     TrainingDesign,
 )
-from envassay.manifests.learning import CurvePoint, TrainedPolicy, WandbPlan
+from envassay.manifests.learning import CurvePoint, TrainedPolicy
 from envassay.manifests.mutations import VariantPool, Variants
+from envassay.stages.plan import plan_for
 from envassay.stages.stage import Job, stage
 
 
@@ -28,7 +29,6 @@ def train(
     pool: VariantPool,
     adapting: AdaptationDesign,
     audit: Identifiability,
-    plan: WandbPlan,
 ) -> TrainedPolicy:
     from envassay.learning import training
     from envassay.learning.tracking import tracked_run
@@ -53,6 +53,7 @@ def train(
         "curriculum": course.curriculum.tier,
         "adapted": audit.adapted,
     }
+    plan = plan_for(design.wandb, job.project_name)
     with tracked_run(plan, job.seed, config, job.out) as tracked:
 
         def log(point: CurvePoint) -> None:
