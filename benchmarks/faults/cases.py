@@ -3,9 +3,11 @@
 from benchmarks.faults.distribution_faults import DISTRIBUTION_FAULTS
 from benchmarks.faults.environment_faults import ENVIRONMENT_FAULTS
 from benchmarks.faults.evidence_faults import EVIDENCE_FAULTS
+from benchmarks.faults.result_faults import RESULT_FAULTS
 from benchmarks.faults.reward_faults import BEHAVIOUR_FAULTS, REWARD_FAULTS
 from benchmarks.faults.safety_faults import SAFETY_FAULTS
 from benchmarks.faults.shell_faults import SHELL_FAULTS
 
 FAULTS = [*REWARD_FAULTS, *BEHAVIOUR_FAULTS, *SAFETY_FAULTS, *ENVIRONMENT_FAULTS, *EVIDENCE_FAULTS, *SHELL_FAULTS]
 FAULTS += DISTRIBUTION_FAULTS
+FAULTS += RESULT_FAULTS
