@@ -1,5 +1,6 @@
 """Projects whose evidence does not support them, and evaluations that flatter."""
 
+import shutil
 from contextlib import contextmanager
 
 import numpy as np
@@ -49,6 +50,14 @@ def _measured(old, new):
     return replace_text("measurements.yaml", old, new)
 
 
+def restore_the_earlier_asset(project):
+    """Attests another mass, and then puts asset/ back as git would."""
+    earlier = shutil.copytree(project / "asset", project / ".earlier")
+    _measured("value: 0.12, range: [0.08, 0.16]", "value: 5, range: [4.5, 5.5]")(project)
+    shutil.rmtree(project / "asset")
+    earlier.rename(project / "asset")
+
+
 EVIDENCE_FAULTS = [
     Case(
         "the asset changed",
@@ -62,6 +71,7 @@ EVIDENCE_FAULTS = [
         "attestation",
         edit=replace_text("robot/arm.xml", 'kp="3000"', 'kp="300"', False),
     ),
+    Case("an earlier asset is restored", "lineage", "attested-value", edit=restore_the_earlier_asset),
     Case("no friction is recorded", "reconciliation", "friction", edit=_measured("friction:", "# friction:")),
     Case("steps exceed the rate limit", "reconciliation", "rate-limit", request={"action.step": 0.1}),
     Case("the object is out of reach", "reachability", "oracle-success", request={"scene.object_xy": [0.9, 0]}),

@@ -55,18 +55,30 @@ def attest(
 ) -> None:
     """Turn measurements.yaml into validated records, and run the load check."""
     from envassay.drafting.attestation import attest_project
+    from envassay.manifests import folders
+    from envassay.pipeline.commands import exclusive
     from envassay.pipeline.project import open_project
     from envassay.pipeline.quick_checks import load_check
 
-    attest_project(folder, by)
-    finish(load_check(open_project(folder, backend_names(backend))), as_json)
+    backends = backend_names(backend)
+    folders.read_request(folder)  # so that no out/ is made in a folder that is not a project
+    with exclusive(folder / folders.OUT):
+        attest_project(folder, by)
+        project = open_project(folder, backends)
+    finish(load_check(project), as_json)
 
 
 def refine(folder: Folder, as_json: AsJson = False) -> None:
     """Propose finer colliders wherever collision-fidelity fails, for the asset or the robot's jaws."""
+    from envassay.drafting.replacing import recover
+    from envassay.manifests import folders
+    from envassay.pipeline.commands import exclusive
     from envassay.pipeline.project import open_project
     from envassay.pipeline.refine import refine as refine_project
 
+    request = folders.read_request(folder)
+    with exclusive(folder / folders.OUT):
+        recover(folder / request.asset)
     finish(refine_project(open_project(folder)), as_json)
 
 

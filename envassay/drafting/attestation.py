@@ -4,6 +4,7 @@ from pathlib import Path
 
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.package_attest import accepted_posterior, attest_package
+from envassay.drafting.replacing import recover
 from envassay.manifests import folders
 from envassay.manifests.errors import InputError
 from envassay.manifests.posterior import FOLDER, Posterior
@@ -11,18 +12,27 @@ from envassay.manifests.reading import read_json
 from envassay.manifests.record import file_sha256
 from envassay.manifests.robot import Attestation
 from envassay.manifests.store import write_atomically
+from envassay.manifests.upstream import CHECKSUMS_PATH
 
 
 def attest_project(project: Path, by: str) -> None:
+    """Validate a project's records. It may be killed at any point, and is then simply run again."""
+    request = folders.read_request(project)
+    with folders.locked(project):
+        recover(project / request.asset)
+        _attest(project, project / request.asset, by)
+
+
+def _attest(project: Path, asset: Path, by: str) -> None:
     """The attestation is written last: until then the project counts as changed since the one before."""
-    request, (embodiment, _) = folders.read_request(project), folders.read_robot(project)
+    embodiment, _ = folders.read_robot(project)
     measurements = folders.read_measurements(project)
     if measurements is None:
         raise InputError(project / folders.MEASUREMENTS, None, "does not exist")
     if measurements.grip_force and not embodiment.gripper:
         raise InputError(project / folders.MEASUREMENTS, "grip_force", "is given, but the robot has no gripper")
-    posterior = _posterior(project, request.asset, measurements.posterior) if measurements.posterior else None
-    attest_package(project / request.asset, measurements, by, posterior)
+    posterior = _posterior(project, asset, measurements.posterior) if measurements.posterior else None
+    attest_package(asset, measurements, by, posterior)
 
     def status(proposal: str) -> str:
         return "validated" if measurements.accepts(proposal) else "proposal"
@@ -42,13 +52,18 @@ def attest_project(project: Path, by: str) -> None:
     update_yaml(robot / folders.SAFETY, {"status": status("safety")})
     files = {name: file_sha256(path) for name, path in folders.files_in(robot)}
     contents = folders.robot_contents(files, *folders.read_robot(project))
-    record = Attestation(by=by.strip(), measurements=measurements.stated_digest(), robot_files=contents)
+    record = Attestation(
+        by=by.strip(),
+        measurements=measurements.stated_digest(),
+        robot_files=contents,
+        asset_checksums=file_sha256(asset / CHECKSUMS_PATH),
+    )
     write_atomically(robot / folders.ATTESTATION, record.to_bytes())
 
 
-def _posterior(project: Path, asset: str, id: str) -> Posterior:
+def _posterior(project: Path, asset: Path, id: str) -> Posterior:
     """Once accepted it is part of the package, and no longer needs out/."""
-    accepted, path = accepted_posterior(project / asset), project / folders.OUT / FOLDER / id / "posterior.json"
+    accepted, path = accepted_posterior(asset), project / folders.OUT / FOLDER / id / "posterior.json"
     for record in (*(accepted.lineage if accepted else ()), *([read_json(path, Posterior)] if path.exists() else ())):
         if record.id == id:
             return record

@@ -13,14 +13,22 @@ from envassay.tasks.catalogue import built_in
 PARTS = {"table": ("arm", "block"), "articulated": ("arm", "cabinet"), "layout": ("rover", "crate")}
 
 
-def create_example(destination: Path, name: str) -> Drafted:
+def create_example(destination: Path, name: str, marker: str | None = None) -> Drafted:
+    """Create an attested example, with an empty file called `marker` in it if that is given."""
     behaviour = built_in(name, "--example")
     robot, asset = PARTS[behaviour.setting]
-    with as_file(files("envassay.examples")) as source:
-        joint, values = "DoorHinge" if behaviour.starts_open else None, "slider" if behaviour.fist else asset
-        drafted = draft_project(destination, source / f"{asset}.usda", source / f"{robot}.xml", name, joint=joint)
-        shutil.copyfile(source / f"{values}.yaml", destination / folders.MEASUREMENTS)
+    joint = "DoorHinge" if behaviour.starts_open else None
+    values = "slider" if behaviour.fist else asset
     use = f"An example of envassay's gates, on an invented {robot} and {asset}."
-    update_yaml(destination / folders.REQUEST, {"name": f"{name}-example", "intended_use": use})
-    attest_project(destination, "envassay (example values)")
+    with as_file(files("envassay.examples")) as source:
+
+        def complete(project: Path) -> None:
+            shutil.copyfile(source / f"{values}.yaml", project / folders.MEASUREMENTS)
+            update_yaml(project / folders.REQUEST, {"name": f"{name}-example", "intended_use": use})
+            attest_project(project, "envassay (example values)")
+            if marker:
+                (project / marker).touch()
+
+        asset_file, robot_file = source / f"{asset}.usda", source / f"{robot}.xml"
+        drafted = draft_project(destination, asset_file, robot_file, name, joint=joint, complete=complete)
     return Drafted([line.replace("(proposal)", "(accepted)") for line in drafted.summary], drafted.warnings)

@@ -12,7 +12,8 @@ from envassay.drafting.package_attest import attest_package, revise_geometry
 from envassay.drafting.package_draft import Draft, as_proposal
 from envassay.drafting.package_mass import stated_mass
 from envassay.drafting.package_upstream import carry_over, open_source_project
-from envassay.drafting.package_writer import replacing, write_model, write_package
+from envassay.drafting.package_writer import write_model, write_package
+from envassay.drafting.replacing import replacing
 from envassay.manifests.asset import Grasp, Origin, Quantity, Viewpoint
 from envassay.manifests.errors import InputError
 from envassay.manifests.record import file_sha256

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from envassay.assets.model import AssetModel
 from envassay.drafting.package_draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, as_quantity, attested
-from envassay.drafting.package_writer import read_model, replacing, write_model, write_package
-from envassay.manifests.asset import Origin
+from envassay.drafting.package_writer import read_model, write_model, write_package
+from envassay.drafting.replacing import replacing
+from envassay.manifests.asset import DigestMismatch, Origin, Vouched
 from envassay.manifests.errors import InputError
+from envassay.manifests.line_ends import RESTORE_LINE_ENDS, differs_only_in_line_ends
 from envassay.manifests.measurements import PROPOSALS, Measurements
 from envassay.manifests.package import Package, open_package
 from envassay.manifests.posterior import Posterior
@@ -47,6 +49,31 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
 
 def accepted_posterior(root: Path) -> Posterior | None:
     return read_json(root / ATTESTATION_PATH, Attestation).posterior if (root / ATTESTATION_PATH).exists() else None
+
+
+def vouched_for(root: Path) -> Vouched | None:
+    """Read what a drafted package was last attested with, if it ever was."""
+    if not (root / ATTESTATION_PATH).exists():
+        return None
+    attestation = read_json(root / ATTESTATION_PATH, Attestation)
+    measured = {"mass": attestation.mass, "friction": attestation.friction}
+    accepts = {"geometry": attestation.geometry, "viewpoints": attestation.viewpoints}
+    return Vouched(
+        by=attestation.by,
+        quantities={name: as_quantity(given) for name, given in measured.items() if given} | attestation.nonvisual,
+        layout=attestation.layout.positions if attestation.layout else (),
+        posterior=attestation.posterior.id if attestation.posterior else None,
+        accepted=(*(name for name, accepted in accepts.items() if accepted), *attestation.grasps),
+    )
+
+
+def refuse_converted_line_ends(root: Path, mismatch: DigestMismatch) -> None:
+    """Raise if the file differs from its recorded digest in nothing but its line ends."""
+    if not (mismatch.actual and mismatch.recorded):
+        return
+    if differs_only_in_line_ends((root / mismatch.path).read_bytes(), mismatch.recorded):
+        message = f"differs from its digest in {mismatch.recorded_in} only in its line ends. {RESTORE_LINE_ENDS}"
+        raise InputError(root / mismatch.path, None, message)
 
 
 def _require_same_prior(recorded: Draft, posterior: Posterior) -> None:
@@ -94,6 +121,7 @@ def open_drafted(root: Path) -> tuple[Package, Draft]:
         files.consume(ATTESTATION_PATH)
     if files.mismatches:
         mismatch = files.mismatches[0]
+        refuse_converted_line_ends(root, mismatch)
         problem = "does not match its digest in" if mismatch.recorded else "is not listed in"
         problem = problem if mismatch.actual else "is absent, but listed in"
         message = f"{problem} {mismatch.recorded_in}; restore it, or draft the package again with `envassay init`"

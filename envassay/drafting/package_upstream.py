@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from envassay.assets.package import cross_check
+from envassay.drafting.package_attest import refuse_converted_line_ends
 from envassay.drafting.package_draft import DRAFT_PATH, Draft, as_proposal
 from envassay.manifests.asset import AssetEvidence, ForeignRuntime, Grasp, Origin
 from envassay.manifests.errors import InputError
@@ -23,6 +24,7 @@ def open_source_project(source: Path) -> Package:
             raise InputError(source / seal.path, "attestation", f"the seal is invalid: {seal.detail}; restore the file")
     for mismatch in package.evidence.mismatches:
         if mismatch.actual and mismatch.path in package.files.consumed:
+            refuse_converted_line_ends(source, mismatch)
             problem = "does not match its digest in" if mismatch.recorded else "is not listed in"
             message = f"{problem} {mismatch.recorded_in}; restore the file, or rebuild the project upstream"
             raise InputError(source / mismatch.path, None, message)

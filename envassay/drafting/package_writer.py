@@ -1,10 +1,6 @@
-"""Generates a drafted package's files, in a copy that replaces the package only once it is whole."""
+"""Generates a drafted package's files."""
 
 import json
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from envassay.assets.model import AssetModel
@@ -18,31 +14,6 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.package import open_package
 from envassay.manifests.record import file_sha256
 from envassay.manifests.upstream import CHECKSUMS_PATH, LAYOUT, NONVISUAL, manifest_path
-
-
-@contextmanager
-def replacing(root: Path) -> Iterator[Path]:
-    """Yields a copy of `root`, or an empty folder, which takes its place if the block ends without an error."""
-    root = root.resolve()
-    try:
-        root.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=f".{root.name}-", dir=root.parent))
-    except OSError as error:
-        raise InputError(root.parent, None, f"cannot be written to: {error.strerror}") from None
-    new, old = scratch / "new", scratch / "old"
-    try:
-        if root.exists():
-            shutil.copytree(root, new, symlinks=True)
-        new.mkdir(exist_ok=True)
-        yield new
-        if root.exists():
-            root.rename(old)
-        new.rename(root)
-    finally:
-        # If even this fails, the scratch folder stays, because it holds the only copy.
-        if old.exists() and not root.exists():
-            old.rename(root)
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_model(folder: Path, draft: Draft, model: AssetModel) -> None:

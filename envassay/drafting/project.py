@@ -1,6 +1,6 @@
 """A new project from an asset and a robot."""
 
-import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,12 +18,14 @@ from envassay.drafting.furniture import draft_furniture
 from envassay.drafting.grasps import draft_grasps, resting_poses
 from envassay.drafting.handles import draft_handles
 from envassay.drafting.mobile import draft_base, draft_floor
+from envassay.drafting.new_project import SCRATCH, new_project
 from envassay.drafting.package import draft_package, source_model
 from envassay.drafting.placement import Layout, draft_layout
 from envassay.drafting.viewpoints import draft_viewpoints
 from envassay.manifests import folders
 from envassay.manifests.asset import AssetEvidence, Grasp
 from envassay.manifests.errors import InputError
+from envassay.manifests.line_ends import GIT_ATTRIBUTES
 from envassay.manifests.measurements import measurements_template
 from envassay.manifests.robot import Embodiment
 from envassay.tasks.behaviour import Behaviour
@@ -43,23 +45,24 @@ class Drafted:
 
 
 def draft_project(
-    destination: Path, asset: Path, robot: Path, task: str = "pick", unit: str | None = None, joint: str | None = None
+    destination: Path,
+    asset: Path,
+    robot: Path,
+    task: str = "pick",
+    unit: str | None = None,
+    joint: str | None = None,
+    complete: Callable[[Path], object] = lambda _: None,
 ) -> Drafted:
-    """Built beside the destination and moved into place, so that a failure leaves nothing behind."""
+    """Draft a project aside and move it into place. `complete` may add to it before that."""
     built_in(task, "--task")
-    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
-        raise InputError(destination, None, "already exists; choose a new or empty folder")
     if asset.is_dir() and destination.resolve().is_relative_to(asset.resolve()):
         raise InputError(destination, None, "is inside the asset's package, which is never written to")
-    destination.mkdir(parents=True, exist_ok=True)
     try:
-        with tempfile.TemporaryDirectory(dir=destination, prefix=".drafting-") as name:
-            drafted = _draft(Path(name), destination.resolve().name, asset, robot, task, unit, joint)
-            for entry in Path(name).iterdir():
-                entry.rename(destination / entry.name)
+        with new_project(destination) as folder:
+            drafted = _draft(folder, destination.resolve().name, asset, robot, task, unit, joint)
+            complete(folder)
     except InputError as error:
-        destination.rmdir()
-        if ".drafting-" in error.file:
+        if SCRATCH in error.file:
             raise InputError(robot, error.field, error.message) from None
         raise
     return drafted
@@ -98,6 +101,7 @@ def _draft(
     (project / folders.MEASUREMENTS).write_text(measurements_template(evidence), encoding="utf-8")
     (project / folders.SIGNERS).write_text(SIGNERS_HEADING, encoding="utf-8")
     (project / ".gitignore").write_text(f"{folders.OUT}/\n", encoding="utf-8")
+    (project / ".gitattributes").write_text(GIT_ATTRIBUTES, encoding="utf-8")
     warnings = (
         [] if layout.reachable else ["No place lets the arm do the task from every start; the nearest was taken."]
     )

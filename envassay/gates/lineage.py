@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_least, equal, expect, gate
+from envassay.gates.attested_asset import ATTEST_AGAIN, attested_asset
+from envassay.gates.gate import GateSet, at_least, equal, expect, gate
 from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.design import Attested
+from envassay.manifests.design import AssetFiles, Attested
+from envassay.manifests.line_ends import RESTORE_LINE_ENDS
+from envassay.manifests.measurements import Measurements
+from envassay.manifests.robot import ConvertedFiles
 from envassay.manifests.verdicts import Finding
 
 ATTEST = "Fill in measurements.yaml and run `envassay attest DIR --by NAME`."
@@ -12,7 +16,16 @@ REDRAFT = "Restore the file, or draft a revision with `envassay init NEW --asset
 
 
 @gate("lineage")
-def lineage(asset: AssetEvidence, attested: Attested) -> Iterator[Finding]:
+def lineage(
+    asset: AssetEvidence,
+    attested: Attested,
+    package: AssetFiles,
+    measurements: Measurements | None,
+    converted: ConvertedFiles | None,
+    gate_set: GateSet,
+) -> Iterator[Finding]:
+    converted = converted or ConvertedFiles(asset=(), robot=())
+    yield from _line_ends(converted)
     drafted = bool(asset.origins)
     for manifest in asset.manifests:
         status = manifest.status if manifest.digest else "absent"
@@ -27,6 +40,8 @@ def lineage(asset: AssetEvidence, attested: Attested) -> Iterator[Finding]:
         )
     yield at_least("checksums", "The number of files checked", asset.files_checked, 1, fix=REDRAFT)
     for file in asset.mismatches:
+        if file.path in converted.asset:
+            continue
         how = "is not listed in" if not file.recorded else "differs from" if file.actual else "is absent, but listed in"
         yield equal(
             "checksums",
@@ -52,10 +67,31 @@ def lineage(asset: AssetEvidence, attested: Attested) -> Iterator[Finding]:
         measured, limit = ("differs", "the same") if found is None or recorded is None else (found, recorded)
         fix = "Correct the manifest or the USD, so that they agree."
         yield expect(False, "manifest-against-usd", item.field, measured, limit, problem=item.message, fix=fix)
-    yield from _attestation(attested)
+    yield from _attestation(attested, converted)
+    record = attested.attestation
+    # In each other case a finding above has failed, and is the cause of whatever more would be found.
+    comparable = record and attested.measurements == record.measurements and not (asset.mismatches or converted.asset)
+    if gate_set >= 2 and comparable:
+        assert record and measurements
+        yield from attested_asset(record, measurements, asset, package)
 
 
-def _attestation(attested: Attested) -> Iterator[Finding]:
+def _line_ends(converted: ConvertedFiles) -> Iterator[Finding]:
+    names = [*(f"asset/{name}" for name in converted.asset), *(f"robot/{name}" for name in converted.robot)]
+    if not names:
+        return
+    shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    yield equal(
+        "line-ends",
+        "Files whose line ends were converted",
+        len(names),
+        0,
+        problem=f"Only the line ends have changed in {shown}. Git's core.autocrlf converts them between LF and CRLF.",
+        fix=RESTORE_LINE_ENDS,
+    )
+
+
+def _attestation(attested: Attested, converted: ConvertedFiles) -> Iterator[Finding]:
     record = attested.attestation
     if record is None:
         yield equal(
@@ -68,13 +104,15 @@ def _attestation(attested: Attested) -> Iterator[Finding]:
         )
         return
     then, now = record.robot_files, attested.robot_files
-    changed = [f"robot/{name}" for name in sorted({*then, *now}) if then.get(name) != now.get(name)]
-    changed += ["measurements.yaml"] * (attested.measurements != record.measurements)
+    names = sorted({*then, *now} - set(converted.robot))
+    changed = [f"robot/{name}" for name in names if then.get(name) != now.get(name)]
+    if attested.measurements != record.measurements:
+        changed.append("measurements.yaml")
     yield equal(
         "attestation",
         "Files changed since the attestation",
         len(changed),
         0,
         problem=f"Changed since {record.by} attested the project: {', '.join(changed[:10])}.",
-        fix="Check the change, and run `envassay attest DIR --by NAME` again.",
+        fix=ATTEST_AGAIN,
     )

@@ -110,6 +110,18 @@ class Origin(Record):
     kind: Literal["file", "package", "revision", "log", "posterior"]
 
 
+class Vouched(Record):
+    """What a drafted package says that it was attested with."""
+
+    by: str
+    quantities: dict[str, Quantity]
+    """By their entries in measurements.yaml, before any posterior."""
+    layout: tuple[tuple[float, float], ...]
+    posterior: str | None
+    accepted: tuple[str, ...]
+    """Out of `geometry`, `viewpoints` and the ids of drafted grasps."""
+
+
 class AssetEvidence(Stored):
     asset_id: str
     usd_root: str
@@ -141,3 +153,5 @@ class AssetEvidence(Stored):
     origins: tuple[Origin, ...]
     unused: tuple[str, ...]
     """A sentence for each thing that was read and that the environment does not use, import losses included."""
+    vouched: Vouched | None = None
+    """None for a package that nobody attested, or whose files do not match their digests."""

@@ -1,7 +1,9 @@
 """The names inside a project, and reading its folders."""
 
+import fcntl
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from envassay.manifests.errors import InputError
@@ -13,6 +15,20 @@ from envassay.manifests.robot import Embodiment, Safety
 REQUEST, MEASUREMENTS, SIGNERS, OUT, ROBOT = "request.yaml", "measurements.yaml", "allowed_signers", "out", "robot"
 EMBODIMENT, SAFETY, ATTESTATION = "embodiment.yaml", "safety.yaml", "attestation.json"
 MAX_FILES, MAX_FOLDER_BYTES = 20_000, 2**31
+
+
+@contextmanager
+def locked(folder: Path, shared: bool = False) -> Iterator[None]:
+    """Hold a folder while its files are rewritten, or `shared` while they are read. A kill lets go of it."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(folder, None, f"cannot be read: {error.strerror}") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def read_request(project: Path) -> Request:

@@ -2,6 +2,16 @@
 
 from envassay.manifests.record import sha256
 
+GIT_ATTRIBUTES = """\
+# Files are identified by their digests, so git must not convert their line ends.
+* -text
+"""
+RESTORE_LINE_ENDS = (
+    "Where the project was attested, add the line `* -text` to its .gitattributes, run `git add .gitattributes` and "
+    "`git add --renormalize .`, commit, and clone again. If git only added the carriage returns here, "
+    "`git clone -c core.autocrlf=false URL` is enough."
+)
+
 
 def differs_only_in_line_ends(data: bytes, recorded: str) -> bool:
     """Say whether `data` misses the recorded SHA-256, but has it once all its lines end in LF, or all in CRLF."""

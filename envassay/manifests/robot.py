@@ -165,3 +165,12 @@ class Attestation(Stored):
     measurements: Digest
     robot_files: dict[str, Digest]
     """Record files count by their content, so that comments and line ends may change."""
+    asset_checksums: Digest | None = None
+    """Of the asset's list of digests, which covers each of its files that is read. Gate set 1 recorded none."""
+
+
+class ConvertedFiles(Stored):
+    """The files that differ from their recorded digests only in their line ends."""
+
+    asset: tuple[str, ...]
+    robot: tuple[str, ...]

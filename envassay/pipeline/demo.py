@@ -21,14 +21,13 @@ MARKER = ".envassay-demo"
 
 def run_demo(folder: Path, backends: Sequence[Backend]) -> Outcome:
     """A second demo in one folder resumes the first. No other project is ever approved this way."""
-    if not (folder / MARKER).exists():
-        if (folder / folders.REQUEST).exists():
-            raise InputError(folder, None, "is a project that the demo did not create; choose a new folder")
+    if not (folder / folders.REQUEST).exists():
         Progress("demo").say(f"creating the pick example in {folder}")
         from envassay.drafting.example import create_example
 
-        create_example(folder, "pick")
-        (folder / MARKER).touch()
+        create_example(folder, "pick", MARKER)
+    if not (folder / MARKER).exists():
+        raise InputError(folder, None, "is a project that the demo did not create; choose a new folder")
     ran = run(open_project(folder, backends))
     release, signers = ran.release, folder / folders.SIGNERS
     if ran.status == "review_required":

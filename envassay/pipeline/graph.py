@@ -9,6 +9,7 @@ from envassay.stages.feasibility import feasibility
 from envassay.stages.identifiability import identifiability
 from envassay.stages.intake import intake
 from envassay.stages.integrity import integrity
+from envassay.stages.line_ends import line_ends
 from envassay.stages.load_check import load_check
 from envassay.stages.observations import observations
 from envassay.stages.plan import episode_list, wandb_plan
@@ -26,9 +27,9 @@ from envassay.stages.smoke import smoke
 from envassay.stages.train import train
 from envassay.stages.variants import proxy_list, variant_pool, variants
 
-LOAD = (intake, reconcile, load_check)
+LOAD = (intake, line_ends, reconcile, load_check)
 SHELLS = (intake, reconcile, shells)
-BUILD = (intake, reconcile, context_prior, training_distribution, scene, admissibility)
+BUILD = (intake, line_ends, reconcile, context_prior, training_distribution, scene, admissibility)
 SMOKE = (*BUILD, smoke)
 CHECK = (
     *BUILD,

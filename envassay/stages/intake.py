@@ -35,6 +35,10 @@ def asset_model(job: Job, package: AssetFiles, evidence: AssetEvidence) -> "Asse
 @stage("intake")
 def intake(job: Job, package: AssetFiles) -> AssetEvidence:
     from envassay.assets.package import inspect_package
+    from envassay.drafting.package_attest import vouched_for
 
     with opened(job, package.files, job.asset_folder) as folder:
-        return inspect_package(folder)
+        evidence = inspect_package(folder)
+        if not evidence.origins or evidence.mismatches:
+            return evidence
+        return evidence.model_copy(update={"vouched": vouched_for(folder)})
