@@ -51,3 +51,4 @@ def test_the_probes_are_keyed_on_what_they_read(edited):
     usual = keys({})
     assert changed({"name": "another", "training": {"steps": 5000}}) == set()
     assert changed({"training": {"grasp_starts": 0.2}}) == {"resets"}
+    assert changed({"rewards": {"success": {"term": "success", "weight": 3}}}) == {"integrity"}

@@ -81,6 +81,7 @@ def test_editing_the_reward_stales_only_what_reads_it(ran):
     assert lost - {"train", "feasibility", "evaluate", "statistics"} == {
         "reward-scores",
         "reward-search",
+        "integrity",
         "contracts",
         "card",
     }

@@ -3,6 +3,7 @@
 import trimesh
 
 from benchmarks.faults.distribution_faults import DISTRIBUTION_CONTROLS
+from benchmarks.faults.environment_faults import estimating
 from benchmarks.faults.harness import Case, other_asset, replace_text, two_piece_asset
 from benchmarks.faults.reward_faults import SHAPED, SUCCESS, mine, term
 from envassay.tasks.catalogue import BEHAVIOURS
@@ -23,6 +24,7 @@ CONTROLS = [
     ),
     Case("costs of time, effort and contact", request={"rewards": SHAPED | COSTS}),
     Case("stateful records", request={"rewards": SUCCESS | RECORDS}),
+    Case("an estimator beside a critic that logs the mass", request=estimating(stub=False)),
     Case(
         "dense income under a large bonus",
         request={

@@ -198,6 +198,23 @@ def slower_warp():
     return around(WarpSim, "step")(lambda original, sim, substeps, *args: original(sim, substeps // 2, *args))()
 
 
+def estimating(stub):
+    policy = {
+        "offset": {"term": "grasp_offset"},
+        "load": {"term": "my_terms:PayloadEstimate", "params": {"stub": stub}},
+    }
+    return {"observations": {"policy": policy, "critic": {"mass": {"term": "my_terms:logged_mass"}}}}
+
+
+def goal_without_height(project):
+    (project / "lax.py").write_text(
+        "from dataclasses import replace\n"
+        "from envassay.tasks.pick import PICK\n"
+        "TASK = replace(PICK, goal=lambda state: state.grasped)\n"
+    )
+
+
+SHARED_RECORD = {"success": {"term": "success", "weight": 10}, "height": {"term": "my_terms:SharedBest", "weight": 5}}
 TILTED = [0.9659258, 0.258819, 0, 0]
 SLIPPERY_JAWS = replace_text("robot/arm.xml", 'density="2700"', 'density="2700" priority="2000"')
 ENVIRONMENT_FAULTS = [
@@ -205,6 +222,7 @@ ENVIRONMENT_FAULTS = [
     Case("success at a reset", "success-audit", "at-reset", patch=success_at_reset),
     Case("success in flight", "success-audit", "not-held", patch=success_by_height),
     Case("success through a soft wall", "success-audit", "penetration", patch=soft_contacts),
+    Case("a goal that its own cheat meets", "success-audit", "cheat", {"task": "lax:TASK"}, edit=goal_without_height),
     Case("mass frozen across resets", "randomisation-realised", "frozen-across-resets", patch=frozen_across_resets),
     Case("mass frozen across worlds", "randomisation-realised", "frozen-across-worlds", patch=frozen_across_worlds),
     Case("axes frozen across seeds", "randomisation-realised", "frozen-across-seeds", patch=seed_ignored),
@@ -226,6 +244,7 @@ ENVIRONMENT_FAULTS = [
     Case("the final observation is lost", "episode-integrity", "final-observation", patch=final_observation_lost),
     Case("a time-out terminates", "episode-integrity", "time-out", patch=time_out_terminates),
     Case("a buffer is reused", "episode-integrity", "buffers", patch=buffer_reused),
+    Case("a reset clears every world's reward", "episode-integrity", "reward-replays", {"rewards": SHARED_RECORD}),
     Case(
         "a constant channel",
         "observations",
@@ -238,6 +257,7 @@ ENVIRONMENT_FAULTS = [
         "privileged-state",
         request={"observations": {"policy": {"offset": {"term": "my_terms:weighed_offset"}}}},
     ),
+    Case("the mass leaks through a global", "observations", "privileged-state", estimating(stub=True)),
     Case("the policy gets the critic's input", "observations", "privileged-state", patch=policy_gets_the_critics_input),
     Case("a step is one substep short", "runtime-binding", "read-back", patch=one_substep_short),
     Case("limits in degrees", "runtime-binding", "read-back", patch=limits_in_degrees),

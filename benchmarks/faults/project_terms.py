@@ -130,3 +130,39 @@ def gain_only(state):
 
 def at_viewpoint(state):
     return ((state.command[:, :3] - state.camera_pos).norm(dim=-1) < 0.02).float()
+
+
+LOGGED = {}
+
+
+def logged_mass(state):
+    LOGGED["mass"] = state.object_mass
+    return state.object_mass
+
+
+class PayloadEstimate:
+    """An estimator that works from the joints' efforts, unless it is told to take the critic's logged value."""
+
+    def __init__(self, stub=False):
+        self.stub = stub
+
+    def bind(self, scene):
+        self.value = torch.zeros(scene.worlds, device=scene.device)
+
+    def reset(self, ids):
+        self.value[ids] = 0
+
+    def post_step(self, state):
+        effort = state.joint_effort.abs().sum(-1)
+        self.value = LOGGED["mass"].clone() if self.stub else 0.9 * self.value + 0.1 * effort
+
+    def __call__(self, state):
+        return self.value.clone()
+
+
+class SharedBest(Best):
+    """Any world's reset clears the record of every world."""
+
+    def reset(self, ids):
+        if len(ids):
+            self.best = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import INTERNAL, at_least, at_most, gate
+from envassay.gates.gate import INTERNAL, GateSet, NotChecked, at_least, at_most, gate
 from envassay.manifests.evidence import IntegrityEvidence, Twins
 from envassay.manifests.verdicts import Finding
 
@@ -10,8 +10,25 @@ DIFFERENT = 1e-5
 
 
 @gate("episode-integrity", per_backend=True)
-def episode_integrity(twins: IntegrityEvidence) -> Iterator[Finding]:
-    return twin_findings(twins)
+def episode_integrity(twins: IntegrityEvidence, gate_set: GateSet) -> Iterator[Finding]:
+    yield from twin_findings(twins)
+    if gate_set >= 2:
+        yield from _reward_findings(twins)
+
+
+def _reward_findings(twins: IntegrityEvidence) -> Iterator[Finding]:
+    if not twins.reward_gaps:
+        raise NotChecked("The twin runs did not compare the request's rewards.")
+    for name, gap in twins.reward_gaps.items():
+        yield at_most(
+            "reward-replays",
+            f"The gap in what '{name}' pays for one seed and the same actions, as a share of its pay",
+            gap,
+            twins.tolerance,
+            problem=f"With one seed and the same actions, the term '{name}' pays up to {gap:.3g} of its size "
+            "differently after earlier episodes, or while another world is reset.",
+            fix="In its reset(ids), clear all its state for those worlds, and for no others.",
+        )
 
 
 def twin_findings(twins: Twins) -> Iterator[Finding]:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_most, expect, gate
-from envassay.manifests.evidence import Channel, ObservationEvidence, ScriptedEpisodes
+from envassay.gates.gate import GateSet, NotChecked, at_most, expect, gate
+from envassay.manifests.evidence import Channel, IntegrityEvidence, ObservationEvidence, ScriptedEpisodes
 from envassay.manifests.verdicts import Finding
 
 ROUNDING = 1e-6
 
 
 @gate("observations", per_backend=True)
-def observations(observed: ObservationEvidence, scripted: ScriptedEpisodes) -> Iterator[Finding]:
+def observations(
+    observed: ObservationEvidence, scripted: ScriptedEpisodes, twins: IntegrityEvidence, gate_set: GateSet
+) -> Iterator[Finding]:
     for channel in observed.channels:
         yield channel_finding(channel, observed.states, unexplored=not scripted.policy("oracle").successes)
+    if gate_set >= 2:
+        yield from _traced_leaks(twins)
     for quantity, change in observed.leaks.items():
         yield at_most(
             "privileged-state",
@@ -22,6 +26,24 @@ def observations(observed: ObservationEvidence, scripted: ScriptedEpisodes) -> I
             problem=f"The policy can see {quantity}, which a real robot cannot measure.",
             fix="Move the term that reads it to observations.critic.",
         )
+
+
+def _traced_leaks(twins: IntegrityEvidence) -> Iterator[Finding]:
+    """Name each term that privileged state reaches, whichever term first read it."""
+    if twins.leaks is None:
+        raise NotChecked("The twin runs did not follow privileged state through the project's own terms.")
+    for quantity, changes in twins.leaks.items():
+        for field, change in changes.items():
+            yield at_most(
+                "privileged-state",
+                f"The change of {field} when only {quantity} changes, as a share of its size",
+                change,
+                ROUNDING,
+                problem=f"{field} follows {quantity}, which a real robot cannot measure: it changes by {change:.3g} "
+                "of its size when the physics stays the same and terms are told another value.",
+                fix=f"Compute it only from what the robot senses. If it does not read {quantity} itself, look for a "
+                "global, a class attribute, the command or `progress` that carries it from a term which does.",
+            )
 
 
 def channel_finding(channel: Channel, states: int, unexplored: bool) -> Finding:

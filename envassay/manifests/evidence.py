@@ -208,6 +208,14 @@ class Twins(Record):
 class IntegrityEvidence(Twins, Simulated):
     """Differences between runs that should agree, or differ, in the units of the observations."""
 
+    reward_gaps: dict[str, float] | None = None
+    """By term, how differently one episode was paid after a history and beside resets, as a share of its pay."""
+    leaks: dict[str, dict[str, float]] | None = None
+    """By privileged quantity and term, how far the term moved when only that quantity did, as a share of its size.
+
+    It is empty when only the catalogue's terms make the policy's input and its actions.
+    """
+
 
 class Channel(Record):
     group: str

@@ -1,39 +1,50 @@
 """Twin runs that expose mistakes in seeding, resets, time-outs and buffers."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from envassay.manifests.evidence import Health, IntegrityEvidence
-from envassay.manifests.record import Backend
-from envassay.mdp.environment import Observation, Transition
+from envassay.manifests.design import ObservationDesign, RewardDesign
+from envassay.manifests.evidence import Health, IntegrityEvidence, ScriptedEpisodes
+from envassay.mdp.environment import Environment, Observation, Transition
+from envassay.probes.episodes import Episodes
+from envassay.probes.leaks import could_leak, probe_leaks
 from envassay.probes.measures import TOLERANCE, seed_gaps
+from envassay.probes.reward_twins import reward_gaps
 from envassay.probes.subject import Subject, everyone, largest, no_action
 from envassay.sim.backend import select
+from envassay.tasks.blueprint import Blueprint
 from envassay.terms.state import State
 
-S = TypeVar("S", bound=Subject)
 WORLDS = 4
 
 
 def probe_integrity(
-    new_subject: Callable[[int], S], oracle_for: Callable[[S], Callable[[State], Tensor]], backend: Backend, seed: int
+    blueprint: Blueprint, rewards: RewardDesign, observations: ObservationDesign, scripted: ScriptedEpisodes, seed: int
 ) -> IntegrityEvidence:
-    first, second = new_subject(WORLDS), new_subject(WORLDS)
-    twins = _twin_run(first, second, oracle_for(second), seed)
-    # By now the first subject has a history, and the third has none.
-    third = new_subject(WORLDS)
+    def new_environment(worlds: int) -> Environment:
+        return blueprint.environment(worlds, blueprint.rewards(rewards), blueprint.observations(observations))
+
+    first, second, third, fourth = (new_environment(WORLDS) for _ in range(4))
+    twins = _twin_run(first, second, blueprint.oracle(second), seed)
+    # By now the first subject has a history, and the last two have none.
     seeds = seed_gaps(_reset_sequence, third, first, seed)
+    gaps = reward_gaps(fourth, first, blueprint.oracle(fourth), seed)
+    leaks = {}
+    if could_leak(first):
+        leaks = probe_leaks(new_environment, scripted, Episodes.from_bytes(blueprint.store.get(scripted.frames)), seed)
+    assert first.rewards
     return IntegrityEvidence(
-        backend=backend,
-        health=Health.total(subject.health() for subject in (first, second, third)),
+        backend=blueprint.backend,
+        health=Health.total(subject.health() for subject in (first, second, third, fourth)),
         tolerance=TOLERANCE[first.device.type],
         same_seed_gap=seeds.same_seed,
         other_seed_gap=seeds.other_seed,
         next_reset_gap=seeds.next_reset,
+        reward_gaps=dict(zip(first.rewards.terms, gaps, strict=True)),
+        leaks=leaks,
         **twins,
     )
 

@@ -1,18 +1,19 @@
-"""Checks seeding, resets, time-outs and buffers with twin runs."""
+"""Checks seeding, resets, time-outs, buffers, rewards and leaks with twin runs of the whole environment."""
 
-from envassay.manifests.design import ObservationDesign, ProbeDesign, Scene
-from envassay.manifests.evidence import IntegrityEvidence
+from envassay.manifests.design import ObservationDesign, ProbeDesign, RewardDesign, Scene
+from envassay.manifests.evidence import IntegrityEvidence, ScriptedEpisodes
 from envassay.stages.stage import Job, stage
 
 
 @stage("integrity", per="backend")
-def integrity(job: Job, scene: Scene, design: ObservationDesign, probe: ProbeDesign) -> IntegrityEvidence:
+def integrity(
+    job: Job,
+    scene: Scene,
+    rewards: RewardDesign,
+    observations: ObservationDesign,
+    scripted: ScriptedEpisodes,
+    probe: ProbeDesign,
+) -> IntegrityEvidence:
     from envassay.probes.integrity import probe_integrity
 
-    blueprint = job.blueprint(scene, probe.gamma)
-    return probe_integrity(
-        lambda worlds: blueprint.environment(worlds, blueprint.rewards(), blueprint.observations(design)),
-        blueprint.oracle,
-        job.backend,
-        probe.seed,
-    )
+    return probe_integrity(job.blueprint(scene, probe.gamma), rewards, observations, scripted, probe.seed)
