@@ -15,6 +15,7 @@ from envassay.assets.model import AssetModel, Drive, Inertial, Joint
 from envassay.assets.model_file import compile_spec, geom_mesh, has_several_groups, open_spec
 from envassay.assets.model_sources import ModelSources, find_sources
 from envassay.assets.surfaces import scaling, transformed
+from envassay.assets.urdf_limits import limit_notes
 from envassay.manifests.errors import InputError
 
 _UNBOUNDED = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD, mujoco.mjtGeom.mjGEOM_SDF)
@@ -28,7 +29,7 @@ def read_mjcf(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
     sources, spec = find_sources(path), open_spec(path)
     if len(spec.bodies) + len(spec.geoms) > MAX_PRIMS:
         raise InputError(path, None, f"has more than the limit of {MAX_PRIMS:,} bodies and geoms")
-    losses = _left_out(spec, sources)
+    losses = [*_left_out(spec, sources), *limit_notes(path)]
     weighed = _keep_only_stated_masses(path, spec, losses)
     model = compile_spec(spec, path)
     data = mujoco.MjData(model)
@@ -101,6 +102,10 @@ def _left_out(spec: mujoco.MjSpec, sources: ModelSources) -> list[str]:
         ),
         "Densities, which do not state a mass,": any(geom.density not in (0, 1000) for geom in spec.geoms),
         "Gravity compensation settings": any(body.gravcomp for body in spec.bodies),
+        "The margins and softness of joint limits": any(
+            element.tag == "joint" and {"margin", "solreflimit", "solimplimit"} & set(element.keys())
+            for element in elements
+        ),
         "Joint speed limits": any(element.tag == "limit" and "velocity" in element.attrib for element in elements),
     }
     losses = [f"{what} are left out." for what, found in present.items() if found]

@@ -31,6 +31,7 @@ class Drive:
     """Per radian or metre, as is the damping."""
     damping: float
     max_force: float | None = None
+    """The simulator's spring and damper have no ceiling, so only zero, which switches them off, takes effect."""
     target: float = 0.0
 
 

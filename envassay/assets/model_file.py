@@ -17,8 +17,10 @@ from scipy.spatial.transform import Rotation
 from trimesh import Trimesh, creation
 
 from envassay.assets import surfaces
+from envassay.assets.actuators import move_passive_terms
 from envassay.assets.mesh import read_surface
 from envassay.assets.model_sources import ModelSources, Reference, find_sources, parse_xml
+from envassay.assets.urdf_limits import complete_limits
 from envassay.manifests.errors import InputError
 
 _MAX_MUJOCO_STL_FACES = 200_000
@@ -28,16 +30,15 @@ _LOG_SETTINGS = threading.RLock()
 
 
 def open_spec(path: Path, within: Path | None = None) -> mujoco.MjSpec:
-    """An MJCF or URDF model. A URDF keeps its fixed links, and its visuals as geoms that do not collide."""
+    """Open an MJCF or URDF model, with its actuators' armature and damping moved to what they drive.
+
+    A URDF keeps its fixed links, and its visuals as geoms that do not collide.
+    """
     sources = find_sources(path, within)
     with _input_errors(path):
-        if sources.is_urdf:
-            return _urdf_spec(sources)
-        if sources.path.suffix == ".xml":
-            return mujoco.MjSpec.from_file(str(sources.path))
-        # MuJoCo chooses its reader by the suffix.
-        _name_files_absolutely(sources)
-        return mujoco.MjSpec.from_string(ElementTree.tostring(sources.root, "unicode"))
+        spec = _urdf_spec(sources) if sources.is_urdf else _mjcf_spec(sources)
+        move_passive_terms(spec)
+    return spec
 
 
 def compile_spec(spec: mujoco.MjSpec, path: Path) -> mujoco.MjModel:
@@ -145,8 +146,17 @@ def _input_errors(path: Path) -> Iterator[None]:
             before.set()
 
 
+def _mjcf_spec(sources: ModelSources) -> mujoco.MjSpec:
+    if sources.path.suffix == ".xml":
+        return mujoco.MjSpec.from_file(str(sources.path))
+    # MuJoCo chooses its reader by the suffix.
+    _name_files_absolutely(sources)
+    return mujoco.MjSpec.from_string(ElementTree.tostring(sources.root, "unicode"))
+
+
 def _urdf_spec(sources: ModelSources) -> mujoco.MjSpec:
     _name_files_absolutely(sources)
+    complete_limits(sources.root)
     compiler = _child(_child(sources.root, "mujoco"), "compiler")
     compiler.attrib |= {"discardvisual": "false", "fusestatic": "false", "strippath": "false"}
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(sources.root, "unicode"))

@@ -46,9 +46,21 @@ def cross_check(package: Package) -> Package:
         *_drives(package, stage),
         *_grasp_links(evidence, model),
     )
-    unused = tuple(dict.fromkeys((*evidence.unused, *model.losses)))
+    unused = tuple(dict.fromkeys((*evidence.unused, *model.losses, *_uncapped_drives(model))))
     update = {"mismatches": files.mismatches, "disagreements": disagreements, "unused": unused}
     return replace(package, evidence=evidence.model_copy(update=update))
+
+
+def _uncapped_drives(model: AssetModel) -> Iterator[str]:
+    """Name each ceiling that the package keeps and the simulator cannot apply."""
+    for joint in model.joints:
+        drive = joint.drive
+        if drive and drive.max_force and (drive.stiffness or drive.damping):
+            unit = "N m" if joint.kind == "hinge" else "N"
+            yield (
+                f"The maxForce of {joint.name}'s drive, {drive.max_force:g} {unit}, is not simulated: "
+                "its spring and damper may push harder."
+            )
 
 
 def _differs(field: str, recorded: object, found: object, manifest: str = PHYSICS) -> Disagreement:

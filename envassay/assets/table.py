@@ -100,6 +100,6 @@ def _add_joint(body: mujoco.MjsBody, joint: Joint) -> None:
     added.solref_limit, added.solimp_limit = STIFF_SOLREF, STIFF_SOLIMP
     if joint.range:
         added.limited, added.range = 1, joint.range
-    if joint.drive:
+    if joint.drive and joint.drive.max_force != 0:
         added.damping[0], added.stiffness[0] = joint.drive.damping, joint.drive.stiffness
         added.springref = joint.drive.target

@@ -53,6 +53,8 @@ class PhysicsReader:
         to_zero = self._to_zero(key, frames, axis * hinge, axis * (not hinge and not fixed))
         if fixed:
             return Connection(key, first, second)
+        if value(prim, "physics:collisionEnabled"):
+            self.losses.append(f"Collisions between the two bodies of {key} are left out.")
         limits = self._limits(prim, np.radians(1) if hinge else self.metres)
         stretch = np.linalg.norm(frames[0][:3, _AXES[token]] @ sides[0].matrix[:3, :3]) / self.metres
         if limits and not hinge and abs(stretch - 1) > 1e-3:

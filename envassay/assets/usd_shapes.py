@@ -23,6 +23,8 @@ _LEFT_OUT_PROPERTIES = {
     ("physics:density",): "Densities, which do not state a mass,",
     ("physics:filteredPairs", "physics:filteredGroups"): "Collision filters",
     ("physics:breakForce", "physics:breakTorque"): "Breaking loads",
+    ("physics:gravityDirection", "physics:gravityMagnitude"): "Gravity settings",
+    ("state:angular:", "state:linear:"): "Joint states",
     ("physx", "mjc:", "newton:", "omniphysics:"): "Settings for one physics engine",
     ("primvars:displayColor",): "Colours",
 }

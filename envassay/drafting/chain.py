@@ -6,6 +6,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from envassay.assets.actuators import Actuator, actuator_on
 from envassay.manifests.errors import InputError
 from envassay.manifests.robot import Servo
 
@@ -60,34 +61,10 @@ def find_chain(model: mujoco.MjModel, path: Path) -> Chain:
     return Chain(arm, body, moving)
 
 
-def actuator_on(model: mujoco.MjModel, joints: list[int]) -> int | None:
-    """The first actuator that drives one of the joints, directly or through a fixed tendon."""
-    return next((a for a in range(model.nu) if set(joints) & set(driven_joints(model, a))), None)
-
-
-def driven_joints(model: mujoco.MjModel, actuator: int) -> list[int]:
-    target = int(model.actuator_trnid[actuator, 0])
-    if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT:
-        return [target]
-    if model.actuator_trntype[actuator] != mujoco.mjtTrn.mjTRN_TENDON:
-        return []
-    wraps = range(model.tendon_adr[target], model.tendon_adr[target] + model.tendon_num[target])
-    return [int(model.wrap_objid[wrap]) for wrap in wraps if model.wrap_type[wrap] == mujoco.mjtWrap.mjWRAP_JOINT]
-
-
-def is_position_servo(model: mujoco.MjModel, actuator: int | None) -> bool:
-    affine = actuator is not None and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
-    return bool(affine and model.actuator_biasprm[actuator, 1] < 0)
-
-
-def stated_effort(model: mujoco.MjModel, joint: int, actuator: int | None) -> float | None:
+def stated_effort(model: mujoco.MjModel, joint: int, actuator: Actuator | None) -> float | None:
     limits = [np.abs(model.jnt_actfrcrange[joint]).min()] if model.jnt_actfrclimited[joint] else []
-    if actuator is not None:
-        gear = abs(model.actuator_gear[actuator, 0])
-        if model.actuator_forcelimited[actuator]:
-            limits.append(gear * np.abs(model.actuator_forcerange[actuator]).min())
-        if model.actuator_ctrllimited[actuator] and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE:
-            limits.append(gear * model.actuator_gainprm[actuator, 0] * np.abs(model.actuator_ctrlrange[actuator]).max())
+    if actuator:
+        limits += actuator.effort_limits
     return float(min(limits)) if limits and min(limits) > 0 else None
 
 
@@ -105,9 +82,8 @@ def servo_for(
     if effort is None:
         effort = default_effort
         notes.append(f"The model gives {name} no effort limit; {effort:.3g} is proposed.")
-    if is_position_servo(model, actuator):
-        _, kp, kv = -model.actuator_biasprm[actuator, :3] * model.actuator_gear[actuator, 0] ** 2
-        return Servo(kp=rounded(kp), kv=rounded(abs(kv)), max_effort=rounded(effort))
+    if actuator and actuator.is_position_servo:
+        return Servo(kp=rounded(actuator.stiffness), kv=rounded(actuator.damping), max_effort=rounded(effort))
     notes.append(f"The model has no position servo on {name}; its gains are proposed.")
     kp = effort / saturating_error
     dof = model.jnt_dofadr[joint]

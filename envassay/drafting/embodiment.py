@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 from envassay.assets.model_file import compile_spec, open_spec, urdf_speed_limits
 from envassay.assets.robot import name_bodies
 from envassay.assets.scene import quaternion, rotation
+from envassay.assets.urdf_limits import limit_notes
+from envassay.drafting.actuator_notes import actuator_notes
 from envassay.drafting.chain import SATURATING_ERROR, Chain, find_chain, joints_of, rounded, servo_for, without_chatter
 from envassay.drafting.gripper import Hand, find_gripper
 from envassay.manifests.errors import InputError
@@ -39,6 +41,7 @@ def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> Dr
     notes = ["The robot's own weight is compensated, within its effort limits, as its controller is assumed to do."]
     if model.body_geomnum[0]:
         notes.append("Shapes attached to the world in the robot's file are left out; the scene has its own table.")
+    notes += limit_notes(path)
     gripper: Gripper | None = None
     try:
         found = list[str]()
@@ -51,6 +54,7 @@ def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> Dr
         tool, open_hand = _flange(Hand(model, chain))
         notes.append("No gripper was found, so the tool is the tip of the last link.")
 
+    notes += actuator_notes(model, chain)
     speeds = urdf_speed_limits(path)
     if unstated := [name for joint in chain.arm if (name := model.joint(joint).name) not in speeds]:
         notes.append(f"The model states no speed limit for {', '.join(unstated)}; those in the record are proposed.")

@@ -8,19 +8,11 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from envassay.assets.actuators import actuator_on
 from envassay.assets.grip import GRIP_LAG, GRIP_LEAD
 from envassay.assets.robot import add_servo, couple
 from envassay.assets.shells import sample_surface, visual_meshes
-from envassay.drafting.chain import (
-    Chain,
-    actuator_on,
-    descendants,
-    driven_joints,
-    is_position_servo,
-    joints_of,
-    rounded,
-    servo_for,
-)
+from envassay.drafting.chain import Chain, descendants, joints_of, rounded, servo_for
 from envassay.manifests.errors import InputError
 from envassay.manifests.robot import Gripper, Opening, Servo, Tool
 
@@ -157,17 +149,15 @@ def _find_drive(hand: Hand, path: Path, notes: list[str]) -> Drive:
     equal = model.eq_type == mujoco.mjtEq.mjEQ_JOINT
     actuator = actuator_on(model, joints)
     leaders = [joint for joint in joints if joint not in model.eq_obj1id[equal]] or joints
-    driven = leaders[:1] if actuator is None else driven_joints(model, actuator)
+    driven = leaders[:1] if actuator is None else actuator.joints
     if not model.jnt_limited[driven[0]]:
         raise InputError(path, f"joint {model.joint(driven[0]).name}", "drives the gripper and needs limits")
-    by_tendon = actuator is not None and model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_TENDON
+    tendon = actuator.tendon if actuator else None
     stroke = model.jnt_range[driven[0]]
-    if by_tendon:
-        tendon = model.actuator_trnid[actuator, 0]
+    if tendon is not None:
         stroke = model.wrap_prm[model.tendon_adr[tendon] :][: len(driven)] @ model.jnt_range[driven]
-    if is_position_servo(model, actuator) and model.actuator_ctrllimited[actuator]:
-        scale = -model.actuator_gainprm[actuator, 0] / model.actuator_biasprm[actuator, 1]
-        stroke = np.clip(model.actuator_ctrlrange[actuator] * scale / model.actuator_gear[actuator, 0], *sorted(stroke))
+    if actuator and actuator.target_range is not None:
+        stroke = np.clip(actuator.target_range, *sorted(stroke))
 
     def motion(branch: list[int]) -> np.ndarray:
         nudged = model.qpos0.copy()
@@ -183,8 +173,8 @@ def _find_drive(hand: Hand, path: Path, notes: list[str]) -> Drive:
         notes.append(f"The model leaves {name} independent; it is made to mirror the other jaw.")
     default_effort = 40.0 if model.jnt_type[driven[0]] == mujoco.mjtJoint.mjJNT_SLIDE else 2.0
     return Drive(
-        transmission="tendon" if by_tendon else "joint",
-        name=model.tendon(tendon).name if by_tendon else model.joint(driven[0]).name,
+        transmission="joint" if tendon is None else "tendon",
+        name=model.joint(driven[0]).name if tendon is None else model.tendon(tendon).name,
         stroke=(float(stroke[0]), float(stroke[1])),
         # No quicker than a gripper with an attested force closes.
         servo=servo_for(model, driven[0], default_effort, float(np.ptp(stroke)), notes, GRIP_LAG / GRIP_LEAD),

@@ -1,0 +1,70 @@
+"""What a robot's own actuators state that the embodiment's servos, which replace them, do not carry."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import mujoco
+import numpy as np
+
+from envassay.assets.actuators import Actuator, actuator_on, actuators_of
+from envassay.drafting.chain import Chain, joints_of
+
+RANGE_TOLERANCE = 1e-3
+"""In radians or metres: models round the two copies of a joint's range differently."""
+DYNAMICS = {
+    mujoco.mjtDyn.mjDYN_INTEGRATOR: "The integration of the control",
+    mujoco.mjtDyn.mjDYN_FILTER: "The time constant",
+    mujoco.mjtDyn.mjDYN_FILTEREXACT: "The time constant",
+    mujoco.mjtDyn.mjDYN_MUSCLE: "The muscle model",
+    mujoco.mjtDyn.mjDYN_DCMOTOR: "The electrical model",
+    mujoco.mjtDyn.mjDYN_PID: "The integral term or slew limit",
+    mujoco.mjtDyn.mjDYN_USER: "The user-defined model",
+}
+
+
+def actuator_notes(model: mujoco.MjModel, chain: Chain) -> list[str]:
+    """Write a sentence for each kind of loss, with the actuators that it concerns."""
+    jaws = joints_of(model, [body for branch in chain.branches for body in branch])
+    used = [actuator_on(model, joints) for joints in (*([joint] for joint in chain.arm), jaws)]
+    concerned: dict[str, list[str]] = defaultdict(list)
+    for actuator in actuators_of(model):
+        losses = _losses(actuator, chain) if actuator in used else ["The force"]
+        for loss in losses:
+            concerned[loss].append(_label(actuator))
+    return [
+        f"{loss} of the actuator {', '.join(names)} is left out: each arm joint, and the gripper, gets one plain servo."
+        for loss, names in concerned.items()
+    ]
+
+
+def _label(actuator: Actuator) -> str:
+    joints = " and ".join(actuator.model.joint(joint).name for joint in actuator.joints)
+    return f"{actuator.name} (on {joints})" if joints and joints != actuator.name else actuator.name
+
+
+def _losses(actuator: Actuator, chain: Chain) -> Iterator[str]:
+    model, index = actuator.model, actuator.index
+    if dynamics := DYNAMICS.get(mujoco.mjtDyn(model.actuator_dyntype[index])):
+        yield dynamics
+    if model.actuator_delay[index]:
+        yield "The delay"
+    if model.actuator_ctrlnum[index] > 1:
+        yield "Each input after the first"
+    if actuator.force_range is not None and not np.isclose(*np.abs(actuator.force_range)):
+        yield "The stronger side of the force range"
+    if not set(actuator.joints) & set(chain.arm):
+        return
+    if actuator.tendon is not None:
+        yield "The tendon transmission"
+    elif _narrows_its_joint(actuator):
+        yield "The control range, which is narrower than the joint's,"
+
+
+def _narrows_its_joint(actuator: Actuator) -> bool:
+    if actuator.target_range is None:
+        return False
+    joint = actuator.model.joint(actuator.joints[0])
+    if not joint.limited[0]:
+        return True
+    low, high = sorted(actuator.target_range)
+    return bool(low > joint.range[0] + RANGE_TOLERANCE or high < joint.range[1] - RANGE_TOLERANCE)
