@@ -127,3 +127,11 @@ def test_other_units_a_stray_file_and_an_older_attestation_raise_no_alarm(folder
     assert not findings(folder)
     as_under_gate_set_1(folder)
     assert not findings(folder)
+
+
+@pytest.mark.parametrize("command", [("attest", "--by", "Ada"), ("refine",)], ids=lambda command: command[0])
+def test_the_project_in_a_release_is_not_rewritten(data, tmp_path, envassay, command):
+    shutil.unpack_archive(data / "stored/pick-example-5c3e1e3.tar.xz", tmp_path, filter="data")
+    (project,) = tmp_path.glob("pick-example/out/releases/*/project")
+    assert "is part of a release" in envassay(*command, project, expect=2).stderr
+    assert not (project / "out").exists()

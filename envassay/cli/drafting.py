@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from envassay.cli.options import AsJson, Backends, Folder, backend_names
 from envassay.cli.output import finish, say
+
+if TYPE_CHECKING:
+    from envassay.manifests.request import Request
 
 BEHAVIOURS = "pick, place, push, open, close, inspect or navigate"
 
@@ -61,7 +64,7 @@ def attest(
     from envassay.pipeline.quick_checks import load_check
 
     backends = backend_names(backend)
-    folders.read_request(folder)  # so that no out/ is made in a folder that is not a project
+    _editable_request(folder)  # first, so that no out/ is made in any other folder
     with exclusive(folder / folders.OUT):
         attest_project(folder, by)
         project = open_project(folder, backends)
@@ -76,7 +79,7 @@ def refine(folder: Folder, as_json: AsJson = False) -> None:
     from envassay.pipeline.project import open_project
     from envassay.pipeline.refine import refine as refine_project
 
-    request = folders.read_request(folder)
+    request = _editable_request(folder)
     with exclusive(folder / folders.OUT):
         recover(folder / request.asset)
     finish(refine_project(open_project(folder)), as_json)
@@ -91,3 +94,14 @@ def demo(
     from envassay.pipeline.demo import run_demo
 
     finish(run_demo(folder, backend_names(backend)), as_json)
+
+
+def _editable_request(folder: Path) -> "Request":
+    """Read the request of a project that may be written to."""
+    from envassay.manifests.errors import InputError
+    from envassay.manifests.folders import read_request
+    from envassay.manifests.release import is_in_release
+
+    if is_in_release(folder):
+        raise InputError(folder, None, "is part of a release, which is never written to; copy it elsewhere first")
+    return read_request(folder)
