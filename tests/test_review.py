@@ -62,7 +62,8 @@ def test_an_overruled_rejection_is_in_the_release_and_on_the_card(rejected, key,
 
 def test_a_rejection_outlives_its_signers_listing(rejected, key):
     (rejected / "allowed_signers").write_text(f"reviewer@example.com {public_line(load_key(key))}\n")
-    assert status(open_project(rejected)).status == "rejected"
+    state = status(open_project(rejected))
+    assert state.status == "rejected" and "limit is wrong" in state.notes[0]
     with pytest.raises(RefusedError, match="was rejected"):
         decide(rejected, load_key(key), "approve", "")
 

@@ -23,9 +23,9 @@ def check(project: Folder, backends: Sequence[Backend] = ()) -> Outcome:
     return commands.check(open_project(Path(project), backends))
 
 
-def verify(release: Folder, signers: Folder | None = None) -> verification.Verification:
+def verify(release: Folder, signers: Folder | None = None, strict: bool = False) -> verification.Verification:
     """Only the status `passed` means that the release holds and that a listed reviewer signed it."""
-    return verification.verify(Path(release), None if signers is None else Path(signers))
+    return verification.verify(Path(release), None if signers is None else Path(signers), strict)
 
 
 def make_environment(project: Folder, worlds: int = 1, backend: Backend | None = None) -> "Environment":

@@ -74,7 +74,7 @@ def check(project: Project, rerun: Collection[str] = ()) -> Outcome:
 
 
 def run(project: Project, rerun: Collection[str] = (), launch: Launch | None = None) -> Outcome:
-    from envassay.pipeline.review import release_notes, review_status
+    from envassay.pipeline.review import decision_notes, review_status
 
     ledger = project.ledger
     _known(project, rerun, graph.RUN)
@@ -91,7 +91,7 @@ def run(project: Project, rerun: Collection[str] = (), launch: Launch | None = N
         status, release = review_status(project)
         outcome = _conclude(runner, "run", status, judge_all(ledger, "run"))
         write_atomically(project.out / PENDING, pending.to_bytes())
-        notes = (*outcome.notes, *release_notes(ledger))
+        notes = (*outcome.notes, *decision_notes(ledger))
         return outcome.model_copy(update={"release": release and str(release), "notes": notes})
 
 

@@ -89,7 +89,7 @@ def decide(
         )
         status: Literal["released", "rejected"] = "released" if release else "rejected"
         report = write_report(project, project.out / "reports" / "run.html", status, results)
-    notes = release_notes(ledger)
+    notes = decision_notes(ledger)
     return Outcome(status=status, gates=results, report=str(report), release=release and str(release), notes=notes)
 
 
@@ -104,11 +104,13 @@ def _require_deliberate_overruling(decision: Decision, overrule: bool) -> None:
         raise InputError("--overrule", None, "nobody has rejected this evidence")
 
 
-def release_notes(ledger: Ledger) -> list[str]:
-    """List the caveats of the release that a listed reviewer signed on this evidence, if there is one."""
+def decision_notes(ledger: Ledger) -> list[str]:
+    """Tell of the decision that stands on this evidence: a rejection's reason, or a release's caveats."""
     decision = ledger.find(Decision)
-    if not decision or decision.decision != "approve":
+    if not decision:
         return []
+    if decision.decision == "reject":
+        return [f"{decision.reviewer} rejected this evidence: {decision.reason}"]
     return [caveat.message for caveat in caveats_of(decision, ledger.request.thresholds, trusted=True)]
 
 

@@ -14,7 +14,7 @@ from envassay.pipeline import graph, snapshots
 from envassay.pipeline.history import past_runs
 from envassay.pipeline.outcome import Outcome, Status, all_promote
 from envassay.pipeline.project import Project
-from envassay.pipeline.review import release_notes, review_status
+from envassay.pipeline.review import decision_notes, review_status
 from envassay.pipeline.runner import Runner, StageRun
 from envassay.pipeline.work import Work, label, needs, scopes
 from envassay.stages.stage import Stage
@@ -51,7 +51,9 @@ def status(project: Project) -> ProjectState:
     release = None
     if all_promote([result for result in results if result.id != "review"]):
         verdict, release = review_status(project)
-    notes = release_notes(ledger) if release else list(filter(None, [snapshots.staleness(project)]))
+    notes = decision_notes(ledger)
+    if not release and (stale := snapshots.staleness(project)):
+        notes.append(stale)
     return ProjectState(status=verdict, gates=failed, stages=states, notes=notes, release=release and str(release))
 
 
