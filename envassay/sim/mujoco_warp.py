@@ -99,7 +99,7 @@ class WarpSim:
 
     def rays(self, origins: Tensor, directions: Tensor) -> Hits:
         start, along = (wp.from_torch(vectors.contiguous(), wp.vec3) for vectors in (origins, directions))
-        with wp.ScopedDevice(str(self.device)):
+        with wp.ScopedDevice(self.launcher.device):
             found = [wp.empty(start.shape, dtype=kind) for kind in (float, int, wp.vec3)]
             mjw.rays(self._m, self._d, start, along, vec6(*[-1] * 6), True, wp.full(start.shape[1], -1), *found)
         distance, geom, normal = map(wp.to_torch, found)

@@ -1,0 +1,181 @@
+"""The pipeline and the manual's code samples on a pretend GPU, which refuses to mix devices as CUDA does."""
+
+import re
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from export_host import EVERYTHING, OWN_TERMS
+from pretend_cuda import CUDA, pretend_cuda
+
+from benchmarks.short_project import SHORT, run_in_process
+from envassay import check, make_environment
+from envassay.drafting.documents import update_yaml
+from envassay.drafting.example import create_example
+from envassay.manifests.evidence import RuntimeIdentity
+from envassay.pipeline import graph
+from envassay.pipeline.project import open_project
+from envassay.pipeline.runner import InProcess, Runner
+from envassay.pipeline.status import collect_stored
+from envassay.tasks.catalogue import BEHAVIOURS
+
+DOCS = Path(__file__).parents[1] / "docs"
+DEFAULT_BACKEND = {"runtime.backends": None}
+TRIED_PAGES = {"behaviours.md", "python.md", "terms.md"}
+UNTRIED_PAGES = {"team.md"}
+"""Its sample starts Slurm jobs, and touches no tensor."""
+
+
+def samples(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def example_project(folder, request, example="pick"):
+    create_example(folder, example)
+    update_yaml(folder / "request.yaml", request | DEFAULT_BACKEND)
+    (folder / "mine.py").write_text(OWN_TERMS)
+    return folder
+
+
+def advance(folder, *stages):
+    project = open_project(folder)
+    Runner(project, InProcess()).advance([*graph.BUILD, *stages])
+    return project
+
+
+MISTAKES = {
+    "across devices": lambda gpu: gpu + torch.ones(3),
+    "cat across devices": lambda gpu: torch.cat([gpu, torch.ones(3)]),
+    "numpy of a CUDA tensor": lambda gpu: np.asarray(gpu.numpy()),
+    "a CPU tensor indexed by a CUDA one": lambda gpu: torch.ones(3)[gpu.long()],
+    "index_put across devices": lambda gpu: gpu.__setitem__([0, 1], torch.ones(2)),
+    "into a CPU scalar": lambda gpu: torch.tensor(0.0).add_(gpu.sum()),
+    "of integers": lambda gpu: gpu.long() @ gpu.long(),
+    "a CPU generator": lambda gpu: torch.rand(3, device=gpu.device, generator=torch.Generator()),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_the_pretend_gpu_notes_what_cuda_refuses(mistake):
+    with pretend_cuda() as gpu:
+        MISTAKES[mistake](torch.ones(3, device=CUDA))
+    (noted,) = gpu.mistakes
+    assert mistake in noted
+    assert Path(__file__).name in noted
+
+
+def test_the_pretend_gpu_allows_what_cuda_allows():
+    with pretend_cuda() as gpu:
+        values = torch.ones(3, device=CUDA) * torch.tensor(2.0)
+        assert values[torch.tensor([0, 1])].device == CUDA
+        assert (values.cpu() + torch.ones(3)).numpy().tolist() == [3, 3, 3]
+    assert not gpu.mistakes
+
+
+@pytest.mark.long
+def test_a_short_run_reaches_review_on_the_gpu(tmp_path):
+    folder = example_project(tmp_path / "project", SHORT)
+    with pretend_cuda() as gpu:
+        outcome = run_in_process(folder)
+        ledger = collect_stored(open_project(folder)).project.ledger
+    assert not gpu.mistakes
+    assert outcome.status == "review_required", [gate for gate in outcome.gates if not gate.promotes]
+    assert ledger.backends == ("mujoco-warp",)
+    assert ledger.require(RuntimeIdentity, "mujoco-warp").device == "cuda"
+    assert {gate.id: gate.verdict for gate in outcome.gates}["backend-agreement"] == "pass"
+
+
+TRAINED = [graph.BY_NAME[name] for name in ("variants", "identifiability")] + list(graph.TRAIN)
+WAYS_TO_TRAIN = {
+    "sac": {"training": {"strategy": "rl:sac", "steps": 6000}},
+    "cloning": {"training": {"strategy": "imitation:behavior_cloning", "steps": 1000}},
+    "static": {"curriculum": {"tier": "static", "schedule": [{"steps": 200, "width": 0.3}]}},
+    "editing": {"curriculum": {"tier": "editing", "pool": 8, "edit_every": 1000}, "training": {"steps": 2500}},
+    "adaptive": {"adaptation": "adaptive"},
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("way", WAYS_TO_TRAIN)
+def test_each_way_to_train_stays_on_the_gpu(way, tmp_path):
+    folder = example_project(tmp_path / "project", SHORT | {"runtime.seeds": [0]} | WAYS_TO_TRAIN[way])
+    with pretend_cuda() as gpu:
+        project = advance(folder, *TRAINED)
+    assert not gpu.mistakes
+    assert project.ledger.require(graph.train.output, 0).backend == "mujoco-warp"
+
+
+@pytest.mark.long
+def test_every_kind_of_term_and_axis_stays_on_the_gpu(tmp_path):
+    axes = EVERYTHING["randomisation"] | {"scale": [0.9, 1.1], "brightness": [0.5, 1], "distractor": [-3, 3]}
+    folder = example_project(tmp_path / "project", EVERYTHING | {"randomisation": axes})
+    with pretend_cuda() as gpu:
+        advance(folder, graph.smoke, graph.randomisation, graph.variants, graph.scripted, graph.observations)
+    assert gpu.calls_on_gpu
+    assert not gpu.mistakes
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("example", sorted(set(BEHAVIOURS) - {"pick"}))
+def test_each_behaviour_stays_on_the_gpu(example, tmp_path):
+    folder = example_project(tmp_path / "project", {}, example)
+    with pretend_cuda() as gpu:
+        advance(folder, graph.scripted, graph.runtime, graph.resets, graph.randomisation, graph.safety)
+    assert gpu.calls_on_gpu
+    assert not gpu.mistakes
+
+
+@pytest.mark.long
+@pytest.mark.xdist_group("warp")
+def test_the_real_warp_backend_stays_on_the_gpu(tmp_path):
+    folder = example_project(tmp_path / "project", EVERYTHING)
+    with pretend_cuda(real_warp=True) as gpu:
+        env = make_environment(folder, 2)
+        env.reset(0)
+        transition = env.step(torch.zeros(2, env.action_size, device=CUDA))
+        assert transition.observation["policy"].device == CUDA
+        assert env.health().flags == {}
+    assert not gpu.mistakes
+
+
+def test_every_page_with_python_is_tried():
+    assert {page.name for page in DOCS.glob("*.md") if samples(page.name)} == TRIED_PAGES | UNTRIED_PAGES
+
+
+def test_the_manuals_python_api_runs_on_the_gpu(tmp_path, monkeypatch):
+    example_project(tmp_path / "my-project", {})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(gymnasium.envs.registration, "registry", registry := {})
+    monkeypatch.setattr(gymnasium, "registry", registry)
+    names = {}
+    with pretend_cuda() as gpu:
+        for sample in samples("python.md"):
+            exec(compile(sample, "python.md", "exec"), names)
+        assert names["step"].reward.device == CUDA
+        for env in (names["env"], names["envs"]):
+            env.reset(seed=0)
+            observation, *_ = env.step(env.action_space.sample())
+            assert env.observation_space.contains(observation)
+    assert not gpu.mistakes
+
+
+def test_the_manuals_reward_runs_on_the_gpu(tmp_path):
+    folder = example_project(tmp_path / "project", {"rewards": {"lift": {"term": "my_rewards:lift", "weight": 5}}})
+    (folder / "my_rewards.py").write_text("\n".join(samples("terms.md")))
+    with pretend_cuda() as gpu:
+        env = make_environment(folder, 2)
+        env.reset(0)
+        assert env.step(torch.zeros(2, env.action_size, device=CUDA)).reward.device == CUDA
+    assert not gpu.mistakes
+
+
+@pytest.mark.long
+def test_the_manuals_behaviour_passes_its_check_on_the_gpu(tmp_path):
+    folder = example_project(tmp_path / "project", {"task": "reach:REACH"})
+    (folder / "reach.py").write_text("\n".join(samples("behaviours.md")))
+    with pretend_cuda() as gpu:
+        outcome = check(folder)
+    assert not gpu.mistakes
+    assert outcome.status == "passed", [gate for gate in outcome.gates if not gate.promotes]
