@@ -1,6 +1,7 @@
 """The pipeline and the manual's code samples on a pretend GPU, which refuses to mix devices as CUDA does."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import gymnasium
@@ -19,13 +20,23 @@ from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.pipeline.status import collect_stored
+from envassay.probes import identifiability, search
 from envassay.tasks.catalogue import BEHAVIOURS
 
 DOCS = Path(__file__).parents[1] / "docs"
 DEFAULT_BACKEND = {"runtime.backends": None}
+SHORT_CHEATS = {"training": {"gamma": 0.9}}
+"""The cheats play until the discount is spent."""
 TRIED_PAGES = {"behaviours.md", "python.md", "terms.md"}
 UNTRIED_PAGES = {"team.md"}
 """Its sample starts Slurm jobs, and touches no tensor."""
+
+
+@pytest.fixture(autouse=True)
+def shrunken(monkeypatch):
+    """Watching every call is slow, and a loop's later rounds run the same lines as its first."""
+    monkeypatch.setattr(search, "cross_entropy", partial(search.cross_entropy, most_rounds=1))
+    monkeypatch.setattr(identifiability, "CLONING", identifiability.CLONING.model_copy(update={"steps": 1000}))
 
 
 def samples(page):
@@ -89,11 +100,11 @@ def test_a_short_run_reaches_review_on_the_gpu(tmp_path):
 
 TRAINED = [graph.BY_NAME[name] for name in ("variants", "identifiability")] + list(graph.TRAIN)
 WAYS_TO_TRAIN = {
-    "sac": {"training": {"strategy": "rl:sac", "steps": 6000}},
+    "sac": {"training": {"strategy": "rl:sac", "steps": 256}},
     "cloning": {"training": {"strategy": "imitation:behavior_cloning", "steps": 1000}},
     "static": {"curriculum": {"tier": "static", "schedule": [{"steps": 200, "width": 0.3}]}},
     "editing": {"curriculum": {"tier": "editing", "pool": 8, "edit_every": 1000}, "training": {"steps": 2500}},
-    "adaptive": {"adaptation": "adaptive"},
+    "adaptive": {"adaptation": {"mode": "adaptive", "steps": 500}},
 }
 
 
@@ -110,7 +121,7 @@ def test_each_way_to_train_stays_on_the_gpu(way, tmp_path):
 @pytest.mark.long
 def test_every_kind_of_term_and_axis_stays_on_the_gpu(tmp_path):
     axes = EVERYTHING["randomisation"] | {"scale": [0.9, 1.1], "brightness": [0.5, 1], "distractor": [-3, 3]}
-    folder = example_project(tmp_path / "project", EVERYTHING | {"randomisation": axes})
+    folder = example_project(tmp_path / "project", EVERYTHING | SHORT_CHEATS | {"randomisation": axes})
     with pretend_cuda() as gpu:
         advance(folder, graph.smoke, graph.randomisation, graph.variants, graph.scripted, graph.observations)
     assert gpu.calls_on_gpu
@@ -120,7 +131,7 @@ def test_every_kind_of_term_and_axis_stays_on_the_gpu(tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("example", sorted(set(BEHAVIOURS) - {"pick"}))
 def test_each_behaviour_stays_on_the_gpu(example, tmp_path):
-    folder = example_project(tmp_path / "project", {}, example)
+    folder = example_project(tmp_path / "project", SHORT_CHEATS, example)
     with pretend_cuda() as gpu:
         advance(folder, graph.scripted, graph.runtime, graph.resets, graph.randomisation, graph.safety)
     assert gpu.calls_on_gpu
