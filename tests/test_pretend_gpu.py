@@ -175,6 +175,8 @@ def test_the_manuals_python_api_runs_on_the_gpu(tmp_path, monkeypatch):
 def test_the_manuals_reward_runs_on_the_gpu(tmp_path):
     folder = example_project(tmp_path / "project", {"rewards": {"lift": {"term": "my_rewards:lift", "weight": 5}}})
     (folder / "my_rewards.py").write_text("\n".join(samples("terms.md")))
+    (folder / "config").mkdir()
+    (folder / "config/gains.json").write_text("{}")
     with pretend_cuda() as gpu:
         env = make_environment(folder, 2)
         env.reset(0)

@@ -266,10 +266,10 @@ ENVIRONMENT_FAULTS = [
     Case("contacts overflow their buffer", "sim-health", "engine-flags", patch=tiny_contact_buffer),
     Case("NaN in a sensor", "sim-health", "engine-flags", patch=nan_in_a_sensor),
     Case(
-        "one backend runs slow",
+        "Warp, the only backend, runs slow",
         "backend-agreement",
         "step",
-        request={"runtime.backends": ["mujoco", "mujoco-warp"]},
+        request={"runtime.backends": ["mujoco-warp"]},
         patch=slower_warp,
     ),
 ]
