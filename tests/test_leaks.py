@@ -114,6 +114,8 @@ def test_each_way_from_the_critic_to_the_policy_is_found_and_named(edited):
     policy = mine("FromGlobal", "FromClass", "FromLastEpisode", "AtGoal", "Heaviest", "Estimator")
     policy["FromGlobal"] |= {"delay": 3, "noise": 0.01}
     ledger = measured(edited({"observations": {"policy": policy, "critic": CRITIC}}, TERMS))
+    result = observations.judge(ledger, "mujoco")
+    assert result.verdict == "fail"
     assert leaks(ledger) == {
         ("observations.policy.FromGlobal", "object_mass"),
         ("observations.policy.FromClass", "object_friction"),
@@ -121,8 +123,6 @@ def test_each_way_from_the_critic_to_the_policy_is_found_and_named(edited):
         ("observations.policy.AtGoal", "held"),
         ("observations.policy.Heaviest", "object_mass"),
     }
-    result = observations.judge(ledger, "mujoco")
-    assert result.verdict == "fail"
     assert any("observations.policy.FromGlobal follows object_mass" in finding.message for finding in result.findings)
     assert observations.judge(ledger, "mujoco", gate_set=1).verdict == "pass"
 
