@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.faults.environment_faults import SHARED_RECORD
+from benchmarks.faults.environment_faults import SHARED_RECORD, estimating
 from benchmarks.faults.harness import STAGES_OF
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.observations import observations
@@ -176,7 +176,7 @@ def test_twin_runs_use_the_requests_rewards(advanced):
 
 
 def test_twin_runs_of_an_earlier_version_do_not_pass_gate_set_2(advanced):
-    project, result = advanced("observations", {})
+    project, result = advanced("observations", estimating(stub=False))
     assert result.verdict == "pass"
     twins = project.ledger.require(IntegrityEvidence, "mujoco")
     project.ledger.add(twins.model_copy(update={"leaks": None, "reward_gaps": None}), "mujoco")

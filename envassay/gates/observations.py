@@ -11,11 +11,11 @@ ROUNDING = 1e-6
 
 @gate("observations", per_backend=True)
 def observations(
-    observed: ObservationEvidence, scripted: ScriptedEpisodes, twins: IntegrityEvidence, gate_set: GateSet
+    observed: ObservationEvidence, scripted: ScriptedEpisodes, twins: IntegrityEvidence | None, gate_set: GateSet
 ) -> Iterator[Finding]:
     for channel in observed.channels:
         yield channel_finding(channel, observed.states, unexplored=not scripted.policy("oracle").successes)
-    if gate_set >= 2:
+    if gate_set >= 2 and observed.own_code:
         yield from _traced_leaks(twins)
     for quantity, change in observed.leaks.items():
         yield at_most(
@@ -28,9 +28,9 @@ def observations(
         )
 
 
-def _traced_leaks(twins: IntegrityEvidence) -> Iterator[Finding]:
+def _traced_leaks(twins: IntegrityEvidence | None) -> Iterator[Finding]:
     """Name each term that privileged state reaches, whichever term first read it."""
-    if twins.leaks is None:
+    if twins is None or not twins.leaks:
         raise NotChecked("The twin runs did not follow privileged state through the project's own terms.")
     for quantity, changes in twins.leaks.items():
         for field, change in changes.items():

@@ -249,6 +249,8 @@ class ObservationEvidence(Simulated):
     states: int
     leaks: dict[str, float]
     """By privileged quantity, how far the policy's input moved when only that quantity did."""
+    own_code: bool = True
+    """Whether the project's code has a hand in the policy's input or its actions, so that twin runs must trace it."""
 
 
 REFERENCE_BACKEND: Backend = "mujoco"

@@ -13,6 +13,7 @@ from envassay.mdp.contexts import FRICTION, MASS
 from envassay.mdp.environment import Environment
 from envassay.mdp.observations import Key, ObservationTerms
 from envassay.probes.episodes import Episodes
+from envassay.probes.leaks import could_leak
 from envassay.probes.measures import channel_ranges
 from envassay.probes.subject import largest
 from envassay.sim.backend import write_pose
@@ -89,6 +90,7 @@ def probe_observations(
         channels=channels,
         states=int(episodes.within.sum()),
         leaks=leaks,
+        own_code=could_leak(env),
     )
 
 
