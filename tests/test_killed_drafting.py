@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,16 @@ def test_a_second_attest_waits_for_the_first(folder):
     assert (first.wait(), second.returncode) == (0, 0)
     assert "Grace" in (folder / "asset/evidence/attestation.json").read_text()
     assert is_sound(folder)
+
+
+def test_a_project_is_not_opened_in_the_middle_of_an_attest(folder):
+    attest = signalled("SIGSTOP", BETWEEN_RENAMES, "attest", folder, "--by", "Ada")
+    with ThreadPoolExecutor() as pool:
+        try:
+            os.waitpid(attest.pid, os.WUNTRACED)
+            opened = pool.submit(is_sound, folder)
+            wait([opened], timeout=1)  # its chance to stumble on the missing asset
+        finally:
+            attest.send_signal(signal.SIGCONT)
+        assert opened.result()
+    assert attest.wait() == 0

@@ -54,6 +54,11 @@ class _Kept(NamedTuple):
 def open_project(folder: Path, backends: Sequence[Backend] = (), request: Request | None = None) -> Project:
     """`request` stands in for the project's own, to try a change without writing it."""
     request = request or folders.read_request(folder)
+    with folders.locked(folder, shared=True):  # or an `attest` could be half done in the copy
+        return _copy_project(folder, backends, request)
+
+
+def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -> Project:
     project = Project(folder, folder / request.asset, Ledger())
     if not project.asset_folder.is_dir():
         raise InputError(folder / folders.REQUEST, "asset", f"{project.asset_folder} is not a folder")
