@@ -74,10 +74,11 @@ def test_steps_that_did_not_arrive_are_not_counted(server, impatient, tmp_path, 
     assert log_a_run(tmp_path, lambda: fault(server)) == 0
 
 
-def advance(folder, stages=TRAINED):
+def advance(folder, rerun=()):
     project = open_project(folder)
-    Runner(project, InProcess()).advance([graph.BY_NAME[name] for name in stages])
-    return project
+    runner = Runner(project, InProcess(), rerun)
+    runner.advance([graph.BY_NAME[name] for name in (*TRAINED, "wandb-upload")])
+    return runner
 
 
 def wandb_findings(ledger):
@@ -88,9 +89,16 @@ def wandb_findings(ledger):
 
 
 @pytest.mark.long
-def test_a_seed_is_stored_while_the_server_hangs_and_review_says_so(server, impatient, edited):
+def test_a_seed_is_stored_while_the_server_hangs_and_is_sent_later(server, impatient, edited, monkeypatch):
     fall_silent(server)
-    project = advance(edited(ONLINE))
+    project = advance(edited(ONLINE)).project
     trained = project.ledger.require(TrainedPolicy, 0)
     assert project.store.holds(trained.policy)
     assert [(finding.measured, finding.limit) for finding in wandb_findings(project.ledger)] == [(0, trained.steps)]
+
+    server.answering.set()
+    monkeypatch.setattr(tracking, "PATIENCE_SECONDS", 30.0)
+    runner = advance(project.folder, rerun=["wandb-upload"])
+    assert runner.runs["train:0"].reused
+    assert server.steps[-1] == trained.steps
+    assert not wandb_findings(runner.project.ledger)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import GateSet, NotChecked, equal, expect, gate
-from envassay.manifests.learning import TrainedPolicy, WandbPlan
+from envassay.manifests.learning import TrainedPolicy, WandbPlan, WandbUpload
 from envassay.manifests.ledger import Ledger
 from envassay.manifests.release import Decision
 from envassay.manifests.verdicts import Finding
+
+UPLOAD = "Once W&B answers, run with `--rerun wandb-upload`, which trains nothing."
 
 
 @gate("review", phase="run")
@@ -19,7 +21,10 @@ def review(plan: WandbPlan, decision: Decision | None, ledger: Ledger, gate_set:
         # A project that was renamed keeps its policies, and the card names the group that holds them.
         in_group = gate_set >= 2 or trained.wandb_group == plan.group
         logged = trained.wandb_steps if in_group else 0
-        yield equal("wandb-plan", f"The steps of seed {trained.seed} in W&B", logged, trained.steps, fix=fix)
+        upload = ledger.find(WandbUpload, trained.seed)
+        if upload and upload.policy == trained.policy:
+            logged = upload.steps
+        yield equal("wandb-plan", f"The steps of seed {trained.seed} in W&B", logged, trained.steps, fix=UPLOAD)
     yield equal(
         "evidence",
         "The evidence that was reviewed",

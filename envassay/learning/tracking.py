@@ -38,7 +38,7 @@ class TrackedRun:
     def fail(self, problem: str, error: BaseException) -> None:
         """Note that the run is not whole, and say why the first time."""
         if not self.failed:
-            consequence = "The policy is kept, but the review gate fails until W&B holds its steps."
+            consequence = "The policy is kept, but review fails until `--rerun wandb-upload` has sent its steps."
             cause = str(error).partition("\n")[0] or type(error).__name__
             print(f"[wandb:{self.seed}] {problem} ({cause}). {consequence}", file=sys.stderr, flush=True)
         self.failed = True

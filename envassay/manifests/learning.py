@@ -45,7 +45,15 @@ class TrainedPolicy(Simulated):
     """For each axis that it adapts to, the share of the variance that its encoder leaves at the end of new episodes."""
     wandb_group: str
     wandb_steps: int
-    """The last step that W&B's own summary held when the run finished."""
+    """The last step that W&B's own summary held when the run finished, and 0 if the run did not arrive."""
+
+
+class WandbUpload(Stored):
+    """A second attempt to log a seed whose run did not reach W&B."""
+
+    policy: Digest
+    steps: int
+    """The last step that arrived."""
 
 
 Outcome = Literal["success", "timeout", "failure", "penetration"]

@@ -26,6 +26,7 @@ from envassay.stages.shells import shells
 from envassay.stages.smoke import smoke
 from envassay.stages.train import train
 from envassay.stages.variants import proxy_list, variant_pool, variants
+from envassay.stages.wandb_upload import wandb_upload
 
 LOAD = (intake, line_ends, reconcile, load_check)
 SHELLS = (intake, reconcile, shells)
@@ -48,7 +49,7 @@ CHECK = (
     safety,
     agreement,
 )
-TRAIN = (wandb_plan, episode_list, contracts, variant_pool, proxy_list, train)
+TRAIN = (wandb_plan, episode_list, contracts, variant_pool, proxy_list, train, wandb_upload)
 EVALUATE = (feasibility, evaluate, statistics)
 CARD = (card,)
 RUN = (*CHECK, *TRAIN, *EVALUATE, *CARD)
