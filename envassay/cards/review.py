@@ -28,9 +28,13 @@ def decision_section(ledger: Ledger, may_sign: bool) -> Section:
     blocks: list[Block] = [Table(("Requires review", "To decide", "See"), rows)] if rows else []
     if may_sign:
         named = f"--key KEY --evidence {ledger.content_digest(Decision)[:12]}"
+        approve = f"envassay approve PROJECT {named}"
+        if ledger.find(Decision):
+            blocks.append(Text("This evidence was rejected. Overruling puts both decisions onto the card.", "fail"))
+            approve += " --overrule --reason TEXT"
         blocks += [
             Text("An approval accepts every item above. Either command refuses if a later run has other evidence."),
-            Bullets([f"envassay approve PROJECT {named}", f"envassay reject PROJECT {named} --reason TEXT"]),
+            Bullets([approve, f"envassay reject PROJECT {named} --reason TEXT"]),
         ]
     return Section("To decide", blocks)
 

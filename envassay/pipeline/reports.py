@@ -39,7 +39,7 @@ def _review_sections(project: Project, status: str, results: Sequence[GateResult
         for decision, key in signed_decisions(project.out)
     ]
     return [
-        decision_section(project.ledger, may_sign=status == "review_required"),
+        decision_section(project.ledger, may_sign=status in ("review_required", "rejected")),
         changes_section(release.name if release else None, changes),
         decisions_section(decisions),
     ]
