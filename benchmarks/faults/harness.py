@@ -37,7 +37,7 @@ STAGES_OF = {
     "evidence-rule": (*BUILD, "scripted", "reward-scores", "observations"),
     "randomisation-provenance": (*BUILD, "scripted", "variants"),
     "randomisation-realised": (*BUILD, "randomisation"),
-    "episode-integrity": (*BUILD, "scripted", "integrity"),
+    "episode-integrity": (*BUILD, "integrity"),
     "observations": (*BUILD, "scripted", "integrity", "observations"),
     "safety": (*BUILD, "safety"),
     "sim-health": (*BUILD, "scripted"),

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.design import ObservationDesign, RewardDesign
-from envassay.manifests.evidence import Health, IntegrityEvidence, ScriptedEpisodes
+from envassay.manifests.evidence import Health, IntegrityEvidence
 from envassay.mdp.environment import Environment, Observation, Transition
-from envassay.probes.episodes import Episodes
 from envassay.probes.leaks import could_leak, probe_leaks
 from envassay.probes.measures import TOLERANCE, seed_gaps
 from envassay.probes.reward_twins import reward_gaps
@@ -22,7 +21,7 @@ WORLDS = 4
 
 
 def probe_integrity(
-    blueprint: Blueprint, rewards: RewardDesign, observations: ObservationDesign, scripted: ScriptedEpisodes, seed: int
+    blueprint: Blueprint, rewards: RewardDesign, observations: ObservationDesign, seed: int
 ) -> IntegrityEvidence:
     def new_environment(worlds: int) -> Environment:
         return blueprint.environment(worlds, blueprint.rewards(rewards), blueprint.observations(observations))
@@ -32,9 +31,7 @@ def probe_integrity(
     # By now the first subject has a history, and the last two have none.
     seeds = seed_gaps(_reset_sequence, third, first, seed)
     gaps = reward_gaps(fourth, first, blueprint.oracle(fourth), seed)
-    leaks = {}
-    if could_leak(first):
-        leaks = probe_leaks(new_environment, scripted, Episodes.from_bytes(blueprint.store.get(scripted.frames)), seed)
+    leaks = probe_leaks(blueprint, new_environment, seed) if could_leak(first) else {}
     assert first.rewards
     return IntegrityEvidence(
         backend=blueprint.backend,

@@ -15,15 +15,19 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.axes import Axis
-from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.manifests.variants import AXES
 from envassay.mdp.environment import Environment, Task
-from envassay.probes.episodes import Episodes
+from envassay.probes.episodes import Episodes, record
 from envassay.probes.playback import Decision, Playback
-from envassay.probes.scripted import CHEAT_STARTS, EXTREMES, groups
+from envassay.probes.scripted import EXTREMES, in_groups, scripts
 from envassay.probes.subject import largest
+from envassay.tasks.blueprint import Blueprint
+from envassay.tasks.cheats import common_cheats
 from envassay.terms.state import FIELDS, Frame, State
 
 AXIS_OF = {"object_mass": "mass", "object_friction": "friction"}
+BASELINES = 2
+"""Idling and random actions."""
 MOST_CHANNELS = 256
 """Of one term. An image is averaged down to as many."""
 
@@ -48,18 +52,13 @@ class _Misjudged:
 
 
 def probe_leaks(
-    new_environment: Callable[[int], Environment], scripted: ScriptedEpisodes, recorded: Episodes, seed: int
+    blueprint: Blueprint, new_environment: Callable[[int], Environment], seed: int
 ) -> dict[str, dict[str, float]]:
     """Measure how far each term moves when only a privileged quantity does, as a share of the term's largest value."""
-    spans = groups(scripted)
-    oracle = spans.pop("oracle")
-    # The oracle's first starts include every extreme of the ranges.
-    starts = range(CHEAT_STARTS + len(EXTREMES))
-    episodes = recorded[torch.tensor([*(oracle.start + n for n in starts), *(span.start for span in spans.values())])]
-    stream_ids = torch.tensor([*starts, *[0] * len(spans)])
+    episodes = _recorded(blueprint, seed)
 
     def play(falsified: str | None) -> Trace:
-        return _trace(new_environment(len(episodes)), episodes, falsified, seed, stream_ids)
+        return _trace(new_environment(len(episodes)), episodes, falsified, seed)
 
     truth = play(None)
     return {name: _changes(truth, play(name)) for name, field in FIELDS.items() if field.privileged}
@@ -73,7 +72,17 @@ def could_leak(env: Environment) -> bool:
     return any(":" in name for name in (*names, env.layout.scene.design.task))
 
 
-def _trace(env: Environment, episodes: Episodes, falsified: str | None, seed: int, stream_ids: Tensor) -> Trace:
+def _recorded(blueprint: Blueprint, seed: int) -> Episodes:
+    """Record the oracle at every extreme of the ranges, and each baseline and cheat once."""
+    others = BASELINES + len(blueprint.behaviour.cheats(blueprint.scene)) + len(common_cheats(blueprint.scene))
+    contexts = torch.cat([torch.tensor(EXTREMES), torch.full((others, len(AXES)), 0.5)])
+    env = blueprint.environment(len(contexts))
+    controllers = [script.controller for script in scripts(blueprint, env, seed)]
+    env.reset(seed, context=contexts)
+    return record(env, in_groups(controllers, [len(EXTREMES), *[1] * others]), env.episode_steps)
+
+
+def _trace(env: Environment, episodes: Episodes, falsified: str | None, seed: int) -> Trace:
     def edit(frames: Frame) -> Frame:
         if falsified is None or falsified == "held":
             return frames
@@ -85,7 +94,7 @@ def _trace(env: Environment, episodes: Episodes, falsified: str | None, seed: in
     torch.manual_seed(seed)
     values: dict[str, list[Tensor]] = defaultdict(list)
     running = []
-    for decision in Playback(env, episodes, edit).decisions(seed, stream_ids):
+    for decision in Playback(env, episodes, edit).decisions(seed):
         running.append(decision.running)
         for field, channels in _by_term(env, decision).items():
             width = min(channels.shape[1], MOST_CHANNELS)

@@ -51,9 +51,9 @@ class Playback:
     def now(self, field: str) -> Tensor:
         return self.frames[field][self.step]
 
-    def decisions(self, seed: int, stream_ids: Tensor) -> Iterator[Decision]:
+    def decisions(self, seed: int) -> Iterator[Decision]:
         """Play every episode twice, since what a term keeps at a reset shows only in the episode after it."""
-        yield from self._episode(self.env.reset(seed, stream_ids))
+        yield from self._episode(self.env.reset(seed))
         self.step = 0
         yield from self._episode(self.env.reset_worlds(everyone(self.env)))
 

@@ -1,19 +1,14 @@
 """Checks seeding, resets, time-outs, buffers, rewards and leaks with twin runs of the whole environment."""
 
 from envassay.manifests.design import ObservationDesign, ProbeDesign, RewardDesign, Scene
-from envassay.manifests.evidence import IntegrityEvidence, ScriptedEpisodes
+from envassay.manifests.evidence import IntegrityEvidence
 from envassay.stages.stage import Job, stage
 
 
 @stage("integrity", per="backend")
 def integrity(
-    job: Job,
-    scene: Scene,
-    rewards: RewardDesign,
-    observations: ObservationDesign,
-    scripted: ScriptedEpisodes,
-    probe: ProbeDesign,
+    job: Job, scene: Scene, rewards: RewardDesign, observations: ObservationDesign, probe: ProbeDesign
 ) -> IntegrityEvidence:
     from envassay.probes.integrity import probe_integrity
 
-    return probe_integrity(job.blueprint(scene, probe.gamma), rewards, observations, scripted, probe.seed)
+    return probe_integrity(job.blueprint(scene, probe.gamma), rewards, observations, probe.seed)
