@@ -32,6 +32,16 @@ def warp(blueprint):
     return replace(blueprint, backend="mujoco-warp")
 
 
+def with_mujocos_scripts(project, backends):
+    """Open the project with `mujoco`'s scripted episodes standing for Warp's, which take minutes without a GPU."""
+    on_mujoco = open_project(project, ["mujoco"])
+    Runner(on_mujoco, InProcess()).advance([*graph.BUILD, graph.scripted])
+    opened = open_project(project, backends)
+    opened.ledger.add(on_mujoco.ledger.require(ScriptedEpisodes, "mujoco"), "mujoco-warp")
+    Runner(opened, InProcess()).advance(graph.BUILD)
+    return opened
+
+
 def test_the_oracle_succeeds(warp):
     env = warp.environment(2)
     env.reset(0)
@@ -41,8 +51,8 @@ def test_the_oracle_succeeds(warp):
 
 def test_resets_and_randomisation_reach_the_simulator(project):
     update_yaml(project / "request.yaml", {"randomisation": EVERY_PHYSICAL_AXIS | {"hue": [-1, 1]}})
-    opened = open_project(project, ["mujoco-warp"])
-    Runner(opened, InProcess()).advance([*graph.BUILD, graph.randomisation, graph.integrity])
+    opened = with_mujocos_scripts(project, ["mujoco-warp"])
+    Runner(opened, InProcess()).advance([graph.randomisation, graph.integrity])
     for gate in (randomisation_realised, episode_integrity):
         result = gate.judge(opened.ledger, "mujoco-warp")
         assert result.verdict == "pass", result.findings
@@ -50,13 +60,8 @@ def test_resets_and_randomisation_reach_the_simulator(project):
 
 @pytest.mark.parametrize("backends", [["mujoco-warp"], ["mujoco-warp", "mujoco"]], ids=["undeclared", "declared"])
 def test_warp_agrees_with_mujoco_until_it_runs_slow(project, backends):
-    # The benchmark records Warp's own scripted episodes, which takes minutes without a GPU.
-    on_mujoco = open_project(project)
-    Runner(on_mujoco, None).advance(graph.CHECK)
-    scripted = on_mujoco.ledger.require(ScriptedEpisodes, "mujoco")
-    opened = open_project(project, backends)
-    Runner(opened, None).advance(graph.BUILD)
-    opened.ledger.add(scripted, "mujoco-warp")
+    opened = with_mujocos_scripts(project, backends)
+    scripted = opened.ledger.require(ScriptedEpisodes, "mujoco-warp")
     Runner(opened, InProcess()).advance([graph.agreement])
     assert backend_agreement.judge(opened.ledger, None).verdict == "pass"
     oracle = scripted.policy("oracle")
