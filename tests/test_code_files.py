@@ -189,6 +189,12 @@ def test_a_module_that_is_imported_by_a_string_counts(tmp_path):
     assert call(tmp_path) == 3
 
 
+def test_the_modules_of_a_behaviours_own_terms_count(tmp_path):
+    task = "REWARDS = {'near': 'terms/reach.py:near'}\nSEEN = [f'senses:{name}' for name in ('a', 'b')]"
+    write(tmp_path, {"task.py": task, "terms/reach.py": "", "senses.py": "", "unused.py": ""})
+    assert set(find_code(tmp_path, [Term(term="task:REACH")]).files) == {"task.py", "terms/reach.py", "senses.py"}
+
+
 def test_an_installed_library_and_a_variable_are_keyed(tmp_path, monkeypatch):
     def identities(record_hash):
         site = tmp_path / "site"

@@ -10,6 +10,7 @@ from envassay.manifests.design import PolicyOracle
 from envassay.manifests.export import EXPORTED_TASK, ExportedTask, Target
 from envassay.manifests.record import sha256
 from envassay.sim.backend import open_sim
+from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.oracle_starts import CELLS, record_starts
 
@@ -21,6 +22,7 @@ def name_words(name: str) -> list[str]:
     return words if words and words[0][0].isalpha() else ["task", *words]
 
 
+@isolated_torch()
 def data_files(released: Released, target: Target, substeps: int) -> tuple[ExportedTask, dict[str, bytes], set[str]]:
     """Also the project's files that its terms loaded."""
     request, scene, store = released.request, released.scene, released.store

@@ -7,6 +7,7 @@ these files, and `file_guard` refuses it any other.
 import ast
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,9 @@ MAX_NAME_LENGTH = 255
 
 NATIVE_SUFFIXES = (".safetensors", ".pt", ".onnx", ".h5", ".hdf5", ".parquet", ".mjb", ".xml", ".so")
 """Libraries open these from compiled code, where the guard does not see it."""
+
+REFERENCE = re.compile(r"[\w./-]+:[\w.]*")
+"""A behaviour names its default terms as the request does. In an f-string, the callable's name may follow apart."""
 
 IMPORTS_BY_NAME = {"import_module", "__import__", "__all__"}
 NEVER_RUN = ("TYPE_CHECKING", "typing.TYPE_CHECKING", "__name__ == '__main__'")
@@ -42,7 +46,7 @@ def find_code(project: Path, terms: Iterable[Term]) -> Code:
     for term in terms:
         if ":" in term.term:
             search.strings.update(_strings_in(term.params))
-            search.follow(term.term.partition(":")[0].removesuffix(".py").replace("/", "."))
+            search.follow_reference(term.term)
     search.follow_imports_by_name()
     search.add_named_files()
     return Code(dict(sorted(search.code.files.items())), dict(sorted(search.code.outside.items())))
@@ -68,6 +72,9 @@ class _Search:
             if file and file not in self.code.files:
                 self._add(file)
                 self._read_module(file)
+
+    def follow_reference(self, reference: str) -> None:
+        self.follow(reference.partition(":")[0].removesuffix(".py").replace("/", "."))
 
     def follow_imports_by_name(self) -> None:
         """Where the code imports by a computed name, any of its strings may be one."""
@@ -119,6 +126,8 @@ class _Search:
                 self._import_from(file, node)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 self.strings.add(node.value)
+                if REFERENCE.fullmatch(node.value):
+                    self.follow_reference(node.value)
             elif isinstance(node, ast.Name):
                 self.names.add(node.id)
             elif isinstance(node, ast.Attribute):

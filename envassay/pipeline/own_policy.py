@@ -24,6 +24,7 @@ from envassay.pipeline.project import MAX_POLICY_BYTES, Project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.pipeline.watched_code import watched_code
 from envassay.probes.evaluation import run_episode_list
+from envassay.sim.torch_settings import isolated_torch
 from envassay.stats.evaluation import summarise_episodes
 from envassay.tasks.blueprint import Blueprint
 
@@ -33,6 +34,7 @@ class Evaluated(Outcome):
     proxy_audit: dict[Proxy, tuple[int, int]]
 
 
+@isolated_torch()
 def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     if not path.is_file() or path.stat().st_size > MAX_POLICY_BYTES:
         raise InputError(path, None, f"should be a file of at most {MAX_POLICY_BYTES:,} bytes")
