@@ -50,7 +50,6 @@ class Work:
     """The inputs' digests, by name."""
     key: str
     backend: Backend
-    first_backend: Backend
     gpu: bool | None
     """None for a stage that does not use MuJoCo Warp."""
     software: str
@@ -87,7 +86,6 @@ class Work:
         job = Job(
             store=store,
             backend=self.backend,
-            first_backend=self.first_backend,
             seed=seed,
             out=self.out,
             asset_folder=self.asset_folder,
@@ -146,7 +144,6 @@ def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
         reads=reads,
         key=sha256(canonical_json([stage.name, scope, engines, gpu, list(reads.values()), software_digest()])),
         backend=backend,
-        first_backend=first,
         gpu=gpu,
         software=software_digest(),
         out=project.out.absolute(),

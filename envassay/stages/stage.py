@@ -20,11 +20,10 @@ Per = Literal["project", "backend", "first backend", "other backend", "seed"]
 
 @dataclass(frozen=True)
 class Job:
-    """Where a stage runs. Of these, only the backends and the seed may change its result."""
+    """Where a stage runs. Of these, only the backend and the seed may change its result."""
 
     store: Store
     backend: Backend
-    first_backend: Backend
     seed: int
     out: "Path"
     asset_folder: str
