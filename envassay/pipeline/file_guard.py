@@ -30,7 +30,7 @@ EVENTS = {"open", IMPORT_EVENT, *OTHER_SOURCES}
 OWN_BUSINESS = ("linecache", "torch._dynamo", "torch._inductor", "triton", "numba", "warp")
 """These read the source lines for a warning, or a compiler's cache. Neither changes what a term computes."""
 
-SYSTEM = ("/proc", "/sys", "/dev", "/usr/share/zoneinfo")
+SYSTEM = ("/proc", "/sys", "/usr/share/zoneinfo")
 
 _refusals: list[list[InputError]] = []
 """One list for each block that is guarded now."""
@@ -106,7 +106,7 @@ def _open_problem(path: Path, flags: int, copy: Path | None) -> str | None:
             return f"reads {path.relative_to(copy)}, which is not in the project or not named. {how_to_read(path.name)}"
         return None
     starts_empty = flags & (os.O_TRUNC | os.O_EXCL)
-    if access == os.O_WRONLY or starts_empty or path.is_dir() or _is_software(path):
+    if access == os.O_WRONLY or starts_empty or path.is_dir() or path.is_char_device() or _is_software(path):
         return None
     if path.parent.name == "__pycache__":
         return _import_problem(source_from_cache(str(path)))
