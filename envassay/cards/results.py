@@ -105,9 +105,9 @@ def _headline(listed: EpisodeList, figures: Evaluation) -> list[Block]:
         success += " The 95% interval over seeds is {:.1%} to {:.1%}.".format(*figures.interval_over_seeds)
     worst = {kind: members[0] for kind, members in parts(listed, figures).items()}
     lines = [
-        f"The worst seed is {worst['seed']}.",
-        f"The worst variant is {worst['variant']}.",
-        f"The worst part of an axis is {worst['axis-part']}.",
+        f"Of the seeds, the worst is {worst['seed']}.",
+        f"Of the variants, the worst is {worst['variant']}.",
+        f"Of the axes' quarters, the worst is {worst['axis-part']}.",
     ]
     if found := figures.any_violation:
         lines.append(f"{found}. The rate is at most {found.upper_bound:.2%}, with 95% confidence.")
