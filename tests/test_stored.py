@@ -43,6 +43,14 @@ def test_a_release_of_gate_set_1_verifies_whole(stored_project, envassay):
     assert {gate["verdict"] for gate in verified["gates"]} <= {"pass", "not_applicable"}
 
 
+def test_a_key_that_a_later_version_added_is_not_reported_as_an_edit(stored_project, envassay):
+    assert "was added" not in envassay("status", stored_project).stdout
+
+    request = stored_project / "request.yaml"
+    request.write_text(request.read_text() + "thresholds: {max_violation_rate: 0.1}\n")
+    assert "max_violation_rate changed from 0.05 to 0.1" in " ".join(envassay("status", stored_project).stdout.split())
+
+
 @pytest.mark.long
 def test_a_project_of_gate_set_1_opens_and_passes_its_check(stored_project, envassay):
     assert envassay("status", stored_project, "--json").json["status"] == "incomplete"

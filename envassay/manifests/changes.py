@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
 from envassay.manifests import folders
 from envassay.manifests.record import Record
+from envassay.manifests.request import Request
 
 Flat = dict[str, Any]
 SHOWN_CHANGES = 3
@@ -91,7 +94,7 @@ def _inputs(snapshot: Snapshot) -> Flat:
     outside = [snapshot.record(name).get("outside", {}) for name in USERS_OF_CODE]
     oracle = task.get("oracle")
     return {
-        **flattened(snapshot.record("Request"), f"{folders.REQUEST}: "),
+        **flattened(_with_defaults(snapshot.record("Request")), f"{folders.REQUEST}: "),
         **flattened(snapshot.record("Measurements"), f"{folders.MEASUREMENTS}: "),
         **{name: digest for files in (*code, *outside) for name, digest in files.items()},
         **flattened(robot.get("embodiment"), f"robot/{folders.EMBODIMENT}: "),
@@ -101,6 +104,15 @@ def _inputs(snapshot: Snapshot) -> Flat:
         "the oracle's policy": oracle["policy"] if isinstance(oracle, dict) else None,
         "the backends": snapshot.record("Backends").get("names"),
     }
+
+
+def _with_defaults(request: Any) -> Any:
+    """Fill in the keys that a later version added, since nobody edited those."""
+    try:
+        return Request.model_validate(request).model_dump(mode="json")
+    except ValidationError:
+        # A later version wrote it, or the snapshot has no request.
+        return request
 
 
 def _figures(snapshot: Snapshot) -> Flat:
