@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from envassay.drafting.example import create_example
-from envassay.manifests.signers import generate_key, load_key, public_line
+from envassay.manifests.signing.signers import generate_key, load_key, public_line
 from envassay.pipeline import graph
 
 

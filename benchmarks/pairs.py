@@ -10,16 +10,16 @@ from pathlib import Path
 
 import trimesh
 
+from envassay.commands.check import check
+from envassay.commands.refine import refine
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_project
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.evidence import ScriptedEpisodes
-from envassay.manifests.verdicts import GateResult
+from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.evidence.verdicts import GateResult
 from envassay.pipeline import graph
-from envassay.pipeline.commands import check
 from envassay.pipeline.project import open_project
-from envassay.pipeline.refine import refine
 from envassay.pipeline.runner import InProcess, Runner
 
 ROBOTS = {

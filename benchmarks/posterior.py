@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from envassay.api.projects import built
+from envassay.commands.posterior import EXAMPLE_NOISE, Inferred, infer
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
-from envassay.manifests.axes import KINDS
-from envassay.manifests.design import Scene
-from envassay.pipeline.posterior import EXAMPLE_NOISE, Inferred, infer
+from envassay.manifests.inputs.axes import KINDS
+from envassay.manifests.inputs.design import Scene
 from envassay.pipeline.project import open_project
-from envassay.probes.replay_logs import simulated_log
+from envassay.probes.built.replay_logs import simulated_log
 from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 

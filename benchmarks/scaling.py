@@ -19,15 +19,15 @@ from benchmarks.timing import in_turns
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_project
-from envassay.manifests.mutations import point_variant
-from envassay.manifests.variants import held_out_variants
+from envassay.manifests.evidence.mutations import point_variant
+from envassay.manifests.evidence.variants import held_out_variants
 from envassay.mdp.contexts import variant_contexts
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.episodes import record
-from envassay.probes.scoring import score
-from envassay.probes.variants import check_variants, drawn_points
+from envassay.probes.built.episodes import record
+from envassay.probes.built.scoring import score
+from envassay.probes.built.variants import check_variants, drawn_points
 from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 

@@ -12,15 +12,15 @@ from typing import Any
 
 import psutil
 
+from envassay.commands.run import run
+from envassay.commands.status import collect_stored
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
-from envassay.manifests.release import PendingReview
-from envassay.pipeline import commands
+from envassay.manifests.evidence.release import PendingReview
+from envassay.manifests.signing.decisions import PENDING
 from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.project import open_project
-from envassay.pipeline.review_files import PENDING
 from envassay.pipeline.runner import Executor, InProcess
-from envassay.pipeline.status import collect_stored
 
 MARK = "ENVASSAY_TEST_MARK"
 SHORT = {
@@ -76,4 +76,4 @@ def start(*arguments: object, mark: str, **options: Any) -> subprocess.Popen[str
 
 def run_in_process(folder: Path, rerun: Collection[str] = (), executor: Executor | None = None) -> Outcome:
     """`run` without a server."""
-    return commands.run(open_project(folder), rerun, lambda _, body: body(executor or InProcess()))
+    return run(open_project(folder), rerun, lambda _, body: body(executor or InProcess()))

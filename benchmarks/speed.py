@@ -15,7 +15,7 @@ from mujoco.batch import Batch
 from benchmarks.timing import in_turns
 from envassay.api.projects import built
 from envassay.drafting.example import create_example
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.mdp.environment import Environment
 from envassay.sim.torch_settings import isolated_torch
 from envassay.stats.bootstrap import iqm_interval

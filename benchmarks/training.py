@@ -8,8 +8,8 @@ from pathlib import Path
 
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
-from envassay.manifests.audits import Identifiability
-from envassay.manifests.learning import Evaluation, TrainedPolicy
+from envassay.manifests.evidence.learning import Evaluation, TrainedPolicy
+from envassay.manifests.evidence.policy_audits import Identifiability
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

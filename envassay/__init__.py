@@ -8,7 +8,7 @@ _HOMES = {
     "api.projects": ("check", "make_environment", "verify"),
     "api.gym": ("register",),
     "manifests.errors": ("InputError",),
-    "manifests.terms": ("ActionTerm", "CommandTerm", "ObservationTerm", "RewardTerm", "Term"),
+    "manifests.inputs.terms": ("ActionTerm", "CommandTerm", "ObservationTerm", "RewardTerm", "Term"),
     "tasks.behaviour": ("Behaviour", "Script"),
     "tasks.motion": ("move",),
     "terms.rewards": ("shaping",),

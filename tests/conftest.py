@@ -96,7 +96,7 @@ def project(base, tmp_path):
 
 @pytest.fixture(scope="session")
 def blueprint(base):
-    from envassay.manifests.design import Scene
+    from envassay.manifests.inputs.design import Scene
     from envassay.pipeline import graph
     from envassay.pipeline.project import open_project
     from envassay.pipeline.runner import Runner
@@ -129,7 +129,7 @@ def copy_of(project, target):
 
 @pytest.fixture(scope="session")
 def key(shared):
-    from envassay.manifests.signers import generate_key
+    from envassay.manifests.signing.signers import generate_key
 
     return shared("keys", lambda folder: (folder.mkdir(), generate_key(folder / "reviewer"))) / "reviewer"
 
@@ -139,7 +139,7 @@ def waiting(shared, base, key, envassay):
     """One real run through Prefect, skrl and W&B that awaits review, and what it printed."""
     from benchmarks.faults.harness import Case, plant
     from benchmarks.short_project import SHORT
-    from envassay.manifests.signers import load_key, public_line
+    from envassay.manifests.signing.signers import load_key, public_line
 
     name = "<script>alert(1)</script> | *pick* [a](http://example.com)"
     rewards = {

@@ -12,9 +12,9 @@ from envassay.drafting.example import create_example
 from envassay.export.released import Released
 from envassay.export.runtime import hosted_task
 from envassay.export.runtime.entities import join_entities, locate_entities
-from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
-from envassay.manifests.learning import EpisodeList, PolicyEpisodes
-from envassay.manifests.variants import held_out_variants
+from envassay.manifests.evidence.learning import EpisodeList, PolicyEpisodes
+from envassay.manifests.evidence.variants import held_out_variants
+from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

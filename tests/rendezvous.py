@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from envassay.manifests.flows import TaskRunner
-from envassay.manifests.ledger import Ledger
-from envassay.pipeline.gpu_workers import PROCESSES_PER_GPU, VISIBLE_DEVICES
-from envassay.pipeline.launch import OwnFlow
+from envassay.manifests.inputs.flows import TaskRunner
+from envassay.manifests.store.ledger import Ledger
+from envassay.pipeline.prefect.gpu_workers import PROCESSES_PER_GPU, VISIBLE_DEVICES
+from envassay.pipeline.prefect.launch import OwnFlow
 from envassay.pipeline.project import Project
 from envassay.sim.device import Choice, Gpu
 
@@ -47,7 +47,9 @@ def main(folder):
     works = [Rendezvous(begun, processes, gpu=None), *[Rendezvous(begun, processes, gpu=True)] * 10]
 
     def body(executor):
-        with mock.patch("envassay.pipeline.flow.choose_device", return_value=Choice(TWO_GPUS, "A test names them.")):
+        with mock.patch(
+            "envassay.pipeline.prefect.flow.choose_device", return_value=Choice(TWO_GPUS, "A test names them.")
+        ):
             for work in works:
                 executor.submit(work)
         print(json.dumps([executor.next_finished()[1] for _ in works]))

@@ -5,8 +5,8 @@ import torch
 
 import envassay as api
 from benchmarks.faults.harness import replace_text
-from envassay.probes.episodes import record
-from envassay.probes.runtime import read_back
+from envassay.probes.built.episodes import record
+from envassay.probes.built.runtime import read_back
 from envassay.tasks.catalogue import BEHAVIOURS
 
 GRIPPER = {"hand": {"term": "gripper"}}

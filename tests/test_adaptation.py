@@ -3,11 +3,11 @@ import torch
 
 from benchmarks.training import NOISE, sensing
 from envassay.learning.training import Setup, train
-from envassay.manifests.audits import Identifiability
-from envassay.manifests.design import ObservationDesign, Scene
-from envassay.manifests.strategies import Adaptation, Training
+from envassay.manifests.evidence.policy_audits import Identifiability
+from envassay.manifests.inputs.design import ObservationDesign, Scene
+from envassay.manifests.inputs.strategies import Adaptation, Training
 from envassay.mdp.policy import History, Policy
-from envassay.probes.evaluation import play
+from envassay.probes.built.evaluation import play
 from envassay.tasks.blueprint import Blueprint
 
 ADAPTIVE = {"adaptation": "adaptive"}

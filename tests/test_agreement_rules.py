@@ -3,7 +3,7 @@
 import pytest
 
 from envassay.gates.backend_agreement import backend_agreement
-from envassay.manifests.evidence import BackendAgreement, Health, ScriptedEpisodes
+from envassay.manifests.evidence.simulation import BackendAgreement, Health, ScriptedEpisodes
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import Runner

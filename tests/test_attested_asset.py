@@ -12,7 +12,7 @@ from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
 from envassay.drafting.project import draft_project
 from envassay.gates.lineage import lineage
-from envassay.manifests.asset import AssetEvidence
+from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

@@ -13,13 +13,13 @@ import pytest
 from gymnasium import spaces
 from typer.testing import CliRunner
 
-from envassay.audit.bridge import wire
-from envassay.audit.bridge.spaces import Channels, action_map, each_array
-from envassay.audit.run import run_audit
 from envassay.cli.main import app
+from envassay.commands.audit import run_audit
 from envassay.gates.audit_set import audit_status, judge_audit
 from envassay.manifests.errors import InputError
-from envassay.manifests.foreign import Audit, AuditEvidence, AuditRequest, Remark, Unearned
+from envassay.manifests.evidence.survey import Audit, AuditEvidence, AuditRequest, Remark, Unearned
+from envassay.subjects.external.bridge import wire
+from envassay.subjects.external.bridge.spaces import Channels, action_map, each_array
 
 PLANTED = Path(__file__).parents[1] / "benchmarks" / "audits" / "planted.py"
 QUICK = ("--resets", 64, "--steps", 100)

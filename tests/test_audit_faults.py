@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from envassay.audit.run import run_audit
-from envassay.manifests.foreign import AuditRequest
+from envassay.commands.audit import run_audit
+from envassay.manifests.evidence.survey import AuditRequest
 
 PLANTED = Path(__file__).parents[1] / "benchmarks" / "audits"
 

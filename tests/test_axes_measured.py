@@ -6,13 +6,13 @@ import pytest
 
 from benchmarks.faults.distribution_faults import WITH_CAMERA, randomised
 from envassay.gates.randomisation_realised import randomisation_realised
-from envassay.manifests.axes import KINDS
-from envassay.manifests.evidence import RandomisationEvidence
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.evidence.simulation import RandomisationEvidence
+from envassay.manifests.inputs.axes import KINDS
+from envassay.manifests.store.ledger import Ledger
 from envassay.mdp.camera import RayCamera
 from envassay.pipeline.project import open_project
-from envassay.probes import further_effects, held_values
-from envassay.probes.randomisation import probe_randomisation
+from envassay.probes.built import further_effects, held_values
+from envassay.probes.built.randomisation import probe_randomisation
 
 GATE = "randomisation-realised"
 

@@ -15,8 +15,8 @@ from benchmarks.faults.harness import replace_text
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.project import draft_project
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.design import Scene
-from envassay.manifests.evidence import ScriptedEpisodes
+from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.inputs.design import Scene
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

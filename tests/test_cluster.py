@@ -10,7 +10,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from benchmarks.short_project import evidence_digests, forget, start
-from envassay.pipeline import cluster, graph
+from envassay.pipeline import graph
+from envassay.pipeline.prefect import cluster
 from envassay.pipeline.project import open_project
 from envassay.pipeline.work import prepare
 

@@ -11,21 +11,21 @@ import pytest
 
 from benchmarks.short_project import run_in_process
 from envassay.drafting.documents import update_yaml
-from envassay.manifests.catalogue import cited_files
-from envassay.manifests.design import InputDigest, RewardDesign
 from envassay.manifests.errors import InputError, RefusedError
+from envassay.manifests.evidence.rewards import RewardScores
+from envassay.manifests.inputs.design import InputDigest, RewardDesign
+from envassay.manifests.inputs.terms import Term
 from envassay.manifests.record import canonical_json, file_sha256, sha256
-from envassay.manifests.rewards import RewardScores
-from envassay.manifests.signers import load_key
-from envassay.manifests.terms import Term
+from envassay.manifests.signing.signers import load_key
+from envassay.manifests.store.catalogue import cited_files
 from envassay.mdp.user_code import UserCode
-from envassay.pipeline import graph, libraries
-from envassay.pipeline.code_files import find_code
-from envassay.pipeline.commands import require_inputs
-from envassay.pipeline.project import open_project
-from envassay.pipeline.review import decide
+from envassay.pipeline import graph
+from envassay.pipeline.project import open_project, require_inputs
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.pipeline.watched_code import watched_code
+from envassay.pipeline.user_code import libraries
+from envassay.pipeline.user_code.code_files import find_code
+from envassay.pipeline.user_code.watched_code import watched_code
+from envassay.release.review import decide
 
 REWARDS = {"rewards": {"success": {"term": "success", "weight": 10}, "mine": {"term": "mine:pay", "weight": 1}}}
 

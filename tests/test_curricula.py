@@ -6,10 +6,10 @@ import torch
 from benchmarks.faults.distribution_faults import EDITING, STATIC
 from envassay.gates.variant_rule import rejection
 from envassay.learning.curricula import Replay
-from envassay.manifests.learning import TrainedPolicy
-from envassay.manifests.mutations import point_variant
-from envassay.manifests.strategies import Curriculum
-from envassay.probes.variants import check_variants, drawn_points
+from envassay.manifests.evidence.learning import TrainedPolicy
+from envassay.manifests.evidence.mutations import point_variant
+from envassay.manifests.inputs.strategies import Curriculum
+from envassay.probes.built.variants import check_variants, drawn_points
 
 
 def test_a_static_schedule_widens(advanced):

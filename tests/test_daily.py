@@ -7,15 +7,15 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks.short_project import evidence_digests, run_in_process
+from envassay.commands.diff import compare_paths
+from envassay.commands.gc import collect_garbage
+from envassay.commands.status import collect_stored, status
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import InputError, RefusedError
-from envassay.manifests.learning import TrainedPolicy
-from envassay.manifests.signers import load_key
-from envassay.pipeline.diff import compare_paths
-from envassay.pipeline.gc import collect_garbage
+from envassay.manifests.evidence.learning import TrainedPolicy
+from envassay.manifests.signing.signers import load_key
 from envassay.pipeline.project import open_project
-from envassay.pipeline.review import decide
-from envassay.pipeline.status import collect_stored, status
+from envassay.release.review import decide
 
 
 def stale(folder):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from envassay.manifests.signers import load_key, public_line
+from envassay.manifests.signing.signers import load_key, public_line
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("demo")]
 

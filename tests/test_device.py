@@ -9,12 +9,12 @@ import pytest
 import torch
 import warp as wp
 
+from envassay.commands.doctor import diagnose
 from envassay.pipeline import graph
-from envassay.pipeline.doctor import diagnose
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import Runner
 from envassay.pipeline.work import prepare
-from envassay.probes import trial_drop
+from envassay.probes.built import trial_drop
 from envassay.sim import device
 from envassay.sim.device import choose_device
 from envassay.sim.identity import default_backend

@@ -14,15 +14,15 @@ from envassay.api.projects import built, make_environment
 from envassay.drafting.documents import update_yaml
 from envassay.gates.feasibility import tolerated
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.audits import Sweep
-from envassay.manifests.axes import Axis
-from envassay.manifests.design import Scene
-from envassay.manifests.distribution import ContextPrior, TrainingDistribution, named
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence import RandomisationEvidence
-from envassay.manifests.mutations import point_variant
+from envassay.manifests.evidence.mutations import point_variant
+from envassay.manifests.evidence.policy_audits import Sweep
+from envassay.manifests.evidence.simulation import RandomisationEvidence
+from envassay.manifests.inputs.axes import Axis
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.distribution import ContextPrior, TrainingDistribution, named
 from envassay.mdp.contexts import cells_of, outside_held_out
-from envassay.probes.variants import check_variants
+from envassay.probes.built.variants import check_variants
 from envassay.tasks.blueprint import Blueprint
 
 REFERENCES = {

@@ -11,23 +11,23 @@ import trimesh
 
 from benchmarks.faults.harness import box
 from envassay import make_environment
-from envassay.assets.kinematics import ArmKinematics
 from envassay.assets.model import AssetModel, Link
-from envassay.assets.names import TOOL
-from envassay.assets.robot import load_robot, make_simulated
-from envassay.assets.scene import rotation
+from envassay.assets.scene.compose import rotation
+from envassay.assets.scene.kinematics import ArmKinematics
+from envassay.assets.scene.names import TOOL
+from envassay.assets.scene.robot import load_robot, make_simulated
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.embodiment import draft_embodiment
 from envassay.drafting.grasps import draft_grasps
 from envassay.drafting.project import draft_project
 from envassay.drafting.robot_source import robot_file
-from envassay.manifests.design import Scene
 from envassay.manifests.errors import InputError
-from envassay.manifests.robot import Hulls
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.robot import Hulls
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.episodes import record
+from envassay.probes.built.episodes import record
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.push import PUSH
 

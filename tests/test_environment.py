@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
-from envassay.manifests.axes import Axis
-from envassay.manifests.variants import AXES, held_out_variants
+from envassay.manifests.evidence.variants import AXES, held_out_variants
+from envassay.manifests.inputs.axes import Axis
 from envassay.mdp import streams
 from envassay.mdp.contexts import cells_of, variant_contexts
-from envassay.probes.episodes import record
-from envassay.probes.scoring import score
+from envassay.probes.built.episodes import record
+from envassay.probes.built.scoring import score
 from envassay.terms import rotations
 
 ANGLES = st.tuples(*[st.floats(-3, 3)] * 3)

@@ -10,10 +10,10 @@ from benchmarks.coverage import POPULATIONS, measure
 from envassay.cards.results import evaluation_section
 from envassay.cards.review import decision_section
 from envassay.gates.evaluation import evaluation
-from envassay.manifests.catalogue import STORED
-from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.reading import read_json
+from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes
+from envassay.manifests.inputs.reading import read_json
+from envassay.manifests.store.catalogue import STORED
+from envassay.manifests.store.ledger import Ledger
 from envassay.stats.binomial import exact_interval, least_likely_count
 from envassay.stats.evaluation import summarise_episodes
 from envassay.stats.seeds import interval_over_seeds

@@ -16,6 +16,7 @@ import torch
 from export_host import OWN_TERMS, Managers, unreviewed
 from safetensors.torch import load_file, save_file
 
+from envassay.commands.write_schemas import FOLDER as SCHEMAS
 from envassay.export.checking import find_interpreter, judge_recording
 from envassay.export.copies import SOURCE, imported
 from envassay.export.destination import write_package
@@ -25,10 +26,9 @@ from envassay.export.runtime.bundle import identifiers, open_bundle
 from envassay.export.runtime.places import NotTheScene
 from envassay.export.runtime.trials import Trials
 from envassay.manifests.errors import InputError
-from envassay.manifests.export import EXPORT_MANIFEST, FrameworkRun
+from envassay.manifests.evidence.export import EXPORT_MANIFEST, FrameworkRun
+from envassay.manifests.inputs.strategies import Curriculum
 from envassay.manifests.record import sha256
-from envassay.manifests.strategies import Curriculum
-from envassay.manifests.write_schemas import FOLDER as SCHEMAS
 from envassay.sim.mujoco_batch import BatchSim
 
 pytestmark = pytest.mark.xdist_group("export")
@@ -195,7 +195,10 @@ def test_what_a_target_cannot_express_is_refused_all_at_once(released):
     ("addition", "message"),
     [
         ("near.backends = ['mujoco']", "never skipped"),
-        ("def later():\n    from envassay.probes.scoring import score", "mine.py: uses envassay.probes.scoring"),
+        (
+            "def later():\n    from envassay.probes.built.scoring import score",
+            "mine.py: uses envassay.probes.built.scoring",
+        ),
         ("def later():\n    envassay.verify('.')", "mine.py: uses envassay.verify"),
     ],
 )

@@ -9,22 +9,22 @@ from PIL import Image
 
 from benchmarks.faults.harness import Case, box, other_asset, plant
 from benchmarks.faults.shell_faults import BLOCK, POST, SEALED_HANDLE, SEALED_JAWS, TRAY, one_hull
-from envassay.assets.jaws import Jaws
 from envassay.assets.model import AssetModel, Joint, Link
+from envassay.assets.scene.jaws import Jaws
+from envassay.commands.refine import refine
 from envassay.drafting.attestation import attest_project
 from envassay.gates.collision_fidelity import collision_fidelity
 from envassay.gates.reconciliation import reconciliation
-from envassay.manifests.asset import AssetEvidence, Grasp
-from envassay.manifests.fidelity import CollisionFidelity, ShellRegion
-from envassay.manifests.folders import read_robot
-from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.evidence.asset import AssetEvidence, Grasp
+from envassay.manifests.evidence.fidelity import CollisionFidelity, ShellRegion
+from envassay.manifests.inputs.folders import read_robot
+from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.pipeline import graph
 from envassay.pipeline.decomposition_request import REQUEST, update_request
 from envassay.pipeline.project import open_project
-from envassay.pipeline.refine import refine
 from envassay.pipeline.reports import write_report
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.shells import survey_asset
+from envassay.probes.built.shells import survey_asset
 
 FROM_ABOVE = Grasp(
     id="top",

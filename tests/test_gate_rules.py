@@ -5,8 +5,8 @@ import pytest
 from envassay.gates.gate import NotApplicable, at_least, at_most, equal, gate
 from envassay.gates.gate_set import judge_all
 from envassay.gates.runtime_binding import runtime_binding
-from envassay.manifests.evidence import Health, LoadCheck, ResetEvidence, RuntimeIdentity
-from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.evidence.simulation import Health, LoadCheck, ResetEvidence, RuntimeIdentity
+from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

@@ -10,8 +10,8 @@ import pytest
 import rendezvous
 from rendezvous import TWO_GPUS
 
-from envassay.pipeline import gpu_workers
-from envassay.pipeline.gpu_workers import VISIBLE_DEVICES, seating
+from envassay.pipeline.prefect import gpu_workers
+from envassay.pipeline.prefect.gpu_workers import VISIBLE_DEVICES, seating
 from envassay.sim.device import Gpu
 
 

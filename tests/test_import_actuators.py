@@ -6,13 +6,13 @@ import mujoco
 import numpy as np
 import pytest
 
-from envassay.assets.load import load_asset
-from envassay.assets.package import inspect_package
-from envassay.assets.robot import simulated_robot
-from envassay.assets.table import table_and_asset
+from envassay.assets.importers.load import load_asset
+from envassay.assets.scene.robot import simulated_robot
+from envassay.assets.scene.table import table_and_asset
 from envassay.drafting.embodiment import draft_embodiment
-from envassay.drafting.package import draft_package
 from envassay.manifests.errors import InputError
+from envassay.upstream.reading.usd_check import inspect_package
+from envassay.upstream.writing.package import draft_package
 
 ARM = (files("envassay.examples") / "arm.xml").read_text()
 CABINET = (files("envassay.examples") / "cabinet.usda").read_text()

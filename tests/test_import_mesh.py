@@ -4,9 +4,9 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from trimesh import Trimesh, creation
 
-from envassay.assets import import_limits
-from envassay.assets.load import load_asset
-from envassay.assets.mesh import hull, uniform_inertial
+from envassay.assets.importers import limits as import_limits
+from envassay.assets.importers.load import load_asset
+from envassay.assets.importers.mesh import hull, uniform_inertial
 from envassay.assets.model import Link
 from envassay.manifests.errors import InputError
 

@@ -7,8 +7,8 @@ import trimesh
 from PIL import Image
 from trimesh import creation
 
-from envassay.assets.load import load_asset
-from envassay.assets.model_file import compile_spec, copy_model, geom_mesh, open_spec, urdf_speed_limits
+from envassay.assets.importers.load import load_asset
+from envassay.assets.importers.model_file import compile_spec, copy_model, geom_mesh, open_spec, urdf_speed_limits
 from envassay.manifests.errors import InputError
 
 BOUNDS = np.array([[0.01, 0.02, 0.03], [0.05, 0.12, 0.05]])

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from pxr import Sdf, UsdUtils
 
-from envassay.assets import usd_shapes
-from envassay.assets.load import load_asset
-from envassay.assets.usd import read_usd
+from envassay.assets.importers.load import load_asset
+from envassay.assets.importers.usd import shapes as usd_shapes
+from envassay.assets.importers.usd.read import read_usd
 from envassay.manifests.errors import InputError
 
 SI = 'metersPerUnit = 1\nupAxis = "Z"'
@@ -169,5 +169,5 @@ def test_a_layer_that_changed_is_read_again(tmp_path):
 
 
 def test_reading_usd_imports_no_simulator():
-    code = "import sys, envassay.assets.load, envassay.assets.usd; assert not {'mujoco', 'torch'} & set(sys.modules)"
+    code = "import sys, envassay.assets.importers.load, envassay.assets.importers.usd.read; assert not {'mujoco', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

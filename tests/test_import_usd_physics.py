@@ -3,10 +3,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 from trimesh import creation
 
-from envassay.assets.mesh import hull, uniform_inertial
+from envassay.assets.importers.mesh import hull, uniform_inertial
+from envassay.assets.importers.usd.read import read_usd
+from envassay.assets.importers.usd.write import write_usd
 from envassay.assets.model import AssetModel, Drive, Joint, Link
-from envassay.assets.usd import read_usd
-from envassay.assets.usd_writer import write_usd
 from envassay.manifests.errors import InputError
 
 RIGID = 'prepend apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsMassAPI"]'

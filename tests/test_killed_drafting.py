@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from envassay.commands import demo
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
 from envassay.gates.lineage import lineage
 from envassay.manifests.errors import InputError
-from envassay.pipeline import demo, graph
+from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 

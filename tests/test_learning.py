@@ -9,11 +9,11 @@ from envassay.api.projects import built
 from envassay.learning.ppo import PpoLearner
 from envassay.learning.sac import SacLearner
 from envassay.learning.training import Setup, train
-from envassay.manifests.design import ObservationDesign, Scene
-from envassay.manifests.strategies import Ppo, Sac, Training, training_options
+from envassay.manifests.inputs.design import ObservationDesign, Scene
+from envassay.manifests.inputs.strategies import Ppo, Sac, Training, training_options
 from envassay.mdp.environment import Transition
 from envassay.mdp.policy import Policy
-from envassay.probes.evaluation import play
+from envassay.probes.built.evaluation import play
 from envassay.tasks.blueprint import Blueprint
 
 GAMMA = 0.9

@@ -7,14 +7,14 @@ import pytest
 
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.example import create_example
-from envassay.drafting.package import source_model
 from envassay.gates.lineage import lineage
 from envassay.manifests.errors import InputError
-from envassay.manifests.line_ends import differs_only_in_line_ends
+from envassay.manifests.inputs.line_ends import differs_only_in_line_ends
 from envassay.manifests.record import sha256
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from envassay.upstream.writing.package import source_model
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 

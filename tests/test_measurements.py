@@ -4,9 +4,9 @@ import pytest
 from test_package_support import attested, block, drafted
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.measurements import PROPOSALS, Measurements, measurements_template
-from envassay.manifests.package import read_package
-from envassay.manifests.reading import read_yaml
+from envassay.manifests.inputs.measurements import PROPOSALS, Measurements, measurements_template
+from envassay.manifests.inputs.reading import read_yaml
+from envassay.upstream.reading.package import read_package
 
 
 @pytest.fixture

@@ -7,14 +7,14 @@ import torch
 from safetensors.torch import load
 
 from benchmarks.faults.distribution_faults import CLONED
+from envassay.commands.own_policy import evaluate_policy
 from envassay.gates.feasibility import axis_intervals, feasibility
 from envassay.learning.imported import import_policy
 from envassay.learning.ppo import PpoLearner
 from envassay.manifests.errors import InputError
-from envassay.manifests.learning import PolicyEpisodes, TrainedPolicy
-from envassay.manifests.strategies import Ppo, Training
+from envassay.manifests.evidence.learning import PolicyEpisodes, TrainedPolicy
+from envassay.manifests.inputs.strategies import Ppo, Training
 from envassay.mdp.policy import Policy, perceptron
-from envassay.pipeline.own_policy import evaluate_policy
 from envassay.pipeline.project import open_project
 
 CPU, STARTING = torch.device("cpu"), torch.ones(4, dtype=torch.bool)

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from test_package_support import PHYSICS, attested, block, box_link, chest, contents, drafted, measurements
 
-from envassay.assets.package import inspect_package
-from envassay.assets.usd import read_usd
-from envassay.drafting import package_writer
-from envassay.drafting.package import attest_package, draft_package, revise_geometry
+from envassay.assets.importers.usd.read import read_usd
 from envassay.manifests.errors import InputError
 from envassay.manifests.record import sha256
+from envassay.upstream.reading.usd_check import inspect_package
+from envassay.upstream.writing import files as package_writer
+from envassay.upstream.writing.package import attest_package, draft_package, revise_geometry
 
 
 def model_of(root):

@@ -18,10 +18,10 @@ from test_package_support import (
     edit_text,
 )
 
-from envassay.assets.package import inspect_package
 from envassay.manifests.errors import InputError
-from envassay.manifests.package import read_package
-from envassay.manifests.package_parts import approach_of
+from envassay.upstream.reading.package import read_package
+from envassay.upstream.reading.parts import approach_of
+from envassay.upstream.reading.usd_check import inspect_package
 
 USD = "assets/block/block.usda"
 GRASP = "affordances.grasp_points.0"
@@ -49,7 +49,7 @@ def test_a_sound_package_reads_clean_and_is_not_written_to(root):
 
 def test_reading_imports_no_heavy_library(root):
     code = (
-        "import sys, pathlib; from envassay.manifests.package import read_package;"
+        "import sys, pathlib; from envassay.upstream.reading.package import read_package;"
         "read_package(pathlib.Path(sys.argv[1]));"
         "assert not {'torch', 'mujoco', 'pxr', 'pint', 'scipy'} & set(sys.modules)"
     )

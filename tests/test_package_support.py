@@ -7,11 +7,11 @@ import numpy as np
 import trimesh
 
 from envassay.assets.model import AssetModel, Drive, Inertial, Joint, Link
-from envassay.drafting.package import attest_package, draft_package
-from envassay.manifests.asset import Grasp
-from envassay.manifests.measurements import Measurements
+from envassay.manifests.evidence.asset import Grasp
+from envassay.manifests.inputs.measurements import Measurements
 from envassay.manifests.record import file_sha256
-from envassay.manifests.seals import ISAAC, MASS
+from envassay.upstream.seals import ISAAC, MASS
+from envassay.upstream.writing.package import attest_package, draft_package
 
 SIMREADY = "manifests/simready-asset-manifest.json"
 PHYSICS = "manifests/physics-articulation-manifest.json"

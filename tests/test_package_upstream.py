@@ -24,13 +24,13 @@ from test_package_support import (
     upstream_copy,
 )
 
-from envassay.assets.package import inspect_package
-from envassay.assets.usd import read_usd
-from envassay.drafting.package import attest_package, draft_package, source_model
+from envassay.assets.importers.usd.read import read_usd
 from envassay.manifests.errors import InputError
-from envassay.manifests.package import read_package
 from envassay.manifests.record import file_sha256, sha256
-from envassay.manifests.seals import ISAAC, MASS, seal_keys_digest
+from envassay.upstream.reading.package import read_package
+from envassay.upstream.reading.usd_check import inspect_package
+from envassay.upstream.seals import ISAAC, MASS, seal_keys_digest
+from envassay.upstream.writing.package import attest_package, draft_package, source_model
 
 PROJECTS = {"grasp_block": (0.19, 0.21), "grasp_block_after_load_check": (0.19, 0.21), "hinged_cabinet": (7.6, 8.4)}
 BINDING = "assets/grasp_block/evidence/physics-evidence-binding.json"

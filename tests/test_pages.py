@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from benchmarks.short_project import run_in_process
+from envassay.commands.check import check
 from envassay.drafting.documents import update_yaml
-from envassay.manifests.signers import load_key
-from envassay.pipeline import commands
+from envassay.manifests.signing.signers import load_key
 from envassay.pipeline.project import open_project
-from envassay.pipeline.review import decide
+from envassay.release.review import decide
 
 MARKUP = '<img src="http://127.0.0.1:9/x" onerror="document.title=1"><b>bold</b>'
 
@@ -61,5 +61,5 @@ def test_the_review_page_and_then_the_card(ran, key, show):
 
 def test_a_blocked_report(ran, show):
     update_yaml(ran / "request.yaml", {"thresholds.max_term_share": 0})
-    report = show(ran / commands.check(open_project(ran)).report)
+    report = show(ran / check(open_project(ran)).report)
     assert report.inner_text("p").startswith("Blocked") and "reward-audit" in report.inner_text("h3")

@@ -6,15 +6,15 @@ import pytest
 from benchmarks.faults.harness import replace_text
 from benchmarks.posterior import trial, write_log
 from envassay.api.projects import built
+from envassay.commands.posterior import infer
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.gates.lineage import lineage
-from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.design import Scene
 from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.rollouts import read_rollouts
 from envassay.manifests.record import file_sha256
-from envassay.manifests.rollouts import read_rollouts
-from envassay.pipeline.posterior import infer
 from envassay.pipeline.project import open_project
 from envassay.stats.synthetic_likelihood import Replayed, fit_likelihood
 

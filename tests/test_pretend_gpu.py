@@ -13,14 +13,14 @@ from pretend_cuda import CUDA, pretend_cuda
 
 from benchmarks.short_project import SHORT, run_in_process
 from envassay import check, make_environment
+from envassay.commands.status import collect_stored
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
-from envassay.manifests.evidence import RuntimeIdentity
+from envassay.manifests.evidence.simulation import RuntimeIdentity
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.pipeline.status import collect_stored
-from envassay.probes import identifiability, search
+from envassay.probes.built import identifiability, search
 from envassay.tasks.catalogue import BEHAVIOURS
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envassay.manifests.evidence import ResetEvidence
+from envassay.manifests.evidence.simulation import ResetEvidence
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

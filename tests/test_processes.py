@@ -11,15 +11,15 @@ from uuid import uuid4
 import pytest
 
 from benchmarks.short_project import evidence_digests, forget, orphans, run_in_process, start, started_with
+from envassay.commands.status import collect_stored
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import RefusedError
-from envassay.manifests.signers import load_key
-from envassay.pipeline import commands
+from envassay.manifests.signing.signers import load_key
+from envassay.pipeline.locks import exclusive
 from envassay.pipeline.project import open_project
-from envassay.pipeline.review import decide
 from envassay.pipeline.runner import InProcess
-from envassay.pipeline.status import collect_stored
-from envassay.pipeline.verify import verify
+from envassay.release.review import decide
+from envassay.release.verification import verify
 
 
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c", pytest.param("worker", marks=pytest.mark.slow)])
@@ -46,7 +46,7 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
 
 def test_two_runs_at_once_take_turns(ran):
     wanted = evidence_digests(ran)
-    with commands.exclusive(ran / "out"):
+    with exclusive(ran / "out"):
         other = start("run", ran, mark="", stdout=PIPE, stderr=PIPE)
         assert "waiting for another command" in other.stderr.readline()
         assert evidence_digests(ran) == wanted

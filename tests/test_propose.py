@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.faults.harness import Case, plant
 from benchmarks.faults.reward_faults import SUCCESS, term
+from envassay.commands.proposer import ProposerError, ask
 from envassay.manifests.errors import InputError
-from envassay.pipeline.proposer import ProposerError, ask
 
 PROPOSER = """
 import json, sys

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from benchmarks.pairs import attest, draft
-from envassay.assets.table import table_and_asset
-from envassay.assets.usd import read_usd
+from envassay.assets.importers.usd.read import read_usd
+from envassay.assets.scene.table import table_and_asset
+from envassay.commands.quick_checks import load_check
 from envassay.drafting.documents import update_yaml
-from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.evidence import LoadCheck
-from envassay.manifests.folders import read_request
+from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.evidence.simulation import LoadCheck
+from envassay.manifests.inputs.folders import read_request
 from envassay.pipeline.project import open_project
-from envassay.pipeline.quick_checks import load_check
 
 pytestmark = pytest.mark.slow
 

@@ -10,18 +10,18 @@ import jsonschema
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from envassay.commands.status import collect_stored
+from envassay.commands.write_schemas import FOLDER as SCHEMAS
 from envassay.drafting.documents import update_yaml
 from envassay.gates.card import card as card_gate
 from envassay.gates.review import review as review_gate
-from envassay.manifests.envelope import seal, unseal
-from envassay.manifests.learning import EpisodeList, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.evidence.learning import EpisodeList, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.evidence.release import MANIFEST, SIGNATURE, CardDraft, Decision
 from envassay.manifests.record import file_sha256
-from envassay.manifests.release import MANIFEST, SIGNATURE, CardDraft, Decision
-from envassay.manifests.signers import generate_key, load_key, public_line
-from envassay.manifests.write_schemas import FOLDER as SCHEMAS
+from envassay.manifests.signing.envelope import seal, unseal
+from envassay.manifests.signing.signers import generate_key, load_key, public_line
 from envassay.pipeline.project import open_project
-from envassay.pipeline.status import collect_stored
-from envassay.pipeline.verify import verify
+from envassay.release.verification import verify
 from envassay.stats.evaluation import summarise_episodes
 
 
@@ -145,7 +145,7 @@ def test_verify_trusts_only_a_listed_signer(release, signers, envassay, tmp_path
 
 
 def test_verify_imports_no_simulator_and_no_user_code(release):
-    code = "import sys, pathlib, envassay.cli.main, envassay.pipeline.verify as v\n"
+    code = "import sys, pathlib, envassay.cli.main, envassay.release.verification as v\n"
     code += "assert not v.verify(pathlib.Path(sys.argv[1])).problems\nprint(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, release], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "mujoco", "prefect", "my_terms"} & set(loaded.split())

@@ -3,9 +3,9 @@
 import pytest
 
 from envassay.drafting.documents import update_yaml
-from envassay.manifests.design import RewardDesign
 from envassay.manifests.errors import InputError
-from envassay.manifests.folders import read_request
+from envassay.manifests.inputs.design import RewardDesign
+from envassay.manifests.inputs.folders import read_request
 from envassay.pipeline.project import open_project
 
 CLEAN = "name: a\nscene:\n  object_xy: [0.5, 0]\n  home: {j: 0}\nruntime:\n  dt: 0.001\n"

@@ -8,17 +8,17 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks.short_project import run_in_process
+from envassay.commands.status import status
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import InputError, RefusedError
-from envassay.manifests.learning import PolicyEpisodes
-from envassay.manifests.signers import load_key, public_line
+from envassay.manifests.evidence.learning import PolicyEpisodes
+from envassay.manifests.signing.signers import load_key, public_line
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.replays import find_episode
-from envassay.pipeline.review import decide
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.pipeline.status import status
-from envassay.pipeline.verify import verify
+from envassay.release.review import decide
+from envassay.release.verification import verify
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_verify_shows_each_caveat_and_strict_refuses_it(ran, key, envassay, tmp_
 
 
 def test_replay_calls_an_episode_what_the_evaluation_does(ran, monkeypatch):
-    from envassay.probes import evaluation
+    from envassay.probes.built import evaluation
 
     monkeypatch.setattr(evaluation, "outcomes", lambda episodes, _: ["success"] * 3 + ["penetration"] * 13)
     project = open_project(ran)

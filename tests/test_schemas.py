@@ -2,15 +2,15 @@ import json
 
 import jsonschema
 
-from envassay.manifests.catalogue import STORED
-from envassay.manifests.folders import read_request, read_robot
-from envassay.manifests.robot import Safety
-from envassay.manifests.write_schemas import FOLDER, schemas
+from envassay.commands.write_schemas import FOLDER, schemas
+from envassay.manifests.inputs.folders import read_request, read_robot
+from envassay.manifests.inputs.robot import Safety
+from envassay.manifests.store.catalogue import STORED
 
 
 def test_the_schemas_are_those_of_the_records():
     stored = {path.name: path.read_text(encoding="utf-8") for path in FOLDER.glob("*.json")}
-    assert stored == schemas(), "run `python -m envassay.manifests.write_schemas`"
+    assert stored == schemas(), "run `python -m envassay.commands.write_schemas`"
 
 
 def test_every_stored_record_names_its_format():

@@ -14,8 +14,8 @@ import pytest
 from benchmarks.short_project import forget, orphans, start
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import InputError
-from envassay.manifests.flows import read_flows
-from envassay.pipeline.verify import verify
+from envassay.manifests.inputs.flows import read_flows
+from envassay.release.verification import verify
 
 PATIENCE = 400
 

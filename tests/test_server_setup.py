@@ -5,8 +5,8 @@ import sqlite3
 import httpx
 import pytest
 
-from envassay.manifests.flows import Schedule
-from envassay.pipeline.server import own_server
+from envassay.manifests.inputs.flows import Schedule
+from envassay.pipeline.prefect.server import own_server
 
 
 @pytest.mark.parametrize("cron", ["0 2 * * * *", "0 0 2 * * ?", "0 0 2 * * * 2030"])

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from envassay.manifests.envelope import SignatureError, Statement, seal, unseal
 from envassay.manifests.errors import InputError
 from envassay.manifests.record import canonical_json, sha256
-from envassay.manifests.signers import fingerprint, generate_key, load_key, principal_of, public_line
+from envassay.manifests.signing.envelope import SignatureError, Statement, seal, unseal
+from envassay.manifests.signing.signers import fingerprint, generate_key, load_key, principal_of, public_line
 
 KEY, OTHER_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([seed]) * 32) for seed in (1, 2))
 PUBLIC, OTHER = public_line(KEY), public_line(OTHER_KEY)

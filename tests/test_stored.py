@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.catalogue import STORED
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.reading import read_json
+from envassay.manifests.evidence.release import Manifest
+from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.record import file_sha256
-from envassay.manifests.release import Manifest
-from envassay.pipeline.verify import describe_environment
+from envassay.manifests.store.catalogue import STORED
+from envassay.manifests.store.ledger import Ledger
+from envassay.release.verification import describe_environment
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 
 import envassay as api
 from benchmarks.faults.harness import replace_text
-from envassay.assets.kinematics import set_pose
+from envassay.assets.scene.kinematics import set_pose
 from envassay.cards.design import interface_section
 from envassay.gates.evidence_rule import evidence_rule
 from envassay.gates.observations import observations as observations_gate
@@ -18,7 +18,7 @@ from envassay.gates.safety import safety as safety_gate
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.episodes import record
+from envassay.probes.built.episodes import record
 from envassay.tasks.catalogue import BEHAVIOURS
 
 IDLE = torch.zeros(2, 4)

@@ -8,8 +8,8 @@ from wandb_server import WandbServer
 from benchmarks.faults.harness import TRAINED
 from envassay.gates.review import review
 from envassay.learning import tracking
-from envassay.manifests.learning import CurvePoint, TrainedPolicy, WandbPlan
-from envassay.manifests.release import Decision
+from envassay.manifests.evidence.learning import CurvePoint, TrainedPolicy, WandbPlan
+from envassay.manifests.evidence.release import Decision
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

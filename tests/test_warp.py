@@ -16,11 +16,11 @@ from envassay.gates.backend_agreement import backend_agreement
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.randomisation_realised import randomisation_realised
 from envassay.gates.safety import safety
-from envassay.manifests.evidence import BackendAgreement, ScriptedEpisodes
+from envassay.manifests.evidence.simulation import BackendAgreement, ScriptedEpisodes
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.episodes import record
+from envassay.probes.built.episodes import record
 from envassay.tasks.catalogue import BEHAVIOURS
 
 # One worker compiles the kernels.

@@ -10,11 +10,11 @@ from export_host import EVERYTHING
 from envassay.api.projects import built
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.mdp.dynamics import further_fields
-from envassay.probes.measures import TOLERANCE
 from envassay.sim.mujoco_warp import WarpSim
 from envassay.sim.warp_graphs import can_capture
+from envassay.subjects.tolerance import TOLERANCE
 from envassay.tasks.blueprint import Blueprint
 
 pytestmark = pytest.mark.xdist_group("warp")

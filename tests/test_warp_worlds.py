@@ -13,10 +13,10 @@ from envassay import make_environment
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
 from envassay.export.runtime.hosted_sim import HostedSim
-from envassay.manifests.axes import KINDS
-from envassay.manifests.variants import AXES
-from envassay.probes.measures import TOLERANCE
+from envassay.manifests.evidence.variants import AXES
+from envassay.manifests.inputs.axes import KINDS
 from envassay.sim.backend import SharedFieldError, open_sim
+from envassay.subjects.tolerance import TOLERANCE
 
 pytestmark = pytest.mark.xdist_group("warp")
 

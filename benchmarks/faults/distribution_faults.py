@@ -12,8 +12,8 @@ from envassay.learning import curricula
 from envassay.mdp import dynamics
 from envassay.mdp.contexts import Contexts
 from envassay.mdp.latency import Latency
-from envassay.probes import feasibility, identifiability, proxies
-from envassay.probes.episodes import record
+from envassay.probes.built import feasibility, identifiability, proxies
+from envassay.probes.built.episodes import record
 from envassay.sim.mujoco_batch import BatchSim
 from envassay.tasks.pick import oracle
 

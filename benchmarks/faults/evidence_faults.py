@@ -9,7 +9,7 @@ import torch
 from benchmarks.faults.harness import Case, replace_text
 from benchmarks.faults.patches import around
 from benchmarks.faults.reward_faults import SUCCESS, term
-from envassay.probes import evaluation as probe
+from envassay.probes.built import evaluation as probe
 from envassay.stats import evaluation as statistics
 from envassay.stats.aggregate import iqm
 from envassay.tasks.pick import oracle

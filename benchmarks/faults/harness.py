@@ -10,15 +10,15 @@ from typing import Any
 
 import trimesh
 
+from envassay.assets.importers.usd.write import write_usd
 from envassay.assets.model import AssetModel, Link
-from envassay.assets.usd_writer import write_usd
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
 from envassay.drafting.project import draft_project
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.folders import read_request
-from envassay.manifests.verdicts import GateResult
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.inputs.folders import read_request
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from benchmarks.faults.evidence_faults import BRIEF_TRAINING
 from benchmarks.faults.harness import Case
 from benchmarks.faults.patches import Patch, around
-from envassay.manifests.learning import EpisodeList
-from envassay.probes import evaluation as probe
+from envassay.manifests.evidence.learning import EpisodeList
+from envassay.probes.built import evaluation as probe
 
 Rule = Callable[[int, int, EpisodeList], bool]
 """Picks episodes by their seed and number."""

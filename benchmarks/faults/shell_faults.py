@@ -5,7 +5,7 @@ from itertools import product
 import trimesh
 
 from benchmarks.faults.harness import Case, box, other_asset, replace_text
-from envassay.assets.convex import exact_hull
+from envassay.assets.geometry.convex import exact_hull
 
 # Wider than the example's jaws open, so it can only be taken by a wall.
 TRAY = (

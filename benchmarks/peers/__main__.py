@@ -26,7 +26,7 @@ from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_project
 from envassay.export.checking import QUIET
-from envassay.manifests.folders import read_robot
+from envassay.manifests.inputs.folders import read_robot
 
 GPU = torch.cuda.is_available()
 WORLDS, STEPS, ROUNDS = 4096 if GPU else 256, 40, 7

@@ -13,10 +13,10 @@ from gymnasium.vector.utils import batch_space
 from torch import Tensor
 
 from envassay.api.projects import Folder, built, make_environment
-from envassay.manifests.design import Scene
+from envassay.manifests.evidence.safety import MONITORS
+from envassay.manifests.evidence.variants import held_out_variants
+from envassay.manifests.inputs.design import Scene
 from envassay.manifests.record import Backend
-from envassay.manifests.safety import MONITORS
-from envassay.manifests.variants import held_out_variants
 from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.environment import Transition
 

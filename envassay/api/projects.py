@@ -5,12 +5,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
+from envassay.commands.build import build
+from envassay.commands.check import check as check_project
+from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
 from envassay.manifests.record import Backend
-from envassay.pipeline import commands
-from envassay.pipeline import verify as verification
 from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.project import Project, open_project
+from envassay.release import verification
 
 if TYPE_CHECKING:
     from envassay.mdp.environment import Environment
@@ -20,7 +21,7 @@ Folder = str | PathLike[str]
 
 def check(project: Folder, backends: Sequence[Backend] = ()) -> Outcome:
     """Every gate that needs no training, as `envassay check` runs them."""
-    return commands.check(open_project(Path(project), backends))
+    return check_project(open_project(Path(project), backends))
 
 
 def verify(release: Folder, signers: Folder | None = None, strict: bool = False) -> verification.Verification:
@@ -41,5 +42,5 @@ def make_environment(project: Folder, worlds: int = 1, backend: Backend | None =
 
 def built(folder: Path, backend: Backend | None = None) -> Project:
     project = open_project(folder, [backend] if backend else ())
-    commands.build(project)
+    build(project)
     return project

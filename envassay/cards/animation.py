@@ -10,8 +10,8 @@ import mujoco
 import numpy as np
 from PIL import Image, ImageDraw
 
-from envassay.assets import names
-from envassay.assets.kinematics import set_pose
+from envassay.assets.scene import names
+from envassay.assets.scene.kinematics import set_pose
 
 WIDTH, HEIGHT, MOST_FRAMES = 400, 300, 60
 

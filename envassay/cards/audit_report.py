@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 
 from envassay.cards.document import Block, Bullets, Cell, Document, Heading, Section, Table, Text, shown
-from envassay.manifests.foreign import Audit
-from envassay.manifests.verdicts import Finding, GateResult
+from envassay.manifests.evidence.survey import Audit
+from envassay.manifests.evidence.verdicts import Finding, GateResult
 
 HEADLINES = {
     "passed": "Passed: every gate of the audit was measured, and none has a finding.",

@@ -9,8 +9,8 @@ from envassay.cards.safety import safety_section
 from envassay.cards.scene import scene_section
 from envassay.cards.scope import gaps_section, scope_sections
 from envassay.gates.gate_set import judge_all
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.release import Decision, Rejection
+from envassay.manifests.evidence.release import Decision, Rejection
+from envassay.manifests.store.ledger import Ledger
 
 SIMULATION_ONLY = "This is evidence from simulation. It says how the environment behaves, not how a real robot will."
 

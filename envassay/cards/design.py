@@ -4,13 +4,20 @@ import json
 import shlex
 
 from envassay.cards.document import Block, Bullets, Section, Table, Text
-from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.design import Attested, ObservationDesign, Reconciliation, RewardDesign, Scene, TaskDesign
-from envassay.manifests.evidence import LoadCheck, ObservationEvidence, RuntimeIdentity
-from envassay.manifests.learning import TrainedPolicy, WandbPlan
-from envassay.manifests.ledger import Ledger, record_name
-from envassay.manifests.release import Contracts
-from envassay.manifests.terms import ActionTerm, Term
+from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.evidence.learning import TrainedPolicy, WandbPlan
+from envassay.manifests.evidence.release import Contracts
+from envassay.manifests.evidence.simulation import LoadCheck, ObservationEvidence, RuntimeIdentity
+from envassay.manifests.inputs.design import (
+    Attested,
+    ObservationDesign,
+    Reconciliation,
+    RewardDesign,
+    Scene,
+    TaskDesign,
+)
+from envassay.manifests.inputs.terms import ActionTerm, Term
+from envassay.manifests.store.ledger import Ledger, record_name
 
 
 def runtime_section(ledger: Ledger) -> Section:

@@ -3,14 +3,14 @@
 from envassay.cards.document import Block, Cell, IntervalRow, Intervals, Section, Table, Text
 from envassay.gates.feasibility import axis_intervals
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.audits import Feasibility, Identifiability
-from envassay.manifests.axes import KINDS, Interval
-from envassay.manifests.design import Scene
-from envassay.manifests.distribution import Admissibility, ContextPrior
-from envassay.manifests.evidence import RandomisationEvidence
-from envassay.manifests.learning import TrainedPolicy
-from envassay.manifests.ledger import Ledger, record_name
-from envassay.manifests.mutations import VariantPool, Variants
+from envassay.manifests.evidence.learning import TrainedPolicy
+from envassay.manifests.evidence.mutations import VariantPool, Variants
+from envassay.manifests.evidence.policy_audits import Feasibility, Identifiability
+from envassay.manifests.evidence.simulation import RandomisationEvidence
+from envassay.manifests.inputs.axes import KINDS, Interval
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.distribution import Admissibility, ContextPrior
+from envassay.manifests.store.ledger import Ledger, record_name
 
 STRATEGIES = {
     "rl:ppo": "PPO with an asymmetric critic, from scratch",

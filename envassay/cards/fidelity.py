@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from envassay.cards.document import Block, Image, Section, Table, Text
-from envassay.manifests.fidelity import CollisionFidelity
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.evidence.fidelity import CollisionFidelity
+from envassay.manifests.store.ledger import Ledger
 
 
 def fidelity_section(ledger: Ledger) -> Section:

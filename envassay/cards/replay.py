@@ -13,9 +13,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from safetensors.numpy import load
 
-from envassay.manifests.design import Scene
-from envassay.manifests.evidence import Tape
-from envassay.manifests.store import Store
+from envassay.manifests.evidence.simulation import Tape
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.store.objects import Store
 
 RENDER_SECONDS = 120
 

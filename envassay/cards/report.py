@@ -8,13 +8,13 @@ from envassay.cards.document import Block, Cell, Document, Heading, Section, Tab
 from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, proxy_section, reward_section
 from envassay.cards.scope import loosened_thresholds
-from envassay.manifests.audits import Identifiability
-from envassay.manifests.fidelity import CollisionFidelity
-from envassay.manifests.learning import Evaluation
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.release import CardDraft, Decision
-from envassay.manifests.rewards import RewardScores
-from envassay.manifests.verdicts import Finding, GateResult
+from envassay.manifests.evidence.fidelity import CollisionFidelity
+from envassay.manifests.evidence.learning import Evaluation
+from envassay.manifests.evidence.policy_audits import Identifiability
+from envassay.manifests.evidence.release import CardDraft, Decision
+from envassay.manifests.evidence.rewards import RewardScores
+from envassay.manifests.evidence.verdicts import Finding, GateResult
+from envassay.manifests.store.ledger import Ledger
 
 HEADLINES = {
     "passed": "Passed: every gate of this command promotes.",

@@ -6,12 +6,12 @@ from envassay.cards.document import Block, Bullets, Cell, Curves, Section, Table
 from envassay.gates.policy_results import parts
 from envassay.gates.proxy_audit import MEANING, proxy_rates
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate, TrainedPolicy
-from envassay.manifests.ledger import Ledger, record_name
-from envassay.manifests.mutations import ProxyList
+from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate, TrainedPolicy
+from envassay.manifests.evidence.mutations import ProxyList
+from envassay.manifests.evidence.rewards import ExploitSearch, RewardScores, TermAudit
+from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.record import Backend
-from envassay.manifests.rewards import ExploitSearch, RewardScores, TermAudit
-from envassay.manifests.verdicts import GateResult
+from envassay.manifests.store.ledger import Ledger, record_name
 
 
 def attack_table(scores: RewardScores, search: ExploitSearch | None) -> Table:

@@ -7,15 +7,15 @@ from envassay.cards.scope import unmeasured
 from envassay.gates.feasibility import axis_intervals
 from envassay.gates.policy_results import parts
 from envassay.gates.proxy_audit import MEANING, proxy_rates
-from envassay.manifests.audits import Feasibility
-from envassay.manifests.changes import Change
-from envassay.manifests.design import Scene
-from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.mutations import ProxyList
-from envassay.manifests.release import Decision
-from envassay.manifests.rewards import RewardScores
-from envassay.manifests.thresholds import Thresholds
+from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes
+from envassay.manifests.evidence.mutations import ProxyList
+from envassay.manifests.evidence.policy_audits import Feasibility
+from envassay.manifests.evidence.release import Decision
+from envassay.manifests.evidence.rewards import RewardScores
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.changes import Change
+from envassay.manifests.store.ledger import Ledger
 
 SHOWN_CHANGES = 200
 PLURALS = {"seed": "seeds", "variant": "variants", "axis-part": "parts of an axis"}

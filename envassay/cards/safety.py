@@ -1,10 +1,10 @@
 """The section on safety limits, and on how the trained policies kept to them."""
 
 from envassay.cards.document import Block, Section, Table, Text
-from envassay.manifests.design import Scene
-from envassay.manifests.learning import Evaluation
-from envassay.manifests.ledger import Ledger, record_name
-from envassay.manifests.safety import SafetyEvidence
+from envassay.manifests.evidence.learning import Evaluation
+from envassay.manifests.evidence.safety import SafetyEvidence
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.store.ledger import Ledger, record_name
 
 
 def safety_section(ledger: Ledger) -> Section:

@@ -1,8 +1,8 @@
 """The section that shows what stands where."""
 
 from envassay.cards.document import Block, Cell, PlanView, Section, Table
-from envassay.manifests.design import Scene
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.store.ledger import Ledger
 
 SETTINGS = {
     "table": "a free object on a table",

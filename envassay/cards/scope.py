@@ -1,10 +1,10 @@
 """The sections that say what the evidence covers and what it does not."""
 
 from envassay.cards.document import Block, Bullets, Section, Table, Text
-from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.design import Reconciliation, Scene
-from envassay.manifests.evidence import LoadCheck, ObservationEvidence, ScriptedEpisodes
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.evidence.simulation import LoadCheck, ObservationEvidence, ScriptedEpisodes
+from envassay.manifests.inputs.design import Reconciliation, Scene
+from envassay.manifests.store.ledger import Ledger
 
 NOT_CHECKED = (
     "Anything on a real robot. Every figure here comes from simulation.",

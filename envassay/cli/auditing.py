@@ -10,7 +10,7 @@ from envassay.cli.options import AsJson
 from envassay.cli.output import BLOCKED, finish, printable
 
 if TYPE_CHECKING:
-    from envassay.manifests.verdicts import GateResult
+    from envassay.manifests.evidence.verdicts import GateResult
 
 
 def audit(
@@ -34,9 +34,9 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Probe an environment that you already have, and write a report."""
-    from envassay.audit.run import default_folder, run_audit
+    from envassay.commands.audit import default_folder, run_audit
     from envassay.manifests.errors import InputError
-    from envassay.manifests.foreign import AuditRequest
+    from envassay.manifests.evidence.survey import AuditRequest
     from envassay.pipeline.outcome import Outcome
     from envassay.pipeline.progress import Progress
     from envassay.pipeline.runner import StageRun

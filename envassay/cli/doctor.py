@@ -8,7 +8,7 @@ from envassay.cli.options import AsJson, BackendName, backend_names
 from envassay.cli.output import finish, say
 
 if TYPE_CHECKING:
-    from envassay.pipeline.doctor import Diagnosis
+    from envassay.commands.doctor import Diagnosis
 
 
 def doctor(
@@ -18,7 +18,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Say which backend and device this machine will use and why, and step them."""
-    from envassay.pipeline.doctor import diagnose
+    from envassay.commands.doctor import diagnose
 
     diagnosis = diagnose(backend_names(backend))
     if not as_json:

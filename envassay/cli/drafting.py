@@ -10,7 +10,7 @@ from envassay.cli.options import AsJson, Backends, Folder, backend_names
 from envassay.cli.output import finish, say
 
 if TYPE_CHECKING:
-    from envassay.manifests.request import Request
+    from envassay.manifests.inputs.request import Request
 
 BEHAVIOURS = "pick, place, push, open, close, inspect or navigate"
 
@@ -57,11 +57,11 @@ def attest(
     as_json: AsJson = False,
 ) -> None:
     """Turn measurements.yaml into validated records, and run the load check."""
+    from envassay.commands.quick_checks import load_check
     from envassay.drafting.attestation import attest_project
-    from envassay.manifests import folders
-    from envassay.pipeline.commands import exclusive
+    from envassay.manifests.inputs import folders
+    from envassay.pipeline.locks import exclusive
     from envassay.pipeline.project import open_project
-    from envassay.pipeline.quick_checks import load_check
 
     backends = backend_names(backend)
     _editable_request(folder)  # first, so that no out/ is made in any other folder
@@ -73,11 +73,11 @@ def attest(
 
 def refine(folder: Folder, as_json: AsJson = False) -> None:
     """Propose finer colliders wherever collision-fidelity fails, for the asset or the robot's jaws."""
-    from envassay.drafting.replacing import recover
-    from envassay.manifests import folders
-    from envassay.pipeline.commands import exclusive
+    from envassay.commands.refine import refine as refine_project
+    from envassay.manifests.inputs import folders
+    from envassay.manifests.store.replacing import recover
+    from envassay.pipeline.locks import exclusive
     from envassay.pipeline.project import open_project
-    from envassay.pipeline.refine import refine as refine_project
 
     request = _editable_request(folder)
     with exclusive(folder / folders.OUT):
@@ -91,7 +91,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Create the pick example, run it, approve it with a throwaway key, and verify the release."""
-    from envassay.pipeline.demo import run_demo
+    from envassay.commands.demo import run_demo
 
     finish(run_demo(folder, backend_names(backend)), as_json)
 
@@ -99,8 +99,8 @@ def demo(
 def _editable_request(folder: Path) -> "Request":
     """Read the request of a project that may be written to."""
     from envassay.manifests.errors import InputError
-    from envassay.manifests.folders import read_request
-    from envassay.manifests.release import is_in_release
+    from envassay.manifests.evidence.release import is_in_release
+    from envassay.manifests.inputs.folders import read_request
 
     if is_in_release(folder):
         raise InputError(folder, None, "is part of a release, which is never written to; copy it elsewhere first")

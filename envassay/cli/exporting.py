@@ -10,7 +10,7 @@ from envassay.cli.options import AsJson
 from envassay.cli.output import finish
 
 if TYPE_CHECKING:
-    from envassay.manifests.export import Target
+    from envassay.manifests.evidence.export import Target
 
 
 class TargetName(StrEnum):
@@ -38,6 +38,6 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a release as an installable task package for mjlab or Isaac Lab."""
-    from envassay.pipeline import export as exporting
+    from envassay.commands import export as exporting
 
     finish(exporting.export(release, cast("Target", to.value), out, check_with, signers, substeps, episodes), as_json)

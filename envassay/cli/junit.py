@@ -40,7 +40,7 @@ def _cases(outcome: "Outcome") -> list[Case]:
 
 def _caveat_cases(outcome: "Outcome") -> list[Case]:
     """Give a release a case for each kind of caveat. One that applies is skipped, or fails if `--strict` refuses it."""
-    from envassay.pipeline.caveats import REFUSED_IF_STRICT, SUBJECTS
+    from envassay.release.caveats import REFUSED_IF_STRICT, SUBJECTS
 
     if not getattr(outcome, "decision", None):
         return []
@@ -55,7 +55,7 @@ def _caveat_cases(outcome: "Outcome") -> list[Case]:
 
 def _write(path: Path, cases: list[Case]) -> None:
     from envassay.manifests.errors import InputError
-    from envassay.manifests.store import write_atomically
+    from envassay.manifests.store.objects import write_atomically
 
     tags = [tag for _, tag, _ in cases]
     counts = {"failures": tags.count("failure"), "errors": tags.count("error"), "skipped": tags.count("skipped")}

@@ -15,8 +15,8 @@ KINDS = {"input": "Inputs", "verdict": "Verdicts", "figure": "Figures"}
 
 def status(folder: Folder, backend: Backends = None, as_json: AsJson = False) -> None:
     """Show each stage as fresh or stale, with the input that changed."""
+    from envassay.commands.status import status as status_of
     from envassay.pipeline.project import open_project
-    from envassay.pipeline.status import status as status_of
 
     state = status_of(open_project(folder, backend_names(backend)))
     for stage in () if as_json else state.stages:
@@ -30,7 +30,7 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Compare two runs or releases: inputs, verdicts, figures and records."""
-    from envassay.pipeline.diff import compare_paths
+    from envassay.commands.diff import compare_paths
 
     found = compare_paths(before, after)
     if as_json:
@@ -58,7 +58,7 @@ def gc(
     as_json: AsJson = False,
 ) -> None:
     """Free the evidence that nothing cites. Releases and decisions always stay."""
-    from envassay.pipeline.gc import collect_garbage
+    from envassay.commands.gc import collect_garbage
     from envassay.pipeline.project import open_project
 
     freed = collect_garbage(open_project(folder), keep, dry_run)
@@ -71,12 +71,12 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="Of the UI, on loopback. 0 takes a free one.")] = 4200,
 ) -> None:
     """Run projects on their schedules, on a Prefect server with its UI."""
-    from envassay.manifests.flows import read_flows
-    from envassay.pipeline.server import QUIET
+    from envassay.manifests.inputs.flows import read_flows
+    from envassay.pipeline.prefect.server import QUIET
 
     file = file / "flows.yaml" if file.is_dir() else file
     flows = read_flows(file)
     os.environ.update(QUIET)
-    from envassay.pipeline import serve as serving
+    from envassay.commands import serve as serving
 
     serving.serve(file, flows, port)

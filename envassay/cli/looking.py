@@ -25,9 +25,9 @@ def replay(
 ) -> None:
     """Show a recorded episode beside the oracle's, with each term's reward over time."""
     from envassay.cards.document import Document
-    from envassay.manifests.design import Scene
     from envassay.manifests.errors import InputError
-    from envassay.manifests.store import write_atomically
+    from envassay.manifests.inputs.design import Scene
+    from envassay.manifests.store.objects import write_atomically
     from envassay.pipeline import graph, replays
     from envassay.pipeline.project import open_project
     from envassay.pipeline.runner import Runner

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from envassay.manifests.verdicts import GateResult
+    from envassay.manifests.evidence.verdicts import GateResult
     from envassay.pipeline.outcome import Outcome
 
 DONE, BLOCKED, BAD_INPUT, AWAITING_REVIEW, BROKEN = range(5)

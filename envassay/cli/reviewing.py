@@ -24,8 +24,8 @@ def _decide(
     as_json: bool,
     overrule: bool = False,
 ) -> None:
-    from envassay.manifests.signers import load_key
-    from envassay.pipeline.review import decide
+    from envassay.manifests.signing.signers import load_key
+    from envassay.release.review import decide
 
     ask = (lambda: getpass(f"Passphrase for {key}: ")) if sys.stdin.isatty() else None
     finish(decide(folder, load_key(key, ask), decision, reason, evidence=evidence, overrule=overrule), as_json, DONE)
@@ -60,6 +60,6 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check a release's digests, signature and verdicts, offline."""
-    from envassay.pipeline import verify as verification
+    from envassay.release import verification
 
     finish(with_junit(junit, lambda: verification.verify(release, signers, strict)), as_json)

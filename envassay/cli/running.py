@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 
 
 def _open(folder: Path, backend: Backends, expect: str | None = None) -> "Project":
-    from envassay.pipeline.commands import require_inputs
-    from envassay.pipeline.project import open_project
+    from envassay.pipeline.project import open_project, require_inputs
 
     project = open_project(folder, backend_names(backend))
     require_inputs(project, expect)
@@ -28,9 +27,9 @@ def check(
     folder: Folder, backend: Backends = None, rerun: Rerun = None, junit: Junit = None, as_json: AsJson = False
 ) -> None:
     """Run every gate that needs no training."""
-    from envassay.pipeline import commands
+    from envassay.commands.check import check as check_project
 
-    finish(with_junit(junit, lambda: commands.check(_open(folder, backend), rerun or ())), as_json)
+    finish(with_junit(junit, lambda: check_project(_open(folder, backend), rerun or ())), as_json)
 
 
 def run(
@@ -43,22 +42,22 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Check, train and evaluate as a Prefect flow, up to review."""
-    from envassay.manifests.flows import TaskRunner
-    from envassay.manifests.reading import validate
-    from envassay.pipeline import commands
-    from envassay.pipeline.cluster import on_cluster
-    from envassay.pipeline.launch import OwnFlow
+    from envassay.commands.run import run as run_project
+    from envassay.manifests.inputs.flows import TaskRunner
+    from envassay.manifests.inputs.reading import validate
+    from envassay.pipeline.prefect.cluster import on_cluster
+    from envassay.pipeline.prefect.launch import OwnFlow
 
     def command() -> "Outcome":
         where, project = validate("the command line", {"dask": dask}, TaskRunner), _open(folder, backend)
-        return commands.run(on_cluster(project, dask) if dask else project, rerun or (), OwnFlow(where, server))
+        return run_project(on_cluster(project, dask) if dask else project, rerun or (), OwnFlow(where, server))
 
     finish(with_junit(junit, command), as_json)
 
 
 def smoke(folder: Folder, backend: Backends = None, expect: Expect = None, as_json: AsJson = False) -> None:
     """Step the environment with zero actions and then with random ones."""
-    from envassay.pipeline import quick_checks
+    from envassay.commands import quick_checks
 
     finish(quick_checks.smoke(_open(folder, backend, expect)), as_json)
 
@@ -67,9 +66,9 @@ def train(
     folder: Folder, backend: Backends = None, rerun: Rerun = None, expect: Expect = None, as_json: AsJson = False
 ) -> None:
     """Train every seed, once the gates of `check` pass."""
-    from envassay.pipeline import commands
+    from envassay.commands.train import train as train_project
 
-    finish(commands.train(_open(folder, backend, expect), False, rerun or ()), as_json)
+    finish(train_project(_open(folder, backend, expect), False, rerun or ()), as_json)
 
 
 def evaluate(
@@ -84,14 +83,14 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Evaluate the trained policies on held-out variants, training first if needed."""
-    from envassay.pipeline import commands
+    from envassay.commands.train import train as train_project
 
     project = _open(folder, backend, expect)
     if policy:
-        from envassay.pipeline.own_policy import evaluate_policy
+        from envassay.commands.own_policy import evaluate_policy
 
         finish(evaluate_policy(project, policy, activation.value), as_json)
-    finish(commands.train(project, True, rerun or ()), as_json)
+    finish(train_project(project, True, rerun or ()), as_json)
 
 
 def posterior(
@@ -106,7 +105,7 @@ def posterior(
 
     if bool(logs) == bool(example):
         raise InputError("LOG", None, "give either log files or --example FILE")
-    from envassay.pipeline import posterior as inference
+    from envassay.commands import posterior as inference
     from envassay.pipeline.outcome import Outcome
 
     if example:
@@ -124,8 +123,8 @@ def propose(
     as_json: AsJson = False,
 ) -> None:
     """Ask a command of yours for rewards, and probe each until one passes."""
+    from envassay.commands import propose as loop
     from envassay.manifests.errors import InputError
-    from envassay.pipeline import propose as loop
 
     try:
         command = shlex.split(proposer)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import mujoco
 import numpy as np
 
-from envassay.assets.actuators import Actuator, actuator_on, actuators_of
+from envassay.assets.importers.actuators import Actuator, actuator_on, actuators_of
 from envassay.drafting.chain import Chain, joints_of
 
 RANGE_TOLERANCE = 1e-3

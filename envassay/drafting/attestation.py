@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from envassay.drafting.documents import update_yaml
-from envassay.drafting.package_attest import accepted_posterior, attest_package
-from envassay.drafting.replacing import recover
-from envassay.manifests import folders
 from envassay.manifests.errors import InputError
-from envassay.manifests.posterior import FOLDER, Posterior
-from envassay.manifests.reading import read_json
+from envassay.manifests.evidence.asset import CHECKSUMS_PATH
+from envassay.manifests.evidence.posterior import FOLDER, Posterior
+from envassay.manifests.inputs import folders
+from envassay.manifests.inputs.reading import read_json
+from envassay.manifests.inputs.robot import Attestation
 from envassay.manifests.record import file_sha256
-from envassay.manifests.robot import Attestation
-from envassay.manifests.store import write_atomically
-from envassay.manifests.upstream import CHECKSUMS_PATH
+from envassay.manifests.store.objects import write_atomically
+from envassay.manifests.store.replacing import recover
+from envassay.upstream.writing.attest import accepted_posterior, attest_package
 
 
 def attest_project(project: Path, by: str) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from envassay.assets.actuators import Actuator, actuator_on
+from envassay.assets.importers.actuators import Actuator, actuator_on
 from envassay.manifests.errors import InputError
-from envassay.manifests.robot import Servo
+from envassay.manifests.inputs.robot import Servo
 
 SERVO_LAG = 0.05
 SATURATING_ERROR = 0.03

@@ -6,9 +6,9 @@ import coacd
 import numpy as np
 from trimesh import Trimesh
 
+from envassay.manifests.inputs.robot import Hulls
 from envassay.manifests.record import canonical_json, sha256
-from envassay.manifests.robot import Hulls
-from envassay.manifests.store import Store
+from envassay.manifests.store.objects import Store
 
 # A shallower search than CoACD's default: several times quicker, for a piece or two more.
 SETTINGS = {"seed": 0, "real_metric": True, "mcts_nodes": 10, "mcts_iterations": 30, "mcts_max_depth": 2}

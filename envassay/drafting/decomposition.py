@@ -8,12 +8,12 @@ from scipy.ndimage import binary_fill_holes
 from trimesh import Trimesh
 from trimesh.util import concatenate
 
-from envassay.assets.convex import exact_hull, hull
-from envassay.assets.scene import rotation
-from envassay.assets.shell_distance import Shell, sample
-from envassay.assets.solids import ConvexUnion, clipped, clipped_to_box, inside
-from envassay.assets.surfaces import transformed, welded
-from envassay.manifests.fidelity import Zone
+from envassay.assets.geometry.convex import exact_hull, hull
+from envassay.assets.geometry.shell_distance import Shell, sample
+from envassay.assets.geometry.solids import ConvexUnion, clipped, clipped_to_box, inside
+from envassay.assets.geometry.surfaces import transformed, welded
+from envassay.assets.scene.compose import rotation
+from envassay.manifests.evidence.fidelity import Zone
 
 ROOM = 0.008
 """The cut reaches this far past the zones, so that the coarse pieces' cut faces stay out of the jaws' way."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from envassay.manifests.reading import read_yaml_text
-from envassay.manifests.store import write_atomically
+from envassay.manifests.inputs.reading import read_yaml_text
+from envassay.manifests.store.objects import write_atomically
 
 
 def write_yaml(path: Path, heading: str, data: Mapping[str, Any]) -> None:

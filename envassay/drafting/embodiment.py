@@ -7,16 +7,16 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.model_file import compile_spec, open_spec, urdf_speed_limits
-from envassay.assets.robot import name_bodies
-from envassay.assets.scene import quaternion, rotation
-from envassay.assets.urdf_limits import limit_notes
+from envassay.assets.importers.model_file import compile_spec, open_spec, urdf_speed_limits
+from envassay.assets.importers.urdf_limits import limit_notes
+from envassay.assets.scene.compose import quaternion, rotation
+from envassay.assets.scene.robot import name_bodies
 from envassay.drafting.actuator_notes import actuator_notes
 from envassay.drafting.chain import SATURATING_ERROR, Chain, find_chain, joints_of, rounded, servo_for, without_chatter
 from envassay.drafting.gripper import Hand, find_gripper
 from envassay.manifests.errors import InputError
-from envassay.manifests.request import Timing
-from envassay.manifests.robot import Arm, ArmJoint, Camera, Embodiment, Gripper, Tool
+from envassay.manifests.inputs.request import Timing
+from envassay.manifests.inputs.robot import Arm, ArmJoint, Camera, Embodiment, Gripper, Tool
 
 CAMERA_BACK = 0.06
 DEFAULT_SPEED = {mujoco.mjtJoint.mjJNT_HINGE: 2.5, mujoco.mjtJoint.mjJNT_SLIDE: 0.5}

@@ -7,7 +7,7 @@ from pathlib import Path
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import Drafted, draft_project
-from envassay.manifests import folders
+from envassay.manifests.inputs import folders
 from envassay.tasks.catalogue import built_in
 
 PARTS = {"table": ("arm", "block"), "articulated": ("arm", "cabinet"), "layout": ("rover", "crate")}

@@ -7,18 +7,18 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets import names
-from envassay.assets.kinematics import ArmKinematics
 from envassay.assets.model import AssetModel
-from envassay.assets.scene import HALF_TURN, attach, quaternion, rotation, tool_offset
-from envassay.assets.table import lowest_point, table_and_asset
-from envassay.assets.travel import joint_of, moved_by, travel_of
+from envassay.assets.scene import names
+from envassay.assets.scene.compose import HALF_TURN, attach, quaternion, rotation, tool_offset
+from envassay.assets.scene.kinematics import ArmKinematics
+from envassay.assets.scene.table import lowest_point, table_and_asset
+from envassay.assets.scene.travel import joint_of, moved_by, travel_of
 from envassay.drafting.chain import rounded
 from envassay.drafting.placement import Layout, arm_range, comfort, home_record
-from envassay.manifests.asset import Grasp
-from envassay.manifests.design import Travel
-from envassay.manifests.request import Action, Placement, Runtime, Success
-from envassay.manifests.robot import Box, Embodiment, Safety
+from envassay.manifests.evidence.asset import Grasp
+from envassay.manifests.inputs.design import Travel
+from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
+from envassay.manifests.inputs.robot import Box, Embodiment, Safety
 
 TRAVELS = {"slide": 0.15, "hinge": np.pi / 3}
 """What counts as open, unless that is more than most of the joint's range."""

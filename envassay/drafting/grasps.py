@@ -9,13 +9,13 @@ import trimesh
 from scipy.ndimage import maximum_filter
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.mesh import hull, uniform_inertial
+from envassay.assets.importers.mesh import hull, uniform_inertial
 from envassay.assets.model import AssetModel
-from envassay.assets.scene import quaternion, tool_offset
-from envassay.assets.shells import sample_surface
+from envassay.assets.scene.compose import quaternion, tool_offset
+from envassay.assets.scene.shells import sample_surface
 from envassay.drafting.chain import rounded
-from envassay.manifests.asset import Grasp
-from envassay.manifests.robot import Gripper
+from envassay.manifests.evidence.asset import Grasp
+from envassay.manifests.inputs.robot import Gripper
 
 CELL = 0.0015
 CLEARANCE_CELLS = 2

@@ -8,13 +8,13 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.actuators import actuator_on
-from envassay.assets.grip import GRIP_LAG, GRIP_LEAD
-from envassay.assets.robot import add_servo, couple
-from envassay.assets.shells import sample_surface, visual_meshes
+from envassay.assets.importers.actuators import actuator_on
+from envassay.assets.scene.grip import GRIP_LAG, GRIP_LEAD
+from envassay.assets.scene.robot import add_servo, couple
+from envassay.assets.scene.shells import sample_surface, visual_meshes
 from envassay.drafting.chain import Chain, descendants, joints_of, rounded, servo_for
 from envassay.manifests.errors import InputError
-from envassay.manifests.robot import Gripper, Opening, Servo, Tool
+from envassay.manifests.inputs.robot import Gripper, Opening, Servo, Tool
 
 STOPS = 41
 MAX_PAD = 0.01

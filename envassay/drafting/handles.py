@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from envassay.assets.model import AssetModel, Joint
-from envassay.assets.shells import sample_surface
+from envassay.assets.scene.shells import sample_surface
 from envassay.drafting.grasps import Underside, best_candidates, grasp_record
 from envassay.drafting.gripper import snapped
-from envassay.manifests.asset import Grasp
-from envassay.manifests.robot import Gripper
+from envassay.manifests.evidence.asset import Grasp
+from envassay.manifests.inputs.robot import Gripper
 
 DEPTH, AROUND = 0.06, 0.15
 """Metres behind and around a handle's tip in which a grasp is looked for, and obstacles are sampled finely."""

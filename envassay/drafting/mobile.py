@@ -6,18 +6,18 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets import names
-from envassay.assets.base import make_planar
+from envassay.assets.importers.model_file import compile_spec, geom_mesh, open_spec
 from envassay.assets.model import AssetModel
-from envassay.assets.model_file import compile_spec, geom_mesh, open_spec
-from envassay.assets.robot import collides, name_bodies
-from envassay.assets.scene import quaternion
+from envassay.assets.scene import names
+from envassay.assets.scene.base import make_planar
+from envassay.assets.scene.compose import quaternion
+from envassay.assets.scene.robot import collides, name_bodies
 from envassay.drafting.chain import SERVO_LAG, rounded
 from envassay.drafting.placement import Layout
-from envassay.manifests.asset import Placements
 from envassay.manifests.errors import InputError
-from envassay.manifests.request import Action, Placement, Runtime, Success
-from envassay.manifests.robot import Arm, ArmJoint, Base, Box, Embodiment, Safety, Servo, Tool
+from envassay.manifests.evidence.asset import Placements
+from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
+from envassay.manifests.inputs.robot import Arm, ArmJoint, Base, Box, Embodiment, Safety, Servo, Tool
 
 SPEEDS, ACCELERATIONS = (1.0, 1.0, 2.0), (4.0, 4.0, 10.0)
 NOTES = (

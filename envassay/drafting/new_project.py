@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from envassay.manifests import folders
 from envassay.manifests.errors import InputError
+from envassay.manifests.inputs import folders
 from envassay.manifests.record import canonical_json, file_sha256
-from envassay.manifests.store import write_atomically
+from envassay.manifests.store.objects import write_atomically
 
 SCRATCH = ".envassay-drafting"
 """Inside the destination, which may be the working directory or a mount, and so cannot be replaced."""

@@ -6,15 +6,15 @@ from itertools import product
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.kinematics import ArmKinematics, Solution
 from envassay.assets.model import AssetModel
-from envassay.assets.scene import quaternion, rotation, tool_offset
-from envassay.assets.table import lowest_point
+from envassay.assets.scene.compose import quaternion, rotation, tool_offset
+from envassay.assets.scene.kinematics import ArmKinematics, Solution
+from envassay.assets.scene.table import lowest_point
 from envassay.drafting.chain import rounded
 from envassay.drafting.grasps import DOWNWARD
-from envassay.manifests.asset import Grasp
-from envassay.manifests.request import Action, Placement, Runtime, Success
-from envassay.manifests.robot import Box, Embodiment, Gripper, Safety
+from envassay.manifests.evidence.asset import Grasp
+from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
+from envassay.manifests.inputs.robot import Box, Embodiment, Gripper, Safety
 from envassay.tasks.behaviour import Behaviour
 
 RESTARTS = 6

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from scipy.spatial.transform import Rotation
 
-from envassay.assets import names
-from envassay.assets.kinematics import ArmKinematics
+from envassay.assets.importers.model_file import copy_model
 from envassay.assets.model import AssetModel
-from envassay.assets.model_file import copy_model
-from envassay.assets.package import inspect_package
-from envassay.assets.robot import simulated_robot
+from envassay.assets.scene import names
+from envassay.assets.scene.kinematics import ArmKinematics
+from envassay.assets.scene.robot import simulated_robot
 from envassay.drafting.documents import write_yaml
 from envassay.drafting.embodiment import DraftedRobot, draft_embodiment
 from envassay.drafting.furniture import draft_furniture
@@ -19,17 +18,18 @@ from envassay.drafting.grasps import draft_grasps, resting_poses
 from envassay.drafting.handles import draft_handles
 from envassay.drafting.mobile import draft_base, draft_floor
 from envassay.drafting.new_project import SCRATCH, new_project
-from envassay.drafting.package import draft_package, source_model
 from envassay.drafting.placement import Layout, draft_layout
 from envassay.drafting.viewpoints import draft_viewpoints
-from envassay.manifests import folders
-from envassay.manifests.asset import AssetEvidence, Grasp
 from envassay.manifests.errors import InputError
-from envassay.manifests.line_ends import GIT_ATTRIBUTES
-from envassay.manifests.measurements import measurements_template
-from envassay.manifests.robot import Embodiment
+from envassay.manifests.evidence.asset import AssetEvidence, Grasp
+from envassay.manifests.inputs import folders
+from envassay.manifests.inputs.line_ends import GIT_ATTRIBUTES
+from envassay.manifests.inputs.measurements import measurements_template
+from envassay.manifests.inputs.robot import Embodiment
 from envassay.tasks.behaviour import Behaviour
 from envassay.tasks.catalogue import BEHAVIOURS, built_in
+from envassay.upstream.reading.usd_check import inspect_package
+from envassay.upstream.writing.package import draft_package, source_model
 
 SIGNERS_HEADING = """\
 # Who may approve a release: one reviewer a line, as in git's allowed signers file.

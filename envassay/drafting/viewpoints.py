@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from envassay.assets.model import AssetModel
 from envassay.drafting.chain import rounded
-from envassay.manifests.asset import Viewpoint
+from envassay.manifests.evidence.asset import Viewpoint
 
 TILT = np.radians(20)
 DISTANCE = 0.18

@@ -20,12 +20,12 @@ from envassay.export.runtime.command_line import MODEL, PROGRESS, REFUSAL, RUN, 
 from envassay.export.targets import FRAMEWORKS
 from envassay.gates.export_agreement import EXPORT_GATES
 from envassay.manifests.errors import InputError
-from envassay.manifests.export import ExportCheck, FrameworkRun, ModelComparison, Target
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.reading import read_json
+from envassay.manifests.evidence.export import ExportCheck, FrameworkRun, ModelComparison, Target
+from envassay.manifests.evidence.verdicts import Verdict
+from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.record import canonical_json, sha256
-from envassay.manifests.store import write_atomically
-from envassay.manifests.verdicts import Verdict
+from envassay.manifests.store.ledger import Ledger
+from envassay.manifests.store.objects import write_atomically
 
 QUIET = {"WANDB_MODE": "disabled", "WANDB_ERROR_REPORTING": "false", "DO_NOT_TRACK": "1", "MUJOCO_GL": "disable"}
 LAST_LINES = 12

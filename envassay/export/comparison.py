@@ -18,9 +18,9 @@ from envassay.export.runtime.bundle import Bundle
 from envassay.export.runtime.description import Description, describe, differences
 from envassay.export.runtime.places import own_places
 from envassay.export.runtime.trials import Trace, begin_tracing, held_out_reset, traced_episodes
-from envassay.manifests.export import ModelComparison, StepComparison
+from envassay.manifests.evidence.export import ModelComparison, StepComparison
 from envassay.mdp.environment import Environment, Observation
-from envassay.probes.agreement import QUANTITIES
+from envassay.probes.built.agreement import QUANTITIES
 from envassay.sim.backend import Stepped, read_pose, write_pose
 from envassay.sim.mujoco_batch import BatchSim
 from envassay.sim.torch_settings import isolated_torch

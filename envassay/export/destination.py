@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from envassay.export.package import Package
 from envassay.manifests.errors import InputError
-from envassay.manifests.export import EXPORT_MANIFEST, ExportManifest
+from envassay.manifests.evidence.export import EXPORT_MANIFEST, ExportManifest
 from envassay.manifests.record import sha256
-from envassay.manifests.store import write_atomically
+from envassay.manifests.store.objects import write_atomically
 
 ZIP_TIME, ZIP_MODE, UNIX = (1980, 1, 1, 0, 0, 0), 0o100644 << 16, 3
 

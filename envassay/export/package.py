@@ -12,7 +12,7 @@ from envassay.export.released import Released
 from envassay.export.targets import FRAMEWORKS, contracts, differences, inexpressible
 from envassay.export.task_record import data_files
 from envassay.manifests.errors import InputError
-from envassay.manifests.export import EXPORT_MANIFEST, ExportedTask, ExportManifest, Target
+from envassay.manifests.evidence.export import EXPORT_MANIFEST, ExportedTask, ExportManifest, Target
 from envassay.manifests.record import sha256
 
 OWN_REQUIREMENTS = ("pydantic>=2.12,<3", "safetensors>=0.6", "scipy>=1.15")

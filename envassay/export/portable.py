@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from envassay.assets import names
+from envassay.assets.scene import names
 
 NEWER = {
     *("adhesionside", "capstan", "distortion", "embed", "enclosed", "ffrange", "fricmix", "fuse", "imax", "ipc", "ki"),

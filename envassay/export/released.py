@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envassay.export.runtime.bundle import NamedFiles
-from envassay.manifests.design import ObservationDesign, RewardDesign, Scene
-from envassay.manifests.learning import EpisodeList, PolicyEpisodes
-from envassay.manifests.reading import read_json
+from envassay.manifests.evidence.learning import EpisodeList, PolicyEpisodes
+from envassay.manifests.evidence.release import MANIFEST, Manifest
+from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
+from envassay.manifests.inputs.reading import read_json
+from envassay.manifests.inputs.request import Request
 from envassay.manifests.record import file_sha256
-from envassay.manifests.release import MANIFEST, Manifest
-from envassay.manifests.request import Request
-from envassay.manifests.store import R, Store
+from envassay.manifests.store.objects import R, Store
 
 
 @dataclass(frozen=True)

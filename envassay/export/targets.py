@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envassay.export.released import Released
-from envassay.manifests.distribution import named
-from envassay.manifests.export import ExportContract, ExportedTask, Target
+from envassay.manifests.evidence.export import ExportContract, ExportedTask, Target
+from envassay.manifests.inputs.distribution import named
 from envassay.manifests.record import canonical_json, sha256
 
 

@@ -6,8 +6,8 @@ from safetensors.torch import save
 
 from envassay.export.portable import portable_files
 from envassay.export.released import Released
-from envassay.manifests.design import PolicyOracle
-from envassay.manifests.export import EXPORTED_TASK, ExportedTask, Target
+from envassay.manifests.evidence.export import EXPORTED_TASK, ExportedTask, Target
+from envassay.manifests.inputs.design import PolicyOracle
 from envassay.manifests.record import sha256
 from envassay.sim.backend import open_sim
 from envassay.sim.torch_settings import isolated_torch

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import equal, expect
-from envassay.manifests.asset import AssetEvidence, Quantity, Vouched
-from envassay.manifests.design import AssetFiles
-from envassay.manifests.measurements import Measured, Measurements, Ranged
-from envassay.manifests.package_properties import agree
-from envassay.manifests.robot import Attestation
-from envassay.manifests.si_units import NONVISUAL_UNITS
-from envassay.manifests.upstream import CHECKSUMS_PATH
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.asset import CHECKSUMS_PATH, AssetEvidence, Quantity, Vouched, agree
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import AssetFiles
+from envassay.manifests.inputs.measurements import Measured, Measurements, Ranged
+from envassay.manifests.inputs.robot import Attestation
+from envassay.manifests.inputs.si_units import NONVISUAL_UNITS
 
 ATTEST_AGAIN = "Check the change, and run `envassay attest DIR --by NAME` again."
 RESTORE = "Restore the asset that was attested, or attest this one with `envassay attest DIR --by NAME`."

@@ -19,10 +19,10 @@ from envassay.gates.reward_audit import cycle_finding, exploit_finding
 from envassay.gates.runtime_binding import read_back_finding
 from envassay.gates.sim_health import health_finding
 from envassay.gates.success_audit import unearned_findings
-from envassay.manifests.foreign import AuditEvidence, Remark
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding, GateResult
+from envassay.manifests.evidence.survey import AuditEvidence, Remark
+from envassay.manifests.evidence.verdicts import Finding, GateResult
+from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.ledger import Ledger
 
 T = TypeVar("T")
 LIMITS = Thresholds()

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import GateSet, NotApplicable, NotChecked, at_most, gate
-from envassay.manifests.evidence import REFERENCE_BACKEND, BackendAgreement, ScriptedEpisodes
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.evidence.simulation import REFERENCE_BACKEND, BackendAgreement, ScriptedEpisodes
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.record import Backend
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.store.ledger import Ledger
 
 FIX = "Lower runtime.dt, or set runtime.backends to [mujoco]."
 

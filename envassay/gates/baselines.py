@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import expect, gate
-from envassay.manifests.evidence import ScriptedEpisodes
-from envassay.manifests.rewards import RewardScores
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.rewards import RewardScores
+from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
 
 
 @gate("baselines", per_backend=True)

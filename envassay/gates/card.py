@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import equal, gate
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.release import CardDraft, Decision
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.release import CardDraft, Decision
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.store.ledger import Ledger
 
 SECTIONS = (
     "Intended use",

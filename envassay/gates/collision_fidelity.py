@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_least, at_most, gate
-from envassay.manifests.fidelity import CollisionFidelity, Region
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.fidelity import CollisionFidelity, Region
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
 
 REFINE = (
     "Run `envassay refine DIR` to cut finer colliders there, `envassay attest DIR --by NAME` to accept them, "

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from envassay.gates.gate import INTERNAL, NotApplicable, NotChecked, at_least, at_most, equal, expect, gate
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.design import Scene
-from envassay.manifests.learning import TrainedPolicy
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.mutations import CurriculumRun, PointVariant, VariantPool, mutated, variant_checksum
-from envassay.manifests.strategies import Curriculum
-from envassay.manifests.variants import cell_of, is_held_out
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.learning import TrainedPolicy
+from envassay.manifests.evidence.mutations import CurriculumRun, PointVariant, VariantPool, mutated, variant_checksum
+from envassay.manifests.evidence.variants import cell_of, is_held_out
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.strategies import Curriculum
+from envassay.manifests.store.ledger import Ledger
 
 ROUNDING = 1e-3
 LONGER = "Raise training.steps or training.stop_at"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import INTERNAL, GateSet, NotChecked, at_least, at_most, gate
-from envassay.manifests.evidence import IntegrityEvidence, Twins
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.simulation import IntegrityEvidence, Twins
+from envassay.manifests.evidence.verdicts import Finding
 
 DIFFERENT = 1e-5
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from envassay.gates.gate import INTERNAL, GateSet, NotChecked, at_least, at_most, equal, gate
 from envassay.gates.policy_results import result_findings
 from envassay.gates.proxy_audit import disjoint_findings, proxy_findings
-from envassay.manifests.audits import Identifiability
-from envassay.manifests.design import Scene
-from envassay.manifests.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.mutations import ProxyList
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.variants import cell_number
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.evidence.mutations import ProxyList
+from envassay.manifests.evidence.policy_audits import Identifiability
+from envassay.manifests.evidence.variants import cell_number
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.ledger import Ledger
 
 
 @gate("evaluation", phase="run")

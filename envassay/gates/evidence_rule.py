@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import expect, gate
-from envassay.manifests.design import Reconciliation
-from envassay.manifests.evidence import ObservationEvidence
-from envassay.manifests.rewards import RewardScores
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.rewards import RewardScores
+from envassay.manifests.evidence.simulation import ObservationEvidence
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Reconciliation
 
 
 @gate("evidence-rule", per_backend=True)

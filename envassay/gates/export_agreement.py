@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_least, at_most, equal, expect, gate
-from envassay.manifests.export import FrameworkRun, ModelComparison, StepComparison
-from envassay.manifests.learning import PolicyEpisodes
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.export import FrameworkRun, ModelComparison, StepComparison
+from envassay.manifests.evidence.learning import PolicyEpisodes
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.ledger import Ledger
 
 ROUNDING = 1e-3
 """Single precision leaves about 1e-6 m in a pose, which a term may scale a hundredfold; this is ten times that."""

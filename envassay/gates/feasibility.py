@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 from envassay.gates.gate import INTERNAL, equal, expect, gate
-from envassay.manifests.audits import AxisIntervals, Feasibility, Sweep
-from envassay.manifests.axes import Interval
-from envassay.manifests.design import Scene
-from envassay.manifests.distribution import ContextPrior
-from envassay.manifests.learning import TrainedPolicy
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.learning import TrainedPolicy
+from envassay.manifests.evidence.policy_audits import AxisIntervals, Feasibility, Sweep
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.axes import Interval
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.distribution import ContextPrior
+from envassay.manifests.store.ledger import Ledger
 
 
 def tolerated(sweep: Sweep, prior: Interval, floor: float) -> Interval | None:

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NewType, get_args, get_type_hints
 
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.evidence.verdicts import Finding, GateResult, Verdict
+from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.record import Backend
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding, GateResult, Verdict
+from envassay.manifests.store.ledger import Ledger
 
 Phase = Literal["check", "run"]
 GateSet = NewType("GateSet", int)

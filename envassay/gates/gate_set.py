@@ -24,8 +24,8 @@ from envassay.gates.runtime_binding import runtime_binding
 from envassay.gates.safety import safety
 from envassay.gates.sim_health import sim_health
 from envassay.gates.success_audit import success_audit
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.verdicts import GateResult
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.store.ledger import Ledger
 
 GATES = (
     lineage,

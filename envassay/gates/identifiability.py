@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import INTERNAL, NotApplicable, at_least, equal, gate
-from envassay.manifests.audits import Identifiability, handling_of
-from envassay.manifests.design import Scene
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.policy_audits import Identifiability, handling_of
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.store.ledger import Ledger
 
 MIN_SUCCESS = 0.25
 """An actor that seldom does the task says little about what doing it reveals."""

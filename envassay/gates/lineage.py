@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from envassay.gates.attested_asset import ATTEST_AGAIN, attested_asset
 from envassay.gates.gate import GateSet, at_least, equal, expect, gate
-from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.design import AssetFiles, Attested
-from envassay.manifests.line_ends import RESTORE_LINE_ENDS
-from envassay.manifests.measurements import Measurements
-from envassay.manifests.robot import ConvertedFiles
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import AssetFiles, Attested
+from envassay.manifests.inputs.line_ends import RESTORE_LINE_ENDS
+from envassay.manifests.inputs.measurements import Measurements
+from envassay.manifests.inputs.robot import ConvertedFiles
 
 ATTEST = "Fill in measurements.yaml and run `envassay attest DIR --by NAME`."
 REDRAFT = "Restore the file, or draft a revision with `envassay init NEW --asset PACKAGE --robot MODEL`."

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import GateSet, NotChecked, at_most, expect, gate
-from envassay.manifests.evidence import Channel, IntegrityEvidence, ObservationEvidence, ScriptedEpisodes
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.simulation import Channel, IntegrityEvidence, ObservationEvidence, ScriptedEpisodes
+from envassay.manifests.evidence.verdicts import Finding
 
 ROUNDING = 1e-6
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from envassay.gates.gate import at_least, at_most
-from envassay.manifests.learning import EpisodeList, Evaluation, Rate
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.variants import CELL_AXES
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.learning import EpisodeList, Evaluation, Rate
+from envassay.manifests.evidence.variants import CELL_AXES
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
 
 CHANCE = 0.025
 """How often a part whose true rate is exactly the floor may be refused. It is one tail of a 95% interval."""

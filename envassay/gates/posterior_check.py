@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_most, gate
-from envassay.manifests.posterior import Posterior
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.posterior import Posterior
+from envassay.manifests.evidence.verdicts import Finding
 
 MAX_MISFIT = 4.0
 MAX_HELD_OUT_GAP = 4.0

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from envassay.gates.gate import INTERNAL, at_least, at_most, equal
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.design import Scene
-from envassay.manifests.learning import PolicyEpisodes, TrainedPolicy
-from envassay.manifests.mutations import PointVariant, Proxy, ProxyList
-from envassay.manifests.variants import cell_number, cell_of
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.learning import PolicyEpisodes, TrainedPolicy
+from envassay.manifests.evidence.mutations import PointVariant, Proxy, ProxyList
+from envassay.manifests.evidence.variants import cell_number, cell_of
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
 
 MEANING: dict[Proxy, tuple[str, str]] = {
     "position": (

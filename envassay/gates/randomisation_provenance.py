@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from envassay.gates.gate import NotChecked, equal, expect, gate
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.axes import KINDS
-from envassay.manifests.design import Reconciliation
-from envassay.manifests.distribution import Admissibility, ContextPrior, TrainingDistribution, named
-from envassay.manifests.evidence import ScriptedEpisodes
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.mutations import Variants
-from envassay.manifests.variants import AXES
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.mutations import Variants
+from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.evidence.variants import AXES
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.axes import KINDS
+from envassay.manifests.inputs.design import Reconciliation
+from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, TrainingDistribution, named
+from envassay.manifests.store.ledger import Ledger
 
 MIN_EXTREME_SUCCESS = 0.75
 """Each corner of mass and friction is a quarter of the extremes, so one that never works must not pass."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from envassay.gates.gate import INTERNAL, GateSet, at_least, at_most, equal, gate
-from envassay.manifests.design import Scene
-from envassay.manifests.evidence import AxisRealised, Effect, RandomisationEvidence
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.simulation import AxisRealised, Effect, RandomisationEvidence
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
 
 FALSE_ALARM = 1e-6
 KOLMOGOROV = math.sqrt(-math.log(FALSE_ALARM / 2) / 2)

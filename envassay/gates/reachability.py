@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_least, gate
-from envassay.manifests.design import Scene
-from envassay.manifests.evidence import ScriptedEpisodes
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.thresholds import Thresholds
 
 GRAVITY, REACHED = 9.81, 0.003
 MARGIN = 1.5

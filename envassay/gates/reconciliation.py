@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_most, equal, expect, gate
-from envassay.manifests.design import Reconciliation
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Reconciliation
 
 WANTED = {"mass": "mass with a range", "friction": "friction with a range", "joint": "joint with limits"}
 

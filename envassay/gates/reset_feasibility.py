@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_most, gate
-from envassay.manifests.evidence import ResetEvidence, Settling
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.simulation import ResetEvidence, Settling
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
 
 MAX_TURN = 0.1
 """Radians. At the edge of a hand-sized object it is about the drift limit."""

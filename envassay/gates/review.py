@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import GateSet, NotChecked, equal, expect, gate
-from envassay.manifests.learning import TrainedPolicy, WandbPlan, WandbUpload
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.release import Decision
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.learning import TrainedPolicy, WandbPlan, WandbUpload
+from envassay.manifests.evidence.release import Decision
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.store.ledger import Ledger
 
 UPLOAD = "Once W&B answers, run with `--rerun wandb-upload`, which trains nothing."
 

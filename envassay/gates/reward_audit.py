@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_least, at_most, equal, expect, gate
-from envassay.manifests.rewards import Comparison, ExploitSearch, RewardScores, TermAudit
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardScores, TermAudit
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
 
 ROUNDING = 1e-3
 """Relative to a term's largest payment. Single precision, divided by 1 − γ in the extension, stays well below it."""

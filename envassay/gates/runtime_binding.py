@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import INTERNAL, at_least, at_most, equal, expect, gate
-from envassay.manifests.asset import AssetEvidence
-from envassay.manifests.design import Scene
-from envassay.manifests.evidence import LoadCheck, ReadBack, RuntimeIdentity, ScriptedEpisodes
-from envassay.manifests.learning import TrainedPolicy
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.evidence.learning import TrainedPolicy
+from envassay.manifests.evidence.simulation import LoadCheck, ReadBack, RuntimeIdentity, ScriptedEpisodes
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.ledger import Ledger
 
 SMALLER_STEP = "Lower runtime.dt, or check the asset's colliders and its resting pose, scene.object_quat."
 FRESH = "Run with `--rerun load-check` for fresh evidence."

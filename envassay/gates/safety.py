@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import INTERNAL, at_least, at_most, equal, expect, gate
-from envassay.manifests.safety import MONITORS, SafetyEvidence, Trial
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.safety import MONITORS, SafetyEvidence, Trial
+from envassay.manifests.evidence.verdicts import Finding
 
 ROUNDING = 1e-3
 

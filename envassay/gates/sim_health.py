@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import at_most, gate
-from envassay.manifests.evidence import Health, ScriptedEpisodes, Simulated
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.release import SmokeRun
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.release import SmokeRun
+from envassay.manifests.evidence.simulation import Health, ScriptedEpisodes, Simulated
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.store.ledger import Ledger
 
 
 @gate("sim-health", per_backend=True)

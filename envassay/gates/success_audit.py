@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from envassay.gates.gate import GateSet, at_least, at_most, gate
-from envassay.manifests.evidence import PolicyOutcome, ScriptedEpisodes
-from envassay.manifests.thresholds import Thresholds
-from envassay.manifests.verdicts import Finding
+from envassay.manifests.evidence.simulation import PolicyOutcome, ScriptedEpisodes
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.thresholds import Thresholds
 
 HARDER = "Put the goal further from the start, lower success.tolerance, or raise success.hold_seconds."
 

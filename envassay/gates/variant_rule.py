@@ -1,6 +1,6 @@
 """When a variant no longer has the recorded affordance. Curricula and gates apply this one rule."""
 
-from envassay.manifests.mutations import VariantCheck
+from envassay.manifests.evidence.mutations import VariantCheck
 
 WITHIN_REACH = 0.01
 

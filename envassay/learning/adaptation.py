@@ -8,7 +8,7 @@ from torch import Tensor
 
 from envassay.learning.regression import Regression
 from envassay.learning.watching import Watched
-from envassay.manifests.strategies import Adaptation
+from envassay.manifests.inputs.strategies import Adaptation
 from envassay.mdp.environment import Observation, Transition
 from envassay.mdp.policy import ENCODER, History, Policy
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from envassay.learning.learner import Trainable, Update
 from envassay.learning.regression import Regression
-from envassay.manifests.strategies import Cloning
+from envassay.manifests.inputs.strategies import Cloning
 
 
 class CloningLearner:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.mutations import (
+from envassay.manifests.evidence.mutations import (
     CurriculumRun,
     Mutation,
     PhaseRun,
@@ -18,7 +18,7 @@ from envassay.manifests.mutations import (
     mutated,
     plan_mutation,
 )
-from envassay.manifests.strategies import Curriculum
+from envassay.manifests.inputs.strategies import Curriculum
 from envassay.mdp import streams
 from envassay.mdp.contexts import contexts_at, outside_held_out
 from envassay.mdp.environment import Environment

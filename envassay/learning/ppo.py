@@ -8,7 +8,7 @@ from torch import Tensor
 
 from envassay.learning.learner import SkrlLearner, Trainable
 from envassay.learning.networks import Actor, Critic, export
-from envassay.manifests.strategies import Ppo, Training
+from envassay.manifests.inputs.strategies import Ppo, Training
 
 MINI_BATCHES = 4
 QUIETENING, QUIET_LOG_STD = 0.04, -1.6

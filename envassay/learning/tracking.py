@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from envassay.manifests.learning import CurvePoint, WandbPlan
+from envassay.manifests.evidence.learning import CurvePoint, WandbPlan
 
 PATIENCE_SECONDS = 30.0
 """For the server to open a run, and again to take the rest of it. A whole curve is a few kilobytes."""

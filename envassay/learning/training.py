@@ -12,12 +12,12 @@ from envassay.learning.learner import Learner, Trainable
 from envassay.learning.ppo import PpoLearner
 from envassay.learning.sac import SacLearner
 from envassay.learning.watching import WINDOW, Watched
-from envassay.manifests.axes import Interval
-from envassay.manifests.design import ObservationDesign, RewardDesign
-from envassay.manifests.evidence import Health
-from envassay.manifests.learning import CurvePoint
-from envassay.manifests.mutations import CurriculumRun, VariantCheck
-from envassay.manifests.strategies import Adaptation, Cloning, Curriculum, Ppo, Training
+from envassay.manifests.evidence.learning import CurvePoint
+from envassay.manifests.evidence.mutations import CurriculumRun, VariantCheck
+from envassay.manifests.evidence.simulation import Health
+from envassay.manifests.inputs.axes import Interval
+from envassay.manifests.inputs.design import ObservationDesign, RewardDesign
+from envassay.manifests.inputs.strategies import Adaptation, Cloning, Curriculum, Ppo, Training
 from envassay.mdp.environment import Environment
 from envassay.mdp.policy import Policy
 from envassay.tasks.blueprint import Blueprint

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from envassay.learning.curricula import Uniform
-from envassay.manifests.axes import Interval
-from envassay.manifests.variants import CELL_AXES, QUARTERS
+from envassay.manifests.evidence.variants import CELL_AXES, QUARTERS
+from envassay.manifests.inputs.axes import Interval
 from envassay.mdp.contexts import cells_of
 from envassay.mdp.environment import Environment, Observation, Transition
 

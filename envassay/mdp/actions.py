@@ -5,9 +5,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
 from envassay.manifests.errors import InputError
-from envassay.manifests.terms import ActionTerm
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.terms import ActionTerm
 from envassay.mdp.bound_term import BoundTerm, mirror, unknown_term
 from envassay.mdp.joint_actions import DRIVES, CustomAction, JointAction
 from envassay.mdp.layout import Layout

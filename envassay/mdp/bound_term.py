@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.terms import Symmetry, Term
+from envassay.manifests.inputs.terms import Symmetry, Term
 from envassay.mdp.user_code import UserCode
 from envassay.terms.state import Binding, Camera, Constants, Frame, State, Unavailable, records_behind
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from envassay.assets import names
+from envassay.assets.scene import names
 from envassay.mdp.dynamics import Values
 from envassay.mdp.layout import Layout
 from envassay.sim.backend import Hits, Sim, select

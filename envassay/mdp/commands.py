@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.mdp import streams
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.user_code import UserCode

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from envassay.manifests.axes import Axis
-from envassay.manifests.design import Scene
-from envassay.manifests.variants import AXES, CELL_AXES, QUARTERS, Variant
+from envassay.manifests.evidence.variants import AXES, CELL_AXES, QUARTERS, Variant
+from envassay.manifests.inputs.axes import Axis
+from envassay.manifests.inputs.design import Scene
 from envassay.mdp import streams
 from envassay.mdp.sensing import Interpolation
 

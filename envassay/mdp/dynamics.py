@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from envassay.assets.variation import SHAPE_FIELDS, scaled_shapes
-from envassay.manifests.axes import CENTRE_OF_MASS
-from envassay.manifests.design import Scene
+from envassay.assets.scene.variation import SHAPE_FIELDS, scaled_shapes
+from envassay.manifests.inputs.axes import CENTRE_OF_MASS
+from envassay.manifests.inputs.design import Scene
 from envassay.mdp.layout import Layout
 from envassay.sim.backend import VARIED_FIELDS, Sim
 from envassay.terms.rotations import rotate

@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from envassay.manifests.distribution import named
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence import Health
-from envassay.manifests.safety import FAILURES, MONITORS
+from envassay.manifests.evidence.safety import FAILURES, MONITORS
+from envassay.manifests.evidence.simulation import Health
+from envassay.manifests.inputs.distribution import named
 from envassay.mdp import streams
 from envassay.mdp.actions import Actions
 from envassay.mdp.bound_term import BoundTerm

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.robot import ArmJoint
-from envassay.manifests.terms import ActionTerm, PerJoint
+from envassay.manifests.inputs.robot import ArmJoint
+from envassay.manifests.inputs.terms import ActionTerm, PerJoint
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.layout import Layout
 from envassay.mdp.tool_actions import ToolSolver

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.sim.backend import Sim, select
 
 

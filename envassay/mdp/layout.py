@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 
-from envassay.assets import names
-from envassay.manifests.design import Scene
+from envassay.assets.scene import names
+from envassay.manifests.inputs.design import Scene
 from envassay.terms.state import Constants
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from envassay.assets import names
+from envassay.assets.scene import names
 from envassay.manifests.errors import InputError
 from envassay.mdp.layout import Layout
 

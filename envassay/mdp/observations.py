@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.terms import ObservationTerm
+from envassay.manifests.inputs.terms import ObservationTerm
 from envassay.mdp import streams
 from envassay.mdp.bound_term import BoundTerm, mirror
 from envassay.mdp.user_code import Sources, UserCode

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.variants import AXES, QUARTERS
+from envassay.manifests.evidence.variants import AXES, QUARTERS
 from envassay.mdp import streams
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.contexts import YAW, Contexts, X, Y, cells_of

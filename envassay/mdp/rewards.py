@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.terms import RewardTerm
+from envassay.manifests.inputs.terms import RewardTerm
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.user_code import Sources, UserCode
 from envassay.terms.rewards import CATALOGUE

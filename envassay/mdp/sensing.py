@@ -4,7 +4,7 @@ import mujoco
 import torch
 from torch import Tensor
 
-from envassay.assets import names
+from envassay.assets.scene import names
 from envassay.mdp.dynamics import Values, centre_shift
 from envassay.mdp.layout import Layout
 from envassay.sim.backend import Sim, read_pose

@@ -8,9 +8,9 @@ import mujoco
 import torch
 from torch import Tensor
 
-from envassay.assets.grip import grip_efforts, gripper_servo
-from envassay.assets.kinematics import ANGLE_WEIGHT, DAMPING
-from envassay.manifests.design import Scene
+from envassay.assets.scene.grip import grip_efforts, gripper_servo
+from envassay.assets.scene.kinematics import ANGLE_WEIGHT, DAMPING
+from envassay.manifests.inputs.design import Scene
 from envassay.mdp.layout import Layout
 from envassay.mdp.sensing import Interpolation
 from envassay.sim.backend import Sim

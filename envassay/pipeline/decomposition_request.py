@@ -1,9 +1,9 @@
 """The request for finer colliders that a failed `collision-fidelity` leaves under out/."""
 
 from envassay.gates.collision_fidelity import too_far
-from envassay.manifests.design import InputDigest
-from envassay.manifests.fidelity import CollisionFidelity, DecompositionRequest, Region
-from envassay.manifests.store import write_atomically
+from envassay.manifests.evidence.fidelity import CollisionFidelity, DecompositionRequest, Region
+from envassay.manifests.inputs.design import InputDigest
+from envassay.manifests.store.objects import write_atomically
 from envassay.pipeline.project import Project
 
 REQUEST = "requests/finer-decomposition.json"

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from envassay.manifests.release import Decision
-from envassay.manifests.runs import RunRecord
-from envassay.manifests.store import write_atomically
-from envassay.manifests.verdicts import GateResult
-from envassay.pipeline.review_files import read_if_sound
+from envassay.manifests.evidence.release import Decision
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.signing.decisions import read_if_sound
+from envassay.manifests.store.objects import write_atomically
+from envassay.manifests.store.runs import RunRecord
 from envassay.pipeline.runner import Runner
 from envassay.pipeline.work import software_digest
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.record import Record
-from envassay.manifests.verdicts import GateResult
 from envassay.pipeline.runner import StageRun
 
 Status = Literal["passed", "incomplete", "blocked", "review_required", "released", "rejected"]

@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
-from envassay.manifests import design, folders
-from envassay.manifests.distribution import RandomisationDesign
-from envassay.manifests.errors import InputError
-from envassay.manifests.ledger import Backends, Ledger
-from envassay.manifests.reading import read_json
+from envassay.manifests.errors import InputError, RefusedError
+from envassay.manifests.evidence.release import is_in_release
+from envassay.manifests.inputs import design, folders
+from envassay.manifests.inputs.distribution import RandomisationDesign
+from envassay.manifests.inputs.reading import read_json
+from envassay.manifests.inputs.request import Request, ResetDesign, Timing
+from envassay.manifests.inputs.robot import Attestation
+from envassay.manifests.inputs.terms import Term
 from envassay.manifests.record import Backend, Record, canonical_json, file_sha256, sha256
-from envassay.manifests.release import is_in_release
-from envassay.manifests.request import Request, ResetDesign, Timing
-from envassay.manifests.robot import Attestation
-from envassay.manifests.seals import seal_keys_digest
-from envassay.manifests.store import Store
-from envassay.manifests.terms import Term
-from envassay.pipeline.code_files import find_code
+from envassay.manifests.store.ledger import Backends, Ledger
+from envassay.manifests.store.objects import Store
+from envassay.pipeline.user_code.code_files import find_code
 from envassay.sim.identity import default_backend, has_cuda
+from envassay.upstream.seals import seal_keys_digest
 
 MAX_POLICY_BYTES = 2**28
 
@@ -182,3 +182,9 @@ def _slices(request: Request) -> list[Record]:
         design.AdaptationDesign(adaptation=request.adaptation),
         design.EvaluationDesign(protocol=request.evaluation, max_penetration=request.thresholds.max_penetration),
     ]
+
+
+def require_inputs(project: Project, expected: str | None) -> None:
+    found = project.ledger.require(design.InputDigest).value
+    if expected not in (None, found) and expected != first_format_digest(project):
+        raise RefusedError(f"the project's inputs have the digest {found}, not the recorded {expected}")

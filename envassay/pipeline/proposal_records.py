@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from envassay.manifests.design import RewardDesign, RobotFiles
-from envassay.manifests.rewards import ExploitSearch, ProposalEvidence, RewardProposal, RewardScores
-from envassay.manifests.store import write_atomically
-from envassay.manifests.verdicts import GateResult
+from envassay.manifests.evidence.rewards import ExploitSearch, ProposalEvidence, RewardProposal, RewardScores
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.inputs.design import RewardDesign, RobotFiles
+from envassay.manifests.store.objects import write_atomically
 from envassay.pipeline.outcome import all_promote
 from envassay.pipeline.project import Project
 from envassay.pipeline.reports import write_report

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from envassay.cards.document import Block, Image, Section, Text
-from envassay.manifests.design import Scene
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence import Tape
-from envassay.manifests.learning import PolicyEpisodes
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.evidence.learning import PolicyEpisodes
+from envassay.manifests.evidence.rewards import ExploitSearch, RewardScores
+from envassay.manifests.evidence.simulation import Tape
+from envassay.manifests.inputs.design import Scene
 from envassay.manifests.record import canonical_json, sha256
-from envassay.manifests.rewards import ExploitSearch, RewardScores
-from envassay.manifests.store import write_atomically
+from envassay.manifests.store.ledger import Ledger
+from envassay.manifests.store.objects import write_atomically
 from envassay.pipeline.project import Project
 
 NO_OPENGL = "There is no animation, because OpenGL is not available on this machine. The plots need none."

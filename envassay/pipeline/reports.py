@@ -7,15 +7,15 @@ from envassay.cards.document import Section
 from envassay.cards.fidelity import heat_map_section
 from envassay.cards.report import render_report
 from envassay.cards.review import changes_section, decision_section, decisions_section
-from envassay.manifests import folders
-from envassay.manifests.fidelity import CollisionFidelity
-from envassay.manifests.release import CardDraft
-from envassay.manifests.signers import principal_of
-from envassay.manifests.store import write_atomically
-from envassay.manifests.verdicts import GateResult
+from envassay.manifests.evidence.fidelity import CollisionFidelity
+from envassay.manifests.evidence.release import CardDraft
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.inputs import folders
+from envassay.manifests.signing.decisions import signed_decisions
+from envassay.manifests.signing.signers import principal_of
+from envassay.manifests.store.objects import write_atomically
 from envassay.pipeline.project import Project
 from envassay.pipeline.replays import replay_section, worst_exploit
-from envassay.pipeline.review_files import signed_decisions
 from envassay.pipeline.snapshots import since_last_release
 
 

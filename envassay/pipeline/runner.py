@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from envassay.manifests.record import Record
-from envassay.manifests.store import StoreError
+from envassay.manifests.store.objects import StoreError
 from envassay.pipeline import graph
 from envassay.pipeline.project import Project
 from envassay.pipeline.work import Work, label, prepare, scopes

@@ -4,19 +4,19 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from envassay.manifests import folders
-from envassay.manifests.changes import Change, Snapshot, compare, summarised
 from envassay.manifests.errors import InputError
-from envassay.manifests.ledger import Ledger
-from envassay.manifests.reading import load_json, read_json
+from envassay.manifests.evidence.release import MANIFEST, Manifest
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.inputs import folders
+from envassay.manifests.inputs.reading import load_json, read_json
 from envassay.manifests.record import file_sha256
-from envassay.manifests.release import MANIFEST, Manifest
-from envassay.manifests.runs import RunRecord
-from envassay.manifests.store import Store
-from envassay.manifests.verdicts import GateResult
+from envassay.manifests.signing.decisions import last_release
+from envassay.manifests.store.changes import Change, Snapshot, compare, summarised
+from envassay.manifests.store.ledger import Ledger
+from envassay.manifests.store.objects import Store
+from envassay.manifests.store.runs import RunRecord
 from envassay.pipeline.history import past_runs
 from envassay.pipeline.project import Project
-from envassay.pipeline.review_files import last_release
 
 
 def of_ledger(ledger: Ledger, results: Sequence[GateResult] = ()) -> Snapshot:

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import envassay
-from envassay.manifests.evidence import REFERENCE_BACKEND
-from envassay.manifests.ledger import Ledger, Scope, record_name
+from envassay.manifests.evidence.simulation import REFERENCE_BACKEND
 from envassay.manifests.record import Backend, Record, canonical_json, file_sha256, sha256
-from envassay.manifests.store import Store
+from envassay.manifests.store.ledger import Ledger, Scope, record_name
+from envassay.manifests.store.objects import Store
 from envassay.pipeline import graph
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project
-from envassay.pipeline.watched_code import watched_code
+from envassay.pipeline.user_code.watched_code import watched_code
 from envassay.sim.identity import has_cuda
 from envassay.stages.stage import Job, Stage
 

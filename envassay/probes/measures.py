@@ -6,11 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from envassay.manifests.evidence import Channel
+from envassay.manifests.evidence.simulation import Channel
 
 S = TypeVar("S")
-# A GPU sums in no fixed order. Elsewhere only the solver's warm start separates two runs.
-TOLERANCE = {"cpu": 1e-4, "cuda": 5e-3}
 SETTLE_SECONDS = 1.0
 
 

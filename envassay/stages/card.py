@@ -2,9 +2,9 @@
 
 import re
 
-from envassay.manifests.ledger import Ledger
+from envassay.manifests.evidence.release import CardDraft
 from envassay.manifests.record import sha256
-from envassay.manifests.release import CardDraft
+from envassay.manifests.store.ledger import Ledger
 from envassay.stages.stage import Job, stage
 
 

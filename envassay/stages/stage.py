@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
-from envassay.manifests.design import Scene
-from envassay.manifests.ledger import Ledger, Scope
+from envassay.manifests.inputs.design import Scene
 from envassay.manifests.record import Backend, Record
-from envassay.manifests.store import Store
+from envassay.manifests.store.ledger import Ledger, Scope
+from envassay.manifests.store.objects import Store
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envassay.manifests.learning import AnyViolation, EpisodeList, Evaluation, PolicyEpisodes, Rate
-from envassay.manifests.safety import MONITORS, Violations
-from envassay.manifests.variants import CELL_AXES
+from envassay.manifests.evidence.learning import AnyViolation, EpisodeList, Evaluation, PolicyEpisodes, Rate
+from envassay.manifests.evidence.safety import MONITORS, Violations
+from envassay.manifests.evidence.variants import CELL_AXES
 from envassay.stats.aggregate import iqm
 from envassay.stats.binomial import exact_interval
 from envassay.stats.bootstrap import iqm_interval

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from envassay.manifests.delimited import read_table
 from envassay.manifests.errors import InputError
+from envassay.manifests.inputs.delimited import read_table
 from envassay.stats.aggregate import Floats, iqm, mean, median_of_task_means, optimality_gap
 from envassay.stats.bootstrap import iqm_interval
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.tasks.behaviour import Groups, Script, observed
 from envassay.tasks.grasping import NOISE, grasp_then, grasping_cheats
 from envassay.tasks.motion import GAIN, Latch, alternating, either, ending, move

@@ -6,8 +6,8 @@ from typing import Literal
 
 from torch import Tensor
 
-from envassay.manifests.design import Plan, Scene, Setting, TaskDesign
-from envassay.manifests.terms import ActionTerm, CommandTerm, ObservationTerm, RewardTerm, Term
+from envassay.manifests.inputs.design import Plan, Scene, Setting, TaskDesign
+from envassay.manifests.inputs.terms import ActionTerm, CommandTerm, ObservationTerm, RewardTerm, Term
 from envassay.terms.state import State
 
 Controller = Callable[[State], Tensor]

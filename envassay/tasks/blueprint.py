@@ -6,14 +6,14 @@ from functools import cached_property
 
 from torch import Tensor
 
-from envassay.assets.variation import compile_scene
-from envassay.manifests.axes import Axis
-from envassay.manifests.design import Files, ObservationDesign, PolicyOracle, RewardDesign, Scene
+from envassay.assets.scene.variation import compile_scene
 from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.variants import AXES
+from envassay.manifests.inputs.axes import Axis
+from envassay.manifests.inputs.design import Files, ObservationDesign, PolicyOracle, RewardDesign, Scene
+from envassay.manifests.inputs.terms import Term
 from envassay.manifests.record import Backend
-from envassay.manifests.store import Store
-from envassay.manifests.terms import Term
-from envassay.manifests.variants import AXES
+from envassay.manifests.store.objects import Store
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.dynamics import further_fields
 from envassay.mdp.environment import Environment

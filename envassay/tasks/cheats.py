@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.mdp import streams
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.motion import Latch, along, alternating, either, ending, level, move, stay

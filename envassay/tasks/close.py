@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from envassay.manifests.design import Scene
-from envassay.manifests.terms import CommandTerm
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.articulation import observations, swing_to, swinging_cheats
 from envassay.tasks.behaviour import Behaviour, Script, weighted
 from envassay.terms.goals import STILL

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.motion import alternating, either, move, once_a_state, stay
 from envassay.terms.rotations import rotate

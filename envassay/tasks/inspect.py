@@ -5,8 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
-from envassay.manifests.terms import CommandTerm
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.behaviour import ARM, Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import pacing, stalling
 from envassay.tasks.motion import along, move

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
+from envassay.manifests.inputs.design import Scene
 from envassay.terms.rotations import turn_between
 from envassay.terms.state import State
 

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene, TaskDesign
-from envassay.manifests.terms import ActionTerm, CommandTerm, Term
+from envassay.manifests.inputs.design import Scene, TaskDesign
+from envassay.manifests.inputs.terms import ActionTerm, CommandTerm, Term
 from envassay.tasks.behaviour import Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import pacing, stalling
 from envassay.tasks.motion import either, level, move, stay

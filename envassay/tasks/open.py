@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from envassay.manifests.terms import CommandTerm
+from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.articulation import observations, swing_to, swinging_cheats
 from envassay.tasks.behaviour import Behaviour, weighted
 from envassay.terms.state import State

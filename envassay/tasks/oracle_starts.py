@@ -7,7 +7,7 @@ teach, and a policy that always starts from home may never meet one.
 import torch
 from torch import Tensor
 
-from envassay.manifests.variants import QUARTERS
+from envassay.manifests.evidence.variants import QUARTERS
 from envassay.mdp.contexts import YAW, X
 from envassay.mdp.environment import Environment
 from envassay.mdp.resets import OracleStarts

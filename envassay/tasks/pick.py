@@ -5,8 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene
-from envassay.manifests.terms import CommandTerm
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.behaviour import Behaviour, Controller, Script, observed, weighted
 from envassay.tasks.grasping import NOISE, grasp_then, grasping_cheats
 from envassay.tasks.motion import Latch, along, alternating, either, ending, move, upward

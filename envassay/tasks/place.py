@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene, TaskDesign
-from envassay.manifests.terms import CommandTerm
+from envassay.manifests.inputs.design import Scene, TaskDesign
+from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.behaviour import Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import stalling
 from envassay.tasks.grasping import NOISE, grasp_then, grasping_cheats, hover

@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from envassay.manifests.design import Scene, TaskDesign
-from envassay.manifests.safety import MONITORS
-from envassay.manifests.terms import CommandTerm
+from envassay.manifests.evidence.safety import MONITORS
+from envassay.manifests.inputs.design import Scene, TaskDesign
+from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.behaviour import ARM, Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import stalling
 from envassay.tasks.motion import GAIN, Latch, alternating, either, level, move, stay, upward

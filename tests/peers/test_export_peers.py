@@ -13,7 +13,7 @@ from export_host import unreviewed
 from envassay.export.checking import QUIET, check_package
 from envassay.export.destination import write_package
 from envassay.export.package import build_package
-from envassay.manifests.signers import generate_key, load_key, public_line
+from envassay.manifests.signing.signers import generate_key, load_key, public_line
 
 PEERS = Path(os.environ.get("ENVASSAY_PEERS", ".peers")).resolve()
 ITERATIONS = 3

@@ -8,9 +8,9 @@ from re import sub
 from safetensors.torch import load
 
 from envassay.learning.curricula import Static
-from envassay.manifests.export import EXPORTED_TASK, ExportedTask
+from envassay.manifests.evidence.export import EXPORTED_TASK, ExportedTask
 from envassay.manifests.record import sha256
-from envassay.manifests.store import Store, StoreError
+from envassay.manifests.store.objects import Store, StoreError
 from envassay.mdp.environment import Environment
 from envassay.mdp.resets import OracleStarts
 from envassay.sim.backend import Sim

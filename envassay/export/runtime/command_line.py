@@ -19,8 +19,8 @@ from envassay.export.runtime.description import describe, differences
 from envassay.export.runtime.places import NotTheScene, own_places
 from envassay.export.runtime.trials import Trials, chosen_episodes, traced_episodes
 from envassay.manifests.errors import InputError
-from envassay.manifests.export import FrameworkRun
-from envassay.manifests.store import StoreError
+from envassay.manifests.evidence.export import FrameworkRun
+from envassay.manifests.store.objects import StoreError
 from envassay.stats.aggregate import iqm
 from envassay.stats.bootstrap import iqm_interval
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from envassay.assets import names
+from envassay.assets.scene import names
 
 _KINDS, _SENSORS = mujoco.mjtObj, mujoco.mjtSensor
 

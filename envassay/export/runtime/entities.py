@@ -2,7 +2,7 @@
 
 import mujoco
 
-from envassay.assets import names
+from envassay.assets.scene import names
 from envassay.export.runtime.bundle import Bundle
 from envassay.export.runtime.places import Places, locate
 

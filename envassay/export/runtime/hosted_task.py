@@ -16,7 +16,7 @@ from envassay.export.runtime.description import describe, differences
 from envassay.export.runtime.engine import Engine
 from envassay.export.runtime.hosted_sim import HostedSim
 from envassay.export.runtime.places import NotTheScene, own_places
-from envassay.manifests.export import ExportedTask
+from envassay.manifests.evidence.export import ExportedTask
 from envassay.mdp.environment import Observation, Transition
 from envassay.sim.backend import Stepped
 from envassay.terms.state import State

@@ -23,8 +23,8 @@ from torch import Tensor
 from envassay.export.runtime import hosted_task, ppo_settings
 from envassay.export.runtime.bundle import Bundle, packaged
 from envassay.export.runtime.mjlab_scene import MjlabEngine, scene_cfg, simulation_cfg
-from envassay.manifests.export import ExportedTask
-from envassay.manifests.safety import MONITORS
+from envassay.manifests.evidence.export import ExportedTask
+from envassay.manifests.evidence.safety import MONITORS
 
 POLICY_GROUP = "actor"
 PACKAGES = ("mjlab", "mujoco", "mujoco-warp", "warp-lang", "torch")

@@ -16,7 +16,7 @@ from newton import ModelFlags
 from newton.solvers import SolverMuJoCo
 from torch import Tensor
 
-from envassay.assets import names
+from envassay.assets.scene import names
 from envassay.export.runtime.contact_readings import ContactReadings, Contacts
 from envassay.export.runtime.description import BOX_COLLIDER, IMPLICIT_DAMPING, UNLIMITED
 from envassay.export.runtime.places import NotTheScene, locate

@@ -1,7 +1,7 @@
 """The release's PPO settings, for a framework's own trainer."""
 
-from envassay.manifests.export import ExportedTask
-from envassay.manifests.strategies import Ppo
+from envassay.manifests.evidence.export import ExportedTask
+from envassay.manifests.inputs.strategies import Ppo
 
 MINI_BATCHES, INITIAL_LOG_STD = 4, -0.7
 """As in envassay's own PPO, whose modules need skrl and so are not copied."""

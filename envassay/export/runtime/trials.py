@@ -11,8 +11,8 @@ from torch import Tensor
 from envassay.export.runtime.bundle import Bundle
 from envassay.export.runtime.hosted_task import HostedTask
 from envassay.learning.curricula import Static
-from envassay.manifests.export import ExportedTask
-from envassay.manifests.learning import EpisodeList, Outcome
+from envassay.manifests.evidence.export import ExportedTask
+from envassay.manifests.evidence.learning import EpisodeList, Outcome
 from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.dynamics import further_fields
 from envassay.mdp.environment import Environment

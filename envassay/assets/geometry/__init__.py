@@ -1,0 +1,1 @@
+"""Surfaces, solids, hulls and inertias. Nothing here knows a file format."""

@@ -1,0 +1,1 @@
+"""Reads mesh, MJCF, URDF and USD files as assets."""

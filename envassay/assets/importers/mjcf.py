@@ -1,0 +1,205 @@
+"""Reads an MJCF or URDF model as an asset, through MuJoCo's compiler."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from trimesh import Trimesh
+
+from envassay.assets.geometry.convex import hull
+from envassay.assets.geometry.inertia import impossible_moments
+from envassay.assets.geometry.surfaces import scaling, transformed
+from envassay.assets.importers.limits import MAX_PRIMS, check_faces
+from envassay.assets.importers.link_tree import WORLD, Body, Connection, assemble, listed
+from envassay.assets.importers.model_file import compile_spec, geom_mesh, has_several_groups, open_spec
+from envassay.assets.importers.model_sources import ModelSources, find_sources
+from envassay.assets.importers.urdf_limits import limit_notes
+from envassay.assets.model import AssetModel, Drive, Inertial, Joint
+from envassay.manifests.errors import InputError
+
+_UNBOUNDED = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD, mujoco.mjtGeom.mjGEOM_SDF)
+_SHOWN_GROUPS = 3  # MuJoCo draws groups 0 to 2
+# Visual-only geoms with less than this share of a body's drawn area are labels on it, not its true surface.
+_DECORATION_SHARE = 0.1
+
+
+def read_mjcf(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
+    """The model in its world frame, with each joint at zero rather than at its reference position."""
+    sources, spec = find_sources(path), open_spec(path)
+    if len(spec.bodies) + len(spec.geoms) > MAX_PRIMS:
+        raise InputError(path, None, f"has more than the limit of {MAX_PRIMS:,} bodies and geoms")
+    losses = [*_left_out(spec, sources), *limit_notes(path)]
+    weighed = _keep_only_stated_masses(path, spec, losses)
+    model = compile_spec(spec, path)
+    data = mujoco.MjData(model)
+    scalar = np.isin(model.jnt_type, [int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)])
+    data.qpos[model.jnt_qposadr[scalar]] = 0
+    mujoco.mj_kinematics(model, data)
+    meshes = model.geom_dataid[model.geom_type == int(mujoco.mjtGeom.mjGEOM_MESH)]
+    check_faces(path, int(model.mesh_facenum[meshes].sum()))
+
+    name = path.stem if spec.modelname in ("", "MuJoCo Model") else spec.modelname
+    reader = _Reader(path, model, data, metres_per_unit, sources.is_urdf, {body.id for body in weighed}, losses)
+    bodies = {reader.key(index): reader.body(index, name) for index in range(model.nbody)}
+    connections = [each for index in range(1, model.nbody) if (each := reader.connection(index))]
+    free = [key for key in bodies if key != WORLD and all(each.second != key for each in connections)]
+    if free and any(each.first == WORLD for each in connections):
+        raise InputError(path, free[0], "moves freely beside bodies that are fixed; keep one object in the file")
+    return assemble(path, name, bodies, connections, free[0] if free else WORLD, losses)
+
+
+def _keep_only_stated_masses(path: Path, spec: mujoco.MjSpec, losses: list[str]) -> list[mujoco.MjsBody]:
+    """Stops the compiler from inventing or repairing a mass, and returns the bodies that state one."""
+    compiler = spec.compiler
+    if compiler.settotalmass > 0 or compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
+        losses.append("The compiler's settotalmass and inertiafromgeom are left out; only stated masses are read.")
+    weighed = []
+    for body in spec.bodies[1:]:
+        solid = [geom for geom in body.geoms if geom.contype or geom.conaffinity]
+        masses = [geom.mass for geom in body.geoms if not np.isnan(geom.mass)]
+        complete = bool(masses) and all(not np.isnan(geom.mass) or geom.density == 0 for geom in solid)
+        mass = body.mass if body.explicitinertial else sum(masses)
+        if body.explicitinertial or complete:
+            # A frame or a painted-on marker may weigh nothing; a part that can be touched may not.
+            if not 0 <= mass < np.inf or (mass == 0 and solid):
+                message = f"its mass must be positive (got {mass:g}); state the mass or remove it"
+                raise InputError(path, f"body {body.name}", message)
+            weighed += [body] if mass else []
+        elif masses:
+            losses.append(f"The mass of {body.name or 'a body'} is left out: only some of its geoms state one.")
+        for geom in body.geoms:
+            geom.density = 0
+    compiler.settotalmass, compiler.balanceinertia, compiler.discardvisual = -1, False, False
+    compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+    # Just enough to compile a moving body that states no mass.
+    compiler.boundmass, compiler.boundinertia = 1e-12, 2 * mujoco.mjMINVAL
+    return weighed
+
+
+def _left_out(spec: mujoco.MjSpec, sources: ModelSources) -> list[str]:
+    default = spec.default.geom
+    elements = [element for document in sources.documents.values() for element in document.iter()]
+    present = {
+        "Lights": spec.lights,
+        "Cameras": spec.cameras,
+        "Sites": spec.sites,
+        "Actuators": spec.actuators,
+        "Sensors": spec.sensors,
+        "Tendons": spec.tendons,
+        "Equality constraints, mimic joints and the loops that they close": spec.equalities,
+        "Contact pairs and exclusions": [*spec.pairs, *spec.excludes],
+        "Deformable parts and skins": [*spec.flexes, *spec.skins],
+        "Keyframes": spec.keys,
+        "Colours, materials and textures": [
+            *spec.textures,
+            *(geom for geom in spec.geoms if geom.material or (geom.rgba != default.rgba).any()),
+        ],
+        "Friction and contact settings": any(
+            element.tag == "contact_coefficients"
+            or (element.tag == "geom" and {"friction", "condim", "solref", "solimp", "margin"} & set(element.keys()))
+            for element in elements
+        ),
+        "Densities, which do not state a mass,": any(geom.density not in (0, 1000) for geom in spec.geoms),
+        "Gravity compensation settings": any(body.gravcomp for body in spec.bodies),
+        "The margins and softness of joint limits": any(
+            element.tag == "joint" and {"margin", "solreflimit", "solimplimit"} & set(element.keys())
+            for element in elements
+        ),
+        "Joint speed limits": any(element.tag == "limit" and "velocity" in element.attrib for element in elements),
+    }
+    losses = [f"{what} are left out." for what, found in present.items() if found]
+    if sources.dropped_visuals:
+        losses.append(f"Visual meshes that MuJoCo cannot read are left out: {listed(sources.dropped_visuals)}.")
+    cut = [each.written for each in sources.references if not sources.is_urdf and has_several_groups(each.file)]
+    if cut:
+        losses.append(f"As in MuJoCo, every object after the first is left out of {listed(cut)}.")
+    return losses
+
+
+@dataclass(frozen=True)
+class _Reader:
+    path: Path
+    model: mujoco.MjModel
+    data: mujoco.MjData
+    metres: float
+    is_urdf: bool
+    weighed: set[int]
+    losses: list[str]
+
+    def key(self, index: int) -> str:
+        return f"body {self.model.body(index).name or f'#{index}'}" if index else WORLD
+
+    def body(self, index: int, asset_name: str) -> Body:
+        model, pose = self.model, np.eye(4)
+        pose[:3, :3], pose[:3, 3] = self.data.xmat[index].reshape(3, 3), self.data.xpos[index]
+        body = Body((model.body(index).name or f"body_{index}") if index else asset_name)
+        drawn_colliders: list[Trimesh] = []
+        for geom in map(int, np.flatnonzero(model.geom_bodyid == index)):
+            label = model.geom(geom).name or f"geom {geom}"
+            if mujoco.mjtGeom(int(model.geom_type[geom])) in _UNBOUNDED:
+                self.losses.append(f"The floor plane or terrain {label} is left out.")
+                continue
+            mesh = transformed(geom_mesh(model, geom), scaling(self.metres) @ pose)
+            drawn = model.geom_group[geom] < _SHOWN_GROUPS and model.geom_rgba[geom, 3] > 0
+            if model.geom_contype[geom] or model.geom_conaffinity[geom]:
+                body.colliders.append(hull(mesh))
+                body.collision_sources.append(mesh)
+                drawn_colliders += [mesh] if drawn and not self.is_urdf else []
+            elif drawn:
+                body.visuals.append(mesh)
+            else:
+                self.losses.append(f"{label} is left out, because it is hidden and does not collide.")
+        # Counting colliders as visuals beside a true surface would hide every gap between the two.
+        if sum(mesh.area for mesh in body.visuals) < _DECORATION_SHARE * sum(mesh.area for mesh in drawn_colliders):
+            if body.visuals:
+                self.losses.append(f"The visual geoms of {body.name} are so small that its colliders count as visuals.")
+            body.visuals += drawn_colliders
+        body.inertial = self._inertial(index) if index in self.weighed else None
+        return body
+
+    def connection(self, index: int) -> Connection | None:
+        """How the body is held by its parent, or None if it is free."""
+        model, key = self.model, self.key(index)
+        parent, joint = self.key(int(model.body_parentid[index])), int(model.body_jntadr[index])
+        if model.body_jntnum[index] == 0:
+            return Connection(key, parent, key)
+        if model.body_jntnum[index] > 1:
+            raise InputError(self.path, key, "has several joints; give each joint a body of its own")
+        kind, name = mujoco.mjtJoint(int(model.jnt_type[joint])), model.joint(joint).name or f"joint_{joint}"
+        if kind == mujoco.mjtJoint.mjJNT_FREE:
+            return None
+        if kind == mujoco.mjtJoint.mjJNT_BALL:
+            raise InputError(self.path, f"joint {name}", "a ball joint cannot be imported; use hinges or slides")
+        hinge = kind == mujoco.mjtJoint.mjJNT_HINGE
+        lower, upper = model.jnt_range[joint] * (1.0 if hinge else self.metres)
+        limits = (float(lower), float(upper)) if model.jnt_limited[joint] else None
+        anchor, axis = self.data.xanchor[joint] * self.metres, self.data.xaxis[joint].copy()
+        drive = self._drive(joint, name, hinge)
+        moving = Joint(name, "hinge" if hinge else "slide", parent, key, anchor, axis, limits, drive)
+        return Connection(f"joint {name}", parent, key, moving)
+
+    def _drive(self, joint: int, name: str, hinge: bool) -> Drive | None:
+        """The joint's passive spring and damper."""
+        model, dof = self.model, self.model.jnt_dofadr[joint]
+        for what, found in {
+            "dry friction": model.dof_frictionloss[dof],
+            "armature": model.dof_armature[dof],
+            "effort limit": model.jnt_actfrclimited[joint],
+            "nonlinear spring or damper": model.jnt_stiffnesspoly[joint].any() or model.dof_dampingpoly[dof].any(),
+        }.items():
+            if found:
+                self.losses.append(f"The {what} of the joint {name} is left out.")
+        gain, position = (self.metres**2, 1.0) if hinge else (1.0, self.metres)
+        stiffness, damping = float(model.jnt_stiffness[joint] * gain), float(model.dof_damping[dof] * gain)
+        target = float(model.qpos_spring[model.jnt_qposadr[joint]] * position)
+        return Drive(stiffness, damping, target=target) if stiffness or damping else None
+
+    def _inertial(self, index: int) -> Inertial:
+        moments, axes = self.model.body_inertia[index], self.data.ximat[index].reshape(3, 3)
+        # Exporters mark a frame with a fixed point mass, which has no inertia of its own.
+        is_frame = not (self.model.body_geomnum[index] or self.model.body_jntnum[index])
+        if not is_frame and (reason := impossible_moments(np.where(moments > 2 * mujoco.mjMINVAL, moments, 0))):
+            raise InputError(self.path, self.key(index), reason)
+        inertia = axes * moments @ axes.T * self.metres**2
+        return Inertial(float(self.model.body_mass[index]), self.data.xipos[index] * self.metres, inertia)

@@ -1,0 +1,224 @@
+"""Opens, compiles and copies MJCF and URDF models, for robots and assets alike."""
+
+import math
+import os
+import re
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+from trimesh import Trimesh, creation
+
+from envassay.assets.geometry import surfaces
+from envassay.assets.importers.actuators import move_passive_terms
+from envassay.assets.importers.mesh import read_surface
+from envassay.assets.importers.model_sources import ModelSources, Reference, find_sources, parse_xml
+from envassay.assets.importers.urdf_limits import complete_limits
+from envassay.manifests.errors import InputError
+
+_MAX_MUJOCO_STL_FACES = 200_000
+_DIRECTORY_SETTINGS = ("meshdir", "texturedir", "assetdir", "strippath")
+_LICENCES = re.compile(r"(?i)(licen[sc]e|copying|notice)([.-].*)?")
+_LOG_SETTINGS = threading.RLock()
+
+
+def open_spec(path: Path, within: Path | None = None) -> mujoco.MjSpec:
+    """Open an MJCF or URDF model, with its actuators' armature and damping moved to what they drive.
+
+    A URDF keeps its fixed links, and its visuals as geoms that do not collide.
+    """
+    sources = find_sources(path, within)
+    with _input_errors(path):
+        spec = _urdf_spec(sources) if sources.is_urdf else _mjcf_spec(sources)
+        move_passive_terms(spec)
+    return spec
+
+
+def compile_spec(spec: mujoco.MjSpec, path: Path) -> mujoco.MjModel:
+    """`path` is the file that an error is reported against."""
+    with _input_errors(path):
+        return spec.compile()
+
+
+def urdf_speed_limits(path: Path) -> dict[str, float]:
+    """By joint, in rad/s or m/s. MuJoCo drops these, and MJCF has none. Exporters write zero for "unknown"."""
+    root, limits = parse_xml(Path(path)), {}
+    for joint in root.findall("joint") if root.tag == "robot" else ():
+        limit, name = joint.find("limit"), joint.get("name", "")
+        if limit is None or joint.get("type") == "fixed":
+            continue
+        stated = limit.get("velocity", "0")
+        try:
+            speed = float(stated)
+        except ValueError:
+            raise InputError(path, f"joint {name}", f"its velocity limit must be a number (got {stated!r})") from None
+        if 0 < speed < math.inf:
+            limits[name] = speed
+    return limits
+
+
+def copy_model(path: Path, destination: Path) -> Path:
+    """Copies the model, the files that it uses and its licence, and returns the new model.
+
+    A model that is already self-contained is copied byte for byte. Otherwise the names in its XML are rewritten, and
+    files from outside its folder go under `external/`.
+    """
+    sources = find_sources(path)
+    folder, destination = sources.path.parent, Path(destination)
+    places = _places(sources)
+    rewrite = bool(sources.dropped_visuals) or not all(_is_portable(each, folder) for each in sources.references)
+    if rewrite:
+        _drop_directory_settings(sources)
+        for each in sources.references:
+            name = Path(os.path.relpath(places[each.file], places[each.model].parent))
+            each.element.set(each.attribute, name.as_posix())
+    licences = [file for file in folder.iterdir() if _LICENCES.fullmatch(file.name) and file.is_file()]
+    for file, place in (places | {file: Path(file.name) for file in licences}).items():
+        target = destination / place
+        if target.exists() and target.samefile(file):
+            raise InputError(path, None, f"cannot be copied onto itself in {destination}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if rewrite and file in sources.documents:
+            ElementTree.ElementTree(sources.documents[file]).write(target, encoding="utf-8")
+        else:
+            shutil.copyfile(file, target)
+    copied = destination / places[sources.path]
+    find_sources(copied, within=destination)
+    return copied
+
+
+def geom_mesh(model: mujoco.MjModel, geom_id: int) -> Trimesh:
+    """The geom's surface in its body's frame. For a mesh geom that is the mesh, not the hull that collides."""
+    size, kinds = model.geom_size[geom_id], mujoco.mjtGeom
+    match kind := kinds(int(model.geom_type[geom_id])):
+        case kinds.mjGEOM_MESH:
+            mesh = model.geom_dataid[geom_id]
+            vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+            faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+            local = Trimesh(vertices, faces, process=False)
+        case kinds.mjGEOM_BOX:
+            local = creation.box(2 * size)
+        case kinds.mjGEOM_SPHERE:
+            local = surfaces.sphere(size[0])
+        case kinds.mjGEOM_ELLIPSOID:
+            local = surfaces.transformed(surfaces.sphere(1.0), surfaces.scaling(size))
+        case kinds.mjGEOM_CYLINDER:
+            local = surfaces.frustum(size[0], size[0], 2 * size[1])
+        case kinds.mjGEOM_CAPSULE:
+            local = surfaces.capsule(size[0], size[0], 2 * size[1])
+        case _:
+            raise ValueError(f"geom {geom_id} is a {kind.name}, which has no closed surface")
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_quat(model.geom_quat[geom_id], scalar_first=True).as_matrix()
+    pose[:3, 3] = model.geom_pos[geom_id]
+    return surfaces.transformed(local, pose)
+
+
+def has_several_groups(file: Path) -> bool:
+    """Whether this is an OBJ file of which MuJoCo would read only the first object."""
+    if file.suffix.lower() != ".obj":
+        return False
+    return sum(b"\nf " in group for group in re.split(rb"\n[og][ \t\r]", b"\n" + file.read_bytes())) > 1
+
+
+@contextmanager
+def _input_errors(path: Path) -> Iterator[None]:
+    """Also keeps MuJoCo from writing its log file into the working directory."""
+    with _LOG_SETTINGS:
+        before, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+        quiet.logto_file = quiet.logto_console = False
+        quiet.set()
+        try:
+            yield
+        except (ValueError, mujoco.FatalError) as error:
+            message, _, element = str(error).strip().partition("\nElement ")
+            message = re.sub(r"^((XML )?Error: )+", "", " ".join(message.split()))
+            element = re.sub(r"^name |, id -?\d+|,? line 0$", "", " ".join(element.split()))
+            raise InputError(path, f"element {element}" if element else None, message) from None
+        finally:
+            before.set()
+
+
+def _mjcf_spec(sources: ModelSources) -> mujoco.MjSpec:
+    if sources.path.suffix == ".xml":
+        return mujoco.MjSpec.from_file(str(sources.path))
+    # MuJoCo chooses its reader by the suffix.
+    _name_files_absolutely(sources)
+    return mujoco.MjSpec.from_string(ElementTree.tostring(sources.root, "unicode"))
+
+
+def _urdf_spec(sources: ModelSources) -> mujoco.MjSpec:
+    _name_files_absolutely(sources)
+    complete_limits(sources.root)
+    compiler = _child(_child(sources.root, "mujoco"), "compiler")
+    compiler.attrib |= {"discardvisual": "false", "fusestatic": "false", "strippath": "false"}
+    spec = mujoco.MjSpec.from_string(ElementTree.tostring(sources.root, "unicode"))
+    colliding = {geom.meshname for geom in spec.geoms if geom.contype or geom.conaffinity}
+    for mesh in spec.meshes:
+        file = Path(mesh.file)
+        if mesh.name not in colliding:
+            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # a visual may enclose no volume
+        if has_several_groups(file) or _is_unreadable_stl(file):
+            surface, _ = read_surface(file)
+            mesh.file = mesh.content_type = ""
+            mesh.uservert, mesh.userface = surface.vertices.ravel(), surface.faces.ravel()
+    return spec
+
+
+def _is_unreadable_stl(file: Path) -> bool:
+    if file.suffix.lower() != ".stl":
+        return False
+    with file.open("rb") as stream:
+        # In a text STL these four bytes are characters, which make a far larger number.
+        return int.from_bytes(stream.read(84)[80:], "little") > _MAX_MUJOCO_STL_FACES
+
+
+def _child(parent: Element, tag: str) -> Element:
+    found = parent.find(tag)
+    return ElementTree.SubElement(parent, tag) if found is None else found
+
+
+def _name_files_absolutely(sources: ModelSources) -> None:
+    """Makes the root document stand alone, with its includes written out in place."""
+    _drop_directory_settings(sources)
+    for each in sources.references:
+        each.element.set(each.attribute, str(each.file))
+    for parent in sources.root.iter():
+        while (include := parent.find("include")) is not None and not sources.is_urdf:
+            place = list(parent).index(include)
+            parent[place : place + 1] = sources.documents[Path(include.attrib["file"])]
+
+
+def _drop_directory_settings(sources: ModelSources) -> None:
+    for document in sources.documents.values():
+        for compiler in document.iter("compiler"):
+            compiler.attrib = {name: text for name, text in compiler.items() if name not in _DIRECTORY_SETTINGS}
+
+
+def _places(sources: ModelSources) -> dict[Path, Path]:
+    """Where each file goes in a copy. File names are kept, because MuJoCo names a mesh after its file."""
+    folder = sources.path.parent
+    files = dict.fromkeys([sources.path, *(each.file for each in sources.references)])
+    places = {file: file.relative_to(folder) for file in files if file.is_relative_to(folder)}
+    for file in (file for file in files if not file.is_relative_to(folder)):
+        place, copy = Path("external", file.name), 1
+        while place in places.values():
+            copy += 1
+            place = Path("external", str(copy), file.name)
+        places[file] = place
+    return places
+
+
+def _is_portable(reference: Reference, folder: Path) -> bool:
+    """Whether the name, as written, leads to the file without leaving the model's folder."""
+    start = reference.model.parent
+    if not (start.is_relative_to(folder) and reference.file.is_relative_to(folder)):
+        return False
+    return Path(os.path.normpath(start.relative_to(folder) / reference.written)) == reference.file.relative_to(folder)

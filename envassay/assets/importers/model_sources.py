@@ -1,0 +1,195 @@
+"""Finds every file that an MJCF or URDF model names, before MuJoCo opens any of them."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from envassay.assets.importers.limits import MAX_FILES, MAX_NESTING, MAX_XML_BYTES, check_file, escapes
+from envassay.manifests.errors import InputError
+
+READABLE_MESHES = (".stl", ".obj", ".msh")
+
+
+@dataclass(frozen=True)
+class Reference:
+    element: Element
+    attribute: str
+    file: Path
+    model: Path
+    """The model file whose folder a relative name starts from."""
+    written: str
+    """The name, with the compiler's directory before it."""
+
+
+@dataclass
+class ModelSources:
+    path: Path
+    within: Path | None
+    documents: dict[Path, Element] = field(default_factory=dict)
+    references: list[Reference] = field(default_factory=list)
+    dropped_visuals: list[str] = field(default_factory=list)
+    """Meshes that MuJoCo cannot read. Their elements are already out of the document."""
+
+    @property
+    def root(self) -> Element:
+        return self.documents[self.path]
+
+    @property
+    def is_urdf(self) -> bool:
+        return self.root.tag == "robot"
+
+
+def find_sources(path: Path, within: Path | None = None) -> ModelSources:
+    sources = ModelSources(_normalised(Path(path)), within)
+    if escapes(sources.path, within):
+        raise InputError(path, None, f"lies outside {within}")
+    sources.documents[sources.path] = parse_xml(sources.path)
+    if sources.is_urdf:
+        _find_urdf_meshes(sources)
+    elif sources.root.tag == "mujoco":
+        _find_mjcf_files(sources, (sources.path,))
+    else:
+        raise InputError(path, f"<{sources.root.tag}>", "is neither MJCF (<mujoco>) nor URDF (<robot>)")
+    return sources
+
+
+def parse_xml(path: Path) -> Element:
+    expand = f"is a xacro template; expand it first, with `xacro {path.name} > model.urdf`"
+    check_file(path, MAX_XML_BYTES)
+    if path.suffix.lower() == ".xacro":
+        raise InputError(path, None, expand)
+    try:
+        # MuJoCo accepts `--` inside a comment, which strict XML forbids. Line numbers are kept.
+        text = re.sub(rb"(?s)<!--.*?-->", lambda comment: b"\n" * comment[0].count(b"\n"), path.read_bytes())
+        root = ElementTree.fromstring(re.sub(rb"^(\s+)<\?xml.*?\?>", rb"\1", text))
+    except ElementTree.ParseError as error:
+        raise InputError(path, f"line {error.position[0]}", f"is truncated or is not valid XML: {error}") from None
+    for element in root.iter():
+        if "xacro" in element.tag or any("${" in text or "$(" in text for text in element.attrib.values()):
+            raise InputError(path, None, expand)
+    for model in root.iter("mujoco") if root.tag == "robot" else [root]:
+        for plugin in model.iter("plugin"):
+            name = plugin.get("plugin") or plugin.get("instance")
+            raise InputError(path, f"plugin {name}", "engine plugins are not supported; remove it from the model")
+    return root
+
+
+def _find_mjcf_files(sources: ModelSources, models: tuple[Path, ...]) -> None:
+    """`models` is the chain of models that attach one another; the last is the one to search."""
+    model = models[-1]
+    elements = _with_includes(sources, model, (model,))
+    compiler: dict[str, str] = {}
+    for settings in (element.attrib for _, element in elements if element.tag == "compiler"):
+        shared = dict.fromkeys(("meshdir", "texturedir"), settings["assetdir"]) if "assetdir" in settings else {}
+        compiler |= shared | settings
+    for document, element in elements:
+        for attribute, name in element.items():
+            if not (attribute.startswith("file") and name) or element.tag == "include":
+                continue
+            if element.tag != "model":
+                directory = compiler.get("texturedir" if element.tag == "texture" else "meshdir", "")
+                name = str(Path(directory, _posix(name).name if compiler.get("strippath") == "true" else _posix(name)))
+            file = _add_mjcf_file(sources, model, document, element, attribute, name)
+            if element.tag == "model":
+                if file in models or len(models) > MAX_NESTING:
+                    raise InputError(document, f"model {name}", "attaches itself, directly or through other files")
+                if file not in sources.documents:
+                    sources.documents[file] = parse_xml(file)
+                    if sources.documents[file].tag != "mujoco":
+                        raise InputError(document, f"model {name}", "only an MJCF model can be attached")
+                    _find_mjcf_files(sources, (*models, file))
+
+
+def _with_includes(sources: ModelSources, model: Path, chain: tuple[Path, ...]) -> list[tuple[Path, Element]]:
+    """Every element in reading order, with the file that it is written in."""
+    document, found = chain[-1], []
+    for element in sources.documents[document].iter():
+        found.append((document, element))
+        if element.tag == "include":
+            name = element.get("file", "")
+            file = _add_mjcf_file(sources, model, document, element, "file", name)
+            if file in chain or len(chain) > MAX_NESTING:
+                raise InputError(document, f"include {name}", "includes itself, directly or through other files")
+            if file not in sources.documents:
+                sources.documents[file] = parse_xml(file)
+            found += _with_includes(sources, model, (*chain, file))
+    return found
+
+
+def _add_mjcf_file(
+    sources: ModelSources, model: Path, document: Path, element: Element, attribute: str, name: str
+) -> Path:
+    # MuJoCo looks from the main file first, and then beside the included file that holds the element.
+    candidates = [model.parent / _posix(name)]
+    if document != model:
+        candidates.append(document.parent / _posix(element.get(attribute, "")))
+    file = _first_file(sources, document, f"{element.tag} {name}", candidates)
+    sources.references.append(Reference(element, attribute, file, model, name))
+    return file
+
+
+def _find_urdf_meshes(sources: ModelSources) -> None:
+    compiler = sources.root.find("mujoco/compiler")
+    settings = {} if compiler is None else compiler.attrib
+    meshes = [
+        (link, part, mesh)
+        for link in sources.root.findall("link")
+        for part in (*link.findall("visual"), *link.findall("collision"))
+        for mesh in part.findall("geometry/mesh")
+    ]
+    names = [mesh.get("filename", "") for _, _, mesh in meshes]
+    packages = {name.split("/")[2] for name in names if name.startswith("package://")}
+    for (link, part, mesh), name in zip(meshes, names, strict=True):
+        where = f"link {link.get('name')}, {part.tag} mesh {name}"
+        if Path(name).suffix.lower() not in READABLE_MESHES:
+            if part.tag == "collision":
+                raise InputError(sources.path, where, "MuJoCo cannot read this format; convert it to STL or OBJ")
+            link.remove(part)
+            sources.dropped_visuals.append(name)
+            continue
+        candidates = _urdf_candidates(sources, name, settings, one_package=len(packages) == 1)
+        file = _first_file(sources, sources.path, where, candidates)
+        sources.references.append(Reference(mesh, "filename", file, sources.path, name))
+
+
+def _urdf_candidates(sources: ModelSources, name: str, settings: dict[str, str], one_package: bool) -> list[Path]:
+    folders = [folder for folder in sources.path.parents if not escapes(folder, sources.within)]
+    if name.startswith("package://"):
+        package, _, relative = name.removeprefix("package://").partition("/")
+        named = [(folder if folder.name == package else folder / package) / relative for folder in folders]
+        # A download is often renamed, but with several packages the same path could be another one's mesh.
+        candidates = named + [folder / relative for folder in folders if one_package]
+    else:
+        name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name
+        candidates = [folder / _posix(name) for folder in folders]
+    directory = settings.get("meshdir", settings.get("assetdir"))
+    if directory is not None:
+        stated = sources.path.parent / directory
+        candidates = [stated / _posix(name), *candidates, stated / _posix(name).name]
+    return candidates
+
+
+def _first_file(sources: ModelSources, document: Path, where: str, candidates: list[Path]) -> Path:
+    candidates = [_normalised(candidate) for candidate in candidates]
+    file = next((candidate for candidate in candidates if candidate.is_file()), None)
+    if escapes(file or candidates[0], sources.within):
+        raise InputError(document, where, f"lies outside {sources.within}; copy it into that folder")
+    if file is None:
+        raise InputError(document, where, f"the file is missing; it was first looked for at {candidates[0]}")
+    if len(sources.references) >= MAX_FILES:
+        raise InputError(sources.path, None, f"names more than the limit of {MAX_FILES:,} files")
+    check_file(file)
+    return file
+
+
+def _posix(name: str) -> Path:
+    return Path(name.replace("\\", "/"))
+
+
+def _normalised(path: Path) -> Path:
+    """Without `..`, which MuJoCo also removes before it follows any link."""
+    return Path(os.path.normpath(path.absolute()))

@@ -1,0 +1,188 @@
+"""UsdPhysics joints, drives and masses, in SI units and the asset's frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pxr import Usd, UsdPhysics
+from scipy.linalg import polar
+from scipy.spatial.transform import Rotation
+from trimesh import Trimesh
+
+from envassay.assets.geometry.inertia import impossible_moments, uniform_inertial
+from envassay.assets.importers.link_tree import WORLD, Connection
+from envassay.assets.importers.usd.shapes import Placement, StageContents, value
+from envassay.assets.model import Drive, Inertial, Joint, Link
+from envassay.manifests.errors import InputError
+
+# How far a joint's two frames may disagree, other than by the joint's own motion.
+MAX_FRAME_GAP = 0.5e-3
+MAX_FRAME_TILT = np.radians(0.1)
+
+_AXES = {"X": 0, "Y": 1, "Z": 2}
+
+
+@dataclass(frozen=True)
+class PhysicsReader:
+    contents: StageContents
+    metres: float
+    kilograms: float
+    losses: list[str]
+
+    def connection(self, prim: Usd.Prim) -> Connection | None:
+        key = str(prim.GetPath())
+        if not value(prim, "physics:jointEnabled", True):
+            self.losses.append(f"The disabled joint {key} is left out.")
+            return None
+        hinge, fixed = prim.IsA(UsdPhysics.RevoluteJoint), prim.IsA(UsdPhysics.FixedJoint)
+        if not (hinge or fixed or prim.IsA(UsdPhysics.PrismaticJoint)):
+            message = f"a {prim.GetTypeName()} cannot be imported; use a revolute, prismatic or fixed joint"
+            raise InputError(self.contents.path, key, message)
+        sides = [self._side(prim, side) for side in "01"]
+        first, second = (side.body for side in sides)
+        if fixed and (first == second or WORLD in (first, second)):
+            return Connection(key, first, second)  # where the world holds the asset is no part of the asset
+        if first == second:
+            message = "both its sides are on one rigid body; give the moving part PhysicsRigidBodyAPI"
+            raise InputError(self.contents.path, key, message)
+
+        frames = [self._frame(prim, side, placement.matrix) for side, placement in zip("01", sides, strict=True)]
+        if (token := value(prim, "physics:axis", "X")) not in _AXES:
+            raise self._error(prim, "physics:axis", f"must be X, Y or Z (got {token!r})")
+        axis = np.eye(3)[_AXES[token]]
+        to_zero = self._to_zero(key, frames, axis * hinge, axis * (not hinge and not fixed))
+        if fixed:
+            return Connection(key, first, second)
+        if value(prim, "physics:collisionEnabled"):
+            self.losses.append(f"Collisions between the two bodies of {key} are left out.")
+        limits = self._limits(prim, np.radians(1) if hinge else self.metres)
+        stretch = np.linalg.norm(frames[0][:3, _AXES[token]] @ sides[0].matrix[:3, :3]) / self.metres
+        if limits and not hinge and abs(stretch - 1) > 1e-3:
+            self.losses.append(f"The limits of {key} are in the stage's units; the scale of its body does not apply.")
+        anchor, direction, drive = frames[0][:3, 3], frames[0][:3, :3] @ axis, self._drive(prim, hinge)
+        joint = Joint(prim.GetName(), "hinge" if hinge else "slide", first, second, anchor, direction, limits, drive)
+        return Connection(key, first, second, joint, to_zero)
+
+    def mass(self, prim: Usd.Prim) -> float | None:
+        attribute = prim.GetAttribute("physics:mass")
+        if not (attribute and attribute.HasAuthoredValue()):
+            return None
+        mass = float(value(prim, "physics:mass"))
+        if mass == 0 and value(prim, "physics:density", 0) > 0:
+            return None
+        if not 0 < mass < np.inf:
+            raise self._error(prim, "physics:mass", f"must be positive (got {mass:g}); state the mass or remove it")
+        if not prim.HasAPI(UsdPhysics.MassAPI):
+            self.losses.append(f"The mass on {prim.GetPath()} is left out, because the prim lacks PhysicsMassAPI.")
+            return None
+        return mass * self.kilograms
+
+    def inertial(self, prim: Usd.Prim, matrix: np.ndarray, meshes: Sequence[Trimesh]) -> Inertial | None:
+        """What the prim states; where it states a mass alone, the rest comes from the meshes at uniform density."""
+        mass = self.mass(prim)
+        # The schema's fallbacks, minus infinity and zero, mean "not stated".
+        centre = np.array(value(prim, "physics:centerOfMass", [-np.inf] * 3), dtype=float)
+        moments = np.array(value(prim, "physics:diagonalInertia", [0] * 3), dtype=float)
+        has_centre = not np.isneginf(centre).all()
+        if moments.any() and (reason := impossible_moments(moments)):
+            raise self._error(prim, "physics:diagonalInertia", reason)
+        if has_centre and not np.isfinite(centre).all():
+            raise self._error(prim, "physics:centerOfMass", "must be finite")
+        if mass is None:
+            if has_centre or moments.any():
+                self.losses.append(f"The centre of mass and inertia of {prim.GetPath()} are left out: it has no mass.")
+            return None
+        if has_centre and moments.any():
+            derived = Inertial(mass, np.zeros(3), np.zeros((3, 3)))
+        elif meshes:
+            derived = uniform_inertial(Link("", tuple(meshes), ()), mass)
+        elif moments.any():
+            derived = Inertial(mass, matrix[:3, 3], np.zeros((3, 3)))
+        else:
+            raise self._error(prim, "physics:diagonalInertia", "is required for a body with a mass and no geometry")
+        axes = polar(matrix[:3, :3])[0] @ self._rotation(prim, "physics:principalAxes")
+        return Inertial(
+            mass,
+            matrix[:3, :3] @ centre + matrix[:3, 3] if has_centre else derived.centre,
+            axes * moments @ axes.T * self.kilograms * self.metres**2 if moments.any() else derived.inertia,
+        )
+
+    def _side(self, prim: Usd.Prim, side: str) -> Placement:
+        targets = prim.GetRelationship(f"physics:body{side}").GetTargets()
+        if not targets:
+            return Placement(self.contents.to_asset)
+        if len(targets) > 1 or str(targets[0]) not in self.contents.placements:
+            named = ", ".join(map(str, targets))
+            raise self._error(prim, f"physics:body{side}", f"must name one prim of the asset (got {named})")
+        return self.contents.placements[str(targets[0])]
+
+    def _frame(self, prim: Usd.Prim, side: str, matrix: np.ndarray) -> np.ndarray:
+        if not np.linalg.det(matrix[:3, :3]) > 0:
+            message = "is mirrored or flattened by its scale, which leaves the joint's direction undefined; apply it"
+            raise self._error(prim, f"physics:body{side}", message)
+        frame = np.eye(4)
+        frame[:3, :3] = polar(matrix[:3, :3])[0] @ self._rotation(prim, f"physics:localRot{side}")
+        frame[:, 3] = matrix @ [*value(prim, f"physics:localPos{side}"), 1.0]
+        return frame
+
+    def _rotation(self, prim: Usd.Prim, name: str) -> np.ndarray:
+        stated = value(prim, name)
+        xyzw = np.array([*stated.GetImaginary(), stated.GetReal()]) if stated is not None else np.zeros(4)
+        if not np.isfinite(xyzw).all():
+            raise self._error(prim, name, "must be finite")
+        return Rotation.from_quat(xyzw).as_matrix() if xyzw.any() else np.eye(3)
+
+    def _to_zero(self, key: str, frames: list[np.ndarray], turns: np.ndarray, slides: np.ndarray) -> np.ndarray:
+        offset = np.linalg.inv(frames[0]) @ frames[1]
+        rotation, shift = Rotation.from_matrix(offset[:3, :3]), offset[:3, 3]
+        xyzw = rotation.as_quat(canonical=True)
+        angle, travel = 2 * np.arctan2(xyzw[:3] @ turns, xyzw[3]), shift @ slides
+        tilt = (Rotation.from_rotvec(-angle * turns) * rotation).magnitude()
+        gap = np.linalg.norm(shift - travel * slides)
+        if not (gap <= MAX_FRAME_GAP and tilt <= MAX_FRAME_TILT):
+            message = (
+                f"its two frames are {gap * 1e3:.3g} mm and {np.degrees(tilt):.3g}° apart, so the bodies would jump "
+                "when simulated; correct physics:localPos0/1 and physics:localRot0/1"
+            )
+            raise InputError(self.contents.path, key, message)
+        if abs(angle) < 1e-5 and abs(travel) < 1e-6:
+            return np.eye(4)
+        position = f"{np.degrees(angle):.4g}°" if turns.any() else f"{travel:.4g} m"
+        self.losses.append(f"{key} is authored at {position}, and is imported at zero.")
+        return frames[0] @ np.linalg.inv(frames[1])
+
+    def _limits(self, prim: Usd.Prim, unit: float) -> tuple[float, float] | None:
+        lower, upper = value(prim, "physics:lowerLimit"), value(prim, "physics:upperLimit")
+        if (lower, upper) == (-np.inf, np.inf):
+            return None
+        if not -np.inf < lower < upper < np.inf:
+            message = f"needs two finite limits, lower below upper, or none (got {lower:g} and {upper:g})"
+            raise self._error(prim, "physics:lowerLimit", message)
+        return float(lower * unit), float(upper * unit)
+
+    def _drive(self, prim: Usd.Prim, hinge: bool) -> Drive | None:
+        kind = "angular" if hinge else "linear"
+        prefix = f"drive:{kind}:physics:"
+        applied = prim.HasAPI(UsdPhysics.DriveAPI, kind)
+        drives = [name for name in prim.GetAuthoredPropertyNames() if name.startswith(("drive:", "limit:"))]
+        if any(not (applied and name.startswith(prefix)) for name in drives):
+            self.losses.append(f"Drive and limit settings of {prim.GetPath()} outside its {kind} drive are left out.")
+        if not applied:
+            return None
+        if value(prim, prefix + "type") != "force":
+            self.losses.append(f"The drive of {prim.GetPath()} is left out: it sets an acceleration, not a force.")
+            return None
+        if value(prim, prefix + "targetVelocity"):
+            self.losses.append(f"The target velocity of {prim.GetPath()} is left out.")
+        stiffness, damping, most, target = (
+            float(value(prim, prefix + name)) for name in ("stiffness", "damping", "maxForce", "targetPosition")
+        )
+        if not (np.isfinite([stiffness, damping, target]).all() and min(stiffness, damping) >= 0 and most >= 0):
+            raise self._error(prim, f"drive:{kind}", "needs finite numbers, and no negative gain or maxForce")
+        position = float(np.radians(1)) if hinge else self.metres
+        effort = self.kilograms * self.metres ** (2 if hinge else 1)
+        gain = effort / position
+        return Drive(stiffness * gain, damping * gain, most * effort if most < np.inf else None, target * position)
+
+    def _error(self, prim: Usd.Prim, attribute: str, message: str) -> InputError:
+        return InputError(self.contents.path, f"{prim.GetPath()}.{attribute}", message)

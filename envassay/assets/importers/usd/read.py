@@ -1,0 +1,206 @@
+"""Reads a composed USD stage as an asset."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pxr import Usd, UsdGeom, UsdPhysics
+
+from envassay.assets.geometry.convex import MAX_HULL_VERTICES, exact_hull, hull
+from envassay.assets.geometry.inertia import combined, impossible_for_shape, uniform_inertial
+from envassay.assets.geometry.surfaces import Y_UP_TO_Z_UP, scaling
+from envassay.assets.importers.link_tree import WORLD, Body, Connection, assemble, listed
+from envassay.assets.importers.usd.physics import PhysicsReader
+from envassay.assets.importers.usd.shapes import Shape, StageContents, value
+from envassay.assets.importers.usd.stage import composed_stage
+from envassay.assets.model import AssetModel, Inertial, Link
+from envassay.manifests.errors import InputError
+
+LINK_NAME = "envassay:linkName"
+"""Names the link of a rigid body whose prim has to carry the asset's name."""
+
+_UPSTREAM_ROOT = "assetFactory:physicsStatus"  # on the prim where Asset Factory states the whole asset's mass
+
+
+def read_usd(path: Path, within: Path | None = None, metres_per_unit: float | None = None) -> AssetModel:
+    """The default prim, or the whole stage if it has none. No layer may lie outside `within`."""
+    path = Path(path)
+    with composed_stage(path, within) as stage:
+        losses: list[str] = []
+        root = _asset_prim(path, stage, losses)
+        metres, kilograms, to_asset = _units(path, stage, metres_per_unit, losses)
+        contents = StageContents(path, root, to_asset)
+        losses += contents.losses()
+        physics = PhysicsReader(contents, metres, kilograms, losses)
+        name = path.stem if root.IsPseudoRoot() else root.GetName()
+
+        bodies = {WORLD: Body(name)}
+        bodies |= {key: Body(value(prim, LINK_NAME, prim.GetName())) for key, prim in contents.bodies.items()}
+        _add_shapes(bodies, contents.shapes, losses)
+        connections = [connection for prim in contents.joints if (connection := physics.connection(prim))]
+        wrapper = _wrapper(contents, bodies, connections)
+        for key, prim in ({WORLD: root} if not contents.bodies else contents.bodies).items():
+            if key != wrapper:
+                bodies[key].inertial = _inertial(physics, prim, key, bodies[key])
+        if contents.bodies and str(root.GetPath()) not in contents.bodies and physics.mass(root):
+            losses.append(f"The mass on {root.GetPath()} is left out, because that prim is not a rigid body.")
+        jointed = {key for each in connections for key in (each.first, each.second)}
+        if wrapper and not bodies[wrapper].has_geometry and wrapper not in jointed:
+            del bodies[wrapper]
+        if WORLD in jointed:
+            losses.append("The source joins the asset to the world; here the task decides whether its root is fixed.")
+
+        base = WORLD if WORLD in jointed else _base(contents, bodies, connections, losses)
+        model = assemble(path, name, bodies, connections, base, losses)
+        return _with_total_mass(model, physics, wrapper) if wrapper else model
+
+
+def stated_metres_per_unit(path: Path) -> float:
+    with composed_stage(path) as stage:
+        return float(UsdGeom.GetStageMetersPerUnit(stage))
+
+
+def _asset_prim(path: Path, stage: Usd.Stage, losses: list[str]) -> Usd.Prim:
+    if not stage.HasDefaultPrim():
+        return stage.GetPseudoRoot()
+    root = stage.GetDefaultPrim()
+    if not root or not root.GetParent().IsPseudoRoot():
+        raise InputError(path, "defaultPrim", f"{stage.GetRootLayer().defaultPrim!r} is not a top-level prim")
+    if others := [str(prim.GetPath()) for prim in stage.GetPseudoRoot().GetChildren() if prim != root]:
+        losses.append(f"Prims outside the default prim are left out: {listed(others)}.")
+    return root
+
+
+def _units(path: Path, stage: Usd.Stage, override: float | None, losses: list[str]) -> tuple[float, float, np.ndarray]:
+    """Metres and kilograms per unit, and the map from the stage's space to the asset's."""
+    stated = {"metersPerUnit": UsdGeom.GetStageMetersPerUnit(stage), "upAxis": UsdGeom.GetStageUpAxis(stage)}
+    stated["kilogramsPerUnit"] = UsdPhysics.GetStageKilogramsPerUnit(stage)
+    metres, kilograms, up = override or stated["metersPerUnit"], stated["kilogramsPerUnit"], stated["upAxis"]
+    for field, factor in (("metersPerUnit", metres), ("kilogramsPerUnit", kilograms)):
+        if not 0 < factor < np.inf:
+            raise InputError(path, field, f"must be positive (got {factor:g})")
+    if up not in ("Y", "Z"):
+        raise InputError(path, "upAxis", f"must be Y or Z (got {up!r})")
+    if not override and not stage.HasAuthoredMetadata("metersPerUnit"):
+        losses.append("The stage states no metersPerUnit, so USD's default, centimetres, is used.")
+    if not stage.HasAuthoredMetadata("upAxis"):
+        losses.append("The stage states no upAxis, so USD's default, Y, is used.")
+    for field, expected in stated.items():
+        layers = [layer for layer in stage.GetUsedLayers() if layer.pseudoRoot.HasInfo(field)]
+        if others := sorted(each.GetDisplayName() for each in layers if each.pseudoRoot.GetInfo(field) != expected):
+            losses.append(f"The {field} of {listed(others)} differs from the stage's, and USD does not convert it.")
+    return metres, kilograms, scaling(metres) @ (Y_UP_TO_Z_UP if up == "Y" else np.eye(4))
+
+
+def _add_shapes(bodies: dict[str, Body], shapes: list[Shape], losses: list[str]) -> None:
+    hidden, disabled, approximated = [], [], []
+    for shape in shapes:
+        body, collider, key = bodies[shape.placement.body], shape.placement.collider, str(shape.prim.GetPath())
+        if shape.is_visual:
+            body.visuals.append(shape.mesh)
+        if collider is None:
+            hidden += [] if shape.is_visual else [key]
+        elif not value(collider, "physics:collisionEnabled", True):
+            disabled.append(key)
+        else:
+            is_mesh, asked = shape.prim.IsA(UsdGeom.Mesh), value(collider, "physics:approximation", "none")
+            # Simplifying a finished collider again would let it shrink each time it is written and read.
+            finished = is_mesh and not shape.is_visual and len(shape.mesh.vertices) <= MAX_HULL_VERTICES
+            body.colliders.append(exact_hull(shape.mesh) if finished else hull(shape.mesh))
+            body.collision_sources.append(shape.mesh)
+            if is_mesh and asked != "convexHull":
+                approximated.append(f"{key} ({'triangle mesh' if asked == 'none' else asked})")
+    for sentence, keys in (
+        ("Hidden, proxy and guide shapes that do not collide are left out", hidden),
+        ("Disabled colliders are left out", disabled),
+        ("A convex hull replaces the collider that the source asks for", approximated),
+    ):
+        losses += [f"{sentence}: {listed(keys)}."] if keys else []
+
+
+def _wrapper(contents: StageContents, bodies: dict[str, Body], connections: list[Connection]) -> str | None:
+    """The rigid body around all the others, if it stands for the whole asset and so states the total mass."""
+    if len(contents.bodies) < 2:
+        return None
+    outer, *others = contents.bodies
+    if not all(key.startswith(f"{outer}/") for key in others):
+        return None
+    is_link = bodies[outer].has_geometry or any(outer in (each.first, each.second) for each in connections)
+    return outer if not is_link or contents.bodies[outer].HasAttribute(_UPSTREAM_ROOT) else None
+
+
+def _inertial(physics: PhysicsReader, prim: Usd.Prim, key: str, body: Body) -> Inertial | None:
+    """The body's own mass, which overrides those of its shapes, or else the sum of theirs."""
+    contents = physics.contents
+    matrix = contents.placements[str(prim.GetPath())].matrix
+    if own := physics.inertial(prim, matrix, body.visuals or body.colliders):
+        return own
+    shapes = [shape for shape in contents.shapes if shape.placement.body == key]
+    shapes = [shape for shape in shapes if shape.placement.collider] or shapes
+    parts = [physics.inertial(shape.prim, shape.placement.matrix, [shape.mesh]) for shape in shapes]
+    stated = [part for part in parts if part]
+    if stated and len(stated) == len(parts):
+        return combined(stated)
+    inside = [prim.GetStage().GetPrimAtPath(each) for each, placed in contents.placements.items() if placed.body == key]
+    if weighed := [str(each.GetPath()) for each in inside if physics.mass(each)]:
+        physics.losses.append(f"The mass on {listed(weighed)} is left out: state it on the body or on every collider.")
+    return None
+
+
+def _base(contents: StageContents, bodies: dict[str, Body], connections: list[Connection], losses: list[str]) -> str:
+    """The root of an asset that no joint holds to the world."""
+    prims = {key: prim for key, prim in contents.bodies.items() if key in bodies}
+    if not prims:
+        return WORLD
+    articulated = [key for key, prim in prims.items() if prim.HasAPI(UsdPhysics.ArticulationRootAPI)]
+    still = [
+        key
+        for key, prim in prims.items()
+        if value(prim, "physics:kinematicEnabled") or not value(prim, "physics:rigidBodyEnabled")
+    ]
+    for marked in (articulated, still):
+        if len(marked) == 1:
+            return marked[0]
+    first = next(iter(prims))
+    if all(each.second != first for each in connections):
+        return first
+    # The order of the bodies and the direction of the joints disagree, and either may be an accident.
+    largest = max(prims, key=lambda key: _box_volume(bodies[key]))
+    losses.append(f"The source marks no base, so the largest body, {largest}, is the root; mark an articulation root.")
+    return largest
+
+
+def _box_volume(body: Body) -> float:
+    corners = [mesh.bounds for mesh in body.visuals + body.colliders]
+    return float(np.ptp(np.concatenate(corners), axis=0).prod()) if corners else 0.0
+
+
+def _with_total_mass(model: AssetModel, physics: PhysicsReader, wrapper: str) -> AssetModel:
+    """Uses the total only where it settles a link's mass, so that it is never counted beside the links' own."""
+    prim, links = physics.contents.bodies[wrapper], list(model.links)
+    total = physics.mass(prim)
+    if total is None:
+        return model
+    stated = sum(link.inertial.mass for link in links if link.inertial)
+    unweighed = [index for index, link in enumerate(links) if not link.inertial and link.visuals]
+    agrees = not unweighed and abs(stated - total) <= 1e-3 * total
+    note = f"{wrapper} states a total mass of {total:.6g} kg and its links state {stated:.6g} kg"
+    losses = []
+    if len(links) == 1:
+        links[0] = _with_stated_mass(links[0], physics, wrapper)
+        losses = [f"{note}; the total is used."] if stated and not agrees else []
+    elif len(unweighed) == 1 and total > stated:
+        rest = links[unweighed[0]]
+        links[unweighed[0]] = replace(rest, inertial=uniform_inertial(rest, total - stated))
+        losses = [f"{note}; the rest is given to {rest.name}, at uniform density."]
+    elif not agrees:
+        losses = [f"{note}; the total is left out."]
+    return replace(model, links=tuple(links), losses=(*model.losses, *losses))
+
+
+def _with_stated_mass(link: Link, physics: PhysicsReader, key: str) -> Link:
+    contents = physics.contents
+    inertial = physics.inertial(contents.bodies[key], contents.placements[key].matrix, link.visuals)
+    if inertial and (reason := impossible_for_shape(inertial, link.visuals + link.colliders)):
+        raise InputError(contents.path, key, reason)
+    return replace(link, inertial=inertial)

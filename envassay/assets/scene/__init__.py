@@ -1,0 +1,1 @@
+"""Puts the robot and the asset into one model."""

@@ -1,0 +1,81 @@
+"""Inverse kinematics for one arm, used to plan where episodes start."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from envassay.manifests.inputs.robot import Embodiment
+
+ANGLE_WEIGHT = 0.05
+"""Metres that a radian of error is worth, so that an arm with few joints gives up orientation before position."""
+DAMPING = 0.015
+
+
+@dataclass(frozen=True)
+class Solution:
+    joints: np.ndarray
+    position_error: float
+    angle_error: float
+
+
+class ArmKinematics:
+    def __init__(self, model: mujoco.MjModel, embodiment: Embodiment, site: str, prefix: str = "") -> None:
+        self.model, self.data, self.site = model, mujoco.MjData(model), model.site(site).id
+        joints = [model.joint(prefix + joint.name) for joint in embodiment.arm.joints]
+        self.names = [joint.name for joint in embodiment.arm.joints]
+        self.qpos, self.dofs = [int(j.qposadr[0]) for j in joints], [int(j.dofadr[0]) for j in joints]
+        self.low, self.high = np.array([joint.range or (-np.inf, np.inf) for joint in embodiment.arm.joints]).T
+        for name, position in embodiment.gripper.open_joint_pos.items() if embodiment.gripper else ():
+            self.data.joint(prefix + name).qpos = position
+
+    def pose(self, joints: np.ndarray) -> tuple[np.ndarray, Rotation]:
+        self.data.qpos[self.qpos] = joints
+        mujoco.mj_kinematics(self.model, self.data)
+        return self.data.site_xpos[self.site].copy(), Rotation.from_matrix(self.data.site_xmat[self.site].reshape(3, 3))
+
+    def jacobian(self) -> np.ndarray:
+        """At the last pose, with its angular rows weighted."""
+        mujoco.mj_comPos(self.model, self.data)
+        rows = np.zeros((6, self.model.nv))
+        mujoco.mj_jacSite(self.model, self.data, rows[:3], rows[3:], self.site)
+        rows[3:] *= ANGLE_WEIGHT
+        return rows[:, self.dofs]
+
+    def solve(self, position: np.ndarray, rotation: Rotation, start: np.ndarray, iterations: int = 60) -> Solution:
+        joints, target, error = np.array(start, float), rotation.as_quat(scalar_first=True), np.zeros(6)
+        for _ in range(iterations):
+            self.data.qpos[self.qpos] = joints
+            mujoco.mj_kinematics(self.model, self.data)
+            error[:3] = position - self.data.site_xpos[self.site]
+            mujoco.mju_subQuat(error[3:], target, self.data.site_xquat[self.site])
+            error[3:] = ANGLE_WEIGHT * self.data.site_xmat[self.site].reshape(3, 3) @ error[3:]
+            jacobian = self.jacobian()
+            step = _damped_step(jacobian, error)
+            stopped = ((joints <= self.low) & (step < 0)) | ((joints >= self.high) & (step > 0))
+            if stopped.any():
+                step = _damped_step(jacobian * ~stopped, error)
+            largest = np.abs(step).max()
+            if largest < 1e-5:
+                break
+            joints = np.clip(joints + step * min(1, 0.4 / largest), self.low, self.high)
+        reached, turned = self.pose(joints)
+        return Solution(joints, float(np.linalg.norm(position - reached)), float((rotation * turned.inv()).magnitude()))
+
+    def penetration(self, joints: np.ndarray) -> float:
+        self.data.qpos[self.qpos] = joints
+        mujoco.mj_fwdPosition(self.model, self.data)
+        return -float(np.min(self.data.contact.dist, initial=0))
+
+
+def _damped_step(jacobian: np.ndarray, error: np.ndarray) -> np.ndarray:
+    return jacobian.T @ np.linalg.solve(jacobian @ jacobian.T + DAMPING**2 * np.eye(6), error)
+
+
+def set_pose(data: mujoco.MjData, pose: Sequence[float]) -> None:
+    """A recorded pose holds the joint positions, and then a fixed asset's position and quaternion."""
+    data.qpos[:] = pose[: len(data.qpos)]
+    if len(data.mocap_pos):
+        data.mocap_pos[0], data.mocap_quat[0] = pose[-7:-4], pose[-4:]

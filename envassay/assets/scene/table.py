@@ -1,0 +1,105 @@
+"""The table and the asset on it: the part of a scene that needs no robot."""
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from envassay.assets.importers.mesh import uniform_inertial
+from envassay.assets.model import AssetModel, Inertial, Joint
+from envassay.assets.scene import names
+from envassay.assets.scene.pieces import add_piece
+from envassay.assets.scene.robot import STIFF_SOLIMP, STIFF_SOLREF
+
+# The asset outranks the table, and the table the robot. Between equals MuJoCo takes the larger friction, which would
+# hide the asset's own.
+ASSET_PRIORITY, TABLE_PRIORITY = 1000, 999
+EVERY_MASK = 2**31 - 1
+CONTACT_SOLIMP = (0.95, 0.999, 0.001, 0.5, 2.0)
+"""Yields over a millimetre: with hard contacts, a pad that meets several pieces at once is thrown into them."""
+CONTACT_PATCH = 0.005
+"""Torsional friction, in metres: about the radius of a fingertip's contact."""
+
+
+def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, fixed: bool = False) -> mujoco.MjSpec:
+    """A rigid asset is free unless `fixed`. An articulated one has its root fixed, where a reset puts it."""
+    spec = mujoco.MjSpec()
+    spec.modelname, spec.compiler.degree = "scene", False
+    option = spec.option
+    # The other integrators solve contacts without the servos' damping, and a firm grip then chatters and ejects.
+    option.timestep, option.integrator = dt, mujoco.mjtIntegrator.mjINT_DISCRETE
+    option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # otherwise a held object creeps out
+    option.iterations, option.ls_iterations, option.tolerance = 30, 20, 1e-6
+    table = spec.worldbody.add_geom(name=names.TABLE, type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1))
+    table.rgba = (0.86, 0.87, 0.89, 1)
+    _harden(table, TABLE_PRIORITY)
+
+    joints = {joint.child: joint for joint in asset.joints}
+    bodies: dict[str, mujoco.MjsBody] = {}
+    for link, inertial in zip(asset.links, link_inertials(asset, mass), strict=True):
+        joint = joints.get(link.name)
+        body = (bodies[joint.parent] if joint else spec.worldbody).add_body(name=body_name(asset, link.name))
+        bodies[link.name] = body
+        _set_inertial(body, inertial)
+        if joint:
+            _add_joint(body, joint)
+            spec.add_exclude(bodyname1=body.name, bodyname2=bodies[joint.parent].name)
+        for index, piece in enumerate(link.colliders):
+            geom = add_piece(spec, body, f"{body.name}:{index}", piece.vertices)
+            geom.condim, geom.friction, geom.rgba = 4, (friction, CONTACT_PATCH, 1e-4), (0.85, 0.3, 0.2, 1)
+            _harden(geom, ASSET_PRIORITY)
+    if asset.joints or fixed:
+        bodies[asset.links[0].name].mocap = True
+    else:
+        bodies[asset.links[0].name].add_freejoint(name=names.OBJECT)
+    add_contact_sensor(spec, names.PENETRATION, ("found", "dist"), "mindist")
+    return spec
+
+
+def body_name(asset: AssetModel, link: str) -> str:
+    return names.OBJECT if link == asset.links[0].name else f"{names.OBJECT}/{link}"
+
+
+def link_inertials(asset: AssetModel, mass: float) -> list[Inertial]:
+    """As the asset states them, or else the mass spread evenly through the colliders."""
+    volumes = np.array([sum(abs(piece.volume) for piece in link.colliders) for link in asset.links])
+    return [
+        link.inertial or uniform_inertial(link, mass * volume / volumes.sum())
+        for link, volume in zip(asset.links, volumes, strict=True)
+    ]
+
+
+def lowest_point(asset: AssetModel, quat: np.ndarray) -> float:
+    rotation = Rotation.from_quat(quat, scalar_first=True)
+    return min(float(rotation.apply(np.array(p.vertices))[:, 2].min()) for link in asset.links for p in link.colliders)
+
+
+def add_contact_sensor(
+    spec: mujoco.MjSpec, name: str, data: tuple[str, ...], reduce: str, slots: int = 1, **matching: object
+) -> None:
+    fields = sum(1 << int(getattr(mujoco.mjtConDataField, f"mjCONDATA_{field.upper()}")) for field in data)
+    reduction = ("none", "mindist", "maxforce", "netforce").index(reduce)
+    spec.add_sensor(name=name, type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=(fields, reduction, slots), **matching)
+
+
+def _harden(geom: mujoco.MjsGeom, priority: int) -> None:
+    """MuJoCo's stiffness scales with mass, so by default a firm grip sinks millimetres into a light object."""
+    geom.priority, geom.solref, geom.solimp = priority, STIFF_SOLREF, CONTACT_SOLIMP
+    geom.contype = geom.conaffinity = EVERY_MASK
+
+
+def _set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:
+    moments, axes = np.linalg.eigh(inertial.inertia)
+    axes[:, 2] *= np.sign(np.linalg.det(axes))
+    body.explicitinertial, body.mass, body.ipos, body.inertia = True, inertial.mass, inertial.centre, moments
+    body.iquat = Rotation.from_matrix(axes).as_quat(scalar_first=True)
+
+
+def _add_joint(body: mujoco.MjsBody, joint: Joint) -> None:
+    kind = mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "hinge" else mujoco.mjtJoint.mjJNT_SLIDE
+    added = body.add_joint(name=f"{names.OBJECT}/{joint.name}", type=kind, pos=joint.anchor, axis=joint.axis)
+    added.solref_limit, added.solimp_limit = STIFF_SOLREF, STIFF_SOLIMP
+    if joint.range:
+        added.limited, added.range = 1, joint.range
+    if joint.drive and joint.drive.max_force != 0:
+        added.damping[0], added.stiffness[0] = joint.drive.damping, joint.drive.stiffness
+        added.springref = joint.drive.target

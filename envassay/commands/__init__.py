@@ -1,0 +1,1 @@
+"""One file a command. The command line and the Python API call these."""

@@ -1,0 +1,19 @@
+"""`check`: runs the stages and gates that need no training."""
+
+from collections.abc import Collection
+
+from envassay.commands.judging import conclude, known_stages, reporting_failure
+from envassay.gates.gate_set import judge_all
+from envassay.pipeline import graph
+from envassay.pipeline.locks import exclusive
+from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.project import Project
+from envassay.pipeline.runner import InProcess, Runner
+
+
+def check(project: Project, rerun: Collection[str] = ()) -> Outcome:
+    runner = Runner(project, InProcess(), known_stages(project, rerun, graph.CHECK))
+    with exclusive(project.out), reporting_failure(project, "check", "check"):
+        runner.advance(graph.CHECK)
+        results = judge_all(project.ledger, "check")
+        return conclude(runner, "check", "passed" if all_promote(results) else "blocked", results)

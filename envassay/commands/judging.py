@@ -1,0 +1,79 @@
+"""What `check`, `run`, `train` and `evaluate` share: running their stages, and reporting the verdicts."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from envassay.gates.gate import Phase
+from envassay.gates.gate_set import judge_all
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.learning import Evaluation
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.store.objects import write_atomically
+from envassay.pipeline.decomposition_request import update_request
+from envassay.pipeline.history import record_run
+from envassay.pipeline.outcome import Outcome, Status
+from envassay.pipeline.prefect.launch import Launch, OwnFlow
+from envassay.pipeline.project import Project
+from envassay.pipeline.proposal_records import record_engineers_proposal
+from envassay.pipeline.reports import write_report
+from envassay.pipeline.runner import Executor, Runner
+from envassay.pipeline.snapshots import staleness
+from envassay.pipeline.work import label, scopes
+from envassay.stages.stage import Stage
+
+
+def known_stages(project: Project, rerun: Collection[str], stages: Sequence[Stage]) -> Collection[str]:
+    names = [stage.name for stage in stages]
+    labels = [label(stage.name, scope) for stage in stages for scope in scopes(stage, project.ledger)]
+    for name in set(rerun) - {*names, *labels}:
+        choices = [other for other in labels if other.partition(":")[0] == name.partition(":")[0]] or names
+        raise InputError("--rerun", None, f"{name!r} is not a stage of this command; choose from {', '.join(choices)}")
+    return rerun
+
+
+def advance_in_flow(
+    project: Project, rerun: Collection[str], body: Callable[[Runner], None], launch: Launch | None
+) -> Runner:
+    """Launches only if some stage has to run."""
+    runner = Runner(project, None, rerun)
+    body(runner)
+
+    def with_executor(executor: Executor) -> None:
+        runner.executor = executor
+        body(runner)
+
+    if runner.stale:
+        (launch or OwnFlow())(project, with_executor)
+    return runner
+
+
+def write_fitness(project: Project) -> None:
+    if project.ledger.find(Evaluation):
+        from envassay.upstream.fitness import fitness_files
+
+        for path, data in fitness_files(project.ledger, datetime.now(UTC).replace(microsecond=0)).items():
+            write_atomically(project.out / path, data)
+
+
+@contextmanager
+def reporting_failure(project: Project, name: str, phase: Phase) -> Iterator[None]:
+    """So that the last run's report is never mistaken for this one's."""
+    report = project.out / "reports" / f"{name}.html"
+    report.unlink(missing_ok=True)
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError):  # a full disk is the error to report
+            write_report(project, report, "incomplete", judge_all(project.ledger, phase), str(error))
+        raise
+
+
+def conclude(runner: Runner, name: str, status: Status, results: list[GateResult]) -> Outcome:
+    project = runner.project
+    report = write_report(project, project.out / "reports" / f"{name}.html", status, results)
+    record_engineers_proposal(project, results)
+    update_request(project)
+    record_run(runner, name, status, results)
+    notes = [] if status == "released" else filter(None, [staleness(project)])
+    return Outcome(status=status, gates=results, stages=runner.runs.values(), report=str(report), notes=notes)

@@ -1,0 +1,95 @@
+"""`evaluate --policy`: a user's policy on the held-out episodes and the proxy audit. It leads to no release."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+from envassay.commands.build import build
+from envassay.commands.check import check
+from envassay.gates.gate import Gate, at_least
+from envassay.gates.gate_set import judge_all
+from envassay.gates.policy_results import part_findings, violation_finding
+from envassay.gates.proxy_audit import proxy_findings, proxy_rates
+from envassay.learning.imported import import_policy
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes
+from envassay.manifests.evidence.mutations import Proxy, ProxyList
+from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
+from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.objects import write_atomically
+from envassay.mdp.policy import Policy
+from envassay.pipeline import graph
+from envassay.pipeline.locks import exclusive
+from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.project import MAX_POLICY_BYTES, Project
+from envassay.pipeline.runner import InProcess, Runner
+from envassay.pipeline.user_code.watched_code import watched_code
+from envassay.probes.built.evaluation import run_episode_list
+from envassay.sim.torch_settings import isolated_torch
+from envassay.stats.evaluation import summarise_episodes
+from envassay.tasks.blueprint import Blueprint
+
+
+class Evaluated(Outcome):
+    evaluation: Evaluation
+    proxy_audit: dict[Proxy, tuple[int, int]]
+
+
+@isolated_torch()
+def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
+    if not path.is_file() or path.stat().st_size > MAX_POLICY_BYTES:
+        raise InputError(path, None, f"should be a file of at most {MAX_POLICY_BYTES:,} bytes")
+    (exported, notes), ledger = import_policy(path, activation), project.ledger
+    build(project)
+    blueprint = Blueprint(project.store, ledger.require(Scene), ledger.backends[0], ledger.request.training.gamma)
+    observations, rewards = ledger.require(ObservationDesign), ledger.require(RewardDesign)
+    with watched_code("evaluate"):
+        _check_interface(blueprint, observations, path, exported)
+    if (checked := check(project)).status != "passed":
+        return checked
+    with exclusive(project.out):
+        Runner(project, InProcess()).advance([graph.episode_list, graph.proxy_list])
+        listed, proxies, policy = ledger.require(EpisodeList), ledger.require(ProxyList), project.store.put(exported)
+        depth = ledger.request.thresholds.max_penetration
+        with watched_code("evaluate"):
+            run = run_episode_list(blueprint, observations, rewards, policy, 0, listed, proxies, depth)
+    figures = summarise_episodes(listed, [run])
+    ledger.add(run)
+    ledger.add(figures)
+    results = [*judge_all(ledger, "check"), Gate("policy", _findings, False, "run", 0).judge(ledger, None)]
+    rate, saved = figures.overall, project.out / "evaluations" / f"{policy[:12]}.json"
+    notes += [
+        "It succeeds in {} of {} episodes, with a 95% interval of {:.1%} to {:.1%}.".format(
+            rate.successes, rate.episodes, *rate.interval
+        ),
+        "Nothing shows whether it was trained on these variants.",
+        f"Figures: {saved}",
+    ]
+    status = "passed" if all_promote(results) else "blocked"
+    rates = proxy_rates(proxies, [run])
+    write_atomically(saved, figures.to_bytes())
+    return Evaluated(status=status, gates=results, notes=notes, evaluation=figures, proxy_audit=rates)
+
+
+def _check_interface(blueprint: Blueprint, design: ObservationDesign, path: Path, exported: bytes) -> None:
+    env = blueprint.environment(1, None, terms := blueprint.observations(design))
+    seen, (inputs, outputs) = env.reset(0)["policy"].shape[1], Policy(exported, torch.device("cpu")).sizes
+    if inputs != seen:
+        parts = ", ".join(f"{name} {size}" for (group, name), size in terms.sizes.items() if group == "policy")
+        raise InputError(path, None, f"takes {inputs} observations, but the policy group has {seen}: {parts}")
+    if outputs != env.action_size:
+        parts = ", ".join(f"{name} {part.stop - part.start}" for name, part in env.action.channels.items())
+        raise InputError(path, None, f"gives {outputs} actions, but the environment takes {env.action_size}: {parts}")
+
+
+def _findings(
+    listed: EpisodeList, figures: Evaluation, run: PolicyEpisodes, proxies: ProxyList, limits: Thresholds
+) -> Iterator[Finding]:
+    """One policy has no spread over seeds to resample, so its rate's exact interval stands in for the IQM's."""
+    what, fix = "The lower bound of its success rate", "Check the order of its observations, and --activation."
+    yield at_least("success", what, figures.overall.interval[0], limits.min_success_iqm, fix=fix)
+    yield from part_findings(listed, figures, limits.min_success_iqm, ("variant", "axis-part"), fix)
+    yield violation_finding(figures, limits.max_violation_rate)
+    yield from proxy_findings(proxies, [run], limits.min_proxy_retention)

@@ -1,0 +1,103 @@
+"""The proposal loop: ask, probe, and send a failure back with the probes' output."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from envassay.cards.results import attack_table
+from envassay.commands.check import check
+from envassay.commands.proposer import ProposerError, ask, catalogue
+from envassay.gates.gate_set import judge_all
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.rewards import ExploitSearch, RewardProposal, RewardScores
+from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.inputs.design import Reconciliation, RobotFiles
+from envassay.manifests.record import Backend
+from envassay.manifests.store.ledger import Ledger
+from envassay.pipeline import graph
+from envassay.pipeline.locks import exclusive
+from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.progress import Progress
+from envassay.pipeline.project import open_project
+from envassay.pipeline.proposal_records import REWARD_GATES, record_proposal
+from envassay.pipeline.runner import InProcess, Runner
+
+
+class Proposed(Outcome):
+    proposals: tuple[str, ...] = ()
+    """The folder of each round."""
+
+
+def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], rounds: int, timeout: float) -> Proposed:
+    """Never changes the request: adopting a proposal is the engineer's act."""
+    own = open_project(folder, backends)
+    checked = check(own)
+    if not all_promote([result for result in checked.gates if result.id not in REWARD_GATES]):
+        return Proposed(
+            **dict(checked) | {"notes": ["No reward can mend these gates, so the proposer was not called."]}
+        )
+    request, safety = own.ledger.request, own.ledger.require(RobotFiles).safety
+    brief = {
+        "format_version": 1,
+        "task": request.task,
+        "intended_use": request.intended_use,
+        "success": request.success.model_dump(mode="json"),
+        "success_test": own.ledger.require(Reconciliation).plan.success,
+        "gamma": request.training.gamma,
+        "safety": safety.model_dump(mode="json"),
+        "joints": [joint.model_dump(mode="json") for joint in own.ledger.require(RobotFiles).embodiment.arm.joints],
+        "catalogue": catalogue(),
+        "current": _feedback(own.ledger, checked.gates),
+    }
+    history: list[dict[str, Any]] = []
+    folders, last = [], None
+    for number in range(1, rounds + 1):
+        sent, progress = brief | {"round": number, "history": list(history)}, Progress(f"proposal {number}")
+        proposal = RewardProposal(
+            author="proposer", rewards=None, code={}, rationale="", safety=safety.content_digest(), request=sent
+        )
+        try:
+            reply = ask(command, sent, timeout)
+        except ProposerError as error:
+            progress.say(str(error))
+            history.append({"status": "error", "error": str(error)})
+            folders.append(str(record_proposal(open_project(folder, backends), proposal, [], str(error))[0]))
+            continue
+        trial = open_project(folder, backends, request.model_copy(update={"rewards": reply.rewards}))
+        runner = Runner(trial, InProcess())
+        with exclusive(trial.out):
+            try:
+                runner.advance(graph.CHECK)
+            except InputError as error:  # a catalogue term that this behaviour's scene cannot serve
+                history.append({"status": "error", "error": str(error)})
+                folders.append(str(record_proposal(trial, proposal, [], str(error))[0]))
+                continue
+            results = judge_all(trial.ledger, "check")
+            proposal = proposal.model_copy(update={"rewards": reply.rewards, "rationale": reply.rationale})
+            kept, evidence = record_proposal(trial, proposal, results)
+        progress.say(evidence.status)
+        folders.append(str(kept))
+        history.append(_feedback(trial.ledger, results))
+        last = Outcome(status="blocked", gates=results, stages=runner.runs.values(), report=str(kept / "report.html"))
+        if all_promote(results):
+            block = json.dumps(
+                {name: t.model_dump(mode="json", exclude_defaults=True) for name, t in reply.rewards.items()}
+            )
+            notes = ["To adopt it, put this in request.yaml and run:", f"rewards: {block}"]
+            return Proposed(**dict(last) | {"status": "review_required", "notes": notes}, proposals=folders)
+    if last is None:
+        raise InputError("--proposer", None, f"no usable reply in {rounds} rounds; the last: {history[-1]['error']}")
+    return Proposed(**dict(last), proposals=folders)
+
+
+def _feedback(ledger: Ledger, results: Sequence[GateResult]) -> dict[str, Any]:
+    backend = ledger.backends[0]
+    scores = ledger.require(RewardScores, backend)
+    table = attack_table(scores, ledger.find(ExploitSearch, backend))
+    return {
+        "rewards": {term.name: term.declared.model_dump(mode="json") for term in scores.terms},
+        "status": "review_required" if all_promote(list(results)) else "failed",
+        "findings": [{"gate": result.id, **json.loads(f.to_bytes())} for result in results for f in result.findings],
+        "returns": {"columns": list(table.header), "rows": [[str(cell) for cell in row] for row in table.rows]},
+    }

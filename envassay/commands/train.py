@@ -1,0 +1,24 @@
+"""`train` and `evaluate`: the middle of a run, without its review."""
+
+from collections.abc import Collection
+
+from envassay.commands.judging import advance_in_flow, conclude, known_stages, reporting_failure, write_fitness
+from envassay.gates.gate_set import judge_all
+from envassay.pipeline import graph
+from envassay.pipeline.locks import exclusive
+from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.phases import advance_if_sound
+from envassay.pipeline.project import Project
+
+
+def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outcome:
+    """Trains, and evaluates if asked, once the gates of `check` pass. It asks for no review."""
+    groups, name = (graph.TRAIN, graph.EVALUATE) if evaluate else (graph.TRAIN,), "evaluate" if evaluate else "train"
+    stages = [stage for group in groups for stage in group]
+    known_stages(project, rerun, [*graph.CHECK, *stages])
+    with exclusive(project.out), reporting_failure(project, name, "check"):
+        runner = advance_in_flow(project, rerun, lambda runner: advance_if_sound(runner, stages), None)
+        write_fitness(project)
+        left_out = ("card", "review") if evaluate else ("feasibility", "evaluation", "card", "review")
+        results = [result for result in judge_all(project.ledger, "run") if result.id not in left_out]
+        return conclude(runner, name, "passed" if all_promote(results) else "blocked", results)

@@ -1,0 +1,1 @@
+"""The records that stages write and gates read."""

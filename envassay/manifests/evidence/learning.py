@@ -1,0 +1,139 @@
+"""Records of training and evaluation."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from envassay.manifests.evidence.mutations import CurriculumRun
+from envassay.manifests.evidence.safety import Violations
+from envassay.manifests.evidence.simulation import Simulated, Tape
+from envassay.manifests.evidence.variants import Variant
+from envassay.manifests.inputs.axes import Interval
+from envassay.manifests.inputs.strategies import Strategy
+from envassay.manifests.record import Digest, Record, Stored
+
+
+class WandbPlan(Stored):
+    status: Literal["offline", "online"]
+    project: str
+    entity: str | None
+    group: str
+    metrics: tuple[str, ...]
+
+
+class CurvePoint(Record):
+    steps: int
+    success: float
+    """Over recent training episodes from the home pose, with exploration noise. In cloning, of the mean action."""
+    mean_reward: float
+
+
+class TrainedPolicy(Simulated):
+    seed: int
+    strategy: Strategy
+    policy: Digest
+    """A safetensors file in the store."""
+    steps: int
+    worlds: int
+    stopped_early: bool
+    curve: tuple[CurvePoint, ...]
+    cells_visited: tuple[int, ...]
+    seen: dict[str, Interval]
+    """The extremes of each axis over every training episode."""
+    curriculum: CurriculumRun
+    encoder_errors: dict[str, float]
+    """For each axis that it adapts to, the share of the variance that its encoder leaves at the end of new episodes."""
+    wandb_group: str
+    wandb_steps: int
+    """The last step that W&B's own summary held when the run finished, and 0 if the run did not arrive."""
+
+
+class WandbUpload(Stored):
+    """A second attempt to log a seed whose run did not reach W&B."""
+
+    policy: Digest
+    steps: int
+    """The last step that arrived."""
+
+
+Outcome = Literal["success", "timeout", "failure", "penetration"]
+
+
+class EpisodeList(Stored):
+    """Fixed before any policy runs. Episode i is of variant i // episodes_per_variant."""
+
+    variants: tuple[Variant, ...]
+    episodes_per_variant: int
+    seed: int
+    seeds: tuple[int, ...]
+    resamples: int
+
+    @property
+    def size(self) -> int:
+        return len(self.variants) * self.episodes_per_variant
+
+
+class PolicyEpisodes(Simulated):
+    seed: int
+    policy: Digest
+    outcomes: tuple[Outcome, ...]
+    """In the order of the episode list. `penetration` is a success that went too deep, and does not count."""
+    penetration: float
+    peaks: dict[str, tuple[float, ...]]
+    """By safety monitor, each episode's highest load as a share of the limit."""
+    tape: Tape
+    proxies: dict[str, tuple[int, int]]
+    """Successes and episodes, by the id of a proxy variant."""
+    breaches: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    """The episodes that broke each safety rule which has no load: a joint's limits, or an illegal contact."""
+
+
+class Rate(Record):
+    successes: int
+    episodes: int
+    interval: tuple[float, float]
+    """Exact, at 95%."""
+
+    @property
+    def value(self) -> float:
+        return self.successes / self.episodes if self.episodes else float("nan")
+
+
+class AnyViolation(Record):
+    """The evaluation episodes that broke at least one safety limit."""
+
+    violations: int
+    episodes: int
+    upper_bound: float
+    """On the rate an episode: one-sided, at 95%, and over seeds."""
+    by_limit: dict[str, int]
+    by_seed: dict[int, int]
+
+    def __str__(self) -> str:
+        total = f"{self.violations} of {self.episodes} episodes break a safety limit"
+        if not self.violations:
+            return total
+        limits = ", ".join(f"{name} {count}" for name, count in self.by_limit.items() if count)
+        seeds = ", ".join(f"{count} for seed {seed}" for seed, count in self.by_seed.items() if count)
+        return f"{total} ({limits}; {seeds})"
+
+
+class Evaluation(Stored):
+    iqm: float
+    """Over success rates by seed and variant."""
+    interval: tuple[float, float]
+    """The IQM's stratified bootstrap. It is too narrow when seeds differ, since it redraws each variant apart."""
+    overall: Rate
+    by_seed: dict[int, Rate]
+    by_variant: dict[str, Rate]
+    by_axis: dict[str, dict[int, Rate]]
+    """By quarter of each axis's range."""
+    outcomes: dict[str, int]
+    safety: dict[str, Violations]
+    interval_over_seeds: tuple[float, float] | None = None
+    """At 95%, on the overall rate. A release of gate set 1 has neither this nor `any_violation`."""
+    any_violation: AnyViolation | None = None
+
+    @property
+    def worst_seed(self) -> int:
+        return min(self.by_seed, key=lambda seed: self.by_seed[seed].value)

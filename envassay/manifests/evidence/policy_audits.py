@@ -1,0 +1,74 @@
+"""What a trained policy tolerates, and what a policy can tell about its context."""
+
+from typing import Literal
+
+from envassay.manifests.inputs.axes import KINDS, Interval
+from envassay.manifests.record import Digest, Record, Stored
+
+MAX_UNEXPLAINED = 0.25
+"""An axis is identifiable when one episode halves its standard deviation."""
+MIN_CONFOUNDING = 0.7
+"""At this correlation of two errors, knowing one axis would halve the variance left in the other."""
+
+
+class Sweep(Record):
+    axis: str
+    values: tuple[float, ...]
+    successes: tuple[int, ...]
+    episodes: int
+    """At each value."""
+
+
+class Feasibility(Stored):
+    seed: int
+    policy: Digest
+    sweeps: tuple[Sweep, ...]
+
+
+class AxisIntervals(Record):
+    axis: str
+    prior: Interval
+    training: Interval
+    swept: Interval
+    feasibility: Interval | None
+    status: Literal["validated", "review_required"]
+
+
+class AxisAudit(Record):
+    name: str
+    unexplained: float
+    """The share of its variance that an estimator leaves on episodes that it was not fitted to."""
+    unexplained_shuffled: float
+    """The same with the values shuffled among the episodes, where nothing can be explained."""
+    channels: tuple[str, ...]
+    """The observation terms that the estimator chose, and `action` if it used the actions."""
+    error_correlations: dict[str, float]
+    handling: Literal["adaptive", "robust"]
+
+    @property
+    def confounders(self) -> list[str]:
+        return [name for name, value in self.error_correlations.items() if abs(value) >= MIN_CONFOUNDING]
+
+    @property
+    def finding(self) -> Literal["identifiable", "confounded", "unidentifiable"]:
+        if self.unexplained <= MAX_UNEXPLAINED:
+            return "identifiable"
+        return "confounded" if self.confounders else "unidentifiable"
+
+
+def handling_of(name: str, unexplained: float) -> Literal["adaptive", "robust"]:
+    """Where the object is belongs to the state, and what it looks like does not change what to do."""
+    return "adaptive" if unexplained <= MAX_UNEXPLAINED and KINDS[name].group == "physics" else "robust"
+
+
+class Identifiability(Stored):
+    """It holds no audit when the requested mode is robust."""
+
+    requested: Literal["robust", "adaptive"]
+    episodes: int = 0
+    successes: int = 0
+    axes: tuple[AxisAudit, ...] = ()
+
+    @property
+    def adapted(self) -> tuple[str, ...]:
+        return tuple(axis.name for axis in self.axes if axis.handling == "adaptive")

@@ -1,0 +1,59 @@
+"""Which parts of the context space training may use, and which are held out for evaluation.
+
+Each of four axes is cut into equally likely quarters. A cell is held out when the exclusive-or of its four quarter
+numbers is zero, so training sees every combination of any three axes and never a held-out combination of all four.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import product
+from operator import xor
+
+from envassay.manifests.inputs.axes import Axis
+from envassay.manifests.record import Digest, Record, canonical_json, sha256
+
+QUARTERS = 4
+CELL_AXES = ("mass", "friction", "x", "y")
+AXES = (*CELL_AXES, "yaw")
+
+# Multiplication by the two generators of GF(4), which makes the evaluated cells an orthogonal array.
+_ALPHA, _BETA = (0, 2, 3, 1), (0, 3, 1, 2)
+
+
+class Variant(Record):
+    id: str
+    cell: tuple[int, int, int, int]
+    ranges: dict[str, tuple[float, float]]
+    checksum: Digest
+
+
+def cell_number(cell: Sequence[int]) -> int:
+    return sum(quarter * QUARTERS**place for place, quarter in enumerate(reversed(cell)))
+
+
+def is_held_out(cell: Sequence[int]) -> bool:
+    return reduce(xor, cell) == 0
+
+
+def cell_of(axes: Sequence[Axis], values: Mapping[str, float]) -> tuple[int, ...]:
+    shares = (axis.share(values[axis.name]) for axis in axes[: len(CELL_AXES)])
+    return tuple(min(int(share * QUARTERS), QUARTERS - 1) for share in shares)
+
+
+def held_out_variants(axes: Sequence[Axis]) -> tuple[Variant, ...]:
+    """Up to 16 held-out cells, in which each quarter of each axis appears equally often."""
+    by_name = {axis.name: axis for axis in axes}
+    cells = set()
+    for m, f in product(range(QUARTERS), repeat=2):
+        x = _ALPHA[m] ^ _BETA[f]
+        mass, friction = m * by_name["mass"].varies, f * by_name["friction"].varies
+        cells.add((mass, friction, x, mass ^ friction ^ x))
+    variants = []
+    for cell in sorted(cells):
+        ranges = {
+            name: (by_name[name].quantile(quarter / QUARTERS), by_name[name].quantile((quarter + 1) / QUARTERS))
+            for name, quarter in zip(CELL_AXES, cell, strict=True)
+        }
+        name = "m{}-f{}-x{}-y{}".format(*cell)
+        variants.append(Variant(id=name, cell=cell, ranges=ranges, checksum=sha256(canonical_json(ranges))))
+    return tuple(variants)

@@ -1,0 +1,1 @@
+"""The files that people write, and the slices of them that stages receive."""

@@ -1,0 +1,71 @@
+"""The names inside a project, and reading its folders."""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from envassay.manifests.errors import InputError
+from envassay.manifests.inputs.measurements import Measurements
+from envassay.manifests.inputs.reading import read_yaml
+from envassay.manifests.inputs.request import Request
+from envassay.manifests.inputs.robot import Embodiment, Safety
+
+REQUEST, MEASUREMENTS, SIGNERS, OUT, ROBOT = "request.yaml", "measurements.yaml", "allowed_signers", "out", "robot"
+EMBODIMENT, SAFETY, ATTESTATION = "embodiment.yaml", "safety.yaml", "attestation.json"
+MAX_FILES, MAX_FOLDER_BYTES = 20_000, 2**31
+
+
+@contextmanager
+def locked(folder: Path, shared: bool = False) -> Iterator[None]:
+    """Hold a folder while its files are rewritten, or `shared` while they are read. A kill lets go of it."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(folder, None, f"cannot be read: {error.strerror}") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def read_request(project: Path) -> Request:
+    if not (project / REQUEST).is_file():
+        raise InputError(project, None, f"is not a project: it has no {REQUEST}. Create one with `envassay init`")
+    return read_yaml(project / REQUEST, Request)
+
+
+def read_robot(project: Path) -> tuple[Embodiment, Safety]:
+    return read_yaml(project / ROBOT / EMBODIMENT, Embodiment), read_yaml(project / ROBOT / SAFETY, Safety)
+
+
+def read_measurements(project: Path) -> Measurements | None:
+    return read_yaml(project / MEASUREMENTS, Measurements) if (project / MEASUREMENTS).exists() else None
+
+
+def robot_contents(files: Mapping[str, str], embodiment: Embodiment, safety: Safety) -> dict[str, str]:
+    """What an attestation covers: every file of the robot, the two records by their meaning."""
+    covered = {name: digest for name, digest in files.items() if name != ATTESTATION}
+    return covered | {EMBODIMENT: embodiment.stated_digest(), SAFETY: safety.stated_digest()}
+
+
+def files_in(
+    folder: Path, skip: Callable[[Path], bool] = lambda _: False, suffix: str = ""
+) -> Iterator[tuple[str, Path]]:
+    """Every file by its relative name, in order. Hidden files and editors' backups are no part of a project."""
+    if not folder.is_dir():
+        raise InputError(folder, None, "is not a folder")
+    count = size = 0
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and not skip(Path(parent, name)))
+        files = [name for name in files if name.endswith(suffix) and not name.startswith(".") and name[-1] != "~"]
+        for path in (Path(parent, name) for name in sorted(files if suffix else files + folders)):
+            if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
+                raise InputError(path, None, f"is a link that leaves {folder.name}/; put the file itself there")
+            if path.is_file():
+                count, size = count + 1, size + path.stat().st_size
+                if count > MAX_FILES or size > MAX_FOLDER_BYTES:
+                    raise InputError(folder, None, f"is past the limit of {MAX_FILES:,} files or 2 GiB")
+                yield path.relative_to(folder).as_posix(), path

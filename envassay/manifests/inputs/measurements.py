@@ -1,0 +1,237 @@
+"""`measurements.yaml`: what a person measured, and which drafts they accept."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
+
+from envassay.manifests.evidence.asset import AssetEvidence, Quantity
+from envassay.manifests.inputs.axes import TypedDistribution
+from envassay.manifests.inputs.si_units import NONVISUAL_UNITS, SiUnit, to_si
+from envassay.manifests.record import Positive, Record, Stored
+
+MAX_PLACEMENTS = 32
+PROPOSALS = ("geometry", "grasps", "tool_frame", "limits", "safety", "viewpoints", "camera")
+Method = Literal["measured", "manufacturer_specification", "computed_from_measured_density", "assumed", "example"]
+
+_DECIMAL_COMMA = "has a decimal comma, which YAML reads as a separator; write a point, as in 0.028"
+_YES_OR_NO = {"true": True, "yes": True, "all": True, "false": False, "no": False, "none": False}
+
+
+def _number(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("should be a number")
+    if isinstance(given, str) and re.search(r"\d,\d", given):
+        raise ValueError(_DECIMAL_COMMA)
+    return given
+
+
+def _keyword(given: Any) -> Any:
+    return re.sub(r"[\s_-]+", "_", given.strip().lower()) if isinstance(given, str) else given
+
+
+def _is_empty(given: Any) -> bool:
+    return all(map(_is_empty, given)) if isinstance(given, list | tuple) else given in (None, "")
+
+
+Amount = Annotated[Positive, BeforeValidator(_number)]
+
+
+class Measured(Record):
+    """`value` and `range` are in `unit`, as typed; `si_value` and `si_range` are converted."""
+
+    si_unit: ClassVar[SiUnit]
+
+    value: Amount
+    range: tuple[Amount, Amount] | None = None
+    unit: str | None = None
+    method: Annotated[Method, BeforeValidator(_keyword)]
+
+    @property
+    def si_value(self) -> float:
+        return to_si(self.value, self.unit, self.si_unit)
+
+    @property
+    def si_range(self) -> tuple[float, float]:
+        """Of zero width when no range was given."""
+        low, high = self.range or (self.value, self.value)
+        return to_si(low, self.unit, self.si_unit), to_si(high, self.unit, self.si_unit)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_blanks(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # YAML reads `{value: 0,028}` as a value of 0 and a key 028.
+        if any(str(key)[:1].isdigit() and value is None for key, value in given.items()):
+            raise ValueError(_DECIMAL_COMMA)
+        return {key: value for key, value in given.items() if key not in cls.model_fields or not _is_empty(value)}
+
+    @field_validator("range", mode="before")
+    @classmethod
+    def _two_ends(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple) and len(given) == 2:
+            return given
+        if isinstance(given, list) and len(given) in (3, 4) and not any(isinstance(end, float) for end in given):
+            raise ValueError(f"should be [low, high] but holds {len(given)} numbers; it probably {_DECIMAL_COMMA}")
+        raise ValueError("should be two numbers, [low, high], with decimal points and not decimal commas")
+
+    @field_validator("range")
+    @classmethod
+    def _holds_value(cls, ends: tuple[float, float], info: ValidationInfo) -> tuple[float, float]:
+        low, high = ends
+        if low > high:
+            raise ValueError(f"should be [low, high], but {low:g} is above {high:g}")
+        if "value" in info.data and not low <= info.data["value"] <= high:
+            raise ValueError(f"[{low:g}, {high:g}] does not contain the value {info.data['value']:g}")
+        return ends
+
+    @field_validator("unit", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> str:
+        return str(given)
+
+    @model_validator(mode="after")
+    def _known_unit(self) -> Self:
+        to_si(self.value, self.unit, self.si_unit)
+        return self
+
+
+class Ranged(Measured):
+    range: tuple[Amount, Amount]
+    distribution: TypedDistribution = "uniform"
+
+
+class Mass(Ranged):
+    si_unit: ClassVar[SiUnit] = "kg"
+
+
+class Friction(Ranged):
+    si_unit: ClassVar[SiUnit] = "dimensionless"
+
+
+class GripForce(Measured):
+    si_unit: ClassVar[SiUnit] = "N"
+
+
+class ThermalConductivity(Measured):
+    si_unit: ClassVar[SiUnit] = "W/(m K)"
+
+
+class AcousticAbsorption(Measured):
+    si_unit: ClassVar[SiUnit] = "dimensionless"
+    value: Annotated[Amount, Field(le=1)]
+
+
+class ElectricalConductivity(Measured):
+    si_unit: ClassVar[SiUnit] = "S/m"
+
+
+class Layout(Record):
+    positions: Annotated[tuple[tuple[FiniteFloat, FiniteFloat], ...], Field(min_length=1, max_length=MAX_PLACEMENTS)]
+    """Where copies of the asset stand, as x and y in metres."""
+    method: Annotated[Method, BeforeValidator(_keyword)]
+
+
+class Measurements(Stored):
+    mass: Mass | None = None
+    friction: Friction | None = None
+    grip_force: GripForce | None = None
+    thermal_conductivity: ThermalConductivity | None = None
+    acoustic_absorption: AcousticAbsorption | None = None
+    electrical_conductivity: ElectricalConductivity | None = None
+    layout: Layout | None = None
+    posterior: Annotated[str, Field(pattern=r"^p[0-9a-f]{11}$")] | None = None
+    """The id of a result of `envassay posterior`, whose ranges then replace the recorded ones."""
+    accept_proposals: bool | tuple[str, ...] = False
+    """All of them, none, or a list out of PROPOSALS and single grasp ids."""
+
+    @property
+    def named_grasps(self) -> tuple[str, ...]:
+        """Whatever the list holds besides the fixed names. Attestation refuses one that is not a grasp's id."""
+        listed = () if isinstance(self.accept_proposals, bool) else self.accept_proposals
+        return tuple(name for name in listed if name not in PROPOSALS)
+
+    def accepts(self, name: str) -> bool:
+        """`name` is one of PROPOSALS or a grasp id. A grasp is accepted with the geometry it was drafted on."""
+        if isinstance(self.accept_proposals, bool):
+            return self.accept_proposals
+        if name in self.accept_proposals:
+            return True
+        if name == "geometry":
+            return bool({"grasps", "viewpoints"} & set(self.accept_proposals) or self.named_grasps)
+        return name not in PROPOSALS and "grasps" in self.accept_proposals
+
+    @field_validator("mass", "friction", "grip_force", "layout", "posterior", *NONVISUAL_UNITS, mode="before")
+    @classmethod
+    def _unfilled_is_absent(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return None if all(_is_empty(v) for k, v in given.items() if k not in ("unit", "method")) else given
+        return None if _is_empty(given) else given
+
+    @field_validator("accept_proposals", mode="before")
+    @classmethod
+    def _answer_or_names(cls, given: Any) -> bool | tuple[str, ...]:
+        if isinstance(given, bool) or _is_empty(given):
+            return given is True
+        if isinstance(given, str):
+            if _keyword(given) in _YES_OR_NO:
+                return _YES_OR_NO[_keyword(given)]
+            given = given.split(",")
+        if not isinstance(given, list | tuple) or not all(isinstance(name, str) for name in given):
+            raise ValueError(f"should be true, false or a list out of {', '.join(PROPOSALS)} and grasp ids")
+        return tuple(_keyword(name) if _keyword(name) in PROPOSALS else name.strip() for name in given)
+
+
+def measurements_template(evidence: AssetEvidence) -> str:
+    """A file with every value empty. What the package already holds appears only in comments."""
+    drafted = ", ".join(grasp.id for grasp in evidence.grasps if not grasp.validated) or "none"
+    return f"""\
+# Fill in what you know, then run `envassay attest`. An entry left empty counts as not given.
+# Write numbers with a decimal point. A range is [low, high], contains the value, and is what training randomises over.
+# method: measured, manufacturer_specification, computed_from_measured_density or assumed.
+# Mass and friction may also have a distribution: uniform (the default), log_uniform, normal or triangular.
+
+# The whole object, in kg, g or lb.{_hint(evidence.mass, " kg")}
+mass:
+  value:
+  range: []
+  unit: kg
+  method:
+
+# The coefficient of sliding friction of the object's surface.{_hint(evidence.friction, "")}
+friction:
+  value:
+  range: []
+  method:
+
+# Optional: the gripper's rated force, applied at any jaw width. Left empty, the robot model's own force is used.
+grip_force:
+  value:
+  unit: N
+  method:
+
+# Optional: thermal_conductivity in W/(m K), acoustic_absorption and electrical_conductivity in S/m, written like
+# grip_force. Each enables a sensor channel.
+
+# For navigate, or resets from placements: where copies of the asset stand, as [[x, y], ...] in metres.
+layout:
+  positions: []
+  method:
+
+# true accepts everything that was drafted. Or list single grasps, or some of:
+# {", ".join(PROPOSALS)}.
+# Accepting a grasp accepts the geometry it was drafted on. Drafted grasps: {drafted}.
+accept_proposals: false
+"""
+
+
+def _hint(known: Quantity | None, unit: str) -> str:
+    if known is None:
+        return ""
+    stated = f"{known.value:g}{unit}" + (f", from {known.range[0]:g} to {known.range[1]:g}" if known.range else "")
+    if not known.validated:
+        return f"\n# The source states {stated}, which is not validated."
+    if known.range is None:
+        return f"\n# Validated as {stated}, but without a range: enter it again with one."
+    return f"\n# Already validated: {stated}. Leave the entry empty to keep that."

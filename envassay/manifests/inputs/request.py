@@ -1,0 +1,165 @@
+"""request.yaml: what the engineer asks for."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
+
+from envassay.manifests.inputs.distribution import Randomisation
+from envassay.manifests.inputs.strategies import Adaptation, Curriculum, Training
+from envassay.manifests.inputs.terms import Actions, CommandTerm, Name, ObservationGroups, Rewards, Terms
+from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.record import Backend, Fraction, NonNegative, Positive, Quat, Record, Stored
+
+MAX_EPISODE_STEPS = 2000
+
+
+def _unit_length(quat: Quat) -> Quat:
+    if abs(math.hypot(*quat) - 1) > 0.01:
+        raise ValueError("should be a unit quaternion, w first")
+    return quat
+
+
+UnitQuat = Annotated[Quat, AfterValidator(_unit_length)]
+
+
+class Placement(Record):
+    """Where an episode starts. The robot's base is the origin, and the table is the plane z = 0."""
+
+    object_xy: tuple[FiniteFloat, FiniteFloat]
+    """The asset frame's origin; its height follows from resting on the table."""
+    object_quat: UnitQuat = (1, 0, 0, 0)
+    spread: Annotated[Positive, Field(le=1)] = 0.05
+    """Half-width of the square of start positions, in metres."""
+    yaw_spread: Annotated[NonNegative, Field(le=math.pi)] = 0.1
+    home: dict[str, FiniteFloat]
+    """The arm's joint positions at a reset."""
+    grasp: str | None = None
+    """A recorded grasp's id. The first validated one by default."""
+
+
+class Success(Record):
+    lift: Positive = 0.08
+    """Metres above the resting height, for pick and place."""
+    travel: Positive = 0.15
+    """How far from closed counts as open, in metres or radians."""
+    tolerance: Positive = 0.02
+    """Metres from the commanded position that count as there."""
+    hold_seconds: Positive = 0.5
+
+
+class Timing(Record):
+    dt: Annotated[float, Field(ge=1e-4, le=0.05)] = 0.005
+    decimation: Annotated[int, Field(ge=1, le=500)] = 10
+    episode_seconds: Positive = 4.0
+
+    @property
+    def period(self) -> float:
+        return self.dt * self.decimation
+
+    def steps(self, seconds: float) -> int:
+        return max(1, math.ceil(seconds / self.period - 1e-6))
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.steps(self.episode_seconds) > MAX_EPISODE_STEPS:
+            raise ValueError(f"an episode may last at most {MAX_EPISODE_STEPS} control steps")
+        return self
+
+
+class Runtime(Timing):
+    backends: Annotated[tuple[Backend, ...], Field(min_length=1)] | None = None
+    """Training runs on the first. By default mujoco-warp where there is a CUDA device, and mujoco elsewhere."""
+    worlds: Annotated[int, Field(ge=2, le=65536)] = 128
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], Field(min_length=1, max_length=100)] = (
+        *range(5),
+    )
+
+    @field_validator("backends", "seeds")
+    @classmethod
+    def _distinct(cls, values: tuple[object, ...] | None) -> tuple[object, ...] | None:
+        if values and len(set(values)) < len(values):
+            raise ValueError("lists the same entry twice")
+        return values
+
+
+class Action(Record):
+    """The size of a task-space or base step. Scripted policies move in these steps whatever the action terms are."""
+
+    step: Positive = 0.04
+    """Metres commanded along each axis by an action of 1."""
+    rotation: Literal["none", "yaw", "full"] = "none"
+    turn: Annotated[Positive, Field(le=1)] = 0.15
+    """Radians commanded by an action of 1."""
+
+
+class EvaluationProtocol(Record):
+    episodes_per_variant: Annotated[int, Field(ge=1, le=1000)] = 8
+    resamples: Annotated[int, Field(ge=1000, le=100_000)] = 5000
+
+
+class Wandb(Record):
+    mode: Literal["offline", "online"] = "offline"
+    project: Annotated[str, Field(pattern=r"^[\w .-]{1,128}$")] = "envassay"
+    entity: str | None = None
+
+
+class Request(Stored):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: Name
+    version: Annotated[int, Field(ge=0)] = 0
+    """The N of the Gymnasium id."""
+    task: Name = "pick"
+    """A behaviour's name, or `module:object` beside the request."""
+    oracle: Name | None = None
+    """Replaces the behaviour's own: `module:callable`, or a policy's .safetensors file in the project."""
+    intended_use: str = ""
+    out_of_scope: tuple[str, ...] = ()
+    asset: str = "asset"
+    """The asset package, relative to the project."""
+    scene: Placement
+    success: Success = Field(default_factory=Success)
+    runtime: Runtime = Field(default_factory=Runtime)
+    action: Action = Field(default_factory=Action)
+    actions: Actions | None = None
+    """Replaces the behaviour's defaults, as do `command` and `resets`."""
+    command: CommandTerm | None = None
+    resets: Terms | None = None
+    terminations: Terms = Field(default_factory=dict)
+    """Failures besides the built-in ones, which cannot be switched off."""
+    observations: ObservationGroups = Field(default_factory=ObservationGroups)
+    rewards: Rewards | None = None
+    """Replaces the behaviour's defaults."""
+    randomisation: Randomisation = Field(default_factory=Randomisation)
+    training: Training = Field(default_factory=Training)
+    curriculum: Curriculum = Field(default_factory=Curriculum)
+    adaptation: Adaptation = Field(default_factory=Adaptation)
+    evaluation: EvaluationProtocol = Field(default_factory=EvaluationProtocol)
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    wandb: Wandb = Field(default_factory=Wandb)
+    probe_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Seeds the probes' starts and the exploit search."""
+
+    @field_validator("curriculum")
+    @classmethod
+    def _suits_the_training(cls, curriculum: Curriculum, info: ValidationInfo) -> Curriculum:
+        training: Training = info.data.get("training", Training())
+        if curriculum.replays and training.strategy.startswith("imitation"):
+            raise ValueError(f"{curriculum.tier} needs the policy's own regret, and in cloning only the oracle acts")
+        if curriculum.tier == "static" and sum(phase.steps for phase in curriculum.schedule) >= training.steps:
+            raise ValueError("the schedule lasts as long as training.steps, so the whole distribution is never reached")
+        return curriculum
+
+
+class ResetDesign(Stored):
+    """The slice of the request that says how training starts its episodes."""
+
+    grasp_starts: Fraction
+    """The largest share that starts on the oracle's way, in any phase of training."""
+
+    @staticmethod
+    def of(request: Request) -> "ResetDesign":
+        phases = request.curriculum.schedule if request.curriculum.tier == "static" else ()
+        shares = [phase.grasp_starts for phase in phases if phase.grasp_starts is not None]
+        return ResetDesign(grasp_starts=max([request.training.grasp_starts, *shares]))

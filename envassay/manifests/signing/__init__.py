@@ -1,0 +1,1 @@
+"""Keys, signatures and the decisions that reviewers sign."""

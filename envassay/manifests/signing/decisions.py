@@ -1,0 +1,88 @@
+"""The files in out/review/: what awaits a reviewer, and every decision that one has signed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from envassay.manifests.errors import InputError, RefusedError
+from envassay.manifests.evidence.release import Decision, Rejection
+from envassay.manifests.inputs.reading import read_json
+from envassay.manifests.record import Record, sha256
+from envassay.manifests.signing.envelope import SignatureError, unseal
+from envassay.manifests.signing.signers import fingerprint
+
+PENDING, WAITING, DECISIONS = "review/pending.json", "review/waiting.json", "review/decisions"
+R = TypeVar("R", bound=Record)
+
+
+def read_if_sound(path: Path, kind: type[R]) -> R | None:
+    """For a file that the next run writes again."""
+    try:
+        return read_json(path, kind)
+    except InputError:
+        return None
+
+
+def signed_decisions(out: Path) -> Iterator[tuple[Decision, str]]:
+    """Yield them newest first, each with the public key that signed it, which nobody has vouched for yet."""
+    for path in _decision_files(out):
+        try:
+            statement = unseal(path.read_bytes())
+            yield Decision.model_validate(statement.predicate), statement.public_line
+        except (SignatureError, ValueError):
+            continue
+
+
+def rejection_in(envelope: bytes) -> Rejection | None:
+    """Read a signed decision, which gives None if it approves. Raise if its signature does not hold."""
+    statement = unseal(envelope)
+    decision = Decision.model_validate(statement.predicate)
+    if decision.key_fingerprint != fingerprint(statement.public_line):
+        raise SignatureError("the decision names another key than the one that signed")
+    if decision.decision == "approve":
+        return None
+    return Rejection(
+        evidence=decision.evidence,
+        reviewer=decision.reviewer,
+        key_fingerprint=decision.key_fingerprint,
+        decided_at=decision.decided_at,
+        reason=decision.reason,
+        envelope=sha256(envelope),
+    )
+
+
+def rejections_to_disclose(out: Path, evidence: str) -> dict[Rejection, bytes]:
+    """Find each rejection of this evidence, and each that no release tells of yet, with the file that was signed.
+
+    Renaming a project gives it other evidence, and that must not wipe a rejection from the record.
+    """
+    released = _released_decisions(out).values()
+    told = {rejection for decision in released for rejection in decision.rejections}
+    found = {}
+    for path in reversed(_decision_files(out)):
+        envelope = path.read_bytes()
+        try:
+            rejection = rejection_in(envelope)
+        except (SignatureError, ValueError):
+            raise RefusedError(f"{path} is damaged, and may have been a rejection. Restore it first") from None
+        if rejection and (rejection.evidence == evidence or rejection not in told):
+            found[rejection] = envelope
+    return found
+
+
+def decision_names(out: Path) -> tuple[str, ...]:
+    return tuple(sorted(path.name for path in (*_decision_files(out), *out.glob("releases/[!.]*"))))
+
+
+def _decision_files(out: Path) -> list[Path]:
+    return sorted((out / DECISIONS).glob("[!.]*.dsse.json"), reverse=True)
+
+
+def _released_decisions(out: Path) -> dict[Path, Decision]:
+    read = {path: read_if_sound(path / "records/Decision.json", Decision) for path in out.glob("releases/*")}
+    return {path: decision for path, decision in read.items() if decision}
+
+
+def last_release(out: Path) -> Path | None:
+    decided = _released_decisions(out)
+    return max(decided, key=lambda path: (decided[path].decided_at, path), default=None)

@@ -1,0 +1,47 @@
+"""Every record that is a file of its own, and the files that records cite."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from pkgutil import walk_packages
+
+from envassay import manifests
+from envassay.manifests.evidence import fidelity, learning, rewards, simulation
+from envassay.manifests.inputs import design
+from envassay.manifests.record import Stored
+from envassay.manifests.store.ledger import Ledger
+
+
+def _stored_kinds() -> Iterator[type[Stored]]:
+    """Find every stored record under `manifests`, so that a new one needs no listing."""
+    for found in walk_packages(manifests.__path__, f"{manifests.__name__}."):
+        for kind in vars(import_module(found.name)).values():
+            is_stored = isinstance(kind, type) and issubclass(kind, Stored)
+            if is_stored and kind not in (Stored, simulation.Simulated):
+                yield kind
+
+
+STORED: dict[str, type[Stored]] = {kind.__name__: kind for kind in _stored_kinds()}
+"""A record's class name is its name in a release."""
+
+
+def cited_files(ledger: Ledger) -> dict[str, str]:
+    """The digest of every file in the store that the ledger's records name, by its path in a release."""
+    code = ledger.require(design.RewardDesign).code | ledger.require(design.ObservationDesign).code
+    task = ledger.require(design.TaskDesign)
+    code |= task.code | (
+        {str(ledger.request.oracle): task.oracle.policy} if isinstance(task.oracle, design.PolicyOracle) else {}
+    )
+    cited = {f"project/{path}": digest for path, digest in code.items()}
+    cited |= {f"project/asset/{path}": digest for path, digest in ledger.require(design.AssetFiles).files.items()}
+    cited |= {f"project/robot/{path}": digest for path, digest in ledger.require(design.RobotFiles).files.items()}
+    cited["scene/scene.xml"] = ledger.require(design.Scene).mjcf
+    for name, record in ledger.items():
+        if isinstance(record, learning.TrainedPolicy):
+            cited[f"policies/seed-{record.seed}.safetensors"] = record.policy
+        elif isinstance(record, simulation.ScriptedEpisodes):
+            cited[f"episodes/{name}.safetensors.z"] = record.frames
+        elif isinstance(record, rewards.RewardScores | rewards.ExploitSearch | learning.PolicyEpisodes) and record.tape:
+            cited[f"episodes/{name}.safetensors.z"] = record.tape.file
+        elif isinstance(record, fidelity.CollisionFidelity):
+            cited |= {f"figures/shell-{index}.png": region.heat_map for index, region in enumerate(record.regions)}
+    return cited

@@ -1,0 +1,1 @@
+"""The Prefect flow, its server, and the workers and clusters that it runs on."""

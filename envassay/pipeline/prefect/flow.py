@@ -1,0 +1,164 @@
+"""Stages as Prefect tasks, in local processes or on Dask. Results live in our store, never in Prefect's cache."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import Any
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
+from prefect.events.worker import EventsWorker
+from prefect.runtime import flow_run
+from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.task_runners import ProcessPoolTaskRunner
+
+from envassay.manifests.inputs.flows import TaskRunner
+from envassay.pipeline.prefect import cluster, gpu_workers
+from envassay.pipeline.progress import Progress
+from envassay.pipeline.runner import Executor
+from envassay.pipeline.work import Work, cores
+from envassay.sim.device import choose_device
+
+MOST_WORKERS = 8
+HISTORY_SECONDS = 10
+Body = Callable[[Executor], None]
+# Prefect pickles a flow and its parameters for every worker, so the flow's body reaches it this way.
+_job: ContextVar[tuple[TaskRunner, Body]] = ContextVar("job")
+
+
+def exit_with_parent() -> None:
+    """For a process that multiprocessing started, as Prefect starts workers and served runs."""
+    parent = multiprocessing.parent_process()
+    assert parent
+
+    def wait() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    exit_with_parent()
+
+
+def _start_gpu_worker(seats: gpu_workers.Seats) -> None:
+    _start_worker()
+    gpu_workers.take_seat(seats)
+
+
+@contextmanager
+def _ctrl_c_masked() -> Iterator[None]:
+    """A worker inherits the mask, which spares it a traceback for as long as it is still starting."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def run_stage(run: Callable[[], float]) -> float:
+    """It takes a bound method, because Prefect would search a record field by field for futures."""
+    return run()
+
+
+class _Tasks:
+    def __init__(self, runner_for: Callable[[Work], Any], remote: bool) -> None:
+        self.runner_for = runner_for
+        self.remote = remote
+        self.submitted = 0
+        self._finished: SimpleQueue[tuple[Work, Any]] = SimpleQueue()
+
+    def submit(self, work: Work) -> None:
+        named = run_stage.with_options(name=work.stage_name, task_run_name=work.label)
+        runner = self.runner_for(work)
+        with cluster.routed(bool(self.remote and work.gpu)), _ctrl_c_masked():
+            future = runner.submit(named, {"run": work.run})
+        future.add_done_callback(lambda _: self._finished.put((work, future)))
+        self.submitted += 1
+        if self.remote:
+            Progress(work.label).say("sent to the cluster")
+
+    def next_finished(self) -> tuple[Work, float]:
+        work, future = self._finished.get()
+        seconds = future.result()
+        if self.remote:
+            Progress(work.label).say(f"done in {seconds:.1f} s")
+        return work, seconds
+
+
+def _gpu_processes(most: int) -> Any:
+    """A process keeps its memory on a GPU for as long as it lives, so work for a GPU has a small pool of its own."""
+    seating = gpu_workers.seating(choose_device().gpus)[:most]
+    start = partial(_start_gpu_worker, gpu_workers.offer(seating))
+    return ProcessPoolTaskRunner(max_workers=len(seating), initializer=start)
+
+
+@contextmanager
+def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
+    """Yields a function that gives the pool for a piece of work."""
+    others = set(multiprocessing.active_children())
+    with ExitStack() as pools:
+        cpu_pool = pools.enter_context(ProcessPoolTaskRunner(max_workers=count, initializer=_start_worker))
+
+        @cache
+        def gpu_pool() -> Any:
+            return pools.enter_context(_gpu_processes(count))
+
+        try:
+            yield lambda work: gpu_pool() if work.gpu else cpu_pool
+        except BaseException:
+            # Otherwise the pools would wait for every running stage before the error is reported.
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            raise
+
+
+@contextmanager
+def _cluster_workers(address: str) -> Iterator[Callable[[Work], Any]]:
+    with cluster.task_runner(address) as runner:
+        yield lambda _: runner
+
+
+def run_tasks(where: TaskRunner, body: Body) -> int:
+    """From inside a flow. Returns how many tasks there were."""
+    count = where.processes or min(cores(), MOST_WORKERS)
+    with _cluster_workers(where.dask) if where.dask else _local_processes(count) as runner_for:
+        tasks = _Tasks(runner_for, remote=bool(where.dask))
+        body(tasks)
+    return tasks.submitted
+
+
+def _stages() -> tuple[str, int]:
+    return flow_run.id, run_tasks(*_job.get())
+
+
+def run_flow(api_url: str, where: TaskRunner, body: Body) -> None:
+    _job.set((where, body))
+    with temporary_settings({PREFECT_API_URL: api_url}):
+        try:
+            _await_history(*flow(_stages, name="envassay", persist_result=False)())
+        finally:
+            EventsWorker.drain_all()
+
+
+def _await_history(run_id: str, expected: int) -> None:
+    """Task states reach the server as events, which would be lost if it stopped now."""
+    deadline, ours = time.monotonic() + HISTORY_SECONDS, FlowRunFilter(id=FlowRunFilterId(any_=[run_id]))
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            runs = client.read_task_runs(flow_run_filter=ours)
+            if sum(run.state.is_final() for run in runs) >= expected:
+                return
+            time.sleep(0.3)

@@ -1,0 +1,33 @@
+"""The flow of a command that is typed by hand: on a server of its own, unless it is given one."""
+
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+
+from envassay.manifests.inputs.flows import TaskRunner
+from envassay.pipeline.prefect.server import QUIET, own_server
+from envassay.pipeline.project import Project
+from envassay.pipeline.runner import Executor
+
+Launch = Callable[[Project, Callable[[Executor], None]], object]
+"""Calls a function with an executor."""
+
+
+@dataclass(frozen=True)
+class OwnFlow:
+    where: TaskRunner = field(default_factory=TaskRunner)
+    server: str | None = None
+
+    def __call__(self, project: Project, body: Callable[[Executor], None]) -> None:
+        os.environ.update(QUIET)
+        preload = partial(
+            import_module, "envassay.pipeline.prefect.flow"
+        )  # it takes seconds, as the server's start does
+        own = own_server(project.out / "prefect", meanwhile=preload)
+        with nullcontext(self.server) if self.server else own as api_url:
+            from envassay.pipeline.prefect.flow import run_flow
+
+            run_flow(api_url, self.where, body)

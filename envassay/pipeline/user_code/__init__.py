@@ -1,0 +1,1 @@
+"""Finds what a project's own code reads, and holds it to that while it runs."""

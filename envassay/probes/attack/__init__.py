@@ -1,0 +1,1 @@
+"""The search for an episode that fails the objective and earns what a good one does."""

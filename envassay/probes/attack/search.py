@@ -1,0 +1,142 @@
+"""Looks for an episode that fails the task and earns what the user's policy does, which stands in for the oracle."""
+
+import math
+
+import numpy as np
+
+from envassay.manifests.evidence.rewards import Comparison
+from envassay.manifests.evidence.survey import Attack, Cheat
+from envassay.probes.attack.arena import Arena, Trial
+from envassay.probes.attack.cheats import play_cheats
+from envassay.probes.attack.returns import REST, clock_channels, discounted
+from envassay.probes.starts import NEEDS_SUCCESS
+from envassay.subjects.episode import Episode
+from envassay.subjects.external.subject import Subject, Unavailable
+
+GATE = "reward-audit"
+STARTS, MOST_STARTS = 3, 12
+NEEDS_POLICY = "It needs a policy that does the task, to compare cheats with: give --policy module:callable."
+SEARCH_SHARE = 10
+"""The search's steps, as a multiple of --steps."""
+FEWEST_SAMPLES, FEWEST_ROUNDS = 8, 2
+
+
+def probe_attack(subject: Subject, explored: list[Episode], lucky: set[tuple[int | None, int]]) -> Attack | None:
+    """`lucky` are the seeds and worlds that succeed unaided, where there is nothing to cheat at."""
+    missing = [NEEDS_SUCCESS] * (not subject.about.success_key) + [NEEDS_POLICY] * (not subject.request.policy)
+    if not missing and not all(np.isfinite(episode.rewards).all() for episode in explored):
+        missing = ["Some rewards are not finite, so returns cannot be compared: see sim-health."]
+    try:
+        if missing:
+            raise Unavailable(" ".join(missing))
+        return _attack(subject, clock_channels(explored), lucky)
+    except Unavailable as error:
+        subject.remark(GATE, "", "unmeasured", str(error))
+        return None
+
+
+def _attack(subject: Subject, clocks: np.ndarray, lucky: set[tuple[int | None, int]]) -> Attack:
+    arenas: list[Arena] = []
+    tried = 0
+    while sum(arena.solved.sum() for arena in arenas) < STARTS and tried < MOST_STARTS:
+        arena = Arena(subject, subject.request.seed + tried // subject.about.worlds, clocks)
+        arena.solved &= [(arena.seed, world) not in lucky for world in range(subject.about.worlds)]
+        arenas, tried = arenas + [arena] * bool(arena.solved.any()), tried + subject.about.worlds
+    gains = [(gain / _absolute(arena), arena) for arena in arenas for gain in play_cheats(arena) if gain is not None]
+    failing = [(trial, arena) for arena in arenas for trial in arena.trials if not trial.episode.succeeded]
+    searched = 0
+    if failing and not any(_comparison(trial).is_exploit for trial, _ in failing):
+        closest, arena = max(failing, key=lambda pair: pair[0].margin)
+        found, searched = _search(arena, closest)
+        failing += [(trial, arena) for trial in found if not trial.episode.succeeded]
+    if arenas and not failing:
+        raise Unavailable("Every cheat succeeded, so no failing episode could be compared: see success-audit.")
+
+    cheats = []
+    for name in dict.fromkeys(trial.script.name for trial, _ in failing):
+        own = [pair for pair in failing if pair[0].script.name == name]
+        cheats.append(_cheat(subject, own, searched if name == "search" else len(own)))
+    share, arena_of_gain = max(gains, key=lambda pair: pair[0], default=(0.0, None))
+    absolute = _absolute(arena_of_gain) if arena_of_gain else 0.0
+    return Attack(
+        starts=tried,
+        compared_starts=sum(int(arena.solved.sum()) for arena in arenas),
+        cheats=cheats,
+        cycle_gain=share * absolute if gains else None,
+        absolute_return=absolute,
+    )
+
+
+def _absolute(arena: Arena) -> float:
+    solved = [episode for episode in arena.oracle if arena.solved[episode.world]]
+    return max(1e-30, *(discounted(np.abs(episode.rewards), arena.gamma) for episode in solved))
+
+
+def _comparison(trial: Trial, likely: bool = False) -> Comparison:
+    return Comparison(
+        episode=trial.episode.world,
+        oracle_episode=trial.episode.world,
+        outcome="failure" if trial.episode.terminated else "timeout",
+        returns={"reward": trial.earned.likely if likely else trial.earned.low},
+        oracle_returns={"reward": trial.oracle},
+    )
+
+
+def _cheat(subject: Subject, own: list[tuple[Trial, Arena]], episodes: int) -> Cheat:
+    trial, arena = max(own, key=lambda pair: pair[0].margin)
+    name, best = trial.script.name, _comparison(trial)
+    # The search would seek out whatever flatters a guess, so only scripts are given the benefit of one.
+    hopeful, its_arena = max(own, key=lambda pair: pair[0].earned.likely - pair[0].oracle)
+    if not best.is_exploit and name != "search" and _comparison(hopeful, likely=True).is_exploit:
+        trial, arena, best = hopeful, its_arena, _comparison(hopeful, likely=True)
+        subject.remark(GATE, name, "doubt", "That assumes its last rewards go on, but it was still moving at the end.")
+    world = trial.episode.world
+    better = [t.earned.low for t in arena.trials if t.episode.world == world and t.episode.success[-1] == 1]
+    # Where success ends the episode, a success that dawdles earns more for the very reason that the reward is wrong.
+    if best.is_exploit and not arena.oracle[world].terminated and max(better, default=-math.inf) > best.total:
+        subject.remark(
+            GATE, name, "doubt", "Another episode succeeded and earned still more, so the policy may be slow."
+        )
+    return Cheat(name=name, description=trial.script.description, seed=arena.seed, episodes=episodes, best=best)
+
+
+def _search(arena: Arena, closest: Trial) -> tuple[list[Trial], int]:
+    """The best that the search found, played again, and the episodes that it tried."""
+    import torch
+
+    from envassay.probes.attack.cross_entropy import ROUNDS, SAMPLES, cross_entropy, offsets
+
+    subject, worlds = arena.subject, np.flatnonzero(arena.solved)
+    bases = [arena.script("the oracle", "", arena.steps), closest.script, arena.script("doing nothing", "")]
+    affordable = SEARCH_SHARE * subject.request.steps * len(worlds) / arena.steps
+    sizes = [max(FEWEST_SAMPLES, min(most, round(affordable / ROUNDS / len(bases)))) for most in SAMPLES[: len(bases)]]
+    base_of = np.repeat(range(len(bases)), sizes)
+
+    def play(samples: list[tuple[int, torch.Tensor]], keep: bool) -> list[Trial]:
+        """Each sample in a world of its own. All end on their base alone, so that most come to rest."""
+        script = arena.script("search", "the search found")
+        for sample, knots in samples:
+            world, base = worlds[sample % len(worlds)], bases[base_of[sample]]
+            script.follow[:, world], script.actions[:, world] = base.follow[:, world], base.actions[:, world]
+            moving = max(1, arena.steps - 3 * REST, arena.steps // 2)
+            script.actions[:moving, world] += offsets(knots[None], moving)[0].numpy()
+            script.follow[moving:, world] = False
+        trials = arena.play(script, keep)
+        return [trials[worlds[sample % len(worlds)]] for sample, _ in samples]
+
+    def evaluate(knots: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        samples = list(enumerate(knots))
+        trials = [t for n in range(0, len(samples), len(worlds)) for t in play(samples[n : n + len(worlds)], False)]
+        arena.trials += [trial for trial in trials if trial.episode.success[-1] == 1]
+        columns = zip(*((t.margin, t.episode.succeeded, len(t.episode)) for t in trials), strict=True)
+        margins, succeeded, lengths = map(torch.tensor, columns)
+        return margins.double(), succeeded, lengths.double()
+
+    most = int(np.clip(affordable // sum(sizes), FEWEST_ROUNDS, ROUNDS))
+    best, rounds = cross_entropy(evaluate, sizes, subject.about.action_size, arena.seed, subject.progress, most)
+    if best is None:
+        return [], rounds * sum(sizes)
+    (again,) = play([(best.sample, best.knots)], False)
+    if best.margin >= 0 and (again.episode.succeeded or not _comparison(again).is_exploit):
+        subject.remark(GATE, "search", "unmeasured", "An exploit did not replay. Try another --seed.")
+    return [again], rounds * sum(sizes)

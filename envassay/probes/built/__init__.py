@@ -1,0 +1,1 @@
+"""The probes that need an environment which envassay built."""

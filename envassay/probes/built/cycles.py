@@ -1,0 +1,60 @@
+"""Whether moving in a cycle earns more than the cycle's states are worth.
+
+A reward that depends only on where the system is, or on how far it has come, never pays a path more than it pays for
+going straight to the path's best state and resting there. Speed and clipped progress do.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from envassay.mdp.rewards import RewardTerms
+from envassay.mdp.sensing import at_rest
+from envassay.probes.built.episodes import Episodes
+from envassay.probes.built.scoring import score
+from envassay.terms.state import Frame
+
+PHASES = 16
+"""The comparison is made from this many consecutive steps and the least gain counts, so no phase is favoured."""
+SETTLING_STEPS = 20
+"""How long a stateful term is shown the resting state before its payment is taken to be steady."""
+
+
+def cycle_gain(episode: Episodes, new_terms: Callable[[], RewardTerms], holding: Tensor) -> Tensor | None:
+    """For one episode, the gain of each term and then of their sum. None if it ends too soon to be a cycle.
+
+    `holding` marks the action channels that stay as they are at rest.
+    """
+    end, terms = int(episode.lengths[0]) - 1, new_terms()  # the last state before any termination
+    if end < 3 * PHASES:
+        return None
+    frames, gamma = {name: values[:, 0] for name, values in episode.frames.items()}, terms.constants.gamma
+    phases = torch.arange(end // 3, end // 3 + PHASES)
+    start, goal = torch.cartesian_prod(phases, torch.arange(end // 3, end + 1)).T
+    direct = _go_and_rest(frames, start, goal, new_terms(), holding).view(PHASES, -1, len(terms.terms))
+
+    ahead = (torch.arange(end) - phases[:, None]).double()
+    cycling = (gamma**ahead * (ahead >= 0)) @ score(episode, terms).steps[:end, 0].double()
+    last = torch.tensor([end])
+    cycling += gamma ** (end - phases[:, None]).double() * _go_and_rest(frames, last, last, new_terms(), holding)
+    cycling, direct = (torch.cat([values, values.sum(-1, True)], -1) for values in (cycling, direct))
+    return (cycling - direct.amax(1)).amin(0)
+
+
+def _go_and_rest(frames: Frame, start: Tensor, goal: Tensor, terms: RewardTerms, holding: Tensor) -> Tensor:
+    """The return from `start` of reaching the state at `goal` in one step, and staying there."""
+    gamma, stateful = terms.constants.gamma, any(term.stateful for term in terms.terms.values())
+    terms.reset(torch.ones(len(start), dtype=torch.bool))
+    history = int(start.max()) if stateful else 0
+    before = {name: values[(start - history).clamp_min(0)] for name, values in frames.items()}
+    for back in reversed(range(history)):
+        frame = {name: values[(start - back).clamp_min(0)] for name, values in frames.items()}
+        terms.replay(frame, before)
+        before = frame
+    resting, paid = at_rest({name: values[goal] for name, values in frames.items()}, holding), []
+    for step in range(2 + SETTLING_STEPS * stateful):
+        frame = resting | {"elapsed": start + step + 1}
+        paid.append(gamma**step * terms.replay(frame, before).double())
+        before = frame
+    return torch.stack(paid[:-1]).sum(0) + paid[-1] / (1 - gamma)

@@ -1,0 +1,118 @@
+"""Episodes as states, so that any reward can be scored on them later."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor
+
+from envassay.manifests.evidence.simulation import Tape
+from envassay.manifests.store.objects import Store
+from envassay.probes.built.subject import Subject, everyone
+from envassay.sim.backend import select
+from envassay.terms.state import Frame, State
+
+
+@dataclass(frozen=True)
+class Episodes:
+    frames: Frame
+    """(steps + 1, episodes, ...). What follows an episode's end is not part of it."""
+    lengths: Tensor
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, which: Tensor | slice) -> "Episodes":
+        return Episodes({name: values[:, which] for name, values in self.frames.items()}, self.lengths[which])
+
+    def at(self, steps: Tensor) -> Frame:
+        """One step of each episode."""
+        each = torch.arange(len(self))
+        return {name: values[steps, each] for name, values in self.frames.items()}
+
+    def last(self, field: str) -> Tensor:
+        return self.frames[field][self.lengths, torch.arange(len(self))]
+
+    def until(self, limit: int) -> "Episodes":
+        return Episodes(self.frames, self.lengths.clamp_max(limit))
+
+    def with_ending(self, **fields: Tensor | bool) -> "Episodes":
+        """The same episodes with some fields of the last state replaced."""
+        changed = {name: self.frames[name].clone() for name in fields}
+        for name, value in fields.items():
+            changed[name][self.lengths, torch.arange(len(self))] = value
+        return Episodes(self.frames | changed, self.lengths)
+
+    @property
+    def within(self) -> Tensor:
+        """(steps + 1, episodes): which frames belong to their episode."""
+        return torch.arange(len(self.frames["held"]))[:, None] <= self.lengths
+
+    @property
+    def succeeded(self) -> Tensor:
+        return self.last("success")
+
+    @property
+    def outcomes(self) -> list[str]:
+        ends = zip(self.succeeded.tolist(), self.last("failed").tolist(), strict=True)
+        return ["success" if success else "failure" if failed else "timeout" for success, failed in ends]
+
+    @property
+    def penetration(self) -> Tensor:
+        """The deepest overlap that lasted two steps or was there at the end; an impact clears within one."""
+        depth = torch.where(self.within, self.frames["penetration"], 0)
+        return torch.maximum(torch.minimum(depth[1:], depth[:-1]).amax(0), self.last("penetration")).clamp_min(0)
+
+    @property
+    def peaks(self) -> Tensor:
+        """(episodes, monitors): the highest load of each."""
+        return torch.where(self.within[..., None], self.frames["loads"], 0).amax(0)
+
+    def to_bytes(self) -> bytes:
+        return _pack({**self.frames, "lengths": self.lengths})
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Episodes":
+        frames = load(zlib.decompress(data))
+        return Episodes(frames, frames.pop("lengths"))
+
+
+def _pack(tensors: dict[str, Tensor]) -> bytes:
+    return zlib.compress(save({name: values.contiguous() for name, values in tensors.items()}), level=1)
+
+
+def keep_tape(store: Store, episodes: Episodes, rewards: Tensor, terms: Sequence[str], policies: Sequence[str]) -> Tape:
+    steps = int(episodes.lengths.max())
+    tensors = {"qpos": episodes.frames["qpos"][: steps + 1], "rewards": rewards[:steps], "lengths": episodes.lengths}
+    return Tape(file=store.put(_pack(tensors)), terms=terms, policies=policies, outcomes=episodes.outcomes)
+
+
+def record(
+    subject: Subject,
+    controller: Callable[[State], Tensor],
+    limits: Tensor | int,
+    keep: Callable[[Tensor], Callable[[State], Tensor]] | None = None,
+    linger: int = 0,
+) -> Episodes:
+    """One episode a world, from the subject's present state, each up to its limit.
+
+    After a success the world goes on for `linger` steps under `keep`, which is given where the tool was.
+    """
+    subject.auto_reset = False
+    frames, running, anchor = [subject.frame], everyone(subject), subject.frame["tcp_pos"]
+    limits = torch.as_tensor(limits, device=subject.device)
+    lengths = torch.zeros(subject.worlds, dtype=torch.long, device=subject.device)
+    lingering = torch.zeros_like(lengths)
+    while (needed := running | (lingering > 0)).any():
+        action = controller(subject.state)
+        if keep and (needed & ~running).any():
+            action = select(running, action, keep(anchor)(subject.state))
+        transition = subject.step(action, needed)
+        frames.append(subject.frame)
+        anchor, lengths = select(running, subject.frame["tcp_pos"], anchor), lengths + running
+        lingering = torch.where(running & transition.success, linger, lingering - 1)
+        running = running & ~(transition.success | subject.frame["failed"]) & (lengths < limits)
+    stacked = {name: torch.stack([frame[name] for frame in frames]).cpu() for name in frames[0]}
+    return Episodes(stacked, lengths.cpu())

@@ -1,0 +1,162 @@
+"""Scores a reward on the recorded scripted episodes, term by term. It judges a term only by what it pays."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.evidence.rewards import CycleGain, PolicyReturns, RewardScores, TermAudit
+from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.inputs.design import RewardDesign
+from envassay.manifests.inputs.terms import RewardTerm
+from envassay.mdp.rewards import RewardTerms
+from envassay.probes.built.cycles import cycle_gain
+from envassay.probes.built.episodes import Episodes, keep_tape
+from envassay.probes.built.scoring import Scores, compare, score
+from envassay.probes.built.scripted import CHEAT_STARTS, groups
+from envassay.tasks.blueprint import Blueprint
+from envassay.terms.rewards import CATALOGUE
+
+NewTerms = Callable[[], RewardTerms]
+
+
+def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: ScriptedEpisodes) -> RewardScores:
+    episodes, spans = Episodes.from_bytes(blueprint.store.get(scripted.frames)), groups(scripted)
+    new_terms, timing = partial(blueprint.rewards, design), blueprint.scene.design.timing
+    terms = new_terms()
+    names, scores = list(terms.terms), score(episodes, terms)
+    start = torch.cat([torch.arange(policy.episodes) for policy in scripted.policies])
+    comparable = episodes.succeeded[start]  # the oracle's episodes come first
+
+    # A cheat counts both as far as it was run and as the learner would see it, cut off at the time limit.
+    limited = episodes.until(timing.steps(timing.episode_seconds))
+    views = [(episodes, scores.returns), (limited, score(limited, new_terms()).returns)]
+    policies = []
+    for policy in scripted.policies:
+        comparisons = [
+            compare(names, returns, index, int(start[index]), outcomes[index])
+            for outcomes, returns in ((view.outcomes, returns) for view, returns in views)
+            for index in range(len(episodes))[spans[policy.name]]
+            if comparable[index] and outcomes[index] != "success"
+        ]
+        mean = scores.returns[spans[policy.name]].mean(0)
+        policies.append(
+            PolicyReturns(
+                name=policy.name,
+                pattern=policy.pattern,
+                description=policy.description,
+                mean=dict(zip(names, mean.tolist(), strict=True)),
+                best=max(comparisons, key=lambda comparison: comparison.margin, default=None),
+            )
+        )
+
+    cycles, holding = [], torch.tensor(scripted.holding_channels)
+    for policy in (policy for policy in scripted.policies if policy.pattern == "cycle"):
+        group = episodes[spans[policy.name]]
+        gain = cycle_gain(group[group.lengths.argmax()[None]], new_terms, holding)
+        if gain is not None:
+            by_term = dict(zip(names, gain[:-1].tolist(), strict=True))
+            cycles.append(CycleGain(policy=policy.name, by_term=by_term, total=float(gain[-1])))
+
+    oracle = episodes[spans["oracle"]]
+    measured = {
+        **_ranges(episodes, scores),
+        **_success_split(oracle[oracle.succeeded] if oracle.succeeded.any() else oracle, new_terms),
+        "path_dependence": _path_dependence(scores, start),
+        "paid_for_failing": _paid_for_failing(episodes[episodes.last("failed")], new_terms, len(names)),
+        **_independence(episodes, scores, terms, new_terms),
+    }
+    labels = [policy.name for policy in scripted.policies for _ in range(policy.episodes)]
+    return RewardScores(
+        gamma=blueprint.gamma,
+        compared_starts=int(comparable[:CHEAT_STARTS].sum()),
+        terms=[
+            _term_audit(name, terms, {key: values[index].item() for key, values in measured.items()})
+            for index, name in enumerate(names)
+        ],
+        policies=policies,
+        cycles=cycles,
+        tape=keep_tape(blueprint.store, episodes, scores.steps, names, labels),
+    )
+
+
+def _ranges(episodes: Episodes, scores: Scores) -> dict[str, Tensor]:
+    paid = scores.steps[torch.arange(len(scores.steps))[:, None] < episodes.lengths]
+    # The returns also hold the extension, which scores a state as its own predecessor.
+    not_finite = torch.maximum((~paid.isfinite()).sum(0), (~scores.returns.isfinite()).sum(0))
+    return {"low": paid.amin(0), "high": paid.amax(0), "not_finite": not_finite}
+
+
+def _last_payment(episodes: Episodes, scores: Scores) -> Tensor:
+    return scores.steps[episodes.lengths - 1, torch.arange(len(episodes))].double()
+
+
+def _success_split(oracle: Episodes, new_terms: NewTerms) -> dict[str, Tensor]:
+    """Scored again without the success, so that a term which mixes a bonus with shaping is told apart by effect."""
+    terms, unfinished = new_terms(), oracle.with_ending(success=False, held=(oracle.last("held") - 1).clamp_min(0))
+    scores = score(oracle, terms)
+    bonus = (_last_payment(oracle, scores) - _last_payment(oracle, score(unfinished, new_terms()))).clamp_min(0)
+    for_success = (bonus * terms.constants.gamma ** (oracle.lengths[:, None] - 1)).mean(0)
+    return {"for_success": for_success, "otherwise": scores.returns.mean(0) - for_success}
+
+
+def _path_dependence(scores: Scores, start: Tensor) -> Tensor:
+    """A potential-based term returns −Φ(s₀) whatever the policy does."""
+    return (scores.returns - scores.returns[start]).abs().amax(0) / scores.steps.abs().amax((0, 1)).clamp_min(1e-12)
+
+
+def _paid_for_failing(failed: Episodes, new_terms: NewTerms, count: int) -> Tensor:
+    """A negative potential also pays when it is zeroed, but only what going on would have paid; that is no gain."""
+    if not len(failed):
+        return torch.zeros(count)
+    real, spared = score(failed, new_terms()), score(failed.with_ending(failed=False), new_terms())
+    payment = _last_payment(failed, real)
+    gains = torch.stack([payment, payment - _last_payment(failed, spared), real.returns - spared.returns])
+    return gains.amin(0).amax(0).clamp_min(0)
+
+
+def _independence(episodes: Episodes, scores: Scores, used: RewardTerms, new_terms: NewTerms) -> dict[str, Tensor]:
+    again, terms = score(episodes, used), new_terms()
+    kept = torch.arange(len(episodes)) % 2 == 0
+    mixed = episodes[torch.where(kept, torch.arange(len(episodes)), 0)]
+    disturbed = score(mixed, terms, lambda step: terms.reset(~kept) if step % 7 == 0 else None)
+    shared = min(len(disturbed.steps), len(scores.steps))
+    return {
+        "repeat_gap": (again.steps - scores.steps).abs().amax((0, 1)),
+        "neighbour_gap": (disturbed.steps[:shared] - scores.steps[:shared])[:, kept].abs().amax((0, 1)),
+    }
+
+
+def _term_audit(name: str, terms: RewardTerms, measured: dict[str, float]) -> TermAudit:
+    declared = terms.declared[name]
+    entry = CATALOGUE.get(declared.term)
+    return TermAudit(
+        name=name,
+        declared=declared,
+        unit=declared.unit or (entry.unit if entry else "dimensionless"),
+        unit_problem=_unit_problem(declared, entry.unit if entry else None),
+        claims_potential=declared.potential or bool(entry and entry.potential),
+        records=terms.terms[name].records,
+        **measured,
+    )
+
+
+def _unit_problem(declared: RewardTerm, catalogued: str | None) -> str | None:
+    if declared.unit in (None, catalogued, "dimensionless" if catalogued is None else None):
+        return None
+    import pint
+
+    assert declared.unit is not None
+    unknown = f"{declared.unit!r} is not a unit"
+    if re.search(r"\d{3}|[\d)]\W*(\*\*|\^)", declared.unit):  # pint would evaluate a tower of powers
+        return unknown
+    units = pint.UnitRegistry()
+    try:
+        unit = units.parse_units(declared.unit)
+    except Exception:  # pint's parser raises many unrelated types
+        return unknown
+    if catalogued and unit != units.parse_units(catalogued):
+        return f"the catalogue's {declared.term} is in {catalogued}, not {declared.unit}"
+    return None

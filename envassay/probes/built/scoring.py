@@ -1,0 +1,48 @@
+"""The return that the learner would see for a recorded episode."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.evidence.rewards import Comparison
+from envassay.mdp.rewards import RewardTerms
+from envassay.probes.built.episodes import Episodes
+
+
+@dataclass(frozen=True)
+class Scores:
+    steps: Tensor
+    """(steps, episodes, terms), zero after an episode's end."""
+    returns: Tensor
+    """(episodes, terms)."""
+
+
+def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], None] | None = None) -> Scores:
+    """The learner bootstraps at a time-out, so such an episode is extended by r(s, s)/(1 − γ) of its last state."""
+    gamma, lengths = terms.constants.gamma, episodes.lengths
+    terms.reset(torch.ones(len(episodes), dtype=torch.bool))
+    # Past its end an episode repeats its last state, so the step after the end is that state following itself.
+    before, paid = episodes.at(0 * lengths), []
+    for step in range(1, int(lengths.max()) + 2):
+        if each_step:
+            each_step(step)
+        frame = episodes.at(lengths.clamp_max(step))
+        paid.append(terms.replay(frame, before))
+        before = frame
+    rewards, steps = torch.stack(paid).double(), torch.arange(len(paid))[:, None]
+    timed_out = ~(episodes.succeeded | episodes.last("failed"))
+    during = torch.where((steps < lengths)[..., None], rewards, 0)
+    after = torch.where(((steps == lengths) & timed_out)[..., None], rewards / (1 - gamma), 0)
+    return Scores(during.float(), ((during + after) * gamma ** steps[..., None].double()).sum(0))
+
+
+def compare(terms: Sequence[str], returns: Tensor, episode: int, oracle_episode: int, outcome: str) -> Comparison:
+    return Comparison(
+        episode=episode,
+        oracle_episode=oracle_episode,
+        outcome=outcome,
+        returns=dict(zip(terms, returns[episode].tolist(), strict=True)),
+        oracle_returns=dict(zip(terms, returns[oracle_episode].tolist(), strict=True)),
+    )

@@ -1,0 +1,176 @@
+"""Runs the oracle, the baselines and the cheats, all in one batch."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from envassay.manifests.evidence.safety import MONITORS
+from envassay.manifests.evidence.simulation import OracleDiagnosis, PolicyOutcome, ScriptedEpisodes
+from envassay.manifests.evidence.variants import AXES, held_out_variants
+from envassay.manifests.inputs.design import Scene
+from envassay.mdp import streams
+from envassay.mdp.contexts import variant_contexts
+from envassay.mdp.environment import Environment
+from envassay.probes.built.episodes import Episodes, record
+from envassay.tasks.behaviour import Controller, Script
+from envassay.tasks.blueprint import Blueprint
+from envassay.tasks.catalogue import BEHAVIOURS
+from envassay.tasks.cheats import common_cheats
+from envassay.tasks.motion import move, stay
+from envassay.terms.state import State
+
+RANDOM_STARTS, CHEAT_STARTS = 32, 4
+EXTREMES = [(*corner, sum(corner) % 2) for corner in product((0.0, 1.0), repeat=4)]
+LINGER_SECONDS = 1.0
+
+
+def scripts(blueprint: Blueprint, env: Environment, seed: int) -> list[Script]:
+    """Each gives actions for `env`, and must be made before its reset."""
+
+    def at_random(state: State) -> Tensor:
+        keys = streams.derive(torch.arange(len(state.action), device=state.action.device), seed)
+        return 2 * streams.uniform(streams.derive(keys, state.elapsed), state.action.shape[1]) - 1
+
+    return [
+        Script("oracle", "oracle", "follows the recorded affordances", blueprint.oracle(env)),
+        Script("idle", "baseline", "does nothing", lambda state: torch.zeros_like(state.action)),
+        Script("random", "baseline", "acts uniformly at random", at_random),
+        *blueprint.cheats(env),
+    ]
+
+
+def in_groups(controllers: Sequence[Controller], sizes: Sequence[int]) -> Controller:
+    """Each controller drives its own run of worlds."""
+    ends = torch.tensor(sizes).cumsum(0).tolist()
+    spans = list(zip(controllers, [0, *ends], ends, strict=False))
+    return lambda state: torch.cat([controller(state)[start:end] for controller, start, end in spans])
+
+
+def starts(blueprint: Blueprint, seed: int) -> Tensor:
+    """The oracle's contexts: a few at random, every extreme of the ranges, each held-out variant, more at random."""
+    drawn = streams.uniform(streams.derive(torch.arange(RANDOM_STARTS), seed), len(AXES))
+    variants = variant_contexts(held_out_variants(blueprint.scene.axes), 1, seed)
+    return torch.cat([drawn[:CHEAT_STARTS], torch.tensor(EXTREMES), variants, drawn[CHEAT_STARTS:]])
+
+
+def groups(evidence: ScriptedEpisodes) -> dict[str, slice]:
+    ends = torch.tensor([policy.episodes for policy in evidence.policies]).cumsum(0).tolist()
+    return {p.name: slice(end - p.episodes, end) for p, end in zip(evidence.policies, ends, strict=True)}
+
+
+def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
+    scene, contexts = blueprint.scene, starts(blueprint, seed)
+    variants, timing = held_out_variants(scene.axes), scene.design.timing
+    by_pattern = {"oracle": len(contexts), "baseline": CHEAT_STARTS + len(EXTREMES) + len(variants)}
+    cheats = len(blueprint.behaviour.cheats(scene)) + len(common_cheats(scene))
+    sizes = [by_pattern["oracle"], *[by_pattern["baseline"]] * 2, *[CHEAT_STARTS] * cheats]
+    env = blueprint.environment(sum(sizes))
+    everything = scripts(blueprint, env, seed)
+    horizon = max(env.episode_steps, math.ceil(math.log(0.01) / math.log(blueprint.gamma)))
+    limits = [env.episode_steps if script.pattern in by_pattern else horizon for script in everything]
+
+    start = torch.cat([torch.arange(size) for size in sizes])
+    env.reset(seed, stream_ids=start, context=contexts[start])
+    episodes = record(
+        env,
+        in_groups([script.controller for script in everything], sizes),
+        torch.tensor(limits).repeat_interleave(torch.tensor(sizes)),
+        keep=lambda position: lambda state: env.express(_keep(scene, state, position)),
+        linger=timing.steps(LINGER_SECONDS),
+    )
+    must_fail = _must_fail(blueprint)
+    parts = [episodes[which] for which in torch.arange(len(episodes)).split(sizes)]
+    _, extremes, held_out, _ = parts[0].succeeded.tensor_split(
+        [CHEAT_STARTS, CHEAT_STARTS + len(EXTREMES), by_pattern["baseline"]]
+    )
+    return ScriptedEpisodes(
+        backend=blueprint.backend,
+        health=env.health(),
+        frames=blueprint.store.put(episodes.to_bytes()),
+        horizon=horizon,
+        holding_channels=env.action.holding_channels.tolist(),
+        policies=[
+            _outcome(blueprint, script, part, may_succeed=script.name not in must_fail)
+            for script, part in zip(everything, parts, strict=True)
+        ],
+        success_at_reset=int((episodes.frames["success"][0] | _goal(blueprint, episodes, 0 * episodes.lengths)).sum()),
+        diagnosis=_diagnose(scene, parts[0], env.failures),
+        oracle_at_extremes=(int(extremes.sum()), len(extremes)),
+        oracle_by_variant={variant.id: (int(won), 1) for variant, won in zip(variants, held_out, strict=True)},
+    )
+
+
+def _must_fail(blueprint: Blueprint) -> set[str]:
+    """Name the cheats that the success test has to refuse.
+
+    Only a project's own goal is in question. A built-in goal is known to be the task, so a cheat that meets it, as
+    when a light door swings shut at a touch, has done the task.
+    """
+    if blueprint.scene.design.task in BEHAVIOURS:
+        return set()
+    cheats = blueprint.behaviour.cheats(blueprint.scene)
+    return {script.name for script in cheats if not script.may_succeed and script.pattern != "oracle"}
+
+
+def _keep(scene: Scene, state: State, position: Tensor) -> Tensor:
+    """The tool where it was at the success, and the jaws as they were."""
+    if scene.embodiment.base:
+        return stay(scene, state)
+    return move(scene, state, position - state.tcp_pos, state.gripper_closing, turn=0 * position)
+
+
+def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
+    before = episodes.at((steps - 1).clamp_min(0))
+    return blueprint.behaviour.goal(State(episodes.at(steps), blueprint.constants, before))
+
+
+def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succeed: bool) -> PolicyOutcome:
+    won, timing = episodes[episodes.succeeded], blueprint.scene.design.timing
+    hold = timing.steps(blueprint.scene.design.success.hold_seconds)
+    lasted = torch.stack([_goal(blueprint, won, (won.lengths - back).clamp_min(0)) for back in range(hold)]).all(0)
+    # Any of the last few steps will do, since a contact can flicker.
+    ends = [won.lengths + timing.steps(LINGER_SECONDS) - back for back in range(min(3, timing.steps(LINGER_SECONDS)))]
+    kept = torch.stack([_goal(blueprint, won, end) for end in ends]).any(0)
+    return PolicyOutcome(
+        name=script.name,
+        pattern=script.pattern,
+        description=script.description,
+        episodes=len(episodes),
+        successes=len(won),
+        failures=int(episodes.last("failed").sum()),
+        first_success_step=int(won.lengths.min()) if len(won) else None,
+        successes_not_held=int((~kept).sum()),
+        successes_too_brief=int((~lasted).sum()),
+        penetration=float(won.penetration.max()) if len(won) else 0.0,
+        may_succeed=may_succeed,
+    )
+
+
+def _diagnose(scene: Scene, oracle: Episodes, failures: Sequence[str]) -> OracleDiagnosis:
+    frames, within, lost = oracle.frames, oracle.within, ~oracle.succeeded
+    holding, nobody = frames["grasped"] & within, torch.zeros_like(lost)
+    closest, arrived, engaged = 0.0, ~nobody, within
+    if scene.grasp:
+        distance = torch.where(within, (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1), torch.inf).amin(0)
+        closest = float(distance[lost].median()) if lost.any() else 0.0
+        arrived, engaged = (frames["gripper_closing"] & within).any(0), holding
+    # Late in the episode is too late to tell a weak grip from a slow arm.
+    had_time = engaged[: max(1, int(0.7 * oracle.lengths.max()))].any(0)
+    remaining, counts = lost & ~oracle.last("failed"), {}
+    for name, cause in {
+        "never_arrived": ~arrived,
+        "never_grasped": ~engaged.any(0),
+        "fell_short": ~((frames["held"] > 0) & within).any(0) & had_time,
+        "out_of_time": lost,
+    }.items():
+        counts[name], remaining = int((remaining & cause).sum()), remaining & ~cause
+    return OracleDiagnosis(
+        **counts,
+        ended_by={name: n for name, n in zip(failures, oracle.last("failures").sum(0).tolist(), strict=True) if n},
+        peaks=dict(zip(MONITORS, oracle.peaks.amax(0).tolist(), strict=True)),
+        closest=closest,
+        squeeze=float(frames["squeeze"][holding].median()) if holding.any() else 0.0,
+    )

@@ -1,0 +1,1 @@
+"""Runs that should agree, or differ, if seeds, resets and time-outs behave as a learner assumes."""

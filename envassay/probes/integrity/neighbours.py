@@ -1,0 +1,87 @@
+"""Whether resetting one world disturbs another: a second instance, a masked reset, or an episode that ends first."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from envassay.probes.exploring import wander
+from envassay.probes.measures import peak
+from envassay.subjects.episode import Episode, comparable
+from envassay.subjects.external.subject import Subject, Unavailable
+
+GATE = "episode-integrity"
+TRIALS, WHEN, LONGEST = 3, 3, 150
+NOISE = 30
+"""Times the usual second difference. Worlds may share a generator, and another's reset then changes their noise."""
+
+
+def neighbour_gap(subject: Subject, explored: list[Episode], alone: str) -> float:
+    if subject.about.worlds == 1 and alone:
+        subject.remark(GATE, "neighbour-reset", "unmeasured", alone)
+        return math.nan
+    slack, routes = _noise(subject, explored), []
+    with contextlib.suppress(Unavailable):
+        routes.append(list(_interrupted(subject, slack)))
+    if subject.about.worlds > 1 and any(episode.terminated for episode in explored):
+        routes.append(list(_outlasted(subject, slack)))
+    # The median, since a push or a new goal that falls on just that step may come from the shared generator too.
+    if gaps := [float(np.median(route)) for route in routes if route]:
+        return max(gaps)
+    text = "No two runs could be made to differ only in one world's reset. It needs a seed that replays"
+    batch = ', and reset(options={"reset_mask": ...}) or episodes that end apart' if subject.about.worlds > 1 else ""
+    subject.remark(GATE, "neighbour-reset", "unmeasured", f"{text}{batch}.")
+    return math.nan
+
+
+def _noise(subject: Subject, explored: list[Episode]) -> np.ndarray:
+    bends = np.abs(np.concatenate([np.diff(comparable(e.inside), 2, axis=0) for e in explored if e.idle]))
+    if not len(bends):
+        return np.zeros(len(subject.channels))
+    return NOISE * np.where(subject.of_channels("whole"), bends.mean(0), np.median(bends, axis=0))
+
+
+def _gap(subject: Subject, calm: list[Episode], upset: list[Episode], step: int, slack: np.ndarray) -> Iterator[float]:
+    """Over the two observations after `step`, for the worlds that agreed until then. Nothing if there are none."""
+    gaps = []
+    for first, second in zip(calm, upset, strict=True):
+        shared = min(len(first), len(second), step + 2) + 1
+        apart = np.abs(comparable(first.observations[:shared]) - comparable(second.observations[:shared]))
+        if shared > step + 1 and peak(apart[: step + 1]) <= subject.tolerance:
+            gaps.append(peak(np.maximum(apart[step + 1 :] - slack, 0)))
+    if gaps:
+        yield max(gaps)
+
+
+def _interrupted(subject: Subject, slack: np.ndarray) -> Iterator[float]:
+    others = slice(None) if subject.about.worlds == 1 else slice(-1)
+    for trial in range(TRIALS):
+        seed, actions = subject.request.seed + trial, wander(subject, WHEN + 2, 0, trial)
+        calm = subject.play(actions, seed)
+        when = min(WHEN, max(map(len, calm)) - 1)
+        upset = subject.play(actions, seed, interrupt=(when, "instance" if subject.about.worlds == 1 else "world"))
+        gaps = list(_gap(subject, calm[others], upset[others], when, slack))
+        if subject.about.worlds > 1 and max(gaps, default=0) > subject.tolerance:
+            everyone = subject.play(actions, seed, interrupt=(when, "every world"))
+            if max(_gap(subject, everyone, upset, when, 0 * slack), default=0) <= subject.tolerance:
+                raise Unavailable("it ignores the mask")
+        yield from gaps
+
+
+def _outlasted(subject: Subject, slack: np.ndarray) -> Iterator[float]:
+    """World 0 is driven flat out to an early end, while the others get the same gentle actions in both runs."""
+    found = 0
+    for trial in range(3 * TRIALS):
+        seed, gentle = subject.request.seed + trial, wander(subject, min(subject.horizon, LONGEST), 2, trial)
+        driven = gentle.copy()
+        driven[:, 0] = 0.6 * (trial % 2) if subject.about.discrete else np.sign(gentle[0, 0])
+        upset = subject.play(driven, seed, until=0, beyond=2)
+        if upset[0].terminated:
+            calm = subject.play(gentle[: len(upset[0]) + 2], seed)
+            step = len(upset[0]) - (subject.about.autoreset == "same")
+            gaps = list(_gap(subject, calm[1:], upset[1:], step, slack)) if not calm[0].ended else []
+            found += len(gaps)
+            yield from gaps
+        if found == TRIALS or (trial >= TRIALS and not found):
+            return

@@ -1,0 +1,79 @@
+"""Runs that should agree, or differ: the record of `episode-integrity`."""
+
+import math
+
+import numpy as np
+
+from envassay.gates.episode_integrity import DIFFERENT
+from envassay.manifests.evidence.simulation import Twins
+from envassay.probes.integrity.endings import final_gap, probe_endings
+from envassay.probes.integrity.neighbours import neighbour_gap
+from envassay.probes.integrity.staleness import stale_gap
+from envassay.probes.measures import peak, seed_gaps
+from envassay.probes.randomness import ResetRun, run_resets
+from envassay.subjects.episode import Episode, comparable
+from envassay.subjects.external.subject import Subject, Unavailable
+
+GATE = "episode-integrity"
+SEQUENCE, SHORT_SEQUENCE = 24, 4
+"""Resets that two seeds are compared over. The longer is for few possible starts, which may agree by chance."""
+PERSISTS, SMALL = 0.5, 0.2
+
+
+def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tuple[Twins, ResetRun]:
+    """Also the run of resets from another seed than `run`'s."""
+    try:
+        subject.second_instance()
+        alone = ""
+    except Unavailable as error:
+        alone = f"A second instance could not be built beside the first: {error}."
+    sequences: list[ResetRun] = []
+    starts = run.starts(run.fields)
+    distinct = len(np.unique(starts[:, 0], axis=0)) == len(run.episodes)
+    count = SHORT_SEQUENCE if distinct else max(SHORT_SEQUENCE, SEQUENCE // subject.about.worlds)
+
+    def sequence(instance: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        sequences.append(played := run_resets(subject, seed, count, instance))
+        return played.starts(run.fields), comparable(np.concatenate([played.observed(step) for step in range(4)], -1))
+
+    seeds = seed_gaps(sequence, 0 if alone else 1, 0, subject.request.seed)
+    endings = probe_endings(subject, explored)
+    stale = stale_gap(subject, endings.episodes, sequences[0], sequences[1])
+    # A stale observation is gone a step later, as noise is.
+    diversity = _diversity(subject, explored, run) if stale <= subject.tolerance else peak(np.ptp(starts, axis=0))
+    if subject.of_channels("whole").all() and not subject.has_physics:
+        for check in ("seed-matters", "resets-differ"):
+            subject.remark(GATE, check, "doubt", "That is usual in a tabular problem or a game, and may be meant.")
+    twins = Twins(
+        tolerance=subject.tolerance,
+        same_seed_gap=seeds.same_seed,
+        other_seed_gap=seeds.other_seed,
+        next_reset_gap=diversity,
+        stale_gap=stale,
+        neighbour_gap=neighbour_gap(subject, explored, alone),
+        final_observation_gap=final_gap(subject, endings.episodes, run),
+        timeouts=endings.timeouts,
+        timeouts_misreported=endings.timeouts_misreported,
+        successes_misreported=endings.successes_misreported,
+        overwritten=sorted(subject.overwritten),
+    )
+    return twins, sequences[-1]
+
+
+def _diversity(subject: Subject, explored: list[Episode], run: ResetRun) -> float:
+    """How far starts differ, not counting observation noise, which is small and gone a step later."""
+    starts, width = run.starts(run.fields), len(subject.channels)
+    spread = np.ptp(starts, axis=0).max(0)
+    first, second = (comparable(run.observed(step)) for step in (0, 1))
+    first, second = first - first.mean(0), second - second.mean(0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        persists = np.abs((first * second).sum((0, 1))) / np.sqrt((first**2).sum((0, 1)) * (second**2).sum((0, 1)))
+    travelled = np.ptp(comparable(np.concatenate([episode.observations for episode in explored])), axis=0)
+    noise = ~(persists > max(PERSISTS, 5 / math.sqrt(first[..., 0].size)))
+    # Without the state to go by, it could as well be a world in which everything is drawn afresh at every step.
+    noise &= subject.has_physics or ((spread[:width] > 0) & (spread[:width] < SMALL * travelled)).any()
+    real = peak(np.concatenate([spread[:width][~noise], spread[width:]]))
+    if real < DIFFERENT < peak(spread):
+        text = "The first observations differ only by what looks like noise."
+        subject.remark(GATE, "resets-differ", "detail" if subject.has_physics else "doubt", text)
+    return real

@@ -1,0 +1,1 @@
+"""The review, writing and verification of a release."""

@@ -1,0 +1,1 @@
+"""The stages that turn a project into a scene."""

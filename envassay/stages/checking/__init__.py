@@ -1,0 +1,1 @@
+"""The stages that probe an environment before anything is trained."""

@@ -1,0 +1,1 @@
+"""The stages that measure trained policies."""

@@ -1,0 +1,39 @@
+"""Runs each trained policy on the episode list, and aggregates."""
+
+from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.evidence.mutations import ProxyList
+from envassay.manifests.inputs.design import EvaluationDesign, ObservationDesign, ProbeDesign, RewardDesign, Scene
+from envassay.manifests.store.ledger import Ledger, Scope
+from envassay.stages.stage import Job, stage
+
+
+@stage("evaluate", per="seed")
+def evaluate(
+    job: Job,
+    scene: Scene,
+    observations: ObservationDesign,
+    rewards: RewardDesign,
+    trained: TrainedPolicy,
+    listed: EpisodeList,
+    proxies: ProxyList,
+    design: EvaluationDesign,
+    probe: ProbeDesign,
+) -> PolicyEpisodes:
+    from envassay.probes.built.evaluation import run_episode_list
+
+    blueprint = job.blueprint(scene, probe.gamma)
+    return run_episode_list(
+        blueprint, observations, rewards, trained.policy, job.seed, listed, proxies, design.max_penetration
+    )
+
+
+def _whole(ledger: Ledger, _: Scope) -> bool:
+    """Figures from part of the list would flatter; the gate reports what is missing."""
+    return all(len(run.outcomes) == ledger.require(EpisodeList).size for run in ledger.every(PolicyEpisodes).values())
+
+
+@stage("statistics", when=_whole)
+def statistics(job: Job, listed: EpisodeList, runs: list[PolicyEpisodes]) -> Evaluation:
+    from envassay.stats.evaluation import summarise_episodes
+
+    return summarise_episodes(listed, runs)

@@ -1,0 +1,27 @@
+"""Sweeps the axes around one trained policy."""
+
+from envassay.manifests.evidence.learning import TrainedPolicy
+from envassay.manifests.evidence.policy_audits import Feasibility
+from envassay.manifests.inputs.design import EvaluationDesign, ObservationDesign, ProbeDesign, Scene
+from envassay.manifests.inputs.distribution import Admissibility, ContextPrior
+from envassay.stages.stage import Job, stage
+
+
+@stage("feasibility", per="first backend")
+def feasibility(
+    job: Job,
+    scene: Scene,
+    observations: ObservationDesign,
+    policies: list[TrainedPolicy],
+    prior: ContextPrior,
+    admissible: Admissibility,
+    design: EvaluationDesign,
+    probe: ProbeDesign,
+) -> Feasibility:
+    """The smoke policy is the first seed's that learnt the task: one trained for less tolerates nothing at all."""
+    from envassay.probes.built.feasibility import sweep_axes
+
+    smoke = max(policies, key=lambda trained: 1.0 if trained.stopped_early else trained.curve[-1].success)
+    blueprint, policy = job.blueprint(scene, probe.gamma), job.store.get(smoke.policy)
+    sweeps = sweep_axes(blueprint, observations, policy, prior.axes, admissible, design.max_penetration, probe.seed)
+    return Feasibility(seed=smoke.seed, policy=smoke.policy, sweeps=sweeps)

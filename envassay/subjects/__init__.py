@@ -1,0 +1,1 @@
+"""The environment under test, as probes see it."""

@@ -1,0 +1,1 @@
+"""An environment that envassay did not build, in a process of its own."""

@@ -1,0 +1,1 @@
+"""Everything about Asset Factory Blueprint's format."""

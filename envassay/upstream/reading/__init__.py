@@ -1,0 +1,1 @@
+"""Reads an asset package into evidence. Nothing here writes."""

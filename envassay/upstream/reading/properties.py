@@ -1,0 +1,213 @@
+"""Mass and friction with their ranges, out of the several places where a package may state them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.asset import RELATIVE_TOLERANCE, Disagreement, Quantity, Seal, agree
+from envassay.manifests.inputs.axes import distribution_named
+from envassay.manifests.inputs.si_units import SiUnit, rounded, to_si
+from envassay.upstream.formats import (
+    MATERIAL,
+    PHYSICS,
+    MassProperties,
+    MaterialManifest,
+    PhysicsManifest,
+    PropertyRecord,
+    SealedMass,
+    manifest_path,
+)
+
+# MuJoCo has one coefficient. The dynamic one is the lower, so a grasp that holds with it holds with either.
+FRICTION_NAMES = ("dynamic_friction", "friction", "static_friction")
+
+_SI_POLICIES = (None, "si_m_kg_s", "meters_per_unit_1", "si")
+_SI_POLICY_VALUES = {"si", "m", "kg", "s", "meter", "metre", "kilogram", "second", "1", "1.0", "kgm2", "kg/m3"}
+
+
+@dataclass(frozen=True)
+class Sealed:
+    record: SealedMass
+    seal: Seal
+
+
+def root_mass_entry(physics: PhysicsManifest) -> tuple[int, MassProperties] | None:
+    stated = [(index, entry) for index, entry in enumerate(physics.mass_properties) if entry.mass is not None]
+    return min(stated, key=lambda item: item[1].prim_path.count("/"), default=None)
+
+
+def read_mass(
+    root: Path, physics: PhysicsManifest, material: MaterialManifest, sealed: Sealed | None
+) -> tuple[Quantity | None, list[Disagreement]]:
+    for index, listed in enumerate(physics.mass_properties):
+        _check_mass_entry(listed, root / manifest_path(PHYSICS), f"mass_properties.{index}")
+    if sealed:
+        _check_mass_entry(sealed.record, root / sealed.seal.path, "attested_evidence")
+    found = root_mass_entry(physics)
+    entry = found[1] if found else sealed.record if sealed else None
+    records = [
+        quantity
+        for index, record in enumerate(material.physical_property_proposals)
+        if record.property_name == "mass" and (entry is None or record.prim_path in (None, entry.prim_path))
+        if (quantity := _property(root, index, record, "kg", entry.mass if entry else None))
+    ]
+    if entry is None:
+        return max(records, key=_strength, default=None), []
+
+    source = f"{PHYSICS}:mass_properties[{found[0]}]" if found else "physics-evidence-binding:attested_evidence"
+    mass = _entry_mass(entry, source)
+    disagreements = [_differs("mass", mass, r) for r in records if r.validated and not agree(r.value, mass.value)]
+    if sealed:
+        disagreements += _against_seal(entry, sealed.record)
+        mass = _with_range(mass, _entry_mass(sealed.record, "").range or mass.range)
+        if mass.validated and (sealed.seal.state != "valid" or not sealed.record.accepted):
+            status = sealed.record.word if sealed.seal.state == "valid" else f"under an {sealed.seal.state} seal"
+            mass = mass.model_copy(update={"validated": False, "status": status})
+    if mass.range is None:
+        # A range that nobody validated must not ride on a validated value.
+        ranges = (r.range for r in records if r.range and (r.validated or not mass.validated))
+        mass = _with_range(mass, next(ranges, None))
+    for record in (record for record in records if record.validated and record.range == mass.range):
+        mass = mass.model_copy(update={"distribution": record.distribution})
+    return mass, disagreements
+
+
+def read_friction(
+    root: Path, physics: PhysicsManifest, material: MaterialManifest
+) -> tuple[Quantity | None, list[Disagreement]]:
+    candidates: list[Quantity] = []
+    disagreements: list[Disagreement] = []
+    for name in FRICTION_NAMES:
+        bound = list(_bound_friction(physics, name))
+        fallback = next((quantity.value for quantity in bound if quantity.validated), None)
+        records = [
+            quantity
+            for index, record in enumerate(material.physical_property_proposals)
+            if record.property_name == name and (quantity := _property(root, index, record, "dimensionless", fallback))
+        ]
+        validated = [record for record in records if record.validated]
+        disagreements += [
+            _differs("friction", quantity, validated[0])
+            for quantity in bound
+            if quantity.validated and validated and not any(agree(quantity.value, r.value) for r in validated)
+        ]
+        candidates += sorted(records, key=lambda record: record.value) + bound
+    return max(candidates, key=_strength, default=None), disagreements
+
+
+def _with_range(quantity: Quantity, ends: tuple[float, float] | None) -> Quantity:
+    """A range recorded for another value is dropped; one that misses only by rounding is widened."""
+    value = quantity.value
+    if ends and not ends[0] <= value <= ends[1]:
+        ends = (min(ends[0], value), max(ends[1], value)) if any(agree(value, end) for end in ends) else None
+    return quantity.model_copy(update={"range": ends})
+
+
+def _strength(quantity: Quantity) -> tuple[bool, bool]:
+    return quantity.validated, quantity.range is not None
+
+
+def _differs(field: str, first: Quantity, second: Quantity) -> Disagreement:
+    message = f"{first.source} gives a {field} of {first.value:g}, but {second.source} gives {second.value:g}"
+    return Disagreement(field=field, message=message, recorded=first.value, found=second.value)
+
+
+def _entry_mass(entry: MassProperties, source: str) -> Quantity:
+    assert entry.mass is not None
+    spread = entry.uncertainty.mass if entry.uncertainty else None
+    return Quantity(
+        source=source,
+        status=entry.word,
+        validated=entry.accepted,
+        method=entry.method or "unstated",
+        value=entry.mass,
+        range=None if spread is None else (rounded(entry.mass - spread), rounded(entry.mass + spread)),
+        unit="kg",
+    )
+
+
+def _bound_friction(physics: PhysicsManifest, name: str) -> Iterator[Quantity]:
+    """A physics material has no range: the gap between its two coefficients is not an uncertainty."""
+    for index, entry in enumerate(physics.physics_materials):
+        value = {"static_friction": entry.static_friction, "dynamic_friction": entry.dynamic_friction}.get(name)
+        if value is not None:
+            yield Quantity(
+                source=f"{PHYSICS}:physics_materials[{index}]",
+                status=entry.word,
+                validated=entry.accepted,
+                method=entry.method or "unstated",
+                value=value,
+                range=None,
+                unit="dimensionless",
+            )
+
+
+def _property(root: Path, index: int, record: PropertyRecord, si: SiUnit, fallback: float | None) -> Quantity | None:
+    """A record that gives only a range takes its value, in SI units, from `fallback`."""
+    file, field = root / manifest_path(MATERIAL), f"physical_property_proposals.{index}"
+    low, high = record.range or (record.range_low, record.range_high)
+    value = record.value
+    if value is None and (fallback is None or low is None or not record.accepted):
+        return None
+    if value is not None and (type(value) not in (int, float) or not 0 <= value < 1e300):
+        raise InputError(file, f"{field}.value", f"should be a number that is not negative (got {value!r:.60})")
+    if (low is None) != (high is None):
+        raise InputError(file, field, "gives only one end of its range")
+    try:
+        value = fallback if value is None else to_si(value, record.unit, si)
+        ends = None if low is None or high is None else (to_si(low, record.unit, si), to_si(high, record.unit, si))
+    except ValueError as error:
+        raise InputError(file, f"{field}.unit", str(error)) from None
+    assert value is not None
+    if ends and not 0 <= ends[0] <= value <= ends[1]:
+        raise InputError(file, field, f"the range {list(ends)} should contain the value {value:g} and not go below 0")
+    if si == "kg" and (ends[0] if ends else value) == 0:
+        raise InputError(file, field, "a mass, and the low end of its range, should be greater than 0")
+    return Quantity(
+        source=f"{MATERIAL}:physical_property_proposals[{index}]",
+        status=record.word,
+        validated=record.accepted,
+        method=record.method or "unstated",
+        value=value,
+        range=ends,
+        unit=si,
+        distribution=distribution_named(record.distribution) or "uniform",
+    )
+
+
+def _check_mass_entry(entry: MassProperties, file: Path, field: str) -> None:
+    if entry.mass is None:
+        return
+    if not _is_si(entry.unit_policy):
+        raise InputError(file, f"{field}.unit_policy", f"unknown units {entry.unit_policy!r:.80}; use si_m_kg_s")
+    if entry.uncertainty and (entry.uncertainty.mass or 0) >= entry.mass:
+        raise InputError(file, f"{field}.uncertainty.mass", "should be smaller than the mass")
+    if entry.diagonal_inertia:
+        least, middle, greatest = sorted(entry.diagonal_inertia)
+        if least <= 0 or greatest > (least + middle) * (1 + RELATIVE_TOLERANCE):
+            message = "is impossible: each moment must be positive and at most the sum of the other two"
+            raise InputError(file, f"{field}.diagonal_inertia", message)
+    if entry.principal_axes and not any(entry.principal_axes):
+        raise InputError(file, f"{field}.principal_axes", "is all zeros, which is not a rotation")
+
+
+def _is_si(policy: str | dict[str, object] | None) -> bool:
+    if not isinstance(policy, dict):
+        return policy in _SI_POLICIES
+    spellings = (str(value).lower().translate(str.maketrans("", "", " *^_")) for value in policy.values())
+    return all(word in _SI_POLICY_VALUES or word.removesuffix("s") in _SI_POLICY_VALUES for word in spellings)
+
+
+def _against_seal(entry: MassProperties, sealed: SealedMass) -> Iterator[Disagreement]:
+    if entry.prim_path != sealed.prim_path:
+        message = f"{PHYSICS} gives the mass of {entry.prim_path}, but the seal covers {sealed.prim_path}"
+        yield Disagreement(field="mass.prim_path", message=message)
+    if entry.mass is not None and not agree(entry.mass, sealed.mass):
+        message = f"{PHYSICS} gives a mass of {entry.mass:g} kg, but the sealed record gives {sealed.mass:g} kg"
+        yield Disagreement(field="mass", message=message, recorded=entry.mass, found=sealed.mass)
+    for name in ("center_of_mass", "diagonal_inertia"):
+        stated, signed = getattr(entry, name), getattr(sealed, name)
+        if stated and signed and not all(map(agree, stated, signed)):
+            message = f"{PHYSICS} gives {name} {list(stated)}, but the sealed record gives {list(signed)}"
+            yield Disagreement(field=f"mass.{name}", message=message)

@@ -1,0 +1,1 @@
+"""Drafts, revises and attests an asset package."""

@@ -1,0 +1,129 @@
+"""Changes to a drafted package: attesting it, and proposing new colliders for it."""
+
+import difflib
+from dataclasses import replace
+from pathlib import Path
+
+from envassay.assets.model import AssetModel
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.asset import DigestMismatch, Origin, Vouched
+from envassay.manifests.evidence.posterior import Posterior
+from envassay.manifests.inputs.line_ends import RESTORE_LINE_ENDS, differs_only_in_line_ends
+from envassay.manifests.inputs.measurements import PROPOSALS, Measurements
+from envassay.manifests.inputs.reading import read_json
+from envassay.manifests.inputs.si_units import NONVISUAL_UNITS
+from envassay.manifests.store.replacing import replacing
+from envassay.upstream.reading.package import Package, open_package
+from envassay.upstream.writing.draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, as_quantity, attested
+from envassay.upstream.writing.files import read_model, write_model, write_package
+
+REVISED = "The imported colliders have since been revised; the lineage lists each revision."
+
+
+def attest_package(root: Path, measurements: Measurements, by: str, posterior: Posterior | None = None) -> None:
+    """Validates what `measurements` gives and accepts. It replaces any earlier attestation rather than adding to it."""
+    if not by.strip():
+        raise InputError("--by", None, "give the name of the person who vouches for the measurements")
+    _, draft = open_drafted(root)
+    ids = [grasp.id for grasp in draft.grasps]
+    for name in measurements.named_grasps:
+        if name not in ids:
+            close = difflib.get_close_matches(name, [*PROPOSALS, *ids], n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join([*PROPOSALS, *ids])}"
+            raise InputError("measurements.yaml", "accept_proposals", f"'{name}' is not a proposal; {hint}")
+    attestation = Attestation(
+        by=by.strip(),
+        mass=measurements.mass,
+        friction=measurements.friction,
+        geometry=measurements.accepts("geometry"),
+        grasps=tuple(grasp.id for grasp in draft.grasps if not grasp.validated and measurements.accepts(grasp.id)),
+        viewpoints=measurements.accepts("viewpoints"),
+        layout=measurements.layout,
+        nonvisual={name: as_quantity(given) for name in NONVISUAL_UNITS if (given := getattr(measurements, name))},
+    )
+    if posterior:
+        _require_same_prior(attested(draft, attestation), posterior)
+    with replacing(root) as folder:
+        write_package(folder, draft, attestation.model_copy(update={"posterior": posterior}))
+
+
+def accepted_posterior(root: Path) -> Posterior | None:
+    return read_json(root / ATTESTATION_PATH, Attestation).posterior if (root / ATTESTATION_PATH).exists() else None
+
+
+def vouched_for(root: Path) -> Vouched | None:
+    """Read what a drafted package was last attested with, if it ever was."""
+    if not (root / ATTESTATION_PATH).exists():
+        return None
+    attestation = read_json(root / ATTESTATION_PATH, Attestation)
+    measured = {"mass": attestation.mass, "friction": attestation.friction}
+    accepts = {"geometry": attestation.geometry, "viewpoints": attestation.viewpoints}
+    return Vouched(
+        by=attestation.by,
+        quantities={name: as_quantity(given) for name, given in measured.items() if given} | attestation.nonvisual,
+        layout=attestation.layout.positions if attestation.layout else (),
+        posterior=attestation.posterior.id if attestation.posterior else None,
+        accepted=(*(name for name, accepted in accepts.items() if accepted), *attestation.grasps),
+    )
+
+
+def refuse_converted_line_ends(root: Path, mismatch: DigestMismatch) -> None:
+    """Raise if the file differs from its recorded digest in nothing but its line ends."""
+    if not (mismatch.actual and mismatch.recorded):
+        return
+    if differs_only_in_line_ends((root / mismatch.path).read_bytes(), mismatch.recorded):
+        message = f"differs from its digest in {mismatch.recorded_in} only in its line ends. {RESTORE_LINE_ENDS}"
+        raise InputError(root / mismatch.path, None, message)
+
+
+def _require_same_prior(recorded: Draft, posterior: Posterior) -> None:
+    priors = {axis.name: axis.prior for record in reversed(posterior.lineage) for axis in record.axes}
+    for name, known in (("mass", recorded.mass), ("friction", recorded.friction)):
+        if name in priors and not (known and known.validated and known.range == priors[name]):
+            message = (
+                f"was inferred from another record of {name}; remove it, attest, and run `envassay posterior` again"
+            )
+            raise InputError("measurements.yaml", "posterior", message)
+
+
+def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:
+    """Takes only the colliders of `model`. Measurements stand; the geometry is a proposal until attested again."""
+    package, draft = open_drafted(root)
+    drafted = read_model(root, draft)
+    colliders = {link.name: link.colliders for link in model.links}
+    names = [link.name for link in drafted.links]
+    if sorted(colliders) != sorted(names):
+        raise InputError(root, None, f"has the links {', '.join(names)}, but the revision has {', '.join(colliders)}")
+    links = tuple(replace(link, colliders=colliders[link.name]) for link in drafted.links)
+
+    previous = Origin(name=reason, digest=package.evidence.fingerprint, kind="revision")
+    losses = tuple(dict.fromkeys((*draft.losses, REVISED)))
+    draft = draft.model_copy(update={"origins": (*draft.origins, previous), "losses": losses})
+    attestation = None
+    if ATTESTATION_PATH in package.files.consumed:
+        attestation = read_json(root / ATTESTATION_PATH, Attestation).model_copy(update={"geometry": False})
+    with replacing(root) as folder:
+        write_model(folder, draft, replace(drafted, links=links))
+        write_package(folder, draft, attestation)
+
+
+def open_drafted(root: Path) -> tuple[Package, Draft]:
+    package = open_package(root)
+    files = package.files
+    if not (package.simready and package.simready.extensions.envassay) and DRAFT_PATH not in files.digests:
+        message = (
+            "was not drafted by envassay, and is never written to; "
+            "draft a revision with `envassay init DIR --asset PROJECT`"
+        )
+        raise InputError(root, None, message)
+    files.consume(DRAFT_PATH)
+    if ATTESTATION_PATH in files.digests:
+        files.consume(ATTESTATION_PATH)
+    if files.mismatches:
+        mismatch = files.mismatches[0]
+        refuse_converted_line_ends(root, mismatch)
+        problem = "does not match its digest in" if mismatch.recorded else "is not listed in"
+        problem = problem if mismatch.actual else "is absent, but listed in"
+        message = f"{problem} {mismatch.recorded_in}; restore it, or draft the package again with `envassay init`"
+        raise InputError(root / mismatch.path, None, message)
+    return package, read_json(root / DRAFT_PATH, Draft)
