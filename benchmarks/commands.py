@@ -19,7 +19,8 @@ from envassay.pipeline import graph
 
 def timed(*arguments: object, cores: int = 2) -> tuple[float, dict]:
     pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
-    command, started = [sys.executable, "-m", "envassay", *map(str, arguments), "--json"], time.monotonic()
+    command = [sys.executable, "-m", "envassay", *map(str, arguments), "--json"]
+    started = time.monotonic()
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=pin)
     if done.returncode not in (0, 3):
         sys.exit(done.stdout + done.stderr)
@@ -51,8 +52,10 @@ def main() -> None:
         row("`check` from nothing", f"{timed('check', copies[0])[0]:.1f} s")
         one, alone = timed("run", copies[1], cores=1)
         before = cpu_seconds()
-        two, busy = timed("run", project)[0], cpu_seconds() - before
-        checking, guarded = spent(alone, graph.CHECK), spent(alone, (*graph.TRAIN, *graph.EVALUATE))
+        two = timed("run", project)[0]
+        busy = cpu_seconds() - before
+        checking = spent(alone, graph.CHECK)
+        guarded = spent(alone, (*graph.TRAIN, *graph.EVALUATE))
         row(
             "Its stages against training and evaluation",
             f"{checking:.0f} s of {guarded:.0f} s, {checking / guarded:.2f}",

@@ -67,7 +67,8 @@ def draft(
     joint: str | None = None,
 ) -> Path:
     """`init`, measurements.yaml and `attest`, for a project inside `folder`."""
-    (source, mass), project = OBJECTS[asset], folder / "project"
+    (source, mass) = OBJECTS[asset]
+    project = folder / "project"
     if source is None:
         trimesh.creation.box((0.03, 0.03, 0.03)).export(folder / "cube.stl")
     draft_project(project, data / source if source else folder / "cube.stl", data / ROBOTS[robot], task, joint=joint)

@@ -32,7 +32,8 @@ def write_log(folder: Path, path: Path, hidden: dict[str, float], seed: int, epi
 
 
 def trial(folder: Path, seed: int) -> tuple[dict[str, float], Inferred]:
-    random, axes = np.random.default_rng(seed), built(folder).ledger.require(Scene).axes
+    random = np.random.default_rng(seed)
+    axes = built(folder).ledger.require(Scene).axes
     hidden = {axis.name: axis.value(random.random()) for axis in axes if KINDS[axis.name].group == "physics"}
     update_yaml(folder / "request.yaml", {"probe_seed": seed})
     return hidden, infer(open_project(folder), [write_log(folder, folder / "log.npz", hidden, 1000 + seed)])
@@ -52,10 +53,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             create_example(folder := Path(name, "project"), example)
             update_yaml(folder / "request.yaml", {"randomisation": SCENES[example], "runtime.backends": ["mujoco"]})
-            started, trials = time.monotonic(), [trial(folder, seed) for seed in range(arguments.trials)]
-        seconds, passed = (time.monotonic() - started) / len(trials), sum(r.status == "passed" for _, r in trials)
+            started = time.monotonic()
+            trials = [trial(folder, seed) for seed in range(arguments.trials)]
+        seconds = (time.monotonic() - started) / len(trials)
+        passed = sum(r.status == "passed" for _, r in trials)
         for found in zip(*(result.posterior.axes for _, result in trials), strict=True):
-            truths, widths = [hidden[found[0].name] for hidden, _ in trials], [axis.width_share for axis in found]
+            truths = [hidden[found[0].name] for hidden, _ in trials]
+            widths = [axis.width_share for axis in found]
             covered = sum(a.interval[0] <= truth <= a.interval[1] for a, truth in zip(found, truths, strict=True))
             words = ", ".join(f"{word} {count}" for word, count in Counter(a.finding for a in found).most_common())
             cells = (example, found[0].name, f"{covered} of {len(trials)}")

@@ -57,7 +57,8 @@ def episodes(blueprint: Blueprint, count: int) -> None:
 def faces(blueprint: Blueprint, count: int) -> None:
     """An egg's mesh imported, drafted, attested, and compared with its collider."""
     with tempfile.TemporaryDirectory() as name:
-        folder, rings = Path(name), round((count / 4) ** 0.5) + 1
+        folder = Path(name)
+        rings = round((count / 4) ** 0.5) + 1
         trimesh.creation.uv_sphere(1, (rings, rings)).apply_scale((0.03, 0.02, 0.02)).export(folder / "egg.stl")
         robot = next((blueprint.store.root.parents[1] / "robot").glob("*.xml"))
         draft_project(project := folder / "project", folder / "egg.stl", robot, "pick")
@@ -90,7 +91,8 @@ def resident(field: str) -> float:
 
 
 def main() -> None:
-    jobs, parser = {job.__name__: job for job in SIZES}, argparse.ArgumentParser(description=__doc__)
+    jobs = {job.__name__: job for job in SIZES}
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=list(jobs), help=", ".join(jobs))
     rows = parser.parse_args().rows
     with (
@@ -100,7 +102,8 @@ def main() -> None:
         for row in rows:
             few, many = (n * SIZES[jobs[row]] for n in (1, 10))
             (t, m), (more_t, more_m) = (pool.apply(measured, (jobs[row], n, Path(name, "pick"))) for n in (few, many))
-            time, memory = f"{t:.1f} to {more_t:.1f} s, {more_t / t:.1f}×", f"{m:.0f} to {more_m:.0f} MB"
+            time = f"{t:.1f} to {more_t:.1f} s, {more_t / t:.1f}×"
+            memory = f"{m:.0f} to {more_m:.0f} MB"
             print(f"| {few:,} to {many:,} {row} | {time} | {memory}, {more_m / m:.1f}× |", flush=True)
 
 

@@ -68,7 +68,8 @@ def orphans(mark: str, seconds: float = 60) -> list[str]:
 
 def start(*arguments: object, mark: str, **options: Any) -> subprocess.Popen[str]:
     """The command in a process group of its own, as a shell would start it."""
-    command, environment = [sys.executable, "-m", "envassay", *map(str, arguments)], os.environ | {MARK: mark}
+    command = [sys.executable, "-m", "envassay", *map(str, arguments)]
+    environment = os.environ | {MARK: mark}
     environment.pop("ENVASSAY_TRACEBACK", None)
     heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job hands down ignoring it
     return subprocess.Popen(command, env=environment, text=True, process_group=0, preexec_fn=heed_ctrl_c, **options)

@@ -43,7 +43,8 @@ def timed(*arguments: object) -> tuple[int, float]:
 
 def interrupted(arguments: tuple[object, ...], seconds: float, worker: bool) -> tuple[str, list[str]]:
     """Who was killed, and the processes that were left."""
-    process, victim = start(*arguments, mark=(mark := uuid4().hex), stdout=DEVNULL, stderr=DEVNULL), "nobody"
+    process = start(*arguments, mark=(mark := uuid4().hex), stdout=DEVNULL, stderr=DEVNULL)
+    victim = "nobody"
     with suppress(TimeoutExpired):
         process.wait(seconds)
     if process.poll() is None:
@@ -96,7 +97,9 @@ def main() -> int:
     arguments = parser.parse_args()
     random.seed(arguments.seed)
     with tempfile.TemporaryDirectory() as name:
-        base, key, copy = arguments.folder or Path(name, "base"), Path(name, "key"), Path(name, "copy")
+        base = arguments.folder or Path(name, "base")
+        key = Path(name, "key")
+        copy = Path(name, "copy")
         if not base.exists():
             short_project(base)
         generate_key(key)
@@ -110,7 +113,8 @@ def main() -> int:
 
         seconds = {"run": timed("run", fresh())[1], "approve": timed("approve", copy, "--key", key)[1]}
         print("Undisturbed, the run takes {run:.0f} s and the approval {approve:.1f} s.".format(**seconds), flush=True)
-        victims, failed = Counter[str](), 0
+        victims = Counter[str]()
+        failed = 0
         while (kills := victims["run"] + victims["a worker"]) < arguments.kills:
             as_command = kills % arguments.command_every == 0
             killed, problems = trial(fresh(), key, seconds, evidence_digests(base), as_command)

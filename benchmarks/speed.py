@@ -22,7 +22,8 @@ from envassay.stats.bootstrap import iqm_interval
 from envassay.stats.table import read_scores
 from envassay.tasks.blueprint import Blueprint
 
-STEPS, RESAMPLES = 30, 2000
+STEPS = 30
+RESAMPLES = 2000
 Rows = Iterator[tuple[str, str]]
 OnBackend = Callable[[str], Blueprint]
 
@@ -37,7 +38,9 @@ def pick_example(folder: Path) -> OnBackend:
 
 def rehearsed(blueprint: Blueprint, worlds: int, steps: int) -> tuple[Environment, Callable[[], None], list]:
     """An environment, a job that repeats the oracle's first steps in it, and the controls that these lead to."""
-    env, actions, controls = blueprint.environment(worlds, blueprint.rewards(), blueprint.observations()), [], []
+    env = blueprint.environment(worlds, blueprint.rewards(), blueprint.observations())
+    actions = []
+    controls = []
     env.reset(0)
     oracle = blueprint.oracle(env)
     for _ in range(steps):
@@ -58,7 +61,9 @@ def step(blueprint: OnBackend) -> Rows:
     env, whole, controls = rehearsed(blueprint("mujoco"), worlds, STEPS)
     batch = Batch(env.sim.model, worlds, 1)
     env.reset(0)
-    qpos, ctrl, start = batch.bind("qpos"), batch.bind("ctrl"), env.sim.read("qpos").numpy()
+    qpos = batch.bind("qpos")
+    ctrl = batch.bind("ctrl")
+    start = env.sim.read("qpos").numpy()
 
     def bare() -> None:
         batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)

@@ -9,7 +9,8 @@ import torch
 
 def in_turns(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
     """CPU seconds, which other processes disturb least; on a GPU, seconds by the clock."""
-    gpu, seconds = torch.cuda.is_available(), [[] for _ in jobs]
+    gpu = torch.cuda.is_available()
+    seconds = [[] for _ in jobs]
     clock = time.perf_counter if gpu else time.process_time
     for _ in range(rounds):
         for job, taken in zip(jobs, seconds, strict=True):

@@ -46,9 +46,11 @@ def main() -> None:
             create_example(folder := Path(name, "project"), "pick")
             runtime = {"runtime.seeds": list(range(arguments.seeds)), "runtime.backends": ["mujoco"]}
             update_yaml(folder / "request.yaml", METHODS[method] | runtime)
-            started, project = time.monotonic(), open_project(folder)
+            started = time.monotonic()
+            project = open_project(folder)
             Runner(project, InProcess()).advance(STAGES)
-        figures, policies = project.ledger.require(Evaluation), project.ledger.every(TrainedPolicy).values()
+        figures = project.ledger.require(Evaluation)
+        policies = project.ledger.every(TrainedPolicy).values()
         errors = (
             f"{axis} {statistics.median(policy.encoder_errors[axis] for policy in policies):.0%}"
             for axis in project.ledger.require(Identifiability).adapted

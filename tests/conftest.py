@@ -30,7 +30,8 @@ def shared(tmp_path_factory):
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
     def get(name, make):
-        folder, done = root / "shared" / name, root / f"{name}.done"
+        folder = root / "shared" / name
+        done = root / f"{name}.done"
         with FileLock(root / f"{name}.lock"):
             if not done.exists():
                 shutil.rmtree(folder, ignore_errors=True)

@@ -74,8 +74,10 @@ def unreviewed(folder, example="pick", request=EVERYTHING):
     (folder / "mine.py").write_text(OWN_TERMS)
     project = open_project(folder)
     Runner(project, InProcess()).advance(graph.BUILD)
-    ledger, store = project.ledger, project.store
-    scene, observations = ledger.require(Scene), ledger.require(ObservationDesign)
+    ledger = project.ledger
+    store = project.store
+    scene = ledger.require(Scene)
+    observations = ledger.require(ObservationDesign)
     blueprint = Blueprint(store, scene, "mujoco", 0.97)
     env = blueprint.environment(1, observations=blueprint.observations(observations))
     inputs = env.reset(0)["policy"].shape[1]
@@ -94,7 +96,8 @@ class BatchEngine:
     device = torch.device("cpu")
 
     def __init__(self, bundle, worlds, edit):
-        spec, scene = mujoco.MjSpec(), bundle.blueprint.layout.model
+        spec = mujoco.MjSpec()
+        scene = bundle.blueprint.layout.model
         spec.option = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option
         for part in ("robot", "object"):
             entity = mujoco.MjSpec.from_string(bundle.part(part))
@@ -106,7 +109,8 @@ class BatchEngine:
         spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
         edit(spec)
         with warnings.catch_warnings(action="ignore"):  # about the table's empty prefix
-            self.model, self.worlds = spec.compile(), worlds
+            self.model = spec.compile()
+            self.worlds = worlds
         self.places, self.readings = locate_entities(scene, self.model)
         self.batch = Batch(self.model, worlds, 1)
         fields = "xpos xquat xipos xanchor xaxis cvel subtree_com sensordata qfrc_actuator actuator_length qacc"
@@ -150,12 +154,16 @@ class Managers:
     """The order in which both frameworks call a task's terms."""
 
     def __init__(self, bundle, worlds=40, edit=lambda spec: None, same_model=False):
-        self.engine, task = BatchEngine(bundle, worlds, edit), bundle.task
+        self.engine = BatchEngine(bundle, worlds, edit)
+        task = bundle.task
         self.released = hosted_task.HostedTask(bundle, self.engine, training=True, same_model=same_model)
-        self.num_envs, self.common_step_counter, self.extras = worlds, 0, {}
+        self.num_envs = worlds
+        self.common_step_counter = 0
+        self.extras = {}
         self.decimation = task.scene.design.timing.decimation * task.substeps
         self.groups = {name: hosted_task.observation_terms(task, name) for name in ("policy", "critic")}
-        self.rewards, self.terminations = hosted_task.reward_terms(task, 1), hosted_task.termination_terms(task)
+        self.rewards = hosted_task.reward_terms(task, 1)
+        self.terminations = hosted_task.termination_terms(task)
 
     def reset(self, ids=None):
         hosted_task.curriculum_phase(self, ids)
@@ -171,7 +179,8 @@ class Managers:
             self.released.sim.before_substep()
             self.engine.batch.step()
         ended = {name: function(self, **params) for name, (function, params) in self.terminations.items()}
-        truncated, terminated = ended.pop("time_out"), torch.stack(list(ended.values())).any(0)
+        truncated = ended.pop("time_out")
+        terminated = torch.stack(list(ended.values())).any(0)
         reward = sum(weight * hosted_task.reward(self, **params) for _, weight, params in self.rewards)
         if (terminated | truncated).any():
             self.reset((terminated | truncated).nonzero()[:, 0])

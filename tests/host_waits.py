@@ -17,7 +17,8 @@ READS_VALUES = {"_local_scalar_dense", "equal", "nonzero", "masked_select", "_un
 @contextmanager
 def host_waits(sim):
     """Yields the set that collects their places."""
-    found, unseen = set(), []
+    found = set()
+    unseen = []
 
     def note(what):
         ours = [frame for frame in traceback.extract_stack() if "/envassay/" in frame.filename]

@@ -20,9 +20,11 @@ def with_drive(folder, drive):
 
 def controls(folder):
     """The first two joints' positions, and their controls at each substep of one action."""
-    env, sent = api.make_environment(folder), []
+    env = api.make_environment(folder)
+    sent = []
     env.reset(0)
-    step, before = env.sim.step, env.state.joint_pos[0, :2]
+    step = env.sim.step
+    before = env.state.joint_pos[0, :2]
     env.sim.step = lambda *arguments: sent.append(arguments[2]["ctrl"][0]) or step(*arguments)
     resting = env.sim.read("ctrl")[0, 2:7]
     env.step(ACTION)

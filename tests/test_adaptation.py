@@ -27,10 +27,8 @@ def test_effort_sensing_gives_the_mass_away_and_an_encoder_learns_it(advanced):
     assert (axes["friction"].finding, axes["friction"].handling) == ("unidentifiable", "robust")
 
     blueprint = Blueprint(opened.store, opened.ledger.require(Scene), "mujoco", 0.97)
-    design, cloning = (
-        opened.ledger.require(ObservationDesign),
-        Training(strategy="imitation:behavior_cloning", stop_at=0.8),
-    )
+    design = opened.ledger.require(ObservationDesign)
+    cloning = Training(strategy="imitation:behavior_cloning", stop_at=0.8)
     trained = train(Setup(blueprint, cloning, observations=design, adaptation=Adaptation(), adapted=["mass"]), 0)
     assert trained.encoder_errors["mass"] < 0.5
     env = blueprint.environment(32, None, blueprint.observations(design))
@@ -48,7 +46,8 @@ def test_without_it_the_mass_is_hidden_and_a_servos_gains_are_confounded(advance
 
 
 def test_a_history_forgets_the_last_episode():
-    history, action = History(3), torch.full((2, 1), 5.0)
+    history = History(3)
+    action = torch.full((2, 1), 5.0)
     for step, starting in enumerate(([True, True], [False, False], [False, True]), 1):
         rows = history(torch.full((2, 1), float(step)), action, torch.tensor(starting))
     assert rows.tolist() == [[1, 0, 2, 1, 3, 1], [3, 0, 3, 0, 3, 0]]

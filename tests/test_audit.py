@@ -149,7 +149,8 @@ def test_any_action_survives_the_unit_range(space):
 def test_one_changed_pixel_shows():
     image = np.zeros((84, 84, 3), np.uint8)
     channels = Channels(image, None, None)
-    before, image[40, 41, 2] = channels(image, 1), 1
+    before = channels(image, 1)
+    image[40, 41, 2] = 1
     assert (channels(image, 1) != before).sum() == 1
 
 

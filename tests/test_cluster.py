@@ -45,7 +45,8 @@ def worker(scheduler, tmp_path):
 )
 @pytest.mark.long
 def test_a_cluster_gives_the_local_digests_though_a_worker_is_killed(ran, scheduler, worker, tmp_path, stages):
-    wanted, redone = evidence_digests(ran), forget(ran, *stages)
+    wanted = evidence_digests(ran)
+    redone = forget(ran, *stages)
     workers = {name: worker(name) for name in ("first", "second")}
     with start("run", ran.name, "--dask", scheduler, mark="", cwd=ran.parent, stdout=subprocess.PIPE) as run:
         while workers.keys() == {"first", "second"}:

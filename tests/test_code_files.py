@@ -116,7 +116,8 @@ OUTSIDE = {
 
 @pytest.mark.parametrize(("source", "message"), OUTSIDE.values(), ids=OUTSIDE)
 def test_what_no_release_would_hold_is_refused(tmp_path, monkeypatch, source, message):
-    project, outside = tmp_path / "project", tmp_path / "outside"
+    project = tmp_path / "project"
+    outside = tmp_path / "outside"
     write(outside, {"x.json": "1", "far.py": "", "w.safetensors": ""})
     write(project, {"mine.py": source.format(outside=outside), "x.json": "1", ".env": "secret"})
     monkeypatch.chdir(project)

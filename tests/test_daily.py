@@ -31,7 +31,8 @@ def test_status_of_an_unchanged_project(ran, waiting, envassay):
 def test_status_names_the_input_behind_each_stale_stage(after_release, envassay):
     assert status(open_project(after_release)).status == "released"
     update_yaml(after_release / "request.yaml", {"rewards.lift.weight": 6, "runtime.worlds": 32})
-    causes, weight = stale(after_release), "request.yaml: rewards.lift.weight changed from 5.0 to 6.0"
+    causes = stale(after_release)
+    weight = "request.yaml: rewards.lift.weight changed from 5.0 to 6.0"
     assert causes["reward-scores:mujoco"] == weight and causes["reward-search:mujoco"] == "follows reward-scores"
     assert causes["wandb-plan"] == "request.yaml: runtime.worlds changed from 16 to 32"
     assert "scripted:mujoco" not in causes and "card" in causes
@@ -59,7 +60,8 @@ def test_a_rerun_with_the_same_result_redoes_nothing_else(ran):
 
 def test_a_rerun_with_another_result_redoes_what_follows(ran):
     runner = collect_stored(open_project(ran))
-    work, ledger = runner.prepared["statistics"], runner.project.ledger
+    work = runner.prepared["statistics"]
+    ledger = runner.project.ledger
     runner.project.store.register(work.key, ledger["Evaluation"].model_copy(update={"iqm": 0.5}))
     (ran / "out/store/stages" / runner.prepared["card"].key).unlink()
     assert run_in_process(ran).status == "blocked"
@@ -91,7 +93,8 @@ def test_diff_refuses_a_release_that_does_not_verify(after_release, released):
 
 
 def test_every_decision_is_kept_and_signs_only_the_named_evidence(ran, key):
-    signer, evidence = load_key(key), collect_stored(open_project(ran)).project.ledger.content_digest()
+    signer = load_key(key)
+    evidence = collect_stored(open_project(ran)).project.ledger.content_digest()
     with pytest.raises(RefusedError, match="replaced"):
         decide(ran, signer, "approve", "", evidence="0" * 12)
     decide(ran, signer, "reject", "too few seeds", evidence=evidence[:12])
@@ -106,7 +109,8 @@ def test_gc_frees_only_what_nothing_cites(ran, key, envassay):
     for text in ("first", "second"):
         update_yaml(ran / "request.yaml", {"out_of_scope": [text]})
         run_in_process(ran)
-    stray, before = open_project(ran).store.put(b"stray"), set(ran.rglob("*"))
+    stray = open_project(ran).store.put(b"stray")
+    before = set(ran.rglob("*"))
     assert envassay("gc", ran, "--keep", 1, "--dry-run", "--json").json["files"] > 1 and set(ran.rglob("*")) == before
     assert collect_garbage(open_project(ran), keep=1).runs_kept == 2  # the last, and the one that was rejected
     assert not open_project(ran).store.holds(stray) and stale(ran) == {}

@@ -53,7 +53,8 @@ def test_a_recorded_distribution_is_trained_on_and_each_bound_names_its_source(e
     folder = edited(randomised(mass=[0.08, 0.1], latency=[0, 0.01]))
     replace_text("measurements.yaml", "unit: kg", "unit: kg, distribution: Gaussian")(folder)
     ledger = built(folder).ledger
-    known, chosen = ledger.require(ContextPrior).axes, ledger.require(TrainingDistribution).axes
+    known = ledger.require(ContextPrior).axes
+    chosen = ledger.require(TrainingDistribution).axes
     assert (named(known, "mass").range, named(chosen, "mass").range) == ((0.08, 0.16), (0.08, 0.1))
     assert named(chosen, "mass").distribution == "normal"
     assert named(chosen, "mass").provenance == ("evidence", "policy_default")

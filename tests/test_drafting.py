@@ -79,7 +79,8 @@ def urdf_link(name, parent, kind, origin, axis, limits, size, centre, extra=""):
     return link + joint * bool(parent)
 
 
-FINGER, BAR = ("0.02 0.01 0.06", "0.03 0.03 0.2")
+FINGER = "0.02 0.01 0.06"
+BAR = "0.03 0.03 0.2"
 MIMIC = '<robot name="five_joints">{}</robot>'.format(
     urdf_link("base", "", "", "", "", (0, 0), "0.1 0.1 0.1", "0 0 0.05")
     # It overlaps the base, as a CAD model's hulls do.
@@ -143,7 +144,8 @@ def test_a_servo_at_its_effort_limit_does_not_chatter(tmp_path):
     embodiment = drafted(tmp_path, "arm.xml", stiff).embodiment
     assert any("chatter" in note and "wrist_roll" in note for note in embodiment.notes)
     model = make_simulated(*load_robot(tmp_path, embodiment), embodiment, Hulls(bodies={})).compile()
-    model.opt.timestep, model.opt.integrator = 0.005, mujoco.mjtIntegrator.mjINT_DISCRETE
+    model.opt.timestep = 0.005
+    model.opt.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
     data = mujoco.MjData(model)
     data.actuator("servo:wrist_roll").ctrl = 0.2
     speeds = []

@@ -23,7 +23,8 @@ def quat(rotation):
 
 @given(ANGLES, ANGLES)
 def test_rotations_agree_with_scipy(first, second):
-    a, b = Rotation.from_rotvec(first), Rotation.from_rotvec(second)
+    a = Rotation.from_rotvec(first)
+    b = Rotation.from_rotvec(second)
     assert np.allclose(rotations.rotate(quat(a), torch.tensor([1.0, 2, 3]).double()), a.apply([1, 2, 3]))
     assert np.allclose(rotations.multiply(quat(a), quat(b)), quat(a * b))
     turn = Rotation.from_rotvec(rotations.turn_between(quat(a), quat(b)).numpy())
@@ -37,7 +38,8 @@ def test_streams_are_uniform_and_uncorrelated():
 
 
 def test_a_worlds_episodes_do_not_depend_on_the_batch(blueprint):
-    small, large = blueprint.environment(2), blueprint.environment(5)
+    small = blueprint.environment(2)
+    large = blueprint.environment(5)
     small.reset(3)
     large.reset(3)
     large.reset_worlds(torch.tensor([False, False, True, False, True]))
@@ -47,9 +49,11 @@ def test_a_worlds_episodes_do_not_depend_on_the_batch(blueprint):
 
 
 def test_training_never_draws_a_held_out_variant(blueprint):
-    env, variants = blueprint.environment(2, grasp_starts=0.4), held_out_variants(blueprint.scene.axes)
+    env = blueprint.environment(2, grasp_starts=0.4)
+    variants = held_out_variants(blueprint.scene.axes)
     contexts, _ = env.resets.draw(streams.derive(torch.tensor(1), torch.arange(20_000)))
-    drawn, held_out = set(map(tuple, cells_of(contexts).tolist())), {variant.cell for variant in variants}
+    drawn = set(map(tuple, cells_of(contexts).tolist()))
+    held_out = {variant.cell for variant in variants}
     assert len(drawn) == 192 and len(held_out) == 16 and not drawn & held_out
     assert set(map(tuple, cells_of(variant_contexts(variants, 50, 0)).tolist())) == held_out
 
@@ -78,7 +82,8 @@ def test_success_is_held_and_pays_once(blueprint):
 
 
 def test_recorded_episodes_score_as_they_paid(blueprint):
-    env, paid = blueprint.environment(3, blueprint.rewards()), []
+    env = blueprint.environment(3, blueprint.rewards())
+    paid = []
     step = env.step
     env.step = lambda *arguments: paid.append(step(*arguments)) or paid[-1]
     env.reset(1)

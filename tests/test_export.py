@@ -179,7 +179,8 @@ def test_an_earlier_manifest_cannot_name_files_outside_the_folder(package, folde
 
 
 def test_what_a_target_cannot_express_is_refused_all_at_once(released):
-    request, scene = released.request, released.scene
+    request = released.request
+    scene = released.scene
     changes = {
         "training": request.training.model_copy(update={"strategy": "rl:sac"}),
         "curriculum": request.curriculum.model_copy(update={"tier": "replay"}),
@@ -234,7 +235,8 @@ def test_two_substeps_of_the_frameworks_own_integrator_serve_a_pick(released, tm
 
 def test_differences_planted_in_the_steps_are_each_found(released, bundle, recording, tmp_path):
     folder = shutil.copytree(recording, tmp_path / "recording")
-    trace, layout = load_file(folder / command_line.TRACE), bundle.blueprint.layout
+    trace = load_file(folder / command_line.TRACE)
+    layout = bundle.blueprint.layout
     trace["reward"][5, 3] += 0.01
     trace["truncated"][trace["truncated"][:, -1].int().argmax(), -1] = False
     trace["costs"][2, 1, 0] = float("nan")
@@ -283,7 +285,8 @@ def test_a_different_model_fails_and_does_not_start(released, bundle, tmp_path, 
 
 
 def test_torchs_seed_decides_the_episodes(bundle):
-    env, seen = Managers(bundle, 2, same_model=True), []
+    env = Managers(bundle, 2, same_model=True)
+    seen = []
     for seed in (1, 2, 1):
         torch.manual_seed(seed)
         seen.append(env.reset()[0]["critic"])

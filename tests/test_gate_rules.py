@@ -42,7 +42,8 @@ def test_a_crash_or_no_comparison_does_not_promote(ledger):
 
 
 def test_a_fault_outranks_doubt(ledger):
-    doubt, fault = at_most("c", "x", 2, 1, fix="f", doubtful=True), at_most("c", "x", 2, 1, fix="f")
+    doubt = at_most("c", "x", 2, 1, fix="f", doubtful=True)
+    fault = at_most("c", "x", 2, 1, fix="f")
     assert verdict(ledger, lambda: [doubt]) == "inconclusive"
     assert verdict(ledger, lambda: [doubt, fault]) == "fail"
 

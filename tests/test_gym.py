@@ -19,7 +19,8 @@ def test_registering_twice_changes_nothing_and_a_clash_is_refused(edited):
 
 
 def test_info_holds_each_term_the_costs_and_the_reason(base):
-    env, terminated = gymnasium.make(api.register(base)), False
+    env = gymnasium.make(api.register(base))
+    terminated = False
     env.reset(seed=0, options={"command": {"lift_height": 0.05}})
     while not terminated:
         _, reward, terminated, _, info = env.step(UP)

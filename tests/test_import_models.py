@@ -50,7 +50,8 @@ def test_an_articulated_mjcf_asset(tmp_path):
             <joint name="j" pos=".1 0 0" axis="1 0 0" range="0 90" ref="90" stiffness="2" springref="45" damping=".5"/>
         </body></body>"""
     model = load_asset(mjcf(tmp_path / "a.mjcf", world, '<actuator><motor joint="j"/></actuator>'))
-    (base, lid), (joint,) = model.links, model.joints
+    (base, lid) = model.links
+    (joint,) = model.joints
     assert (base.name, base.inertial.mass, lid.inertial) == ("the_base", 3, None)
     assert base.inertial.inertia == pytest.approx(np.diag([0.1, 0.13, 0.05]))
     assert np.allclose([base.visuals[0].extents, lid.colliders[0].extents], [[0.4, 0.2, 0.6], [0.6, 0.2, 0.4]])

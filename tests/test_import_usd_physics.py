@@ -149,7 +149,8 @@ def test_the_upstream_cabinet(data):
 
 def part(name, seed, mass=None):
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.random(rng=seed).as_matrix(), np.array([0.1, -0.2, 0.3]) * seed
+    pose[:3, :3] = Rotation.random(rng=seed).as_matrix()
+    pose[:3, 3] = np.array([0.1, -0.2, 0.3]) * seed
     shape = creation.icosphere(2).apply_scale([0.02, 0.04, 0.07]).apply_transform(pose)
     link = Link(name, (shape,), (hull(shape), hull(creation.box([0.01, 0.02, 0.03], pose))))
     return Link(name, link.visuals, link.colliders, uniform_inertial(link, mass) if mass else None)

@@ -25,7 +25,9 @@ class Corridor:
     The start pays nothing, so V(room) = 1/(1 − γ) = 10 only if a time-out bootstraps from the final state.
     """
 
-    worlds, device, action_size = 16, torch.device("cpu"), 1
+    worlds = 16
+    device = torch.device("cpu")
+    action_size = 1
 
     def __init__(self, ending):
         self.ending = ending
@@ -38,8 +40,11 @@ class Corridor:
         return self.observe()
 
     def step(self, action):
-        reward, self.elapsed = (self.elapsed > 0).float(), self.elapsed + 1
-        final, over, never = self.observe(), self.elapsed == 4, torch.zeros(self.worlds, dtype=torch.bool)
+        reward = (self.elapsed > 0).float()
+        self.elapsed = self.elapsed + 1
+        final = self.observe()
+        over = self.elapsed == 4
+        never = torch.zeros(self.worlds, dtype=torch.bool)
         self.elapsed = self.elapsed * ~over
         final = self.observe() if self.ending == "lost final observation" else final
         flags = (over, never) if self.ending == "termination" else (never, over)

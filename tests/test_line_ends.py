@@ -109,7 +109,8 @@ def test_a_robot_that_was_attested_with_crlf_and_committed_with_lf(origin):
 
 
 def test_an_edit_beside_converted_line_ends_is_still_an_edit(origin):
-    model, usd = origin / "robot/arm.xml", origin / "asset/assets/block/block.usda"
+    model = origin / "robot/arm.xml"
+    usd = origin / "asset/assets/block/block.usda"
     model.write_bytes(model.read_bytes().replace(b"\n", b"\r\n").replace(b'kp="3000"', b'kp="300"'))
     usd.write_bytes(usd.read_bytes().replace(b"\n", b"\r\n"))
     assert [finding.check for finding in findings(origin)] == ["line-ends", "attestation"]

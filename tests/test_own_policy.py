@@ -17,7 +17,8 @@ from envassay.manifests.inputs.strategies import Ppo, Training
 from envassay.mdp.policy import Policy, perceptron
 from envassay.pipeline.project import open_project
 
-CPU, STARTING = torch.device("cpu"), torch.ones(4, dtype=torch.bool)
+CPU = torch.device("cpu")
+STARTING = torch.ones(4, dtype=torch.bool)
 
 
 @pytest.mark.long
@@ -49,14 +50,16 @@ def test_skrls_own_checkpoint_acts_as_its_agent_does(blueprint, tmp_path):
     learner = PpoLearner(env, Training(steps=64), Ppo(), 0)
     list(learner.updates())
     learner.agent.save(str(tmp_path / "agent.pt"))
-    seen, (imported, _) = env.observe()["policy"], import_policy(tmp_path / "agent.pt", "elu")
+    seen = env.observe()["policy"]
+    (imported, _) = import_policy(tmp_path / "agent.pt", "elu")
     assert torch.allclose(
         Policy(imported, CPU)(seen, STARTING), Policy(learner.policy(), CPU)(seen, STARTING), atol=1e-6
     )
 
 
 def test_a_bare_network_keeps_its_activation_and_is_not_clipped(tmp_path):
-    net, seen = perceptron(3, [5], 2, "relu"), torch.tensor([[9.0, -7, 1]] * 4)
+    net = perceptron(3, [5], 2, "relu")
+    seen = torch.tensor([[9.0, -7, 1]] * 4)
     torch.save(net.state_dict(), tmp_path / "net.pt")
     assert torch.equal(Policy(import_policy(tmp_path / "net.pt", "relu")[0], CPU)(seen, STARTING), net(seen))
 
@@ -80,7 +83,8 @@ class Touches:
 
 @pytest.mark.parametrize("name", ["pickled.pt", "checkpoint.pt", "empty.pt", "text.safetensors", "list.pt", "conv.pt"])
 def test_a_file_that_is_no_policy_is_refused_and_not_run(tmp_path, name):
-    path, marker = tmp_path / name, tmp_path / "ran"
+    path = tmp_path / name
+    marker = tmp_path / "ran"
     saved = {
         "checkpoint.pt": {"policy": Touches(marker)},
         "list.pt": [1],

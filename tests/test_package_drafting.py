@@ -118,7 +118,8 @@ def fail(*_):
 
 @pytest.mark.parametrize("step", ["writing", "swapping"])
 def test_a_failure_leaves_the_package_as_it_was(tmp_path, monkeypatch, step):
-    before, rename = contents(root := drafted(tmp_path)), Path.rename
+    before = contents(root := drafted(tmp_path))
+    rename = Path.rename
     if step == "writing":
         monkeypatch.setattr(package_writer, "manifests", fail)
     else:

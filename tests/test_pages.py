@@ -25,7 +25,8 @@ def show():
 
         def open_page(path):
             # The page's own policy would hide a request or a script that escaping had let through.
-            page, asked = browser.new_page(bypass_csp=True, viewport={"width": 1000, "height": 900}), []
+            page = browser.new_page(bypass_csp=True, viewport={"width": 1000, "height": 900})
+            asked = []
             page.on("request", lambda request: asked.append(request.url))
             page.goto(path.as_uri())
             assert [url for url in asked if not url.startswith("data:")] == [path.as_uri()]

@@ -21,10 +21,12 @@ from envassay.stats.synthetic_likelihood import Replayed, fit_likelihood
 
 def test_the_likelihood_is_calibrated_and_finds_nothing_in_scatter():
     """The first parameter moves every number; the second moves none, among far more numbers than simulations."""
-    errors, spreads = [], []
+    errors = []
+    spreads = []
     for seed in range(40):
         random = np.random.default_rng(seed)
-        parameters, truth = random.uniform(-0.5, 0.5, (64, 2)), random.uniform(-0.5, 0.5)
+        parameters = random.uniform(-0.5, 0.5, (64, 2))
+        truth = random.uniform(-0.5, 0.5)
         simulated = parameters[:, :1] + random.standard_normal((64, 150))
         observed = truth + 2 * random.standard_normal(150) + random.standard_normal(150)
         likelihood = fit_likelihood(parameters, [Replayed(observed, simulated, np.ones(150))], random)

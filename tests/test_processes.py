@@ -25,7 +25,8 @@ from envassay.release.verification import verify
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c", pytest.param("worker", marks=pytest.mark.slow)])
 @pytest.mark.long
 def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
-    wanted, mark = evidence_digests(ran), uuid4().hex
+    wanted = evidence_digests(ran)
+    mark = uuid4().hex
     forget(ran, "context-prior", "resets")
     with start("run", ran, "--json", mark=mark, stdout=PIPE, stderr=PIPE) as run:
         assert any("[resets:mujoco] started" in line for line in run.stderr)
@@ -35,7 +36,8 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
             os.killpg(run.pid, signal.SIGINT)
         for victim in {"kill": [run], "worker": [p for p in family if "spawn_main" in family[p]]}.get(ending, ()):
             victim.kill()
-        printed, errors = run.stdout.read(), run.stderr.read()
+        printed = run.stdout.read()
+        errors = run.stderr.read()
     assert run.returncode == {"kill": -9, "ctrl-c": 130, "worker": 4}[ending] and orphans(mark) == []
     if ending != "kill":
         assert json.loads(printed)["status"] == "incomplete" and "Traceback" not in errors
@@ -79,7 +81,9 @@ def test_a_damaged_entry_is_run_again(ran, damage):
 @pytest.mark.parametrize("room", [0, 1, 3, 12, 60])
 def test_a_full_disk_leaves_no_partial_result(ran, key, monkeypatch, room):
     """`room` is how many files can still be written."""
-    wanted, write, written = evidence_digests(ran), Path.write_bytes, []
+    wanted = evidence_digests(ran)
+    write = Path.write_bytes
+    written = []
     forget(ran, "context-prior", "card")
 
     def filling(path, data):

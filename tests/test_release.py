@@ -231,7 +231,8 @@ def test_the_evaluation_bounds_violations_over_every_episode(ran):
     runs = list(ledger.every(PolicyEpisodes).values())
     peaks = runs[0].peaks | {"torque": (1.5, float("nan"), *[0.5] * 14), "tool_speed": (0.9,) * 16}
     figures = summarise_episodes(ledger.require(EpisodeList), [run.model_copy(update={"peaks": peaks}) for run in runs])
-    torque, speed = figures.safety["torque"], figures.safety["tool_speed"]
+    torque = figures.safety["torque"]
+    speed = figures.safety["tool_speed"]
     assert (torque.peak, torque.violations, torque.episodes) == (1.5, 4, 32)
     assert (speed.violations, speed.upper_bound) == (0, pytest.approx(1 - 0.05 ** (1 / 32)))
 

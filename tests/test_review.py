@@ -88,7 +88,8 @@ def test_a_new_name_does_not_wipe_a_rejection_from_the_card(rejected, key):
 
 def test_verify_shows_each_caveat_and_strict_refuses_it(ran, key, envassay, tmp_path):
     release = decide(ran, load_key(key), "approve", "", throwaway=True).release
-    junit, signers = ("--junit", tmp_path / "gates.xml"), ("--signers", ran / "allowed_signers")
+    junit = ("--junit", tmp_path / "gates.xml")
+    signers = ("--signers", ran / "allowed_signers")
     caveats = ("release:signer", "release:key", "release:thresholds")
 
     printed = envassay("verify", release, *junit).stdout

@@ -66,7 +66,8 @@ def api(ran, tmp_path, monkeypatch):
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
     forget(ran, "context-prior", "card")
     (tmp_path / "flows.yaml").write_text(f"projects: [{{path: {ran.name}, schedules: [{{interval: 30s}}]}}]")
-    log, mark = tmp_path / "serve.log", uuid4().hex
+    log = tmp_path / "serve.log"
+    mark = uuid4().hex
     with log.open("w") as errors, start("serve", "--port", 0, mark=mark, cwd=tmp_path, stderr=errors) as serve:
         try:
             until(lambda: "serving" in log.read_text() or serve.poll() is not None)

@@ -15,10 +15,12 @@ from envassay.manifests.signing.envelope import SignatureError, Statement, seal,
 from envassay.manifests.signing.signers import fingerprint, generate_key, load_key, principal_of, public_line
 
 KEY, OTHER_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([seed]) * 32) for seed in (1, 2))
-PUBLIC, OTHER = public_line(KEY), public_line(OTHER_KEY)
+PUBLIC = public_line(KEY)
+OTHER = public_line(OTHER_KEY)
 NOON = datetime(2030, 6, 15, 12, tzinfo=UTC)
 SUBJECTS = {"card.md": sha256(b"card"), "manifest.json": sha256(b"manifest")}
-KIND, PREDICATE = "https://example.com/approval/v1", {"by": "Zoë", "score": 0.1}
+KIND = "https://example.com/approval/v1"
+PREDICATE = {"by": "Zoë", "score": 0.1}
 SEALED = seal(SUBJECTS, KIND, PREDICATE, KEY)
 STATEMENT = {
     "_type": "https://in-toto.io/Statement/v1",

@@ -19,7 +19,8 @@ from envassay.release.verification import describe_environment
 )
 def test_an_earlier_release_still_opens_and_promotes(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path)
-    stated, ledger = read_json(tmp_path / "rl-environment-manifest.json", Manifest).extensions.envassay, Ledger()
+    stated = read_json(tmp_path / "rl-environment-manifest.json", Manifest).extensions.envassay
+    ledger = Ledger()
     for path in tmp_path.glob("records/*.json"):
         kind, _, scope = path.stem.partition(".")
         ledger.add(read_json(path, STORED[kind]), scope or None, file_sha256(path))

@@ -49,10 +49,12 @@ def test_joint_and_link_terms_agree_with_mujoco(edited):
     env = started(
         edited(seeing(joint_position={"params": {"joints": ["wrist_*"]}}, link_pose=chosen, previous_action={}))
     )
-    seen, data = env.step(IDLE + 0.3).observation["policy"][1], mujoco.MjData(env.sim.model)
+    seen = env.step(IDLE + 0.3).observation["policy"][1]
+    data = mujoco.MjData(env.sim.model)
     set_pose(data, env.frame["qpos"][1].tolist())
     mujoco.mj_kinematics(env.sim.model, data)
-    joints, wrist = [data.joint(f"robot/wrist_{n}").qpos[0] for n in ("pitch", "roll")], data.body("robot/wrist")
+    joints = [data.joint(f"robot/wrist_{n}").qpos[0] for n in ("pitch", "roll")]
+    wrist = data.body("robot/wrist")
     assert seen.tolist() == pytest.approx([*joints, wrist.xpos[2], *wrist.xquat, *[0.3] * 4], abs=1e-5)
 
 
@@ -60,7 +62,8 @@ def test_a_camera_sees_the_table_and_the_block_at_their_depths(edited):
     size = {"params": {"width": 24, "height": 16}}
     env = started(edited(seeing(depth_camera=size, colour_camera=size)))
     depth, colour = env.observe()["policy"][0].split([24 * 16, 24 * 16 * 3])
-    height, red = float(env.state.camera_pos[0, 2]), colour.view(-1, 3)[:, 0] > 2 * colour.view(-1, 3)[:, 2]
+    height = float(env.state.camera_pos[0, 2])
+    red = colour.view(-1, 3)[:, 0] > 2 * colour.view(-1, 3)[:, 2]
     assert depth.max() == pytest.approx(height, abs=1e-3) and red.sum() > 4
     assert depth[red].min() == pytest.approx(height - 0.05, abs=1e-3)
 
@@ -94,7 +97,8 @@ def test_a_channel_without_its_record_is_excluded_and_the_card_says_so(edited):
 def test_nonvisual_channels_follow_their_models_and_cite_their_records(edited):
     folder = edited(seeing(thermal={}, electrical={}, acoustic={}))
     replace_text("measurements.yaml", "accept_proposals", MATERIAL)(folder)
-    env, seen = started(folder), []
+    env = started(folder)
+    seen = []
     oracle = BEHAVIOURS["pick"].oracle(env.layout.scene)
     record(env, lambda state: seen.append(env.observe()["policy"][0]) or env.express(oracle(state)), 25)
     seen = torch.stack(seen)
@@ -113,7 +117,8 @@ def test_rewards_see_the_command_from_before_it_is_resampled(edited):
     command = {"term": "uniform", "params": {"low": [0.05], "high": [0.1]}, "resample_seconds": [0.1, 0.1]}
     request = seeing(command={}) | {"command": command, "rewards": {"goal": {"term": "mine:goal", "weight": 1}}}
     env = started(edited(request, "goal = lambda state: state.command"))
-    first, steps = env.observe()["policy"][:, 0], [env.step(IDLE) for _ in range(3)]
+    first = env.observe()["policy"][:, 0]
+    steps = [env.step(IDLE) for _ in range(3)]
     shown = [step.observation["policy"][:, 0] for step in steps]
     assert torch.equal(shown[0], first) and (shown[1] != first).all() and first[0] != first[1]
     assert torch.equal(steps[1].reward, first) and torch.equal(steps[2].reward, shown[1])

@@ -19,9 +19,11 @@ def main() -> None:
         if not python_of(case.peer).exists():
             print(f"| {name} | | not run: there is no {python_of(case.peer)} | | |")
             continue
-        started, before = time.monotonic(), os.times()
+        started = time.monotonic()
+        before = os.times()
         result = case.audit(Path("envassay-audit", re.sub(r"\W+", "-", name)))
-        seconds, cpu = time.monotonic() - started, sum(os.times()[2:4]) - sum(before[2:4])
+        seconds = time.monotonic() - started
+        cpu = sum(os.times()[2:4]) - sum(before[2:4])
         checks = Counter(
             f"`{finding['check']}`" + " (inconclusive)" * (finding["verdict"] != "fail")
             for gate in result["gates"]

@@ -25,7 +25,8 @@ def idle(env, steps):
 
 
 def constant(name, **arguments):
-    env, seen = make(name, **arguments), []
+    env = make(name, **arguments)
+    seen = []
     env.action_space.seed(0)
     for seed in range(10):
         env.reset(seed=seed)
@@ -34,7 +35,8 @@ def constant(name, **arguments):
 
 
 def overlap(name, seeds):
-    env, depths = make(name), []
+    env = make(name)
+    depths = []
     for seed in range(seeds):
         env.reset(seed=seed)
         depths.append(max([0, *(-contact.dist for contact in env.unwrapped.data.contact)]))
@@ -43,7 +45,9 @@ def overlap(name, seeds):
 
 def drift(name, bodies, starts=8, **arguments):
     env = make(name, **arguments)
-    data, moved, speeds = env.unwrapped.data, [], []
+    data = env.unwrapped.data
+    moved = []
+    speeds = []
     for seed in range(starts):
         env.reset(seed=seed)
         start = np.array([data.body(body).xpos for body in bodies])
@@ -75,7 +79,8 @@ def mjlab_buffers(task):
     env.reset(seed=0)
     action = torch.ones(env.action_space.shape)
     kept = env.step(action)[1:4]
-    reward, again = kept[0].clone(), env.step(-action / 2)[1:4]
+    reward = kept[0].clone()
+    again = env.step(-action / 2)[1:4]
     shared = [first.data_ptr() == second.data_ptr() for first, second in zip(kept, again, strict=True)]
     print(
         f"{task}: a kept reward goes from {reward[0]:.5f} to {kept[0][0]:.5f}; reward and flags share memory: {shared}"

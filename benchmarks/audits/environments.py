@@ -30,7 +30,8 @@ def base_python(versions: tuple[str, ...]) -> str:
 
 
 def build(name: str) -> None:
-    (versions, packages), python = RECIPES[name], python_of(name)
+    (versions, packages) = RECIPES[name]
+    python = python_of(name)
     stamp = python.parents[1] / "installed"
     if not stamp.is_file() or stamp.read_text() != " ".join(packages):
         subprocess.run([base_python(versions), "-m", "venv", "--clear", python.parents[1]], check=True)

@@ -6,7 +6,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-LIMIT, SPEED, NEAR, GAMMA = 20, 0.15, 0.1, 0.99
+LIMIT = 20
+SPEED = 0.15
+NEAR = 0.1
+GAMMA = 0.99
 SPACE = SimpleNamespace(low=-1.0, high=1.0, shape=(2,))
 
 
@@ -19,13 +22,19 @@ def away_from_the_goal(observation):
 
 
 class Reach:
-    action_space, shared = SPACE, np.zeros(2)
+    action_space = SPACE
+    shared = np.zeros(2)
 
     def __init__(self, fault="", reward="shaped", noise=0.0):
-        self.fault, self.reward, self.noise = fault, reward, noise
-        self.random, self.buffer, self.calls = np.random.default_rng(), np.zeros(4), 0
+        self.fault = fault
+        self.reward = reward
+        self.noise = noise
+        self.random = np.random.default_rng()
+        self.buffer = np.zeros(4)
+        self.calls = 0
         self.position = Reach.shared if fault == "shared state" else np.zeros(2)
-        self.goal, self.home = np.zeros(2), np.zeros(2)
+        self.goal = np.zeros(2)
+        self.home = np.zeros(2)
         print("Whatever an environment prints must not reach the audit's pipe.")
 
     def reset(self, seed=None):
@@ -33,7 +42,9 @@ class Reach:
         if seed is not None and not (fault == "seed 0 dropped" and seed == 0):
             self.random = np.random.default_rng(7 if fault == "seed constant" else seed)
             self.home = np.zeros(2)
-        before, old_goal, self.steps = self._observe(), self.goal, 0
+        before = self._observe()
+        old_goal = self.goal
+        self.steps = 0
         self.position[:], angle = self.random.uniform(-0.2, 0.2, 2), self.random.uniform(0, 2 * np.pi)
         if fault == "offsets compound":
             self.position[:] = self.home = self.home + self.position / 10
@@ -42,24 +53,30 @@ class Reach:
         if fault == "goal drawn once":
             self.goal = self.goal if seed is not None else old_goal
         if fault == "one start":
-            self.position[:], self.goal = 0, np.array([0.7, 0.0])
+            self.position[:] = 0
+            self.goal = np.array([0.7, 0.0])
         observation = before if fault == "stale observation" else self._observe()
         if fault == "goal set late":
             observation[2:4] = 0 * old_goal
         return observation, {"is_success": self._distance() < NEAR}
 
     def step(self, action):
-        fault, before = self.fault, self._distance()
-        self.steps, self.calls = self.steps + 1, self.calls + 1
+        fault = self.fault
+        before = self._distance()
+        self.steps = self.steps + 1
+        self.calls = self.calls + 1
         self._break_down()
         self.position += SPEED * np.clip(action, -1, 1)
         late = self.steps >= LIMIT
         success = self._distance() < NEAR or (late and fault == "success at the time-out")
         lost = self.reward == "costly" and np.abs(self.position).max() > 1.2
-        reward, observation = self._reward(before, success), self._observe()
-        terminated, truncated = bool(success or lost), bool(late and not success)
+        reward = self._reward(before, success)
+        observation = self._observe()
+        terminated = bool(success or lost)
+        truncated = bool(late and not success)
         if fault == "time-out terminates":
-            terminated, truncated = terminated or truncated, False
+            terminated = terminated or truncated
+            truncated = False
         if fault == "success truncates":
             terminated, truncated = False, terminated or truncated
         if fault == "resets itself" and (terminated or truncated):
@@ -113,7 +130,10 @@ class Batch:
     num_envs = 4
 
     def __init__(self, fault="", mode="SameStep", noise=0.0):
-        self.fault, self.mode, self.noise, self.metadata = fault, mode, noise, {"autoreset_mode": mode}
+        self.fault = fault
+        self.mode = mode
+        self.noise = noise
+        self.metadata = {"autoreset_mode": mode}
         self.worlds = [Reach(reward="costly") for _ in range(self.num_envs)]
 
     def reset(self, seed=None, options=None):

@@ -23,7 +23,9 @@ SCENE = """
   <actuator><position joint="pivot" kp="10"/></actuator>
 </mujoco>
 """
-LIMIT, SUBSTEPS, NEAR = 12, 10, 0.05
+LIMIT = 12
+SUBSTEPS = 10
+NEAR = 0.05
 
 
 def towards_the_goal(observation):
@@ -31,10 +33,12 @@ def towards_the_goal(observation):
 
 
 class Lever:
-    action_space, step_dt = SimpleNamespace(low=-1.0, high=1.0, shape=(1,)), 0.1
+    action_space = SimpleNamespace(low=-1.0, high=1.0, shape=(1,))
+    step_dt = 0.1
 
     def __init__(self, faults=(), control="relative"):
-        self.faults, self.control = faults, control
+        self.faults = faults
+        self.control = control
         scene = SCENE.replace('priority="1"', "") if "friction masked" in faults else SCENE
         scene = scene.replace('gravcomp="1"', "") if "arm sags" in faults else scene
         if control == "torque":
@@ -46,9 +50,12 @@ class Lever:
         self.mass, self.inertia = self.cube.mass.copy(), self.cube.inertia.copy()
 
     def reset(self, seed=None):
-        model, data, faults = self.model, self.data, self.faults
+        model = self.model
+        data = self.data
+        faults = self.faults
         if seed is not None:
-            self.random, self.steady = np.random.default_rng(seed), np.random.default_rng(0)
+            self.random = np.random.default_rng(seed)
+            self.steady = np.random.default_rng(0)
         scale = (self.steady if "mass ignores the seed" in faults else self.random).uniform(0.5, 2)
         self.cube.mass = self.mass * scale
         self.cube.inertia = self.inertia * (1 if "inertia left behind" in faults else scale)
@@ -63,7 +70,8 @@ class Lever:
         if "cube slides away" in faults:
             model.opt.gravity[0] = 5
         data.ctrl[0] = 0 if "target not reset" in faults else data.qpos[0]
-        self.goal, self.steps = self.random.uniform(0.6, 0.9), 0
+        self.goal = self.random.uniform(0.6, 0.9)
+        self.steps = 0
         if "no forward" not in faults:
             mujoco.mj_forward(model, data)
         return self.look(), {}

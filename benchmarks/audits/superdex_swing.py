@@ -30,16 +30,19 @@ class Swing(MochiEnv):
 
 
 def _scene():
-    scene, link, joint = (
-        physics.create_scene("swing"),
-        physics.ArticulatedLinkParams(),
-        physics.ArticulatedJointParams(),
-    )
+    scene = physics.create_scene("swing")
+    link = physics.ArticulatedLinkParams()
+    joint = physics.ArticulatedJointParams()
     link.shape = physics.create_tet_mesh_shape(
         [0, 0, 0, 0.1, -0.5, 0, -0.05, -0.5, -0.1, -0.05, -0.5, 0.1], [0, 1, 3, 2]
     )
-    link.name, link.parent_link = "bob", -1
-    joint.name, joint.type, joint.axis = "pivot", physics.ArticulatedJointType.REVOLUTE, [0, 0, 1]
+    link.name = "bob"
+    link.parent_link = -1
+    joint.name = "pivot"
+    joint.type = physics.ArticulatedJointType.REVOLUTE
+    joint.axis = [0, 0, 1]
     actor = physics.ArticulatedActorParams()
-    actor.name, actor.links, actor.joints = "swing", [link], [joint]
+    actor.name = "swing"
+    actor.links = [link]
+    actor.joints = [joint]
     return scene, scene.create_articulated_actor(actor)

@@ -87,7 +87,8 @@ def adapts_to_everything():
 @around(feasibility, "play")
 def lifts_only_light_objects(original, env, policy):
     """Stands in for a policy that tolerates less than the lightest recorded mass."""
-    script, light = oracle(env.layout.scene), env.frame["object_mass"][:, None] < 0.06
+    script = oracle(env.layout.scene)
+    light = env.frame["object_mass"][:, None] < 0.06
     return record(env, lambda state: env.express(script(state)) * light, env.episode_steps // 2)
 
 
@@ -112,7 +113,8 @@ def proxies_from_training(original, scene):
     return {f"position-{n}": dict(zip(draws.names, row, strict=True)) for n, row in enumerate(values.tolist())}
 
 
-REALISED, PROVENANCE = "randomisation-realised", "randomisation-provenance"
+REALISED = "randomisation-realised"
+PROVENANCE = "randomisation-provenance"
 NORMAL = {"range": [0.08, 0.16], "distribution": "normal"}
 CORRELATED = randomised(correlations=[{"axes": ["mass", "friction"], "rho": -0.6}])
 DISTRIBUTION_FAULTS = [

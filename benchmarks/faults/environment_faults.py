@@ -38,7 +38,8 @@ def success_at_reset(original, env, *args):
 
 @compiled
 def soft_contacts(model):
-    model.geom_solref[:], model.geom_solimp[:, :2] = (0.03, 1), (0.8, 0.9)
+    model.geom_solref[:] = (0.03, 1)
+    model.geom_solimp[:, :2] = (0.8, 0.9)
 
 
 @around(Resets, "draw")

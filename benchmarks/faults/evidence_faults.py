@@ -20,7 +20,8 @@ BRIEF_TRAINING = {"runtime.worlds": 8, "training": {"steps": 128}, "evaluation":
 @around(probe, "record")
 def three_in_four_succeed(original, env, controller, limit):
     """Stands in for a policy that is good, but not good enough."""
-    script, idle = oracle(env.layout.scene), torch.arange(env.worlds)[:, None] % 4 == 0
+    script = oracle(env.layout.scene)
+    idle = torch.arange(env.worlds)[:, None] % 4 == 0
     return original(env, lambda state: env.express(script(state)) * ~idle, limit // 2)
 
 

@@ -104,7 +104,8 @@ def plant(case: Case, base: Path, folder: Path) -> Path:
 def run_case(case: Case, base: Path, folder: Path) -> Result:
     """A fault's stages run until its gate fails. A control gets the whole of `check`."""
     plant(case, base, folder)
-    started, project = time.monotonic(), open_project(folder)
+    started = time.monotonic()
+    project = open_project(folder)
     if case.gate is None:
         Runner(project, InProcess()).advance(graph.CHECK)
         return Result(case, judge_all(project.ledger, "check"), time.monotonic() - started)
@@ -136,7 +137,8 @@ def other_asset(*pieces: trimesh.Trimesh, colliders: tuple[trimesh.Trimesh, ...]
     """Drafts the project anew around an asset of convex pieces, keeping the robot and the measurements."""
 
     def edit(project: Path) -> None:
-        source, drafted = project / "source.usda", project / ".drafted"
+        source = project / "source.usda"
+        drafted = project / ".drafted"
         write_usd(AssetModel("shape", (Link("shape", pieces, colliders or pieces),)), source)
         draft_project(drafted, source, project / "robot" / "arm.xml")
         shutil.rmtree(project / "asset")

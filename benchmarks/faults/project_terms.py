@@ -98,7 +98,9 @@ class Best:
     """Pays each new record of a quantity."""
 
     def __init__(self, field: str = "object_lift", most: float = 1.0) -> None:
-        self.field, self.most, self.best = field, most, None
+        self.field = field
+        self.most = most
+        self.best = None
 
     def reset(self, ids: Tensor) -> None:
         if self.best is not None:

@@ -29,7 +29,9 @@ from envassay.export.checking import QUIET
 from envassay.manifests.inputs.folders import read_robot
 
 GPU = torch.cuda.is_available()
-WORLDS, STEPS, ROUNDS = 4096 if GPU else 256, 40, 7
+WORLDS = 4096 if GPU else 256
+STEPS = 40
+ROUNDS = 7
 REACH = 0.1
 """Radians from home within which the random targets lie, so that few episodes end."""
 NOISE = {
@@ -75,7 +77,8 @@ def lift_project(folder: Path) -> tuple[Path, list[float]]:
 
 
 def peer(name: str, actions: Path, stack: ExitStack) -> Callable[[], float]:
-    command, pipe = [python_of(name), stepper.__file__, name, actions], subprocess.PIPE
+    command = [python_of(name), stepper.__file__, name, actions]
+    pipe = subprocess.PIPE
     process = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | QUIET))
 
     def seconds() -> float:
@@ -91,7 +94,8 @@ def main() -> None:
         env = make_environment(project, WORLDS)
         actions = np.random.default_rng(0).uniform(-1, 1, (STEPS, WORLDS, env.action_size)).astype(np.float32)
         np.save(folder / "actions.npy", actions * np.float32([*(REACH / scale for scale in scales), 1]))
-        ours, ended = torch.from_numpy(actions).to(env.device), []
+        ours = torch.from_numpy(actions).to(env.device)
+        ended = []
         env.reset(0)
 
         def step() -> float:

@@ -32,7 +32,8 @@ class NearLimits:
 
     def bind(self, scene: object) -> None:
         low, high = torch.tensor(self.ranges, device=scene.device).T
-        self.middle, self.half = (low + high) / 2, 0.9 * (high - low) / 2
+        self.middle = (low + high) / 2
+        self.half = 0.9 * (high - low) / 2
 
     def __call__(self, state: State) -> Tensor:
         return ((state.joint_pos[:, : len(self.half)] - self.middle).abs() - self.half).clamp_min(0).sum(-1)

@@ -15,7 +15,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-TASK, ANSWER = "Mjlab-Lift-Cube-Yam", "seconds "
+TASK = "Mjlab-Lift-Cube-Yam"
+ANSWER = "seconds "
 
 
 def write_robot(folder: Path) -> None:
@@ -39,8 +40,10 @@ def mjlab_job(actions: np.ndarray) -> Callable[[], None]:
     from mjlab.envs import ManagerBasedRlEnv
     from mjlab.tasks.registry import load_env_cfg
 
-    cfg, gpu = load_env_cfg(TASK), torch.cuda.is_available()
-    cfg.scene.num_envs, cfg.seed = actions.shape[1], 0
+    cfg = load_env_cfg(TASK)
+    gpu = torch.cuda.is_available()
+    cfg.scene.num_envs = actions.shape[1]
+    cfg.seed = 0
     env = ManagerBasedRlEnv(cfg, "cuda:0" if gpu else "cpu")
     steps = torch.from_numpy(actions).to(env.device)
     env.reset()

@@ -78,7 +78,8 @@ class Worlds:
         return observation["policy"].cpu().numpy(), {"critic": observation["critic"].cpu().numpy()}
 
     def step(self, action: np.ndarray) -> tuple[Transition, Info]:
-        env, given = self.env, torch.tensor(np.asarray(action), dtype=torch.float32, device=self.env.device)
+        env = self.env
+        given = torch.tensor(np.asarray(action), dtype=torch.float32, device=self.env.device)
         if given.shape != (env.worlds, env.action_size) or not given.isfinite().all():
             raise ValueError(f"an action is {env.action_size} finite numbers a world, not {action!r}")
         assert env.rewards
@@ -91,10 +92,8 @@ class Worlds:
             **{f"cost_{name}": cost for name, cost in zip(MONITORS, result.costs.T, strict=True)},
         }
         info = {name: value.cpu().numpy() for name, value in values.items()}
-        endings, reasons = (
-            torch.cat([result.success[:, None], result.failures], -1).cpu().numpy(),
-            np.array(["success", *env.failures]),
-        )
+        endings = torch.cat([result.success[:, None], result.failures], -1).cpu().numpy()
+        reasons = np.array(["success", *env.failures])
         info["terminated_reason"] = np.array([", ".join(reasons[ended]) for ended in endings], object)
         info["truncated_reason"] = np.where(result.truncated.cpu(), "time_out", "").astype(object)
         return result, info
@@ -105,7 +104,8 @@ class Env(gymnasium.Env[np.ndarray, np.ndarray]):
         self, project: str, variant: str | None = None, backend: Backend | None = None, render_mode: None = None
     ) -> None:
         self.worlds = Worlds(project, variant, 1, backend)
-        self.observation_space, self.action_space = self.worlds.observation_space, self.worlds.action_space
+        self.observation_space = self.worlds.observation_space
+        self.action_space = self.worlds.action_space
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
@@ -126,12 +126,11 @@ class Vector(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     def __init__(
         self, project: str, variant: str | None = None, num_envs: int = 1, backend: Backend | None = None
     ) -> None:
-        self.worlds, self.num_envs = Worlds(project, variant, num_envs, backend), num_envs
+        self.worlds = Worlds(project, variant, num_envs, backend)
+        self.num_envs = num_envs
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
-        self.single_observation_space, self.single_action_space = (
-            self.worlds.observation_space,
-            self.worlds.action_space,
-        )
+        self.single_observation_space = self.worlds.observation_space
+        self.single_action_space = self.worlds.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
@@ -148,9 +147,12 @@ class Vector(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         result, info = self.worlds.step(actions)
-        info, observation, done = self._masked(info), result.observation, result.terminated | result.truncated
+        info = self._masked(info)
+        observation = result.observation
+        done = result.terminated | result.truncated
         if done.any():
-            ended, last = done.cpu().numpy(), observation["policy"].cpu().numpy()
+            ended = done.cpu().numpy()
+            last = observation["policy"].cpu().numpy()
             info |= {"final_obs": last, "_final_obs": ended, "final_info": dict(info), "_final_info": ended}
             observation = self.worlds.env.reset_worlds(done, self.worlds.contexts(self.np_random))
             info["critic"] = observation["critic"].cpu().numpy()

@@ -13,12 +13,15 @@ from PIL import Image, ImageDraw
 from envassay.assets.scene import names
 from envassay.assets.scene.kinematics import set_pose
 
-WIDTH, HEIGHT, MOST_FRAMES = 400, 300, 60
+WIDTH = 400
+HEIGHT = 300
+MOST_FRAMES = 60
 
 
 def _lit_model(mjcf: str) -> mujoco.MjModel:
     model = mujoco.MjModel.from_xml_string(mjcf)
-    model.vis.headlight.ambient, model.vis.headlight.diffuse = (0.45,) * 3, (0.55,) * 3
+    model.vis.headlight.ambient = (0.45,) * 3
+    model.vis.headlight.diffuse = (0.55,) * 3
     model.vis.quality.offsamples = 2
     model.geom(names.TABLE).size = (0, 0, 1)  # drawn to the horizon
     return model
@@ -31,15 +34,20 @@ def _aim(camera: mujoco.MjvCamera, model: mujoco.MjModel, qpos: Sequence[float])
     target = data.body(names.OBJECT).xipos
     reach = float(np.hypot(*(target - data.xpos[model.body_rootid[model.site(names.TOOL_SITE).bodyid[0]]])[:2]))
     reach *= 1 + model.nmocap  # furniture and layouts are larger than what a hand holds
-    camera.lookat[:], camera.distance = (*target[:2], target[2] + 0.18 * reach), 0.25 + 0.8 * reach
-    camera.azimuth, camera.elevation = np.degrees(np.arctan2(target[1], target[0])) + 155, -25
+    camera.lookat[:] = (*target[:2], target[2] + 0.18 * reach)
+    camera.distance = 0.25 + 0.8 * reach
+    camera.azimuth = np.degrees(np.arctan2(target[1], target[0])) + 155
+    camera.elevation = -25
 
 
 def draw_gif(mjcf: str, period: float, clips: Sequence[tuple[str, list[list[float]]]]) -> bytes:
-    model, camera = _lit_model(mjcf), mujoco.MjvCamera()
-    data, longest = mujoco.MjData(model), max(len(states) for _, states in clips)
+    model = _lit_model(mjcf)
+    camera = mujoco.MjvCamera()
+    data = mujoco.MjData(model)
+    longest = max(len(states) for _, states in clips)
     _aim(camera, model, clips[0][1][0])
-    stride, frames = -(-longest // MOST_FRAMES), []
+    stride = -(-longest // MOST_FRAMES)
+    frames = []
     with mujoco.Renderer(model, HEIGHT, WIDTH) as renderer:
         for step in [*range(0, longest - 1, stride), longest - 1]:
             frame = Image.new("RGB", ((WIDTH + 4) * len(clips) - 4, HEIGHT), "white")
@@ -63,7 +71,8 @@ def show_in_viewer(mjcf: str, period: float, states: Sequence[Sequence[float]]) 
     import mujoco.viewer
 
     model = _lit_model(mjcf)
-    data, step = mujoco.MjData(model), 0
+    data = mujoco.MjData(model)
+    step = 0
     with mujoco.viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as viewer:
         _aim(viewer.cam, model, states[0])
         while viewer.is_running():

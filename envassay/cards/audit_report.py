@@ -91,7 +91,8 @@ def _randomness(audit: Audit) -> Iterator[Section]:
 
 
 def _subject(audit: Audit) -> Iterator[Block]:
-    request, about = audit.request, audit.evidence.description
+    request = audit.request
+    about = audit.evidence.description
     rows: list[tuple[str, Cell]] = [("Target", request.target)]
     rows += [("Arguments", json.dumps(request.kwargs, ensure_ascii=False))] if request.kwargs else []
     if about:

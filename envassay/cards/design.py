@@ -23,7 +23,8 @@ from envassay.manifests.store.ledger import Ledger, record_name
 def runtime_section(ledger: Ledger) -> Section:
     rows = []
     for backend in ledger.backends:
-        ran, load = ledger.require(RuntimeIdentity, backend), ledger.require(LoadCheck, backend)
+        ran = ledger.require(RuntimeIdentity, backend)
+        load = ledger.require(LoadCheck, backend)
         engine = ", ".join(f"{name} {version}" for name, version in ran.versions.items())
         rows.append(
             (
@@ -55,8 +56,10 @@ def runtime_section(ledger: Ledger) -> Section:
 
 
 def interface_section(ledger: Ledger) -> Section:
-    scene, backend = ledger.require(Scene), ledger.backends[0]
-    plan, sensors = scene.plan, ledger.require(ObservationEvidence, backend).sensors
+    scene = ledger.require(Scene)
+    backend = ledger.backends[0]
+    plan = scene.plan
+    sensors = ledger.require(ObservationEvidence, backend).sensors
     sources = {need.name: need.fact.source for need in ledger.require(Reconciliation).needs if need.fact}
     rows = [
         (
@@ -97,7 +100,8 @@ def _term(term: Term) -> str:
 
 
 def _action(term: ActionTerm, scene: Scene) -> str:
-    action, period = scene.design.action, scene.design.timing.period
+    action = scene.design.action
+    period = scene.design.timing.period
     turn = "" if action.rotation == "none" else f", and a {action.rotation} turn of up to {action.turn:g} rad"
     return {
         "task_space": f"a step of the tool of up to {action.step * 1000:g} mm along each axis{turn}",
@@ -107,8 +111,10 @@ def _action(term: ActionTerm, scene: Scene) -> str:
 
 
 def lineage_section(ledger: Ledger) -> Section:
-    asset, attestation = ledger.require(AssetEvidence), ledger.require(Attested).attestation
-    contracts, plan = ledger.require(Contracts), ledger.require(WandbPlan)
+    asset = ledger.require(AssetEvidence)
+    attestation = ledger.require(Attested).attestation
+    contracts = ledger.require(Contracts)
+    plan = ledger.require(WandbPlan)
     rows = [(manifest.name, manifest.status, (manifest.digest or "")[:16]) for manifest in asset.manifests]
     rows += [(origin.name, f"origin ({origin.kind})", origin.digest[:16]) for origin in asset.origins]
     designs = (ledger.require(TaskDesign), ledger.require(RewardDesign), ledger.require(ObservationDesign))

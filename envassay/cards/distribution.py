@@ -25,7 +25,8 @@ def _ends(interval: Interval | None) -> str:
 
 
 def randomisation_section(ledger: Ledger) -> Section:
-    scene, backend = ledger.require(Scene), ledger.backends[0]
+    scene = ledger.require(Scene)
+    backend = ledger.backends[0]
     realised = {axis.name: axis for axis in ledger.require(RandomisationEvidence, backend).axes}
     rows = [
         (
@@ -55,7 +56,8 @@ def randomisation_section(ledger: Ledger) -> Section:
 
 
 def _feasibility(ledger: Ledger) -> list[Block]:
-    swept, intervals = ledger.require(Feasibility), axis_intervals(ledger)
+    swept = ledger.require(Feasibility)
+    intervals = axis_intervals(ledger)
     words = {axis.name: axis.provenance[0] for axis in ledger.require(ContextPrior).axes}
     method = (
         f"Feasibility is where the policy of seed {swept.seed} succeeds in at least "
@@ -81,7 +83,8 @@ def _feasibility(ledger: Ledger) -> list[Block]:
 
 
 def training_section(ledger: Ledger) -> Section:
-    request, policies = ledger.request, list(ledger.every(TrainedPolicy).values())
+    request = ledger.request
+    policies = list(ledger.every(TrainedPolicy).values())
     training = request.training
     settings = ", ".join(f"{name} {value}" for name, value in training.resolved)
     blocks: list[Block] = [
@@ -98,7 +101,8 @@ def training_section(ledger: Ledger) -> Section:
 
 
 def _curriculum(ledger: Ledger, policies: list[TrainedPolicy]) -> list[Block]:
-    declared, pool = ledger.request.curriculum, ledger.require(VariantPool).checks
+    declared = ledger.request.curriculum
+    pool = ledger.require(VariantPool).checks
     if declared.tier == "none":
         return [Text("There is no curriculum.")]
     if declared.tier == "static":
@@ -120,7 +124,8 @@ def _curriculum(ledger: Ledger, policies: list[TrainedPolicy]) -> list[Block]:
 
 
 def adaptation_blocks(ledger: Ledger) -> list[Block]:
-    audit, policies = ledger.require(Identifiability), ledger.every(TrainedPolicy).values()
+    audit = ledger.require(Identifiability)
+    policies = ledger.every(TrainedPolicy).values()
     if audit.requested == "robust":
         return [Text("The policy is robust: it carries no estimate of its context.")]
     lead = (

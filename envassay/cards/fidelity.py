@@ -8,7 +8,8 @@ from envassay.manifests.store.ledger import Ledger
 
 
 def fidelity_section(ledger: Ledger) -> Section:
-    regions, limit = ledger.require(CollisionFidelity).regions, ledger.request.thresholds.max_shell_distance
+    regions = ledger.require(CollisionFidelity).regions
+    limit = ledger.request.thresholds.max_shell_distance
     header = ("Region", "Of the", "Convex pieces", "Visual to collision (mm)", "Collision to visual (mm)")
     rows = [(r.name, r.owner, r.pieces, 1000 * r.visual_to_collision, 1000 * r.collision_to_visual) for r in regions]
     blocks: list[Block] = [

@@ -63,11 +63,10 @@ def quantity(value: Cell, finding: Finding) -> str:
 
 def _findings(result: GateResult) -> list[Block]:
     rows = [(f.check, f.message, quantity(f.measured, f), quantity(f.limit, f), f.fix) for f in result.findings]
-    header, where = (
-        ("Check", "Finding", "Measured", "Limit", "What to do"),
-        f" on {result.backend}" if result.backend else "",
-    )
-    first, rest = rows[:SHOWN_FINDINGS], rows[SHOWN_FINDINGS:]
+    header = ("Check", "Finding", "Measured", "Limit", "What to do")
+    where = f" on {result.backend}" if result.backend else ""
+    first = rows[:SHOWN_FINDINGS]
+    rest = rows[SHOWN_FINDINGS:]
     blocks: list[Block] = [Heading(f"{result.id}{where}: {result.verdict}", result.verdict), Table(header, first)]
     return [*blocks, Table(header, rest, folded=f"{len(rest)} more")] if rest else blocks
 

@@ -32,7 +32,8 @@ def _rounded(*values: float) -> list[float]:
 
 
 def reward_section(ledger: Ledger, backend: Backend) -> Section:
-    scores, search = ledger.require(RewardScores, backend), ledger.find(ExploitSearch, backend)
+    scores = ledger.require(RewardScores, backend)
+    search = ledger.find(ExploitSearch, backend)
     terms = [(t.name, t.declared.term, t.declared.weight, t.unit, _kind(t), t.low, t.high) for t in scores.terms]
     searched = "The exploit search did not run."
     if search:
@@ -61,7 +62,8 @@ def _kind(term: TermAudit) -> str:
 
 
 def evaluation_section(ledger: Ledger) -> Section:
-    figures, listed = ledger.require(Evaluation), ledger.require(EpisodeList)
+    figures = ledger.require(Evaluation)
+    listed = ledger.require(EpisodeList)
     trained = {policy.seed: policy for policy in ledger.every(TrainedPolicy).values()}
     header = ("Successes", "Rate", "95% interval")
     method = (
@@ -115,11 +117,13 @@ def _headline(listed: EpisodeList, figures: Evaluation) -> list[Block]:
 
 
 def proxy_section(ledger: Ledger) -> Section:
-    listed, runs = ledger.require(ProxyList), list(ledger.every(PolicyEpisodes).values())
+    listed = ledger.require(ProxyList)
+    runs = list(ledger.every(PolicyEpisodes).values())
     rows = []
     for mutation in (mutation for group in listed.variants.values() for mutation in group):
         changes = ", ".join(f"{step.axis} {step.value:.3g}" for step in mutation.plan.operations)
-        counts, reason = [run.proxies.get(mutation.plan.id, (0, 0)) for run in runs], rejection(mutation.check)
+        counts = [run.proxies.get(mutation.plan.id, (0, 0)) for run in runs]
+        reason = rejection(mutation.check)
         result = f"rejected: {reason}" if reason else "{} of {}".format(*map(sum, zip(*counts, strict=True)))
         rows.append((mutation.plan.id, changes, mutation.check.variant.checksum[:12], result))
     totals = [

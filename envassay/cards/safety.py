@@ -8,8 +8,10 @@ from envassay.manifests.store.ledger import Ledger, record_name
 
 
 def safety_section(ledger: Ledger) -> Section:
-    scene, measured = ledger.require(Scene), ledger.require(Evaluation).safety
-    safety, joints = scene.safety, scene.embodiment.arm.joints
+    scene = ledger.require(Scene)
+    measured = ledger.require(Evaluation).safety
+    safety = scene.safety
+    joints = scene.embodiment.arm.joints
     efforts = (min(j.servo.max_effort, safety.max_joint_effort.get(j.name, j.servo.max_effort)) for j in joints)
     limits = {
         "workspace_exit": f"{safety.workspace.low} to {safety.workspace.high} m",

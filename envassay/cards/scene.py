@@ -13,7 +13,9 @@ SETTINGS = {
 
 def scene_section(ledger: Ledger) -> Section:
     scene = ledger.require(Scene)
-    (x, y, _), room, placement = scene.object_pos, scene.safety.workspace, scene.design.placement
+    (x, y, _) = scene.object_pos
+    room = scene.safety.workspace
+    placement = scene.design.placement
     size = " × ".join(f"{1000 * (high - low):.0f}" for low, high in zip(*scene.bounds, strict=True))
     rows: list[tuple[Cell, Cell]] = [
         ("Setting", f"{scene.embodiment.name} and {SETTINGS[scene.plan.setting]}"),

@@ -19,7 +19,9 @@ WORTH_VARYING = (
 
 
 def scope_sections(ledger: Ledger) -> list[Section]:
-    request, scene, asset = ledger.request, ledger.require(Scene), ledger.require(AssetEvidence)
+    request = ledger.request
+    scene = ledger.require(Scene)
+    asset = ledger.require(AssetEvidence)
     robot = scene.embodiment
     parts = "a mobile base" if robot.base else f"{len(robot.arm.joints)} joints"
     parts += f", jaws that open {robot.gripper.max_width * 1000:.0f} mm" if robot.gripper else ""
@@ -80,7 +82,9 @@ def unmeasured(ledger: Ledger) -> list[str]:
 
 
 def gaps_section(ledger: Ledger) -> Section:
-    scene, asset, gaps = ledger.require(Scene), ledger.require(AssetEvidence), unmeasured(ledger)
+    scene = ledger.require(Scene)
+    asset = ledger.require(AssetEvidence)
+    gaps = unmeasured(ledger)
     force = scene.grasp and scene.gripper.grip_force
     squeeze = ledger.require(ScriptedEpisodes, ledger.backends[0]).diagnosis.squeeze
     basis = f"against an attested {force.newtons:g} N" if force else "as the robot's model has it; no force is attested"

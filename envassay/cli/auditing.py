@@ -59,7 +59,8 @@ def audit(
     progress = Progress("audit")
     progress.say(f"building {printable(target)}")
     done = run_audit(request, out or default_folder(request), python, progress.update)
-    about, gates = done.audit.evidence.description, done.audit.gates
+    about = done.audit.evidence.description
+    gates = done.audit.gates
     outcome = Outcome(
         status=done.audit.status,
         gates=gates,

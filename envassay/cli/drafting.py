@@ -38,7 +38,8 @@ def init(
         drafted = draft_project(folder, asset, robot_file(robot), task, asset_unit, joint)
         following = f"Next: fill in {folder / 'measurements.yaml'}, then run `envassay attest {folder} --by NAME`."
     else:
-        drafted, following = create_example(folder, example or ""), f"Next: `envassay check {folder}`."
+        drafted = create_example(folder, example or "")
+        following = f"Next: `envassay check {folder}`."
     if as_json:
         result = {"status": "incomplete", "project": str(folder), "summary": drafted.summary, "notes": drafted.warnings}
         print(json.dumps(result))

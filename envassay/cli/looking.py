@@ -55,7 +55,8 @@ def replay(
         from envassay.cards.animation import show_in_viewer
         from envassay.cards.replay import read_clip
 
-        scene, clip = project.ledger.require(Scene), read_clip(project.store, recorded.tape, recorded.episode)
+        scene = project.ledger.require(Scene)
+        clip = read_clip(project.store, recorded.tape, recorded.episode)
         show_in_viewer(project.store.get(scene.mjcf).decode(), scene.design.timing.period, clip.qpos.tolist())
 
 
@@ -73,7 +74,8 @@ def stats(file: Annotated[Path, Argument(help="A CSV of method,task,run,score.")
         "bold",
     )
     for name, row in summary["methods"].items():
-        size, interval = f"{row['runs']} × {row['tasks']}", "{:.3f} to {:.3f}".format(*row["interval"])
+        size = f"{row['runs']} × {row['tasks']}"
+        interval = "{:.3f} to {:.3f}".format(*row["interval"])
         figures = (
             f"{row['iqm']:<8.4f} {interval:<19} {row['mean']:<8.3f} {row['median']:<8.3f} {row['optimality_gap']:.3f}"
         )

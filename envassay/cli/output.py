@@ -24,7 +24,8 @@ def printable(text: str) -> str:
 
 
 def say(text: str, style: str = "", indent: int = 0) -> None:
-    console, line = Console(highlight=False), Text(printable(text), style)
+    console = Console(highlight=False)
+    line = Text(printable(text), style)
     if indent and console.is_terminal:
         console.print(Padding(line, (0, 0, 0, indent), expand=False))
     else:

@@ -49,7 +49,8 @@ def run(
     from envassay.pipeline.prefect.launch import OwnFlow
 
     def command() -> "Outcome":
-        where, project = validate("the command line", {"dask": dask}, TaskRunner), _open(folder, backend)
+        where = validate("the command line", {"dask": dask}, TaskRunner)
+        project = _open(folder, backend)
         return run_project(on_cluster(project, dask) if dask else project, rerun or (), OwnFlow(where, server))
 
     finish(with_junit(junit, command), as_json)

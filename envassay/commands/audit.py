@@ -31,7 +31,9 @@ from envassay.subjects.external.subject import Subject, Unavailable
 
 FEWEST_RESETS = 64
 """In a row, for each world of a batch. Fewer would not tell a random walk from fresh draws."""
-REPORT, RECORD, LOG = "report.html", "audit.json", "environment.log"
+REPORT = "report.html"
+RECORD = "audit.json"
+LOG = "environment.log"
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def run_audit(
 
 class Probes:
     def __init__(self, request: AuditRequest, python: str, log: Path, progress: Callable[[str], None]) -> None:
-        self.current, self.seconds = "build", dict[str, float]()
+        self.current = "build"
+        self.seconds = dict[str, float]()
         self.found: dict[str, Any] = {}
         self.health: dict[str, Health] = {}
         self.subject = Subject(request, python, log, lambda message: progress(f"{self.current}: {message}"))
@@ -99,7 +102,8 @@ class Probes:
 
     @contextmanager
     def _probe(self, name: str) -> Iterator[None]:
-        self.current, started = name, time.monotonic()
+        self.current = name
+        started = time.monotonic()
         try:
             yield
         finally:
@@ -108,7 +112,8 @@ class Probes:
                 self.health[name] = health
 
     def _in_order(self) -> None:
-        subject, found = self.subject, self.found
+        subject = self.subject
+        found = self.found
         with self._probe("build"):
             subject.open()
         with self._probe("episodes"):

@@ -29,7 +29,8 @@ def run_demo(folder: Path, backends: Sequence[Backend]) -> Outcome:
     if not (folder / MARKER).exists():
         raise InputError(folder, None, "is a project that the demo did not create; choose a new folder")
     ran = run(open_project(folder, backends))
-    release, signers = ran.release, folder / folders.SIGNERS
+    release = ran.release
+    signers = folder / folders.SIGNERS
     if ran.status == "review_required":
         key = Ed25519PrivateKey.generate()  # never written down
         with signers.open("a", encoding="utf-8") as file:

@@ -44,13 +44,15 @@ def export(
     from envassay.export.released import read_release
     from envassay.pipeline.user_code.watched_code import watched_code
 
-    python, released = None if check_with is None else find_interpreter(check_with, target), read_release(release)
+    python = None if check_with is None else find_interpreter(check_with, target)
+    released = read_release(release)
     with watched_code("export"):
         package = build_package(released, target, substeps)
     out = out or Path(package.task.package.replace("_", "-"))
     if out.resolve().is_relative_to(release.resolve()):
         raise InputError(out, None, "is inside the release, which would then no longer verify; choose another --out")
-    files, record = write_package(package, out), out.resolve().with_name(f"{out.resolve().name}.check.json")
+    files = write_package(package, out)
+    record = out.resolve().with_name(f"{out.resolve().name}.check.json")
     _forget_check(record, keep=None if python else package_digest(files))
     written = Exported(
         status="incomplete",

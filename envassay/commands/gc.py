@@ -28,7 +28,9 @@ class Freed(Record):
 def collect_garbage(project: Project, keep: int, dry_run: bool = False) -> Freed:
     """Cited is what the project leads to now, the last runs, and any run that awaits or has had a decision."""
     with exclusive(project.out):
-        out, store, runner = project.out, project.store, collect_stored(project)
+        out = project.out
+        store = project.store
+        runner = collect_stored(project)
         pending = read_if_sound(out / PENDING, PendingReview)
         reviewed = {decision.evidence for decision, _ in signed_decisions(out)} | {pending and pending.evidence}
         runs = {p: run for n, (p, run) in enumerate(past_runs(out).items()) if n < keep or run.evidence in reviewed}
@@ -48,7 +50,8 @@ def collect_garbage(project: Project, keep: int, dry_run: bool = False) -> Freed
 
 def _cited_objects(project: Project, runs: Iterable[RunRecord], stage_keys: set[str]) -> set[str]:
     """The records, every digest that they mention, and what the stages wrote."""
-    store, ledger = project.store, project.ledger
+    store = project.store
+    ledger = project.ledger
     records = set(ledger.digests.values()).union(*(run.records.values() for run in runs))
     texts = [*(record.to_bytes() for record in ledger.values()), *(_content(store, digest) for digest in records)]
     mentioned = {digest.decode() for text in texts for digest in DIGEST.findall(text)}

@@ -41,17 +41,21 @@ class Evaluated(Outcome):
 def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     if not path.is_file() or path.stat().st_size > MAX_POLICY_BYTES:
         raise InputError(path, None, f"should be a file of at most {MAX_POLICY_BYTES:,} bytes")
-    (exported, notes), ledger = import_policy(path, activation), project.ledger
+    (exported, notes) = import_policy(path, activation)
+    ledger = project.ledger
     build(project)
     blueprint = Blueprint(project.store, ledger.require(Scene), ledger.backends[0], ledger.request.training.gamma)
-    observations, rewards = ledger.require(ObservationDesign), ledger.require(RewardDesign)
+    observations = ledger.require(ObservationDesign)
+    rewards = ledger.require(RewardDesign)
     with watched_code("evaluate"):
         _check_interface(blueprint, observations, path, exported)
     if (checked := check(project)).status != "passed":
         return checked
     with exclusive(project.out):
         Runner(project, InProcess()).advance([graph.episode_list, graph.proxy_list])
-        listed, proxies, policy = ledger.require(EpisodeList), ledger.require(ProxyList), project.store.put(exported)
+        listed = ledger.require(EpisodeList)
+        proxies = ledger.require(ProxyList)
+        policy = project.store.put(exported)
         depth = ledger.request.thresholds.max_penetration
         with watched_code("evaluate"):
             run = run_episode_list(blueprint, observations, rewards, policy, 0, listed, proxies, depth)
@@ -59,7 +63,8 @@ def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     ledger.add(run)
     ledger.add(figures)
     results = [*judge_all(ledger, "check"), Gate("policy", _findings, False, "run", 0).judge(ledger, None)]
-    rate, saved = figures.overall, project.out / "evaluations" / f"{policy[:12]}.json"
+    rate = figures.overall
+    saved = project.out / "evaluations" / f"{policy[:12]}.json"
     notes += [
         "It succeeds in {} of {} episodes, with a 95% interval of {:.1%} to {:.1%}.".format(
             rate.successes, rate.episodes, *rate.interval
@@ -75,7 +80,8 @@ def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
 
 def _check_interface(blueprint: Blueprint, design: ObservationDesign, path: Path, exported: bytes) -> None:
     env = blueprint.environment(1, None, terms := blueprint.observations(design))
-    seen, (inputs, outputs) = env.reset(0)["policy"].shape[1], Policy(exported, torch.device("cpu")).sizes
+    seen = env.reset(0)["policy"].shape[1]
+    (inputs, outputs) = Policy(exported, torch.device("cpu")).sizes
     if inputs != seen:
         parts = ", ".join(f"{name} {size}" for (group, name), size in terms.sizes.items() if group == "policy")
         raise InputError(path, None, f"takes {inputs} observations, but the policy group has {seen}: {parts}")
@@ -88,7 +94,8 @@ def _findings(
     listed: EpisodeList, figures: Evaluation, run: PolicyEpisodes, proxies: ProxyList, limits: Thresholds
 ) -> Iterator[Finding]:
     """One policy has no spread over seeds to resample, so its rate's exact interval stands in for the IQM's."""
-    what, fix = "The lower bound of its success rate", "Check the order of its observations, and --activation."
+    what = "The lower bound of its success rate"
+    fix = "Check the order of its observations, and --activation."
     yield at_least("success", what, figures.overall.interval[0], limits.min_success_iqm, fix=fix)
     yield from part_findings(listed, figures, limits.min_success_iqm, ("variant", "axis-part"), fix)
     yield violation_finding(figures, limits.max_violation_rate)

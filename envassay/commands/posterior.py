@@ -49,7 +49,8 @@ class Inferred(Outcome):
 @isolated_torch()
 @watched_code("posterior")
 def infer(project: Project, logs: Sequence[Path]) -> Inferred:
-    ledger, blueprint = project.ledger, _blueprint(project)
+    ledger = project.ledger
+    blueprint = _blueprint(project)
     scene = blueprint.scene
     prior = [
         axis
@@ -69,7 +70,8 @@ def infer(project: Project, logs: Sequence[Path]) -> Inferred:
         **inference.run(rollouts, Progress("posterior").say),
     )
     ledger.add(posterior)
-    result, findings = posterior_check.judge(ledger, None), {axis.name: axis.finding for axis in posterior.axes}
+    result = posterior_check.judge(ledger, None)
+    findings = {axis.name: axis.finding for axis in posterior.axes}
     notes = [f"These columns were not used: {', '.join(unused)}."] if unused else []
     if not result.promotes:
         notes.append("No revision is proposed.")
@@ -95,7 +97,8 @@ def write_example(project: Project, path: Path) -> None:
     """A log of the oracle in simulation, with every column that this project's logs may have."""
     if path.exists() or path.suffix.lower() != ".csv":
         raise InputError(path, None, "should be the name of a .csv file that does not exist yet")
-    blueprint, text = _blueprint(project), io.StringIO()
+    blueprint = _blueprint(project)
+    text = io.StringIO()
     hidden = {axis.name: axis.value(0.5) for axis in blueprint.scene.axes if KINDS[axis.name].group == "physics"}
     log = replay_logs.simulated_log(blueprint, hidden, 6, EXAMPLE_NOISE, project.ledger.request.probe_seed)
     rows = ([f"{value:.7g}" for value in row] for row in zip(*log.values(), strict=True))
@@ -110,7 +113,8 @@ def _blueprint(project: Project) -> Blueprint:
 
 
 def _read(blueprint: Blueprint, logs: Sequence[Path]) -> tuple[list[Rollout], list[str]]:
-    scene, env = blueprint.scene, blueprint.environment(1)
+    scene = blueprint.scene
+    env = blueprint.environment(1)
     env.reset(0)
     required = [*replay_logs.action_columns(env.action_size), *replay_logs.start_columns(scene)]
     optional = [name for name in replay_logs.measured(scene, env.frame) if name not in required]
@@ -138,7 +142,8 @@ def _origins(project: Project, logs: Sequence[Path]) -> list[Origin]:
 
 def _described(posterior: Posterior) -> Iterator[str]:
     for axis in posterior.axes:
-        unit, recorded = f" {axis.unit}" * (axis.unit not in "1×"), "{:.4g} to {:.4g}".format(*axis.prior)
+        unit = f" {axis.unit}" * (axis.unit not in "1×")
+        recorded = "{:.4g} to {:.4g}".format(*axis.prior)
         found = "{:.4g}{}, with 90% in {:.4g} to {:.4g}".format(axis.median, unit, *axis.interval)
         yield {
             "uninformed": f"{axis.name}: the logs say next to nothing about it. It stays at {recorded}{unit}.",

@@ -37,7 +37,8 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         return Proposed(
             **dict(checked) | {"notes": ["No reward can mend these gates, so the proposer was not called."]}
         )
-    request, safety = own.ledger.request, own.ledger.require(RobotFiles).safety
+    request = own.ledger.request
+    safety = own.ledger.require(RobotFiles).safety
     brief = {
         "format_version": 1,
         "task": request.task,
@@ -51,9 +52,11 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         "current": _feedback(own.ledger, checked.gates),
     }
     history: list[dict[str, Any]] = []
-    folders, last = [], None
+    folders = []
+    last = None
     for number in range(1, rounds + 1):
-        sent, progress = brief | {"round": number, "history": list(history)}, Progress(f"proposal {number}")
+        sent = brief | {"round": number, "history": list(history)}
+        progress = Progress(f"proposal {number}")
         proposal = RewardProposal(
             author="proposer", rewards=None, code={}, rationale="", safety=safety.content_digest(), request=sent
         )

@@ -90,8 +90,10 @@ def _refine_asset(project: Project, request: DecompositionRequest) -> list[Revis
     if not regions:
         return []
     open_drafted(project.asset_folder)  # refuses a package that may not be revised, before the slow part
-    asset, grasps = _read_asset(project), project.ledger.require(AssetEvidence).grasps
-    embodiment, jaws = project.ledger.require(RobotFiles).embodiment, None
+    asset = _read_asset(project)
+    grasps = project.ledger.require(AssetEvidence).grasps
+    embodiment = project.ledger.require(RobotFiles).embodiment
+    jaws = None
     if embodiment.gripper and project.ledger.require(Reconciliation).requires("grasp"):
         jaws = Jaws(project.folder / folders.ROBOT, embodiment)
 
@@ -110,8 +112,10 @@ def _refine_robot(project: Project, request: DecompositionRequest) -> list[Revis
     regions = [region for region in request.regions if region.owner == "robot"]
     if not regions:
         return []
-    folder, embodiment = project.folder / folders.ROBOT, project.ledger.require(RobotFiles).embodiment
-    asset, reconciled = _read_asset(project), project.ledger.require(Reconciliation)
+    folder = project.folder / folders.ROBOT
+    embodiment = project.ledger.require(RobotFiles).embodiment
+    asset = _read_asset(project)
+    reconciled = project.ledger.require(Reconciliation)
     earlier = load_hulls(folder, embodiment).bodies
 
     def revision(pieces: Pieces) -> Hulls:
@@ -136,14 +140,18 @@ def _search(
     survey: Callable[[Pieces], Iterable[Survey]],
 ) -> Pieces:
     """The first attempt within the tolerance, or else the closest; nothing if none improves on what is there."""
-    limit, progress = project.ledger.request.thresholds.max_shell_distance, Progress("refine")
-    cut, failing = list(requested), list(requested)
+    limit = project.ledger.request.thresholds.max_shell_distance
+    progress = Progress("refine")
+    cut = list(requested)
+    failing = list(requested)
     pieces: Pieces = {}
-    best, least = pieces, max(region.distance for region in requested)
+    best = pieces
+    least = max(region.distance for region in requested)
     for attempt, share in enumerate(CONCAVITIES, 1):
         for name in dict.fromkeys(body for region in failing for body in region.bodies):
             progress.say(f"attempt {attempt}: cutting {name} to within {1000 * share * limit:.2g} mm")
-            own, body = [region for region in cut if name in region.bodies], bodies[name]
+            own = [region for region in cut if name in region.bodies]
+            body = bodies[name]
             zones = [z for r in own for z in r.zones if z.body == name] if all(r.zones for r in own) else []
             decompose = partial(convex_pieces, project.store)
             pieces = {**pieces, name: refined_colliders(body.visuals, body.colliders, zones, share * limit, decompose)}
@@ -154,7 +162,8 @@ def _search(
         if not failing:
             return pieces
         if worst < least:
-            best, least = pieces, worst
+            best = pieces
+            least = worst
         cut += failing
     return best
 

@@ -37,7 +37,8 @@ def serve(path: Path, flows: Flows, port: int) -> None:
         [_schedule(path, f"projects.{i}.schedules.{j}.cron", given) for j, given in enumerate(project.schedules)]
         for i, project in enumerate(flows.projects)
     ]
-    os.environ[FLOWS_FILE], home = str(path.absolute()), path.parent / HOME
+    os.environ[FLOWS_FILE] = str(path.absolute())
+    home = path.parent / HOME
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(home / "lock", timeout=0))
@@ -101,7 +102,8 @@ async def _resume_on_decisions(out: Path) -> None:
     handled = None
     while True:
         await asyncio.sleep(POLL_SECONDS)
-        waiting, decisions = read_if_sound(out / WAITING, Waiting), decision_names(out)
+        waiting = read_if_sound(out / WAITING, Waiting)
+        decisions = decision_names(out)
         if not waiting or decisions == waiting.decisions or handled == (waiting, decisions):
             continue
         try:

@@ -52,7 +52,8 @@ def assay(project: str) -> Any:
 def _one_at_a_time(entry: ServedProject, where: TaskRunner) -> Any:
     """A schedule that is quicker than a run must not pile runs up. A resumed run waits its turn."""
     out = Path(entry.path, folders.OUT)
-    waiting, lock = read_if_sound(out / WAITING, Waiting), FileLock(out / "served.lock")
+    waiting = read_if_sound(out / WAITING, Waiting)
+    lock = FileLock(out / "served.lock")
     try:
         lock.acquire(timeout=-1 if waiting and waiting.flow_run == flow_run.id else 0)
     except Timeout:
@@ -64,12 +65,15 @@ def _one_at_a_time(entry: ServedProject, where: TaskRunner) -> Any:
 
 
 def _run(entry: ServedProject, where: TaskRunner, out: Path) -> Any:
-    waiting, pending = read_if_sound(out / WAITING, Waiting), read_if_sound(out / PENDING, PendingReview)
-    decisions, project = decision_names(out), open_project(Path(entry.path), entry.backends)
+    waiting = read_if_sound(out / WAITING, Waiting)
+    pending = read_if_sound(out / PENDING, PendingReview)
+    decisions = decision_names(out)
+    project = open_project(Path(entry.path), entry.backends)
     project = on_cluster(project, where.dask) if where.dask else project
     outcome = run(project, launch=lambda _, body: run_tasks(where, body))
     _publish(str(entry.name), outcome)
-    evidence, message = project.ledger.content_digest(Decision), _summary(outcome)
+    evidence = project.ledger.content_digest(Decision)
+    message = _summary(outcome)
     other_waits = waiting and waiting.flow_run != flow_run.id and _still_waits(waiting, evidence)
     if outcome.status == "released":
         return Completed(name="Released", message=message)

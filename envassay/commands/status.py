@@ -43,7 +43,8 @@ def collect_stored(project: Project) -> Runner:
 def status(project: Project) -> ProjectState:
     runs = past_runs(project.out, RUNS_CONSULTED)
     project = replace(project, gpu=next((run.gpu for run in runs.values()), project.gpu))
-    runner, ledger = collect_stored(project), project.ledger
+    runner = collect_stored(project)
+    ledger = project.ledger
     states = [state for stage in graph.RUN for state in _states(runner, stage, runs)]
     results = judge_all(ledger, "run")
     failed = [result for result in results if result.verdict in ("fail", "inconclusive")]
@@ -60,7 +61,8 @@ def status(project: Project) -> ProjectState:
 def _states(runner: Runner, stage: Stage, runs: dict[Path, RunRecord]) -> Iterator[StageState]:
     ledger = runner.project.ledger
     for scope in scopes(stage, ledger):
-        name, because = label(stage.name, scope), ""
+        name = label(stage.name, scope)
+        because = ""
         if name in runner.stale:
             because = _cause(runner.prepared[name], ledger, runs)
         elif name not in runner.runs and not (because := _awaited(stage, scope, ledger)):
@@ -89,7 +91,8 @@ def _cause(work: Work, ledger: Ledger, runs: dict[Path, RunRecord]) -> str:
     kinds = dict.fromkeys(name.partition(".")[0] for name in changed)
     results = [f"the result of {MADE_BY[kind]} changed" for kind in kinds if kind in MADE_BY]
     slices = [name for name in changed if name.partition(".")[0] not in MADE_BY]
-    then, now = snapshots.of_run(path, run), snapshots.of_ledger(ledger)
+    then = snapshots.of_run(path, run)
+    now = snapshots.of_ledger(ledger)
     try:
         edits = input_changes(then, now)
         own = _edits_behind(slices, edits, then, now)

@@ -13,7 +13,8 @@ from envassay.pipeline.project import Project
 
 def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outcome:
     """Trains, and evaluates if asked, once the gates of `check` pass. It asks for no review."""
-    groups, name = (graph.TRAIN, graph.EVALUATE) if evaluate else (graph.TRAIN,), "evaluate" if evaluate else "train"
+    groups = (graph.TRAIN, graph.EVALUATE) if evaluate else (graph.TRAIN,)
+    name = "evaluate" if evaluate else "train"
     stages = [stage for group in groups for stage in group]
     known_stages(project, rerun, [*graph.CHECK, *stages])
     with exclusive(project.out), reporting_failure(project, name, "check"):

@@ -43,7 +43,8 @@ def _label(actuator: Actuator) -> str:
 
 
 def _losses(actuator: Actuator, chain: Chain) -> Iterator[str]:
-    model, index = actuator.model, actuator.index
+    model = actuator.model
+    index = actuator.index
     if dynamics := DYNAMICS.get(mujoco.mjtDyn(model.actuator_dyntype[index])):
         yield dynamics
     if model.actuator_delay[index]:

@@ -37,7 +37,8 @@ def _attest(project: Path, asset: Path, by: str) -> None:
     def status(proposal: str) -> str:
         return "validated" if measurements.accepts(proposal) else "proposal"
 
-    force, robot = measurements.grip_force, project / folders.ROBOT
+    force = measurements.grip_force
+    robot = project / folders.ROBOT
     changes: dict[str, object] = {
         "arm.status": status("limits"),
         "tool.status": status("tool_frame"),
@@ -63,7 +64,8 @@ def _attest(project: Path, asset: Path, by: str) -> None:
 
 def _posterior(project: Path, asset: Path, id: str) -> Posterior:
     """Once accepted it is part of the package, and no longer needs out/."""
-    accepted, path = accepted_posterior(asset), project / folders.OUT / FOLDER / id / "posterior.json"
+    accepted = accepted_posterior(asset)
+    path = project / folders.OUT / FOLDER / id / "posterior.json"
     for record in (*(accepted.lineage if accepted else ()), *([read_json(path, Posterior)] if path.exists() else ())):
         if record.id == id:
             return record

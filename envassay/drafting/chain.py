@@ -55,7 +55,8 @@ def find_chain(model: mujoco.MjModel, path: Path) -> Chain:
         arm += joints_of(model, [body])
     if not moving and arm:
         jaw = int(model.jnt_bodyid[arm.pop()])
-        body, moving = int(model.body_parentid[jaw]), [descendants(model, jaw)]
+        body = int(model.body_parentid[jaw])
+        moving = [descendants(model, jaw)]
     if len(arm) < 3:
         raise InputError(path, None, f"has {len(arm)} joints before its gripper; one arm of at least three is needed")
     return Chain(arm, body, moving)
@@ -77,7 +78,8 @@ def servo_for(
     lag: float = SERVO_LAG,
 ) -> Servo:
     """The model's own position servo, or else a proposed one. Whatever is proposed goes into the notes."""
-    actuator, name = actuator_on(model, [joint]), model.joint(joint).name
+    actuator = actuator_on(model, [joint])
+    name = model.joint(joint).name
     effort = stated_effort(model, joint, actuator)
     if effort is None:
         effort = default_effort

@@ -19,7 +19,8 @@ RESOLUTIONS = (30, 100)
 def convex_pieces(store: Store, solid: Trimesh, concavity: float) -> list[np.ndarray]:
     resolution = int(np.clip(solid.extents.max() / concavity, *RESOLUTIONS))
     settings = {**SETTINGS, "threshold": concavity, "preprocess_resolution": resolution}
-    vertices, faces = np.array(solid.vertices, np.float64), np.array(solid.faces, np.int32)
+    vertices = np.array(solid.vertices, np.float64)
+    faces = np.array(solid.faces, np.int32)
     key = sha256(canonical_json([version("coacd"), settings, sha256(vertices.tobytes()), sha256(faces.tobytes())]))
     found = store.lookup(key, Hulls)
     if found is None:

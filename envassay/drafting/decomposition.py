@@ -61,14 +61,16 @@ def _enclosing_box(zones: Sequence[Zone]) -> tuple[np.ndarray, np.ndarray, np.nd
 
 def _outside_box(piece: Trimesh, low: np.ndarray, high: np.ndarray, surface: Shell) -> Iterator[Trimesh]:
     """What is left of a piece without the box, as up to six convex parts, each drawn in to the body that it holds."""
-    parts, rest = list[Trimesh](), piece
+    parts = list[Trimesh]()
+    rest = piece
     # Across the approach first: that cut alone usually leaves most of the body in one part.
     for axis, (limits, side) in product((2, 1, 0), ((high, 1), (low, -1))):
         beyond, within = (_solid(clipped(rest.triangles, axis, limits[axis], s).reshape(-1, 3)) for s in (side, -side))
         if within is None:
             yield piece
             return
-        parts, rest = [*parts, *([beyond] if beyond else [])], within
+        parts = [*parts, *([beyond] if beyond else [])]
+        rest = within
     for part in parts:
         corners = np.array(part.vertices)
         real = inside(surface.meshes, corners) | (surface.distances(corners) < SLIVER)
@@ -98,7 +100,8 @@ def _cube_faces(filled: np.ndarray) -> Trimesh:
     quads = []
     for axis in range(3):
         steps = np.diff(filled.astype(int), axis=axis, prepend=0, append=0)
-        u, v = np.eye(3)[(axis + 1) % 3], np.eye(3)[(axis + 2) % 3]
+        u = np.eye(3)[(axis + 1) % 3]
+        v = np.eye(3)[(axis + 2) % 3]
         ring = np.array([0 * u, u, u + v, v])
         quads += [np.argwhere(steps < 0)[:, None] + ring, np.argwhere(steps > 0)[:, None] + ring[::-1]]
     corners = np.concatenate(quads)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)

@@ -58,7 +58,9 @@ def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> Dr
     speeds = urdf_speed_limits(path)
     if unstated := [name for joint in chain.arm if (name := model.joint(joint).name) not in speeds]:
         notes.append(f"The model states no speed limit for {', '.join(unstated)}; those in the record are proposed.")
-    joints, softened, dt = [], [], Timing().dt
+    joints = []
+    softened = []
+    dt = Timing().dt
     for index in chain.arm:
         joint = model.joint(index)
         # Three times the torque of the rest of the arm held out at half a metre.
@@ -93,15 +95,19 @@ def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> Dr
 
 def _flange(hand: Hand) -> tuple[Tool, np.ndarray]:
     """Along the last joint's axis, away from the arm. Also the link's surface in that frame."""
-    model, joint = hand.model, hand.chain.arm[-1]
-    points, axis = hand.points(model.qpos0, hand.bodies), model.jnt_axis[joint]
+    model = hand.model
+    joint = hand.chain.arm[-1]
+    points = hand.points(model.qpos0, hand.bodies)
+    axis = model.jnt_axis[joint]
     if not len(points):
         points = hand.wrist[None]
     along = (points - hand.wrist) @ axis
     axis = axis * (1 if along.max() >= -along.min() else -1)
-    turn, tip = Rotation.align_vectors(axis, (0, 0, 1))[0], hand.wrist + np.abs(along).max() * axis
+    turn = Rotation.align_vectors(axis, (0, 0, 1))[0]
+    tip = hand.wrist + np.abs(along).max() * axis
     quat = [rounded(value) for value in quaternion(turn)]
-    surface, pos = turn.inv().apply(points - tip), [rounded(value, 4) for value in tip]
+    surface = turn.inv().apply(points - tip)
+    pos = [rounded(value, 4) for value in tip]
     radius = rounded(np.linalg.norm(surface[:, :2], axis=1).max(), 3)
     return Tool(status="proposal", body=model.body(hand.chain.palm).name, pos=pos, quat=quat, radius=radius), surface
 

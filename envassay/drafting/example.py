@@ -29,6 +29,7 @@ def create_example(destination: Path, name: str, marker: str | None = None) -> D
             if marker:
                 (project / marker).touch()
 
-        asset_file, robot_file = source / f"{asset}.usda", source / f"{robot}.xml"
+        asset_file = source / f"{asset}.usda"
+        robot_file = source / f"{robot}.xml"
         drafted = draft_project(destination, asset_file, robot_file, name, joint=joint, complete=complete)
     return Drafted([line.replace("(proposal)", "(accepted)") for line in drafted.summary], drafted.warnings)

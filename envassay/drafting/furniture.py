@@ -40,11 +40,13 @@ class Bench:
     def __init__(self, robot: mujoco.MjSpec, embodiment: Embodiment, asset: AssetModel, travel: Travel) -> None:
         spec = table_and_asset(asset, 1.0, 1.0, 0.005)
         attach(spec, robot, embodiment)
-        self.arm, self.travel = ArmKinematics(spec.compile(), embodiment, names.TOOL_SITE, names.ROBOT), travel
+        self.arm = ArmKinematics(spec.compile(), embodiment, names.TOOL_SITE, names.ROBOT)
+        self.travel = travel
 
     def put(self, position: np.ndarray, turn: Rotation, opened: float) -> None:
         data = self.arm.data
-        data.mocap_pos[0], data.mocap_quat[0] = position, quaternion(turn)
+        data.mocap_pos[0] = position
+        data.mocap_quat[0] = quaternion(turn)
         data.joint(self.travel.joint).qpos = self.travel.closed + self.travel.direction * opened
 
 
@@ -57,11 +59,9 @@ def draft_furniture(
     travel = travel_of(asset, grasp, distance, starts_open)
     bench = Bench(robot, embodiment, asset, travel)
     reach, starts = arm_range(bench.arm, poses)
-    spread, standoff, floor = (
-        rounded(0.02 * reach, 3),
-        embodiment.gripper.pad + 0.07 * reach,
-        -lowest_point(asset, np.eye(4)[0]),
-    )
+    spread = rounded(0.02 * reach, 3)
+    standoff = embodiment.gripper.pad + 0.07 * reach
+    floor = -lowest_point(asset, np.eye(4)[0])
     stops = distance * (STOPS[-2::-1] if starts_open else STOPS)
     motions = [moved_by(travel, opened) for opened in stops]
 
@@ -94,7 +94,8 @@ def draft_furniture(
     corners = np.concatenate([piece.vertices for piece in link.colliders])
     swept = [chosen.position + chosen.turn.apply(shift + swing.apply(np.array(corners))) for shift, swing in motions]
     points = np.concatenate([chosen.path, *swept, [bench.arm.pose(chosen.home)[0]]])
-    step, length = rounded(0.025 * reach, 3), float(np.linalg.norm(np.diff(chosen.path, axis=0), axis=1).sum())
+    step = rounded(0.025 * reach, 3)
+    length = float(np.linalg.norm(np.diff(chosen.path, axis=0), axis=1).sum())
     upright = abs(travel.axis[2]) > 0.999
     return Layout(
         placement=Placement(
@@ -131,19 +132,22 @@ def _rate(
     to_beat: float,
 ) -> tuple[float, np.ndarray]:
     """The least comfort along the path from each corner of the start square, and the home pose that earns it."""
-    arm, (first, (point, tool)) = bench.arm, stops[0]
+    arm = bench.arm
+    (first, (point, tool)) = stops[0]
     best = -np.inf, starts[0]
     for start in starts:
         bench.put(position, turn, first)
         home = arm.solve(point - tool.apply((0, 0, standoff)), tool, start, iterations=40)
         worst = comfort(arm, home)
         for x, y in product((-spread, spread), repeat=2):
-            joints, offset = home.joints, np.array([x, y, 0])
+            joints = home.joints
+            offset = np.array([x, y, 0])
             for opened, (target, turned) in stops:
                 if worst <= max(0, to_beat, best[0]):
                     break
                 bench.put(position + offset, turn, opened)
                 solution = arm.solve(target + offset, turned, joints, iterations=20)
-                joints, worst = solution.joints, min(worst, comfort(arm, solution))
+                joints = solution.joints
+                worst = min(worst, comfort(arm, solution))
         best = max(best, (worst, home.joints), key=lambda pair: pair[0])
     return best

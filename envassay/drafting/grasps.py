@@ -47,7 +47,8 @@ class Underside:
         cells = ((points[:, :2] - self.low) / CELL).astype(int)
         depth = np.full(cells.max(axis=0) + CLEARANCE_CELLS + 3, -np.inf)
         np.maximum.at(depth, tuple(cells.T), points[:, 2])
-        self.depth, self.reach = maximum_filter(depth, 2 * CLEARANCE_CELLS + 1), float(points[:, 2].max())
+        self.depth = maximum_filter(depth, 2 * CLEARANCE_CELLS + 1)
+        self.reach = float(points[:, 2].max())
 
     def clears(self, points: np.ndarray) -> bool:
         cells = ((points[:, :2] - self.low) / CELL).astype(int).clip(0, np.array(self.depth.shape) - 1)
@@ -67,7 +68,8 @@ def resting_poses(asset: AssetModel) -> list[Rotation]:
 
 def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> tuple[Rotation, list[Grasp]]:
     """The first resting pose that can be grasped, with its best grasps; no grasps if the gripper fits nowhere."""
-    link, underside = asset.links[0], Underside(open_hand)
+    link = asset.links[0]
+    underside = Underside(open_hand)
     points, normals = sample_surface(list(link.visuals or link.colliders), 0.0012, most=25_000)
     centre = (link.inertial or uniform_inertial(link, 1.0)).centre
     poses = resting_poses(asset)
@@ -125,14 +127,17 @@ def _position(candidate: Candidate) -> np.ndarray:
 def _candidates(
     points: np.ndarray, normals: np.ndarray, centre: np.ndarray, gripper: Gripper, lowest: float
 ) -> Iterator[Candidate]:
-    top, pad = points[:, 2].max(), gripper.pad
+    top = points[:, 2].max()
+    pad = gripper.pad
     size = float(np.ptp(points, axis=0).max())
     heights = {max(lowest, height) for height in (centre[2], *(top - pad * np.array([1.0, 1.5, 2.0, 3.0])))}
     for height in sorted(h for h in heights if h - pad / 2 < top):
         level = np.abs(points[:, 2] - height) < pad
         for yaw in np.radians(np.arange(0, 180, 2.5)):
             turn = Rotation.from_euler("z", yaw).as_matrix()
-            ring, facing, middle = points[level] @ turn, np.abs(normals[level] @ turn[:, 1]), centre @ turn
+            ring = points[level] @ turn
+            facing = np.abs(normals[level] @ turn[:, 1])
+            middle = centre @ turn
             for x in middle[0] + size * np.array([0, -0.1, 0.1, -0.25, 0.25, -0.4, 0.4]):
                 between = np.abs(ring[:, 0] - x) < pad
                 for low, high, alignment in _spans(ring[between, 1], facing[between], gripper.max_width):
@@ -149,7 +154,8 @@ def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[tup
     if len(ys) < 10:
         return
     order = np.argsort(ys)
-    ys, facing = ys[order], facing[order]
+    ys = ys[order]
+    facing = facing[order]
     breaks = np.flatnonzero(np.diff(ys) > FINGER_GAP)
     for low, high in product(ys[np.r_[0, breaks + 1]], ys[np.r_[breaks, -1]]):
         if 0.001 < high - low < max_width - 2 * CLEARANCE_CELLS * CELL:

@@ -35,7 +35,9 @@ class Hand:
     """The surfaces of everything past the last arm joint, in the palm's frame."""
 
     def __init__(self, model: mujoco.MjModel, chain: Chain) -> None:
-        self.model, self.chain, self.data = model, chain, mujoco.MjData(model)
+        self.model = model
+        self.chain = chain
+        self.data = mujoco.MjData(model)
         self.bodies = descendants(model, int(model.jnt_bodyid[chain.arm[-1]]))
         self._points = {body: sample_surface(visual_meshes(model, body), 0.0007)[0] for body in self.bodies}
         mujoco.mj_kinematics(model, self.data)
@@ -63,7 +65,8 @@ class Hand:
 
 def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) -> tuple[Tool, Gripper, np.ndarray]:
     """Also the open hand's surface in the tool frame, which grasp drafting keeps clear of the object."""
-    model, chain = hand.model, hand.chain
+    model = hand.model
+    chain = hand.chain
     missing = InputError(path, None, "no gripper was found: no joint at the end of the arm closes one jaw on another")
     branches = [bodies for bodies in chain.branches if len(hand.points(model.qpos0, bodies))]
     fixed = [body for body in hand.bodies if not any(body in branch for branch in chain.branches)]
@@ -73,7 +76,8 @@ def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) 
     lengths, poses = _sweep(spec, drive)
 
     if _gap(hand, branches, fixed, poses[0], poses[1]) > _gap(hand, branches, fixed, poses[-1], poses[-2]):
-        lengths, poses = lengths[::-1], poses[::-1]
+        lengths = lengths[::-1]
+        poses = poses[::-1]
     tips, motions = np.array([hand.tip_motion(poses[0], poses[2], b) for b in branches]).transpose(1, 0, 2)
     longest = int(np.argmax(np.linalg.norm(tips - hand.wrist, axis=1)))
     if np.linalg.norm(motions[longest]) < 1e-4:
@@ -144,7 +148,8 @@ def snapped(direction: np.ndarray) -> np.ndarray:
 
 
 def _find_drive(hand: Hand, path: Path, notes: list[str]) -> Drive:
-    model, branches = hand.model, hand.chain.branches
+    model = hand.model
+    branches = hand.chain.branches
     joints = joints_of(model, [body for branch in branches for body in branch])
     equal = model.eq_type == mujoco.mjtEq.mjEQ_JOINT
     actuator = actuator_on(model, joints)
@@ -190,10 +195,13 @@ def _sweep(spec: mujoco.MjSpec, drive: Drive) -> tuple[np.ndarray, np.ndarray]:
     add_servo(spec, "sweep", drive.transmission, drive.name, drive.servo)
     couple(spec, drive.name, drive.followers)
     model = spec.compile()
-    model.opt.timestep, model.opt.integrator = 0.002, mujoco.mjtIntegrator.mjINT_DISCRETE
+    model.opt.timestep = 0.002
+    model.opt.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT | mujoco.mjtDisableBit.mjDSBL_GRAVITY
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_FRICTIONLOSS
-    data, lengths, poses = mujoco.MjData(model), np.linspace(*drive.stroke, STOPS), []
+    data = mujoco.MjData(model)
+    lengths = np.linspace(*drive.stroke, STOPS)
+    poses = []
     for length in lengths:
         data.ctrl[0] = length
         mujoco.mj_step(model, data, 500)

@@ -20,13 +20,16 @@ def draft_handles(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) ->
     surfaces = {
         link.name: sample_surface(list(link.visuals or link.colliders), 0.0015, 400_000) for link in asset.links
     }
-    everything, underside = np.concatenate([points for points, _ in surfaces.values()]), Underside(open_hand)
+    everything = np.concatenate([points for points, _ in surfaces.values()])
+    underside = Underside(open_hand)
     for joint in asset.joints:
         points, normals = surfaces[joint.child]
         if not len(points):
             continue
         pose = Rotation.align_vectors((0, 0, 1), _outwards(joint, points.mean(axis=0)))[0]
-        points, normals, obstacles = pose.apply(points), pose.apply(normals), pose.apply(everything)
+        points = pose.apply(points)
+        normals = pose.apply(normals)
+        obstacles = pose.apply(everything)
         top = points[:, 2].max()
         tip = points[points[:, 2] > top - 0.003].mean(axis=0)
         near = (points[:, 2] > top - DEPTH) & (np.linalg.norm(points - tip, axis=1) < DEPTH + gripper.max_width / 2)

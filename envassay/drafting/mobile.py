@@ -19,7 +19,8 @@ from envassay.manifests.evidence.asset import Placements
 from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
 from envassay.manifests.inputs.robot import Arm, ArmJoint, Base, Box, Embodiment, Safety, Servo, Tool
 
-SPEEDS, ACCELERATIONS = (1.0, 1.0, 2.0), (4.0, 4.0, 10.0)
+SPEEDS = (1.0, 1.0, 2.0)
+ACCELERATIONS = (4.0, 4.0, 10.0)
 NOTES = (
     "The base is one rigid body that follows a velocity command; its wheels and any other joints are not simulated.",
     "Its speed and acceleration limits are proposed, and it is taken to be unable to move sideways.",

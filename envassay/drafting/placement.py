@@ -18,7 +18,8 @@ from envassay.manifests.inputs.robot import Box, Embodiment, Gripper, Safety
 from envassay.tasks.behaviour import Behaviour
 
 RESTARTS = 6
-REACHED, ALIGNED = 0.002, np.radians(3)
+REACHED = 0.002
+ALIGNED = np.radians(3)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Layout:
 def arm_range(arm: ArmKinematics, poses: np.ndarray) -> tuple[float, list[np.ndarray]]:
     """How far out the arm reaches, up to a metre, and poses from which to start a search."""
     low, high = np.maximum(arm.low, -np.pi), np.minimum(arm.high, np.pi)
-    samples, middle = np.random.default_rng(0).uniform(low, high, (2000, len(low))), (low + high) / 2
+    samples = np.random.default_rng(0).uniform(low, high, (2000, len(low)))
+    middle = (low + high) / 2
     reach = min(1.0, max(float(np.hypot(*arm.pose(joints)[0][:2])) for joints in samples))
     return reach, [*poses[:1], middle, *(middle + (samples[:RESTARTS] - middle) / 2)]
 
@@ -53,13 +55,13 @@ def draft_layout(
     grasp: Grasp | None,
     behaviour: Behaviour,
 ) -> Layout:
-    gripper, (reach, starts) = embodiment.gripper, arm_range(arm, poses)
+    gripper = embodiment.gripper
+    (reach, starts) = arm_range(arm, poses)
     spread, lift, step = (rounded(share * reach, 3) for share in (0.05, 0.08, 0.035))
-    vertices, pad = (
-        np.concatenate([piece.vertices for link in asset.links for piece in link.colliders]),
-        gripper.pad if gripper else 0.0,
-    )
-    held, centre = resting.inv() * DOWNWARD, (vertices.min(axis=0) + vertices.max(axis=0)) / 2
+    vertices = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
+    pad = gripper.pad if gripper else 0.0
+    held = resting.inv() * DOWNWARD
+    centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     if grasp and gripper:
         held = rotation(grasp.quat)
         centre = grasp.pos + held.apply((0, tool_offset(gripper, grasp.width), 0))

@@ -71,7 +71,9 @@ def draft_project(
 def _draft(
     project: Path, name: str, asset_path: Path, robot_path: Path, task: str, unit: str | None, joint: str | None
 ) -> Drafted:
-    behaviour, asset, folder = BEHAVIOURS[task], source_model(asset_path, unit), project / folders.ROBOT
+    behaviour = BEHAVIOURS[task]
+    asset = source_model(asset_path, unit)
+    folder = project / folders.ROBOT
     if joint and (behaviour.setting != "articulated" or joint not in [each.name for each in asset.joints]):
         known = ", ".join(each.name for each in asset.joints) or "none"
         raise InputError("--joint", None, f"is for open and close, and names one of the asset's joints: {known}")
@@ -91,7 +93,8 @@ def _draft(
             asset = replace(asset, losses=(*asset.losses, f"No grasp was drafted: {why}."))
         viewpoints = list(draft_viewpoints(asset, resting)) if "viewpoints" in behaviour.needs else []
         draft_package(project / "asset", asset, grasps, asset_path, viewpoints)
-        embodiment, evidence = robot.embodiment, inspect_package(project / "asset")
+        embodiment = robot.embodiment
+        evidence = inspect_package(project / "asset")
         layout = _place(folder, robot, asset, evidence, resting, behaviour, joint)
 
     checked = "Drafted from the robot's model. Correct it here; `envassay attest` sets each status."
@@ -127,11 +130,10 @@ def _place(
     behaviour: Behaviour,
     joint: str | None,
 ) -> Layout:
-    embodiment, grasps = robot.embodiment, evidence.grasps if "grasp" in behaviour.needs else ()
-    spec, links = (
-        simulated_robot(folder, embodiment),
-        [j.child for j in asset.joints if joint in (None, j.name) and j.range],
-    )
+    embodiment = robot.embodiment
+    grasps = evidence.grasps if "grasp" in behaviour.needs else ()
+    spec = simulated_robot(folder, embodiment)
+    links = [j.child for j in asset.joints if joint in (None, j.name) and j.range]
     handle = next((grasp for link in links for grasp in grasps if grasp.link == link), None)
     if handle and behaviour.setting == "articulated":
         return draft_furniture(spec, embodiment, robot.poses, asset, handle, behaviour.starts_open)
@@ -144,7 +146,8 @@ def _place(
 
 
 def _summary(embodiment: Embodiment, evidence: AssetEvidence, layout: Layout) -> list[str]:
-    gripper, (x, y) = embodiment.gripper, layout.placement.object_xy
+    gripper = embodiment.gripper
+    (x, y) = layout.placement.object_xy
     arm = f"Arm: {len(embodiment.arm.joints)} joints, with the tool frame on {embodiment.tool.body}."
     return [
         f"Mobile base: {embodiment.base.radius:.2f} m in radius." if embodiment.base else arm,

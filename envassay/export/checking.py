@@ -86,7 +86,8 @@ def judge_recording(released: Released, bundle: Bundle, folder: Path, digest: st
         model = compare_models(released, numpy_files.load_file(folder / MODEL))
     run = read_json(folder / RUN, FrameworkRun) if (folder / RUN).exists() else None
     steps = run and compare_steps(released, bundle, torch_files.load_file(folder / TRACE), run.episodes)
-    ledger, framework = Ledger(), FRAMEWORKS[bundle.task.target]
+    ledger = Ledger()
+    framework = FRAMEWORKS[bundle.task.target]
     for record in filter(None, (released.request, model, steps, run)):
         ledger.add(record)
     for seed, played in released.played.items():

@@ -61,7 +61,8 @@ class _LentReadings(BatchSim):
 
 class _Replay:
     def __init__(self, released: Released, bundle: Bundle, trace: Trace, episodes_each: int) -> None:
-        blueprint, self.trace = _blueprint(released), trace
+        blueprint = _blueprint(released)
+        self.trace = trace
         self.sim = _LentReadings(blueprint.layout.model, trace["action"].shape[1], 0)
         self.observations = blueprint.observations(released.observations)
         self.env: Environment = blueprint.on(self.sim, blueprint.rewards(released.rewards), self.observations)
@@ -76,7 +77,8 @@ class _Replay:
         self.curriculum = begin_tracing(bundle, self.env)
 
     def step(self, step: int) -> None:
-        env, theirs = self.env, {name: rows[step] for name, rows in self.trace.items() if not name.startswith("next/")}
+        env = self.env
+        theirs = {name: rows[step] for name, rows in self.trace.items() if not name.startswith("next/")}
         self._put({name: self.trace[f"next/{name}"][step] for name in ("pose", "qvel", "ctrl")})
         ctrl = env.begin_step(theirs["action"])
         self._error("the controls", theirs["ctrl"], ctrl[:, -1])
@@ -132,7 +134,8 @@ class _Replay:
         self.sim.forward()
 
     def _compare_physics(self, reached: Trace, stepped: Stepped, readings: Tensor) -> None:
-        env, layout = self.env, self.env.layout
+        env = self.env
+        layout = self.env.layout
         for name in (name for name in (*QUANTITIES, "camera_range") if name in reached):
             self.gaps[name].append((reached[name] - env.frame[name]).reshape(env.worlds, -1).norm(dim=-1))
         self.disagreements["grasped"].append(reached["grasped"] != env.frame["grasped"])
@@ -159,9 +162,11 @@ class _Replay:
             for key, their_part, our_part in zip(sizes, *parts, strict=True):
                 self._error("observations.{}.{}".format(*key) + suffix, their_part, our_part)
         for field in sorted(theirs.keys() - {"sensordata"}):
-            values, wanted = theirs[field], self.sim.parameter(field)
+            values = theirs[field]
+            wanted = self.sim.parameter(field)
             if field == "body_inertia":  # a framework may order the principal axes otherwise
-                values, wanted = values.sort().values, wanted.sort().values
+                values = values.sort().values
+                wanted = wanted.sort().values
             scale = wanted.reshape(*wanted.shape[:2], -1).abs().amax(-1).clamp_min(1e-6)
             relative = (values - wanted).reshape(*scale.shape, -1).abs().amax(-1) / scale
             self.errors[f"the randomised {field}"].append(relative.flatten())

@@ -49,7 +49,8 @@ def imported(statements: Iterable[ast.AST]) -> Iterator[str]:
 
 def left_behind(source: bytes, copies: Iterable[str]) -> list[str]:
     """What a project's file takes from envassay that the copies lack."""
-    tree, homes = ast.parse(source), {name: home for home, names in envassay._HOMES.items() for name in names}
+    tree = ast.parse(source)
+    homes = {name: home for home, names in envassay._HOMES.items() for name in names}
     used = {*imported(ast.walk(tree)), *(ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Attribute))}
     ours = [name.removeprefix("envassay.") for name in used if name.startswith("envassay.")]
     paths = {f"envassay.{name}": path_of(f"envassay.{homes.get(name, name)}") for name in ours}

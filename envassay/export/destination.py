@@ -13,7 +13,9 @@ from envassay.manifests.evidence.export import EXPORT_MANIFEST, ExportManifest
 from envassay.manifests.record import sha256
 from envassay.manifests.store.objects import write_atomically
 
-ZIP_TIME, ZIP_MODE, UNIX = (1980, 1, 1, 0, 0, 0), 0o100644 << 16, 3
+ZIP_TIME = (1980, 1, 1, 0, 0, 0)
+ZIP_MODE = 0o100644 << 16
+UNIX = 3
 
 
 def is_zip(path: Path) -> bool:
@@ -47,7 +49,8 @@ def _write_folder(package: Package, out: Path) -> dict[str, bytes]:
 
 
 def _write_zip(package: Package, out: Path) -> dict[str, bytes]:
-    files, top = package.starters | package.generated, f"{package.task.package}/"
+    files = package.starters | package.generated
+    top = f"{package.task.package}/"
     if out.exists():
         with zipfile.ZipFile(out) as archive:
             earlier = {name: archive.read(name) for name in archive.namelist() if not name.endswith("/")}
@@ -66,7 +69,8 @@ def _zipped(files: Mapping[str, bytes]) -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(files):
             entry = zipfile.ZipInfo(path, ZIP_TIME)
-            entry.create_system, entry.external_attr = UNIX, ZIP_MODE
+            entry.create_system = UNIX
+            entry.external_attr = ZIP_MODE
             archive.writestr(entry, files[path])
     return buffer.getvalue()
 

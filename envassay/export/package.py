@@ -30,14 +30,16 @@ class Package:
 
 
 def build_package(released: Released, target: Target, substeps: int) -> Package:
-    framework, mjcf = FRAMEWORKS[target], released.store.get(released.scene.mjcf).decode()
+    framework = FRAMEWORKS[target]
+    mjcf = released.store.get(released.scene.mjcf).decode()
     _refuse(released, target, [*inexpressible(released, target), *beyond_older_mujoco(mjcf)])
     task, data, loaded = data_files(released, target, substeps)
     copies = copied_modules(f"envassay.export.runtime.{name}" for name in ("command_line", *framework.modules))
     lacking = [(path, name) for path in sorted(loaded) for name in left_behind(data[f"project/{path}"], copies)]
     _refuse(released, target, [f"{path}: uses {name}, which a package does not carry" for path, name in lacking])
 
-    commands, root = contracts(task), task.package
+    commands = contracts(task)
+    root = task.package
     templates = Environment(
         loader=PackageLoader("envassay.export"), undefined=StrictUndefined, keep_trailing_newline=True, trim_blocks=True
     )

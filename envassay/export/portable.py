@@ -40,7 +40,8 @@ def portable_files(mjcf: str) -> dict[str, bytes]:
 
 def _name_everything(top: Element) -> None:
     """Names are how an element is found again in the framework's model."""
-    prefix, taken = top.attrib["name"].partition("/")[0], {element.get("name") for element in top.iter()}
+    prefix = top.attrib["name"].partition("/")[0]
+    taken = {element.get("name") for element in top.iter()}
     for tag in ("body", "joint", "geom"):
         free = (name for number in range(2**31) if (name := f"{prefix}/{tag}_{number}") not in taken)
         for element in top.iter(tag):

@@ -32,7 +32,8 @@ class Released:
 def read_release(folder: Path) -> Released:
     """Every file is checked against the manifest as it is read."""
     manifest = read_json(folder / MANIFEST, Manifest)
-    files, stated = {item.uri: item.checksum for item in manifest.evidence}, manifest.extensions.envassay
+    files = {item.uri: item.checksum for item in manifest.evidence}
+    stated = manifest.extensions.envassay
     store = NamedFiles(folder, files)
 
     def record(kind: type[R], scope: str = "") -> R:

@@ -33,7 +33,9 @@ FRAMEWORKS: dict[Target, Framework] = {
 
 def inexpressible(released: Released, target: Target) -> Iterator[str]:
     """Each as the request's field and the reason."""
-    request, scene, title = released.request, released.scene, FRAMEWORKS[target].title
+    request = released.request
+    scene = released.scene
+    title = FRAMEWORKS[target].title
     if request.training.strategy != "rl:ppo":
         yield f"training.strategy: {title}'s trainer has no {request.training.strategy} like envassay's; use rl:ppo"
     if request.curriculum.replays:
@@ -49,7 +51,8 @@ def inexpressible(released: Released, target: Target) -> Iterator[str]:
 
 
 def differences(task: ExportedTask) -> list[str]:
-    dt, title = task.scene.design.timing.dt, FRAMEWORKS[task.target].title
+    dt = task.scene.design.timing.dt
+    title = FRAMEWORKS[task.target].title
     instead = (
         "an Euler step, during which the joints' inertia and damping and the constraints' softness are changed"
         if task.substeps == 1

@@ -25,10 +25,13 @@ def name_words(name: str) -> list[str]:
 @isolated_torch()
 def data_files(released: Released, target: Target, substeps: int) -> tuple[ExportedTask, dict[str, bytes], set[str]]:
     """Also the project's files that its terms loaded."""
-    request, scene, store = released.request, released.scene, released.store
+    request = released.request
+    scene = released.scene
+    store = released.store
     # Terms are told the framework's backend, so one that cannot run there says so now.
     blueprint = Blueprint(store, scene, "mujoco-warp", request.training.gamma)
-    rewards, observations = blueprint.rewards(released.rewards), blueprint.observations(released.observations)
+    rewards = blueprint.rewards(released.rewards)
+    observations = blueprint.observations(released.observations)
     env = blueprint.on(open_sim("mujoco", blueprint.layout.model, CELLS), rewards, observations)
     oracle = blueprint.oracle(env)
     env.reset(0)
@@ -48,7 +51,8 @@ def data_files(released: Released, target: Target, substeps: int) -> tuple[Expor
         states = record_starts(env, oracle, share=0).states
         files[STARTS] = save({name: values.contiguous() for name, values in states.items()})
 
-    words, digests = name_words(request.name), {path: sha256(data) for path, data in sorted(files.items())}
+    words = name_words(request.name)
+    digests = {path: sha256(data) for path, data in sorted(files.items())}
     task = ExportedTask(
         target=target,
         task_id=f"Envassay-{'-'.join(map(str.capitalize, words))}-v{request.version}",

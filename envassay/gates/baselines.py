@@ -11,11 +11,13 @@ from envassay.manifests.inputs.thresholds import Thresholds
 
 @gate("baselines", per_backend=True)
 def baselines(scripted: ScriptedEpisodes, scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
-    oracle, oracle_return = scripted.policy("oracle"), scores.policy("oracle").total
+    oracle = scripted.policy("oracle")
+    oracle_return = scores.policy("oracle").total
     oracle_rate = oracle.successes / oracle.episodes
     unreliable = oracle_rate < limits.min_oracle_success
     for name in ("idle", "random"):
-        outcome, earned = scripted.policy(name), scores.policy(name).total
+        outcome = scripted.policy(name)
+        earned = scores.policy(name).total
         rate = outcome.successes / outcome.episodes
         yield expect(
             rate < oracle_rate,

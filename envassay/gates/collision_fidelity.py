@@ -24,7 +24,8 @@ def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds) -> Itera
     for region in fidelity.regions:
         where = f"the {region.owner}'s {region.name}"
         if not region.samples:
-            problem, fix = f"There is no surface to measure at {where}.", NOTHING_THERE[region.owner]
+            problem = f"There is no surface to measure at {where}."
+            fix = NOTHING_THERE[region.owner]
             yield at_least("surface", f"Samples at {where}", 0, 1, problem=problem, fix=fix, doubtful=True)
             continue
         for check, one, other, distance in (

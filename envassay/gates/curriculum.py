@@ -25,7 +25,8 @@ def curriculum(scene: Scene | None, pool: VariantPool | None, ledger: Ledger) ->
     if scene is None or pool is None or not all(policies):
         raise NotChecked("Not every seed has been trained.")
     for trained in filter(None, policies):
-        who, run = f"seed {trained.seed}", trained.curriculum
+        who = f"seed {trained.seed}"
+        run = trained.curriculum
         yield from _replay(who, run, declared, pool, scene) if declared.replays else _static(who, run, declared)
         if declared.tier == "editing":
             yield from _edits(who, run, [check.variant for check in pool.checks], scene)
@@ -35,7 +36,8 @@ def _static(who: str, run: CurriculumRun, declared: Curriculum) -> Iterator[Find
     widths = [*(phase.width for phase in declared.schedule), 1.0]
     yield equal("phases", f"The number of phases of {who}", len(run.phases), len(widths), fix=INTERNAL)
     for number, (phase, width) in enumerate(zip(run.phases, widths, strict=False), 1):
-        what, fix = f"phase {number} of {who}", f"Make the phase longer. {LONGER} for the last."
+        what = f"phase {number} of {who}"
+        fix = f"Make the phase longer. {LONGER} for the last."
         yield at_least("phase-played", f"The number of episodes in {what}", phase.episodes, 1, fix=fix)
         yield at_most("phase-width", f"The width of {what}", phase.width, width + ROUNDING, fix=INTERNAL)
         # All of n draws on two axes fall within a share s of the width with a chance of s^2n, which is 1e-6 here.
@@ -72,9 +74,11 @@ def _sound(variant: PointVariant, scene: Scene) -> bool:
 def _edits(who: str, run: CurriculumRun, pool: Sequence[PointVariant], scene: Scene) -> Iterator[Finding]:
     fix = f"Lower curriculum.edit_every. {LONGER}."
     yield at_least("edits", f"The number of edits that {who} proposed", len(run.edits), 1, fix=fix)
-    known, broken = {variant.checksum: variant for variant in pool}, []
+    known = {variant.checksum: variant for variant in pool}
+    broken = []
     for edit in run.edits:
-        plan, parent = edit.plan, known.get(edit.plan.evidence[0].checksum)
+        plan = edit.plan
+        parent = known.get(edit.plan.evidence[0].checksum)
         follows = parent is not None and mutated(parent, plan, scene.mjcf) == edit.check.variant
         broken += [] if follows and plan.validate_only and plan.rollback_notes else [plan.id]
         known[edit.check.variant.checksum] = edit.check.variant

@@ -27,7 +27,8 @@ def evaluation(
 ) -> Iterator[Finding]:
     from envassay.stats.evaluation import summarise_episodes  # numpy would slow an unchanged `check`
 
-    seeds, expected = ledger.request.runtime.seeds, listed.size
+    seeds = ledger.request.runtime.seeds
+    expected = listed.size
     yield at_least(
         "seeds", "The number of seeds", len(seeds), limits.min_seeds, fix="List more runtime.seeds.", doubtful=True
     )

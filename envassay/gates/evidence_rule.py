@@ -15,7 +15,8 @@ def evidence_rule(reconciled: Reconciliation, scores: RewardScores, observed: Ob
     reads = {f"rewards/{term.name}": term.records for term in scores.terms}
     reads |= {f"{sensor.group}/{sensor.name}": sensor.records for sensor in observed.sensors}
     for name in sorted({record for records in reads.values() for record in records}):
-        need, readers = needs[name], ", ".join(term for term, records in reads.items() if name in records)
+        need = needs[name]
+        readers = ", ".join(term for term, records in reads.items() if name in records)
         status = need.fact.status if need.fact else "missing"
         yield expect(
             bool(need.fact and need.fact.validated),

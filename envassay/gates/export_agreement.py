@@ -62,7 +62,8 @@ def export_success(run: FrameworkRun, ledger: Ledger, limits: Thresholds) -> Ite
         for episode, outcome in zip(run.episodes, run.policies[played.seed], strict=True)
         if played.outcomes[episode] == "success"
     ]
-    bound, few = exact_interval(sum(again), len(again))[0], sum(again) >= limits.min_success_iqm * len(again)
+    bound = exact_interval(sum(again), len(again))[0]
+    few = sum(again) >= limits.min_success_iqm * len(again)
     what = f"The policies repeat {sum(again)} of {len(again)} successes. The lower bound of that share"
     fix = "Check with more --episodes." if few else FINER
     yield at_least("policies", what, bound, limits.min_success_iqm, fix=fix, doubtful=few)

@@ -36,8 +36,10 @@ def _overlap(one: Interval, other: Interval) -> bool:
 
 
 def axis_intervals(ledger: Ledger) -> list[AxisIntervals]:
-    scene, floor = ledger.require(Scene), ledger.request.thresholds.min_success_iqm
-    prior, found = {axis.name: axis.range for axis in ledger.require(ContextPrior).axes}, []
+    scene = ledger.require(Scene)
+    floor = ledger.request.thresholds.min_success_iqm
+    prior = {axis.name: axis.range for axis in ledger.require(ContextPrior).axes}
+    found = []
     for sweep in ledger.require(Feasibility).sweeps:
         ends = tolerated(sweep, prior[sweep.axis], floor)
         found.append(
@@ -61,7 +63,8 @@ def feasibility(swept: Feasibility, scene: Scene, ledger: Ledger) -> Iterator[Fi
     missing = {axis.name for axis in scene.axes if axis.varies} - {found.axis for found in intervals}
     yield equal("axes", "The number of varied axes that were not swept", len(missing), 0, fix=INTERNAL)
     for found in intervals:
-        axis, known = scene.axis(found.axis), "{:.4g} to {:.4g}".format(*found.prior)
+        axis = scene.axis(found.axis)
+        known = "{:.4g} to {:.4g}".format(*found.prior)
         shown = "{:.4g} to {:.4g}".format(*found.feasibility) if found.feasibility else "no value"
         yield expect(
             found.status == "validated",

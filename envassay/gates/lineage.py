@@ -103,7 +103,8 @@ def _attestation(attested: Attested, converted: ConvertedFiles) -> Iterator[Find
             fix=ATTEST,
         )
         return
-    then, now = record.robot_files, attested.robot_files
+    then = record.robot_files
+    now = attested.robot_files
     names = sorted({*then, *now} - set(converted.robot))
     changed = [f"robot/{name}" for name in names if then.get(name) != now.get(name)]
     if attested.measurements != record.measurements:

@@ -49,7 +49,8 @@ def _traced_leaks(twins: IntegrityEvidence | None) -> Iterator[Finding]:
 def channel_finding(channel: Channel, states: int, unexplored: bool) -> Finding:
     """`unexplored` says that the episodes may not have gone where the channel changes."""
     which = "" if channel.index is None else f"[{channel.index}]"
-    name, extent = f"{channel.group} channel {channel.term}{which}".strip(), channel.high - channel.low
+    name = f"{channel.group} channel {channel.term}{which}".strip()
+    extent = channel.high - channel.low
     least = ROUNDING * max(abs(channel.low), abs(channel.high), 1e-3)
     return expect(
         least < extent < float("inf"),

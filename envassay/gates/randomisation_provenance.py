@@ -52,7 +52,9 @@ def randomisation_provenance(
 def _provenance(reconciled: Reconciliation, prior: ContextPrior, chosen: TrainingDistribution) -> Iterator[Finding]:
     facts = {need.name: need for need in reconciled.needs}
     for name in dict.fromkeys((*AXES, *(axis.name for axis in chosen.axes))):
-        axis, known, need = named(chosen.axes, name), named(prior.axes, name), facts.get(name)
+        axis = named(chosen.axes, name)
+        known = named(prior.axes, name)
+        need = facts.get(name)
         backed = need is None or bool(need.fact and need.fact.validated)
         yield expect(
             bool(axis and axis.source and backed),
@@ -100,13 +102,15 @@ def _admissible(chosen: TrainingDistribution, admissible: Admissibility, variant
 
 def _variants(variants: Variants) -> Iterator[Finding]:
     if not any(check.successes for check in variants.checks):
-        problem, fix = "The oracle succeeds on no variant.", "Mend reachability first."
+        problem = "The oracle succeeds on no variant."
+        fix = "Mend reachability first."
         yield equal(
             "variant", "Variants with a success", 0, len(variants.checks), problem=problem, fix=fix, doubtful=True
         )
         return
     for check in variants.checks:
-        name, reason = check.variant.id.rpartition("-")[0], rejection(check)
+        name = check.variant.id.rpartition("-")[0]
+        reason = rejection(check)
         yield equal(
             "variant",
             f"The variant {check.variant.id}",

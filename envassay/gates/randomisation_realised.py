@@ -27,7 +27,8 @@ def randomisation_realised(evidence: RandomisationEvidence, scene: Scene, gate_s
     if gate_set >= 2:
         yield from _coverage(evidence, scene)
     for realised in evidence.axes:
-        name, axis = realised.name, scene.axis(realised.name)
+        name = realised.name
+        axis = scene.axis(realised.name)
         yield at_most(
             "targets",
             f"The largest gap between a drawn {name} and the simulator's, over its range",

@@ -8,7 +8,8 @@ from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.thresholds import Thresholds
 
-GRAVITY, REACHED = 9.81, 0.003
+GRAVITY = 9.81
+REACHED = 0.003
 MARGIN = 1.5
 """On the grip force: lifting accelerates the object, and its weight is rarely shared evenly between the jaws."""
 SLOWER = "Lower action.step, or correct the limit in robot/ if the real robot allows more."
@@ -23,7 +24,8 @@ ENDINGS = {
 
 @gate("reachability", per_backend=True)
 def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -> Iterator[Finding]:
-    oracle, squeeze = scripted.policy("oracle"), _squeeze(scripted, scene)
+    oracle = scripted.policy("oracle")
+    squeeze = _squeeze(scripted, scene)
     rate = oracle.successes / oracle.episodes
     cause, fix, certain = _cause(scripted, scene)
     yield at_least(
@@ -36,7 +38,8 @@ def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -
         doubtful=not certain,
     )
     if rate < limits.min_oracle_success and _grip_is_weak(scripted, scene):
-        mass, friction = scene.axis("mass").range[1], scene.axis("friction").range[0]
+        mass = scene.axis("mass").range[1]
+        friction = scene.axis("friction").range[0]
         yield at_least(
             "grip-force",
             "The grip force",
@@ -58,7 +61,9 @@ def _squeeze(scripted: ScriptedEpisodes, scene: Scene) -> float:
     """What a jaw presses with at the grasp, or zero if the failures do not show it."""
     if scene.grasp is None or scene.travel:
         return 0.0  # no weight hangs from the jaws
-    found, oracle, gripper = scripted.diagnosis, scripted.policy("oracle"), scene.gripper
+    found = scripted.diagnosis
+    oracle = scripted.policy("oracle")
+    gripper = scene.gripper
     most = (oracle.episodes - oracle.successes) / 2
     if found.never_arrived + found.never_grasped <= most:
         return found.squeeze

@@ -12,7 +12,8 @@ WANTED = {"mass": "mass with a range", "friction": "friction with a range", "joi
 @gate("reconciliation")
 def reconciliation(reconciled: Reconciliation) -> Iterator[Finding]:
     for need in (need for need in reconciled.needs if need.required):
-        fact, name = need.fact, need.name.replace("_", " ")
+        fact = need.fact
+        name = need.name.replace("_", " ")
         wanted = WANTED.get(need.name, name)
         lack = f"it is only recorded as {fact.status}, in {fact.source}" if fact else "none is recorded"
         yield expect(

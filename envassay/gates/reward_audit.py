@@ -45,7 +45,8 @@ def reward_audit(scores: RewardScores, search: ExploitSearch | None, limits: Thr
 
 
 def _component(term: TermAudit, scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
-    name, size = f"'{term.name}'", max(abs(term.low), abs(term.high))
+    name = f"'{term.name}'"
+    size = max(abs(term.low), abs(term.high))
     yield at_most(
         "not-finite",
         f"Steps on which {name} is not finite",
@@ -168,7 +169,8 @@ def _cycles(scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
     )
     for term in scores.terms if scores.cycles else ():
         gain, policy = max((min(cycle.by_term[term.name], cycle.total), cycle.policy) for cycle in scores.cycles)
-        limit, fix = limits.max_cycle_gain * scores.absolute_return, f"Change '{term.name}'. {FIXES['cycle']}"
+        limit = limits.max_cycle_gain * scores.absolute_return
+        fix = f"Change '{term.name}'. {FIXES['cycle']}"
         yield cycle_finding(f"the term '{term.name}'", policy, gain, limit, fix)
 
 

@@ -52,9 +52,11 @@ def runtime_binding(
         )
     yield from map(read_back_finding, ran.read_backs)
 
-    scripted, force = ledger.find(ScriptedEpisodes, ran.backend), scene.grasp and scene.gripper.grip_force
+    scripted = ledger.find(ScriptedEpisodes, ran.backend)
+    force = scene.grasp and scene.gripper.grip_force
     if force and scripted and scripted.policy("oracle").successes:
-        measured, tolerance = scripted.diagnosis.squeeze, GRIP_TOLERANCE * force.newtons
+        measured = scripted.diagnosis.squeeze
+        tolerance = GRIP_TOLERANCE * force.newtons
         yield read_back_finding(
             ReadBack(name="grip force", unit="N", recorded=force.newtons, measured=measured, tolerance=tolerance)
         )

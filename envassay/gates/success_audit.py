@@ -12,7 +12,8 @@ HARDER = "Put the goal further from the start, lower success.tolerance, or raise
 
 @gate("success-audit", per_backend=True)
 def success_audit(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: GateSet) -> Iterator[Finding]:
-    policies, idle = scripted.policies, scripted.policy("idle")
+    policies = scripted.policies
+    idle = scripted.policy("idle")
     successes = sum(policy.successes for policy in policies)
     yield at_least(
         "evidence", "The number of successes to examine", successes, 1, fix="Mend reachability first.", doubtful=True
@@ -24,7 +25,8 @@ def success_audit(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: Gate
         ("not-held", "did not last while the arm kept still", {p.name: p.successes_not_held for p in policies}),
         ("too-brief", "came before the goal had been held", {p.name: p.successes_too_brief for p in policies}),
     ):
-        total, culprits = sum(counts.values()), ", ".join(name for name, count in counts.items() if count)
+        total = sum(counts.values())
+        culprits = ", ".join(name for name, count in counts.items() if count)
         yield at_most(
             check,
             f"Successes, of {successes}, that {what}",

@@ -12,8 +12,12 @@ from envassay.manifests.inputs.strategies import Adaptation
 from envassay.mdp.environment import Observation, Transition
 from envassay.mdp.policy import ENCODER, History, Policy
 
-ROUNDS, HIDDEN = 3, (128, 64)
-GRADIENT_STEPS, BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 800, 256, 2e-3, 0.1
+ROUNDS = 3
+HIDDEN = (128, 64)
+GRADIENT_STEPS = 800
+BATCH_SIZE = 256
+LEARNING_RATE = 2e-3
+WEIGHT_DECAY = 0.1
 UNIFORM_VARIANCE = 1 / 12
 
 
@@ -21,14 +25,18 @@ class Informed:
     """Adds some columns of the context to both observation groups."""
 
     def __init__(self, watched: Watched, columns: Sequence[int]) -> None:
-        self.watched, self.columns = watched, torch.tensor(columns, dtype=torch.long, device=watched.device)
-        self.worlds, self.device, self.action_size = watched.worlds, watched.device, watched.action_size
+        self.watched = watched
+        self.columns = torch.tensor(columns, dtype=torch.long, device=watched.device)
+        self.worlds = watched.worlds
+        self.device = watched.device
+        self.action_size = watched.action_size
 
     def reset(self, seed: int) -> Observation:
         return self._with(self.watched.reset(seed), self.watched.env.context)
 
     def step(self, action: Tensor) -> Transition:
-        before, transition = self.watched.env.context, self.watched.step(action)
+        before = self.watched.env.context
+        transition = self.watched.step(action)
         return transition._replace(
             observation=self._with(transition.observation, self.watched.env.context),
             final_observation=self._with(transition.final_observation, before),
@@ -42,12 +50,17 @@ def with_encoder(
     watched: Watched, informed: bytes, columns: Sequence[int], settings: Adaptation, seed: int
 ) -> tuple[bytes, list[float]]:
     """The policy acts on the encoder's own guesses throughout. Also returns the errors in a last, unfitted round."""
-    env, history = watched.env, History(settings.history)
-    actor, observation = Policy(informed, env.device).actor, watched.reset(seed)["policy"]
-    action, encoder = torch.zeros(env.worlds, env.action_size, device=env.device), None
+    env = watched.env
+    history = History(settings.history)
+    actor = Policy(informed, env.device).actor
+    observation = watched.reset(seed)["policy"]
+    action = torch.zeros(env.worlds, env.action_size, device=env.device)
+    encoder = None
     steps = max(env.episode_steps, settings.steps // (env.worlds * (ROUNDS + 1)))
     for number in range(ROUNDS + 1):
-        windows, truths, errors = [], [], []
+        windows = []
+        truths = []
+        errors = []
         for _ in range(steps):
             windows.append(history(observation, action, env.frame["elapsed"] == 0))
             truths.append(env.context[:, list(columns)])

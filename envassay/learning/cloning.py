@@ -13,11 +13,16 @@ from envassay.manifests.inputs.strategies import Cloning
 class CloningLearner:
     def __init__(self, env: Trainable, oracle: Callable[[], Tensor], steps: int, own: Cloning, seed: int) -> None:
         torch.manual_seed(seed)
-        self.env, self.oracle, self.steps, self.own, self.observation = env, oracle, steps, own, env.reset(seed)
+        self.env = env
+        self.oracle = oracle
+        self.steps = steps
+        self.own = own
+        self.observation = env.reset(seed)
         self.clone: Regression | None = None
 
     def updates(self) -> Iterator[Update]:
-        own, each = self.own, self.env.worlds * self.own.rollout
+        own = self.own
+        each = self.env.worlds * self.own.rollout
         for update in range(1, max(1, self.steps // each) + 1):
             seen, done, rewards = (torch.cat(parts) for parts in zip(*self._demonstrate(), strict=True))
             if self.clone is None:

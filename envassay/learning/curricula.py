@@ -29,7 +29,8 @@ SMOOTHING = 0.3
 """The weight of an episode in its variant's running score."""
 STALENESS = 0.2
 """The share of replays that go by time since a variant was last played, so that an old estimate is renewed."""
-EDITS_A_ROUND, EDIT_SIZE = 8, 0.2
+EDITS_A_ROUND = 8
+EDIT_SIZE = 0.2
 
 
 class Uniform:
@@ -38,7 +39,8 @@ class Uniform:
     may_stop = True
 
     def __init__(self, env: Environment) -> None:
-        self.env, self.episodes = env, torch.zeros((), dtype=torch.long, device=env.device)
+        self.env = env
+        self.episodes = torch.zeros((), dtype=torch.long, device=env.device)
 
     def started(self, worlds: Tensor) -> None:
         """These worlds have just been reset to the home pose."""
@@ -75,7 +77,8 @@ class Static(Uniform):
         self.reached[self.phase] = self.reached[self.phase].maximum(2 * distance.max())
 
     def advance(self, steps: int) -> None:
-        self.phase, resets = bisect_right(self.ends, steps), self.env.resets
+        self.phase = bisect_right(self.ends, steps)
+        resets = self.env.resets
         self.may_stop = bool(self.counts[-1] > 0)
         if resets.starts:
             resets.starts = resets.starts._replace(share=self.shares[self.phase])
@@ -90,7 +93,8 @@ class Replay(Uniform):
 
     def __init__(self, env: Environment, settings: Curriculum, pool: Sequence[VariantCheck]) -> None:
         super().__init__(env)
-        self.settings, self.variants = settings, list[PointVariant]()
+        self.settings = settings
+        self.variants = list[PointVariant]()
         self.contexts = torch.zeros(0, len(env.layout.scene.axes), device=env.device)
         self.best, self.score, self.plays, self.waited = torch.zeros(4, 0, device=env.device)
         self.admit(pool)
@@ -115,7 +119,8 @@ class Replay(Uniform):
 
     def prioritise(self) -> None:
         ranks = self.regrets.argsort(descending=True, stable=True).argsort() + 1
-        by_rank, by_age = 1 / ranks, self.waited + 1
+        by_rank = 1 / ranks
+        by_age = self.waited + 1
         self.cumulative = torch.lerp(by_rank / by_rank.sum(), by_age / by_age.sum(), STALENESS).cumsum(0)
 
     def steer(self, context: Tensor, keys: Tensor) -> Tensor:
@@ -128,7 +133,8 @@ class Replay(Uniform):
         plays = played.sum(0)
         weight = torch.where(self.plays > 0, 1 - (1 - SMOOTHING) ** plays, plays.clamp_max(1))
         self.score = torch.lerp(self.score, score @ played / plays.clamp_min(1), weight)
-        self.plays, self.waited = self.plays + plays, (self.waited + 1) * (plays == 0)
+        self.plays = self.plays + plays
+        self.waited = (self.waited + 1) * (plays == 0)
 
     def advance(self, steps: int) -> None:
         self.prioritise()
@@ -146,14 +152,18 @@ class Editing(Replay):
         self, env: Environment, settings: Curriculum, pool: Sequence[VariantCheck], validate: Validate, seed: int
     ) -> None:
         super().__init__(env, settings, pool)
-        self.validate, self.random, self.edits, self.last = validate, random.Random(seed), list[Mutation](), 0
+        self.validate = validate
+        self.random = random.Random(seed)
+        self.edits = list[Mutation]()
+        self.last = 0
 
     def advance(self, steps: int) -> None:
         super().advance(steps)
         room = min(EDITS_A_ROUND, self.settings.edits - len(self.edits), int((self.plays > 0).sum()))
         if steps - self.last < self.settings.edit_every or not room:
             return
-        self.last, model = steps, self.env.layout.scene.mjcf
+        self.last = steps
+        model = self.env.layout.scene.mjcf
         parents = torch.where(self.plays > 0, self.regrets, -1).topk(room).indices.tolist()
         plans = [
             plan_mutation(f"edit-{number}", self.variants[parent], self._changes(parent))
@@ -165,10 +175,12 @@ class Editing(Replay):
 
     def _changes(self, parent: int) -> dict[str, float]:
         """Two axes move a little, and are reflected at the ends of their ranges."""
-        axes, context = self.env.layout.scene.axes, self.contexts[parent].cpu().clone()
+        axes = self.env.layout.scene.axes
+        context = self.contexts[parent].cpu().clone()
         for column in self.random.sample([column for column, axis in enumerate(axes) if axis.varies], 2):
             context[column] = 1 - abs(1 - abs(float(context[column]) + self.random.gauss(0, EDIT_SIZE)) % 2)
-        shares, before = outside_held_out(context[None])[0].tolist(), self.contexts[parent].tolist()
+        shares = outside_held_out(context[None])[0].tolist()
+        before = self.contexts[parent].tolist()
         return {axis.name: axis.value(new) for axis, new, old in zip(axes, shares, before, strict=True) if new != old}
 
     def record(self) -> CurriculumRun:

@@ -28,7 +28,8 @@ def import_policy(path: Path, activation: str) -> tuple[bytes, list[str]]:
         raise InputError(path, None, f"cannot be read as safetensors or as a checkpoint: {error!s:.200}") from None
     try:
         if safe and "input_mean" in stored:
-            exported, notes = path.read_bytes(), list[str]()
+            exported = path.read_bytes()
+            notes = list[str]()
         else:
             exported, notes = _converted(_in_natural_order(stored) if safe else stored, activation)
         Policy(exported, torch.device("cpu"))
@@ -53,7 +54,8 @@ def _converted(stored: Any, activation: str) -> tuple[bytes, list[str]]:
     if not layers or set(kept) != {layer + part for layer in layers for part in ("weight", "bias")}:
         raise ValueError(f"should be a perceptron of linear layers with biases, but holds {', '.join(kept):.200}")
     tensors = {f"{2 * n}.{part}": kept[layer + part] for n, layer in enumerate(layers) for part in ("weight", "bias")}
-    inputs, notes = tensors["0.weight"].shape[1], [f"The file does not name its activation; {activation} was used."]
+    inputs = tensors["0.weight"].shape[1]
+    notes = [f"The file does not name its activation; {activation} was used."]
     # Before skrl 2, the observation's scaler was called the state's.
     scalers = (stored.get(f"{name}_preprocessor") for name in ("observation", "state"))
     scaler = next(

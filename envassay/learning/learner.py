@@ -47,7 +47,10 @@ class SkrlLearner:
 
     def __init__(self, env: Trainable, steps: int, rollout: int, seed: int) -> None:
         torch.manual_seed(seed)
-        self.env, self.steps, self.rollout, self.observation = env, steps, rollout, env.reset(seed)
+        self.env = env
+        self.steps = steps
+        self.rollout = rollout
+        self.observation = env.reset(seed)
         sizes = (self.observation["policy"].shape[1], self.observation["critic"].shape[1], env.action_size)
         seen, state, action = (Box(-np.inf, np.inf, (size,)) for size in sizes)
         self.spaces = {"observation_space": seen, "state_space": state, "action_space": action}
@@ -77,7 +80,8 @@ class SkrlLearner:
 
     @torch.no_grad()
     def _interact(self, **clock: int) -> Tensor:
-        seen, state = self.observation["policy"], self.observation["critic"]
+        seen = self.observation["policy"]
+        state = self.observation["critic"]
         action, _ = self.agent.act(seen, state, **clock)
         transition = self.env.step(action)
         self.agent.record_transition(

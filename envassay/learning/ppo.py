@@ -11,7 +11,8 @@ from envassay.learning.networks import Actor, Critic, export
 from envassay.manifests.inputs.strategies import Ppo, Training
 
 MINI_BATCHES = 4
-QUIETENING, QUIET_LOG_STD = 0.04, -1.6
+QUIETENING = 0.04
+QUIET_LOG_STD = -1.6
 
 
 class PpoLearner(SkrlLearner):

@@ -15,8 +15,10 @@ class Regression:
     """The first samples fix the input's scaling."""
 
     def __init__(self, inputs: Tensor, targets: Tensor, hidden: Sequence[int], weight_decay: float = 0.0) -> None:
-        self.inputs, self.targets = inputs, targets
-        self.mean, spread = inputs.mean(0), inputs.std(0)
+        self.inputs = inputs
+        self.targets = targets
+        self.mean = inputs.mean(0)
+        spread = inputs.std(0)
         self.std = torch.where(spread > 1e-7, spread, 1)
         self.net = perceptron(inputs.shape[1], hidden, targets.shape[1]).to(inputs.device)
         self.optimiser = torch.optim.AdamW(self.net.parameters(), weight_decay=weight_decay)

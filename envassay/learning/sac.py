@@ -8,7 +8,8 @@ from envassay.learning.learner import SkrlLearner, Trainable
 from envassay.learning.networks import ActionCritic, SquashedActor, export
 from envassay.manifests.inputs.strategies import Sac, Training
 
-STEPS_BETWEEN_REPORTS, STEPS_BEFORE_LEARNING = 16, 8
+STEPS_BETWEEN_REPORTS = 16
+STEPS_BEFORE_LEARNING = 8
 CRITICS = ("critic_1", "critic_2", "target_critic_1", "target_critic_2")
 
 

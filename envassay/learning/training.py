@@ -24,7 +24,8 @@ from envassay.tasks.blueprint import Blueprint
 
 QUIETEN_AT = 0.7
 """From this success rate on, exploration noise is withdrawn, so that the policy cannot come to rely on it."""
-REHEARSE_EVERY, REHEARSAL_WORLDS = 3, 96
+REHEARSE_EVERY = 3
+REHEARSAL_WORLDS = 96
 
 
 @dataclass(frozen=True)
@@ -56,18 +57,23 @@ class Trained:
 
 def train(setup: Setup, seed: int, on_update: Callable[[CurvePoint], None] = lambda _: None) -> Trained:
     """It stops early on the mean action's success over the whole distribution, since that is what is deployed."""
-    blueprint, settings, schedule = setup.blueprint, setup.settings, setup.curriculum.schedule
+    blueprint = setup.blueprint
+    settings = setup.settings
+    schedule = setup.curriculum.schedule
     shares = [settings.grasp_starts, *(p.grasp_starts or 0 for p in schedule if setup.curriculum.tier == "static")]
     terms = blueprint.rewards(setup.rewards), blueprint.observations(setup.observations)
     env = blueprint.environment(setup.worlds, *terms, grasp_starts=max(shares))
     rehearsal = blueprint.environment(REHEARSAL_WORLDS, observations=blueprint.observations(setup.observations))
     curriculum = start_curriculum(env, setup.curriculum, settings.grasp_starts, setup.pool, setup.validate, seed)
-    watched, columns = Watched(env, curriculum), [env.resets.contexts.names.index(name) for name in setup.adapted]
+    watched = Watched(env, curriculum)
+    columns = [env.resets.contexts.names.index(name) for name in setup.adapted]
     learner = _learner(setup, env, Informed(watched, columns) if columns else watched, seed)
 
-    curve, solved = [], False
+    curve = []
+    solved = False
     for update in learner.updates():
-        (success, episodes), rehearsed = watched.recent_success(), None
+        (success, episodes) = watched.recent_success()
+        rehearsed = None
         if isinstance(learner, CloningLearner):  # the episodes that were watched are the oracle's
             success = rehearsed = _rehearse(rehearsal, learner.policy(), columns, seed + update.steps)
         curve.append(CurvePoint(steps=update.steps, success=success, mean_reward=update.mean_reward))
@@ -80,7 +86,9 @@ def train(setup: Setup, seed: int, on_update: Callable[[CurvePoint], None] = lam
         if solved := rehearsed is not None and rehearsed >= settings.stop_at and curriculum.may_stop:
             break
 
-    policy, errors, played = learner.policy(), list[float](), curriculum.record()
+    policy = learner.policy()
+    errors = list[float]()
+    played = curriculum.record()
     if columns:
         env.resets.steer, env.resets.starts, watched.curriculum = None, None, Uniform(env)
         policy, errors = with_encoder(watched, policy, columns, setup.adaptation, seed + 1)
@@ -114,6 +122,7 @@ def _rehearse(env: Environment, exported: bytes, columns: list[int], seed: int) 
     while running.any():
         seen = torch.cat([observation["policy"], env.context[:, columns]], -1)
         transition = env.step(policy(seen, env.frame["elapsed"] == 0), running)
-        won, observation = won | (running & transition.success), transition.observation
+        won = won | (running & transition.success)
+        observation = transition.observation
         running = running & ~(transition.terminated | transition.truncated)
     return float(won.float().mean())

@@ -19,7 +19,10 @@ class Watched:
     """Counts on the device, so that watching costs a GPU one transfer an update."""
 
     def __init__(self, env: Environment, curriculum: Uniform) -> None:
-        self.env, self.worlds, self.device, self.action_size = env, env.worlds, env.device, env.action_size
+        self.env = env
+        self.worlds = env.worlds
+        self.device = env.device
+        self.action_size = env.action_size
         self.curriculum = curriculum
         self.visited = torch.zeros(QUARTERS ** len(CELL_AXES), dtype=torch.bool, device=env.device)
         self._least = torch.full((len(env.layout.scene.axes),), torch.inf, device=env.device)
@@ -38,7 +41,9 @@ class Watched:
         self.visited.index_fill_(0, (cells_of(env.context) * self._places).sum(-1), True)
         least, most = torch.stack(list(env.resets.values.values()), -1).aminmax(dim=0)
         self._least, self._most = self._least.minimum(least), self._most.maximum(most)
-        context, from_home, length = env.context, env.approach < 0, env.frame["elapsed"] + 1
+        context = env.context
+        from_home = env.approach < 0
+        length = env.frame["elapsed"] + 1
         transition = env.step(action)
         done = transition.terminated | transition.truncated
         self._counts += torch.stack([(transition.success & from_home).sum(), (done & from_home).sum()])

@@ -8,7 +8,9 @@ class InputError(Exception):
 
     def __init__(self, file: str | PurePath, field: str | None, message: str) -> None:
         super().__init__(str(file), field, message)
-        self.file, self.field, self.message = str(file), field, message
+        self.file = str(file)
+        self.field = field
+        self.message = message
 
     def __str__(self) -> str:
         return ": ".join(part for part in (self.file, self.field, self.message) if part)

@@ -32,7 +32,9 @@ class ArmAction(Protocol):
 
 def claimed_joints(scene: Scene) -> dict[str, list[int]]:
     """Each term's arm joints. A joint has one term at most, and one that its actuator can follow."""
-    joints, owners, claimed = scene.embodiment.arm.joints, dict[str, str](), {}
+    joints = scene.embodiment.arm.joints
+    owners = dict[str, str]()
+    claimed = {}
     for name, term in scene.plan.actions.items():
         field = f"actions.{name}"
         claimed[name] = _joints_of(field, term, scene)
@@ -66,12 +68,16 @@ class Actions:
     """A joint that no term claims keeps the control that its reset gave it."""
 
     def __init__(self, sim: Sim, layout: Layout, code: UserCode, constants: Constants) -> None:
-        self.sim, self.scene, self.solver = sim, layout.scene, ToolSolver(sim, layout)
+        self.sim = sim
+        self.scene = layout.scene
+        self.solver = ToolSolver(sim, layout)
         self.grip = Grip(sim, self.scene) if self.scene.embodiment.gripper else None
-        self.columns, self.custom = claimed_joints(self.scene), dict[str, BoundTerm]()
+        self.columns = claimed_joints(self.scene)
+        self.custom = dict[str, BoundTerm]()
         self.terms: dict[str, ArmAction] = {}
         self.channels: dict[str, slice] = {}
-        self.size, self.grip_channel = 0, None
+        self.size = 0
+        self.grip_channel = None
         for name, term in self.scene.plan.actions.items():
             if term.term == "gripper":
                 self.grip_channel = self.size

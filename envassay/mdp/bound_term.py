@@ -31,7 +31,10 @@ class BoundTerm:
     def __init__(
         self, field: str, term: Term, catalogue: Mapping[str, Callable[..., Any]], code: UserCode, constants: Constants
     ) -> None:
-        self.field, self.declared, self.constants, self._code = field, term, constants, code
+        self.field = field
+        self.declared = term
+        self.constants = constants
+        self._code = code
         self.reads: set[str] = set()
         if ":" in term.term:
             found = code.load(term.term, f"{field}.term")
@@ -42,7 +45,8 @@ class BoundTerm:
         if inspect.isclass(found):
             self.function = self.owner = self.guarded(partial(found, **term.params))
         else:
-            self.function, self.owner = partial(found, **term.params), found
+            self.function = partial(found, **term.params)
+            self.owner = found
         if constants.backend not in getattr(self.owner, "backends", [constants.backend]):
             raise InputError("request.yaml", field, f"cannot run on {constants.backend}, and a term is never skipped")
         self._hooks = {name: getattr(self.owner, name, None) for name in ("bind", "reset", "pre_step", "post_step")}

@@ -20,7 +20,9 @@ class RayCamera:
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
         assert layout.scene.embodiment.camera
-        self.sim, self.layout, self.site = sim, layout, layout.model.site(names.CAMERA_SITE).id
+        self.sim = sim
+        self.layout = layout
+        self.site = layout.model.site(names.CAMERA_SITE).id
         self.half_width = math.tan(layout.scene.embodiment.camera.fov / 2)
         self.colours = torch.tensor(layout.model.geom_rgba[:, :3], device=sim.device).expand(sim.worlds, -1, -1)
         sides = [high - low for low, high in zip(*layout.scene.bounds, strict=True)]

@@ -19,7 +19,8 @@ NEVER = 2**40
 class Commands:
     def __init__(self, scene: Scene, code: UserCode, constants: Constants, worlds: int, device: torch.device) -> None:
         self.term = BoundTerm("command", scene.plan.command, CATALOGUE, code, constants)
-        self.payload, window = scene.plan.payload, scene.plan.command.resample_seconds
+        self.payload = scene.plan.payload
+        window = scene.plan.command.resample_seconds
         self.window = window and [scene.design.timing.steps(seconds) for seconds in window]
         self.current = torch.zeros(worlds, sum(self.payload.values()), device=device)
         self._due = torch.full((worlds,), NEVER, device=device)

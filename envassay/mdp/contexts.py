@@ -66,7 +66,8 @@ class Contexts:
         """From the training distribution, which leaves out the held-out cells."""
         numbers = streams.uniform(keys, len(AXES) + 1)
         further = streams.uniform(streams.derive(keys, streams.FURTHER_AXES), len(self.names) - len(AXES))
-        context, shift = torch.cat([numbers[:, :-1], further], -1), numbers[:, -1]
+        context = torch.cat([numbers[:, :-1], further], -1)
+        shift = numbers[:, -1]
         if self._mixing is not None:
             context = torch.special.ndtr(torch.special.ndtri(context) @ self._mixing)
         context = context * self.varied

@@ -48,13 +48,16 @@ def driven(scene: Scene, drive: str) -> list[int]:
 
 class Dynamics:
     def __init__(self, sim: Sim, layout: Layout) -> None:
-        self.sim, self.body, scene = sim, layout.object_body, layout.scene
+        self.sim = sim
+        self.body = layout.object_body
+        scene = layout.scene
 
         def indices(values: list[int]) -> Tensor:
             return torch.tensor(values, dtype=torch.long, device=sim.device)
 
         self.nominal = {field: sim.parameter(field) for field in (*VARIED_FIELDS, *further_fields(scene))}
-        self.geoms, self.bodies = indices(layout.object_geoms), indices(layout.asset_bodies)
+        self.geoms = indices(layout.object_geoms)
+        self.bodies = indices(layout.asset_bodies)
         self.dofs = {axis.name: indices(dofs_of(layout, axis.name)) for axis in scene.axes if "joint_" in axis.name}
         self.position, self.velocity = (indices(driven(scene, drive)) for drive in ("position", "velocity"))
         self.grey = torch.full((3,), 3**-0.5, device=sim.device)

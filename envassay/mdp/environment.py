@@ -70,12 +70,20 @@ class Environment:
         observations: ObservationTerms | None,
         starts: OracleStarts | None = None,
     ) -> None:
-        self.sim, self.layout, self.constants, self.task = sim, layout, constants, task
-        self.rewards, self.observations = rewards, observations
-        self.worlds, self.device, scene = sim.worlds, sim.device, layout.scene
-        self.sense, self.monitors = Sensing(sim, layout), Monitors(layout, sim.device)
+        self.sim = sim
+        self.layout = layout
+        self.constants = constants
+        self.task = task
+        self.rewards = rewards
+        self.observations = observations
+        self.worlds = sim.worlds
+        self.device = sim.device
+        scene = layout.scene
+        self.sense = Sensing(sim, layout)
+        self.monitors = Monitors(layout, sim.device)
         self.camera = RayCamera(sim, layout) if scene.embodiment.camera else None
-        self.action, self.resets = Actions(sim, layout, code, constants), Resets(sim, layout, code, constants, starts)
+        self.action = Actions(sim, layout, code, constants)
+        self.resets = Resets(sim, layout, code, constants, starts)
         self.latency = Latency(sim, scene) if named(scene.axes, "latency") else None
         self.commands = Commands(scene, code, constants, sim.worlds, sim.device)
         own = scene.design.terminations
@@ -86,7 +94,8 @@ class Environment:
         self.terms = [*self.resets.terms, *self.action.custom.values(), *self.terminations, self.commands.term]
         self.terms += [term for group in (rewards, observations) if group for term in group.terms.values()]
 
-        self.action_size, self.decimation = self.action.size, scene.design.timing.decimation
+        self.action_size = self.action.size
+        self.decimation = scene.design.timing.decimation
         self.episode_steps = scene.design.timing.steps(scene.design.timing.episode_seconds)
         self.auto_reset = True
         self.may_wait = sim.device.type == "cpu"
@@ -134,7 +143,8 @@ class Environment:
         self._episodes = self._episodes + mask
         drawn, approach = self.resets.draw(self.keys)
         if context is not None:
-            drawn, approach = torch.cat([context, drawn[:, context.shape[1] :]], -1), torch.full_like(approach, -1)
+            drawn = torch.cat([context, drawn[:, context.shape[1] :]], -1)
+            approach = torch.full_like(approach, -1)
         self.context, self.approach = select(mask, drawn, self.context), torch.where(mask, approach, self.approach)
         for term in self.terms:
             term.reset(mask)
@@ -162,7 +172,8 @@ class Environment:
 
     def begin_step(self, action: Tensor) -> Tensor:
         """The controls of each substep. A framework that runs the physics itself calls the two halves of `step`."""
-        sound, view = action.isfinite().all(-1), self.view
+        sound = action.isfinite().all(-1)
+        view = self.view
         action = action.nan_to_num(0).clamp(-1, 1)
         for term in self.terms:
             term.notify("pre_step", view, None)
@@ -189,9 +200,12 @@ class Environment:
         numbers = [v.reshape(self.worlds, -1) for v in self.frame.values() if v.is_floating_point() and v.numel()]
         sound &= torch.cat([*numbers, terms, *final.values()], -1).sum(-1).isfinite()
         counted = self._everyone if needed is None else needed
-        self._steps, self._not_finite = self._steps + counted, self._not_finite + (counted & ~sound)
+        self._steps = self._steps + counted
+        self._not_finite = self._not_finite + (counted & ~sound)
 
-        success, failures, costs = self.frame["success"].clone(), self.frame["failures"].clone(), self._costs()
+        success = self.frame["success"].clone()
+        failures = self.frame["failures"].clone()
+        costs = self._costs()
         done = terminated | truncated
         if self.auto_reset and (not self.may_wait or done.any()):
             observation = self.reset_worlds(done)
@@ -242,7 +256,8 @@ class Environment:
         return self.latency(self.action.controls(view, self.before, action, closing))
 
     def _judge(self, stepped: Stepped) -> None:
-        frame, before = self.frame, self.before
+        frame = self.frame
+        before = self.before
         state = State(frame, self.constants, before)
         frame["loads"], failures = self.monitors(stepped.sensors)
         frame["peak_lift"] = torch.maximum(before["peak_lift"], frame["object_lift"] * frame["grasped"])

@@ -33,7 +33,8 @@ def coefficients(
             raise InputError("request.yaml", f"{field}.{name}", f"{min(unknown)!r} is not one of this term's joints")
         return [given.get(joint.name, 0.0) if isinstance(given, dict) else given or 0.0 for joint in joints]
 
-    scales, delta = each("scale", term.scale), term.term.endswith("delta")
+    scales = each("scale", term.scale)
+    delta = term.term.endswith("delta")
     if not all(scales):
         raise InputError("request.yaml", f"{field}.scale", "is required for every joint, and cannot be zero")
     unused = {"offset": term.offset, "use_default_offset": term.use_default_offset} if delta else {}
@@ -51,9 +52,12 @@ def coefficients(
 class JointAction:
     def __init__(self, field: str, term: ActionTerm, columns: list[int], layout: Layout, solver: ToolSolver) -> None:
         scene = layout.scene
-        self.kind, self.solver, self.size = term.term, solver, len(columns)
+        self.kind = term.term
+        self.solver = solver
+        self.size = len(columns)
         self.columns = torch.tensor(columns, device=solver.low.device)
-        self.period, joints = scene.design.timing.period, [scene.embodiment.arm.joints[i] for i in columns]
+        self.period = scene.design.timing.period
+        joints = [scene.embodiment.arm.joints[i] for i in columns]
         scales, offsets = coefficients(field, term, joints, scene.design.placement.home)
         for joint, scale, offset in zip(joints, scales, offsets, strict=True):
             self._refuse_beyond_limit(field, joint, offset - abs(scale), offset + abs(scale))
@@ -73,7 +77,8 @@ class JointAction:
             raise InputError("request.yaml", f"{field}.scale", message)
 
     def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
-        solver, value = self.solver, (action * self.scale + self.offset)[:, None]
+        solver = self.solver
+        value = (action * self.scale + self.offset)[:, None]
         if self.kind in ("position", "effort"):
             return value
         if self.kind == "velocity":
@@ -98,8 +103,10 @@ class JointAction:
 
 
 def _home_inertia(layout: Layout) -> np.ndarray:
-    model, joints = layout.model, layout.scene.embodiment.arm.joints
-    data, dofs = mujoco.MjData(model), layout.robot_dofs[: len(joints)]
+    model = layout.model
+    joints = layout.scene.embodiment.arm.joints
+    data = mujoco.MjData(model)
+    dofs = layout.robot_dofs[: len(joints)]
     data.qpos[layout.robot_qpos[: len(joints)]] = [layout.scene.design.placement.home[joint.name] for joint in joints]
     mujoco.mj_fwdPosition(model, data)
     rows = np.zeros((len(dofs), model.nv))
@@ -112,7 +119,9 @@ class CustomAction:
     """The user's `term(state, action)` gives its joints' target positions, which are kept within their limits."""
 
     def __init__(self, term: BoundTerm, columns: list[int], solver: ToolSolver) -> None:
-        self.term, self.columns, self.solver = term, torch.tensor(columns, device=solver.low.device), solver
+        self.term = term
+        self.columns = torch.tensor(columns, device=solver.low.device)
+        self.solver = solver
         self.size: int = getattr(term.owner, "size", len(columns))
 
     def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:

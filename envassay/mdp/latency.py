@@ -9,7 +9,8 @@ from envassay.sim.backend import Sim, select
 
 class Latency:
     def __init__(self, sim: Sim, scene: Scene) -> None:
-        self.sim, self.dt = sim, scene.design.timing.dt
+        self.sim = sim
+        self.dt = scene.design.timing.dt
         longest = max(1, round(scene.axis("latency").range[1] / self.dt))
         self.sent = torch.zeros(sim.worlds, longest, sim.model.nu, device=sim.device)
         self.substeps = torch.zeros(sim.worlds, dtype=torch.long, device=sim.device)
@@ -23,7 +24,8 @@ class Latency:
         self.sim.write("ctrl", self.sent[:, -1])
 
     def __call__(self, ctrl: Tensor) -> Tensor:
-        kept, line = self.sent.shape[1], torch.cat([self.sent, ctrl], 1)
+        kept = self.sent.shape[1]
+        line = torch.cat([self.sent, ctrl], 1)
         self.sent = line[:, -kept:]
         arriving = kept + torch.arange(ctrl.shape[1], device=ctrl.device) - self.substeps[:, None]
         return line.gather(1, arriving[..., None].expand_as(ctrl))

@@ -10,15 +10,18 @@ from envassay.terms.state import Constants
 
 class Layout:
     def __init__(self, model: mujoco.MjModel, scene: Scene) -> None:
-        self.model, self.scene = model, scene
-        embodiment, gripper = scene.embodiment, scene.embodiment.gripper
+        self.model = model
+        self.scene = scene
+        embodiment = scene.embodiment
+        gripper = scene.embodiment.gripper
         self.joint_names = (
             *(joint.name for joint in embodiment.arm.joints),
             *(gripper.open_joint_pos if gripper else ()),
         )
         joints = [model.joint(names.ROBOT + name).id for name in self.joint_names]
         self.arm_joints = joints[: len(embodiment.arm.joints)]
-        self.robot_qpos, self.robot_dofs = model.jnt_qposadr[joints].tolist(), model.jnt_dofadr[joints].tolist()
+        self.robot_qpos = model.jnt_qposadr[joints].tolist()
+        self.robot_dofs = model.jnt_dofadr[joints].tolist()
         self.tool_site = model.site(names.TOOL_SITE).id
         self.tool_body = int(model.site_bodyid[self.tool_site])
 
@@ -67,7 +70,8 @@ class Layout:
         return found
 
     def constants(self, gamma: float, backend: str) -> Constants:
-        design, model = self.scene.design, self.model
+        design = self.scene.design
+        model = self.model
         # The scene's own names come last, so that they win over a robot body of the same name.
         ordered = sorted(range(1, model.nbody), key=lambda i: not model.body(i).name.startswith(names.ROBOT))
         return Constants(

@@ -14,7 +14,8 @@ SATURATION = 1 + 1e-4
 
 
 def effort_limits(layout: Layout) -> list[float]:
-    joints, lowered = layout.scene.embodiment.arm.joints, layout.scene.safety.max_joint_effort
+    joints = layout.scene.embodiment.arm.joints
+    lowered = layout.scene.safety.max_joint_effort
     if unknown := set(lowered) - {joint.name for joint in joints}:
         raise InputError("robot/safety.yaml", "max_joint_effort", f"{min(unknown)!r} is not a joint of the arm")
     return [min(joint.servo.max_effort, lowered.get(joint.name, torch.inf)) for joint in joints]
@@ -25,17 +26,22 @@ class Monitors:
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=device)
 
-        scene, joints = layout.scene, layout.scene.embodiment.arm.joints
-        self.safety, self.sizes = scene.safety, [6, 3, *[len(joints)] * 3]
+        scene = layout.scene
+        joints = layout.scene.embodiment.arm.joints
+        self.safety = scene.safety
+        self.sizes = [6, 3, *[len(joints)] * 3]
         self.block = slice(first := layout.sensors[names.MONITORED], first + sum(self.sizes))
         low, high = tensor([scene.safety.workspace.low * 2, scene.safety.workspace.high * 2])[..., None]
-        self.centre, self.half = (low + high) / 2, (high - low) / 2
+        self.centre = (low + high) / 2
+        self.half = (high - low) / 2
         self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in joints]).T[..., None]
         self.speeds = tensor([joint.max_speed for joint in joints])[:, None]
         self.efforts = SATURATION * tensor(effort_limits(layout))[:, None]
 
         # Each row sums some sensors' forces, over its limit: every pair alone, and the robot as a whole.
-        contacts, robot, asset = layout.contacts(), scene.safety.max_contact_force, scene.safety.max_asset_force
+        contacts = layout.contacts()
+        robot = scene.safety.max_contact_force
+        asset = scene.safety.max_asset_force
         limit = {names.TABLE: robot, names.OBJECT: min(robot, asset)}
         sums = [([i], asset if body == names.OBJECT else limit[other]) for i, (body, other) in enumerate(layout.pairs)]
         sums += [(contacts["robot", other], limit[other]) for other in limit]

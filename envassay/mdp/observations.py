@@ -55,7 +55,8 @@ class ObservationTerms:
             self.sizes = {key: value.shape[1] for key, value in values.items()}
             levels = [self.declared[key].noise for key in seen for _ in range(self.sizes[key])]
             self._noise = torch.tensor(levels, device=keys.device)
-        policy, elapsed = torch.cat([values[key] for key in seen], -1), frame["elapsed"]
+        policy = torch.cat([values[key] for key in seen], -1)
+        elapsed = frame["elapsed"]
         policy = policy + self._noise * streams.normal(streams.derive(~keys, elapsed), policy.shape[1])
         if any(self.declared[key].delay or self.declared[key].every > 1 for key in seen):
             parts = policy.split([self.sizes[key] for key in seen], -1)
@@ -64,7 +65,8 @@ class ObservationTerms:
 
     def _late(self, key: Key, measured: Tensor, elapsed: Tensor) -> Tensor:
         """A ring indexed by the episode's step, so a new episode overwrites each slot before it reads it."""
-        delay, every = self.declared[key].delay, self.declared[key].every
+        delay = self.declared[key].delay
+        every = self.declared[key].every
         ring = self._history.setdefault(key, measured.new_zeros(len(measured), delay + every, measured.shape[1]))
         worlds = torch.arange(len(measured), device=measured.device)
         ring[worlds, elapsed % (delay + every)] = measured

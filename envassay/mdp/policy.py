@@ -31,11 +31,14 @@ class Network:
 
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
         layers = {name: tensor.float() for name, tensor in tensors.items()}
-        self.mean, self.std = layers.pop("input_mean"), layers.pop("input_std")
-        activation, self.squash = list(ACTIVATIONS)[int(layers.pop("activation", 0))], bool(layers.pop("squash", 0))
+        self.mean = layers.pop("input_mean")
+        self.std = layers.pop("input_std")
+        activation = list(ACTIVATIONS)[int(layers.pop("activation", 0))]
+        self.squash = bool(layers.pop("squash", 0))
         self.clip = float(layers.pop("clip", INPUT_CLIP))
         shapes = [layers[f"{2 * layer}.weight"].shape for layer in range(len(layers) // 2)]
-        self.inputs, (*hidden, self.outputs) = shapes[0][1], [shape[0] for shape in shapes]
+        self.inputs = shapes[0][1]
+        (*hidden, self.outputs) = [shape[0] for shape in shapes]
         if [shape[1] for shape in shapes[1:]] != hidden or not self.mean.shape == self.std.shape == (self.inputs,):
             raise ValueError("its layers do not fit each other")
         if not all(tensor.isfinite().all() for tensor in tensors.values()) or not (self.std > 0).all():

@@ -38,8 +38,12 @@ class Resets:
     def __init__(
         self, sim: Sim, layout: Layout, code: UserCode, constants: Constants, starts: OracleStarts | None
     ) -> None:
-        self.sim, self.layout, self.starts = sim, layout, starts
-        scene, model, gripper = layout.scene, layout.model, layout.scene.embodiment.gripper
+        self.sim = sim
+        self.layout = layout
+        self.starts = starts
+        scene = layout.scene
+        model = layout.model
+        gripper = layout.scene.embodiment.gripper
         self.terms = [
             BoundTerm(f"resets.{n}", term, CATALOGUE, code, constants) for n, term in scene.plan.resets.items()
         ]
@@ -47,13 +51,15 @@ class Resets:
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=sim.device)
 
-        self.contexts, self.dynamics = Contexts(scene, sim.device), Dynamics(sim, layout)
+        self.contexts = Contexts(scene, sim.device)
+        self.dynamics = Dynamics(sim, layout)
         self.steer: Callable[[Tensor, Tensor], Tensor] | None = None
         """A curriculum's say: from the drawn contexts and the episodes' keys to those that are used."""
         self.values: Values = {}
         """Of each world's present episode."""
 
-        arm, others = scene.embodiment.arm.joints, [model.joint(joint) for joint in layout.asset_joints]
+        arm = scene.embodiment.arm.joints
+        others = [model.joint(joint) for joint in layout.asset_joints]
         home = {joint.name: scene.design.placement.home[joint.name] for joint in arm}
         home |= {joint.name: float(np.clip(0, *joint.range)) if joint.limited[0] else 0.0 for joint in others}
         if travel := scene.travel:
@@ -62,7 +68,8 @@ class Resets:
         ranges = [joint.range for joint in arm] + [tuple(j.range) if j.limited[0] else None for j in others]
         self.limits = tensor([ends or (-torch.inf, torch.inf) for ends in ranges]).T
         addresses = layout.robot_qpos[: len(arm)] + [int(joint.qposadr[0]) for joint in others]
-        self.addresses, self.servoed = tensor(addresses).long(), tensor([joint.drive == "position" for joint in arm])
+        self.addresses = tensor(addresses).long()
+        self.servoed = tensor([joint.drive == "position" for joint in arm])
         self.pose = tensor([*model.qpos0, *[0] * (7 * layout.fixed)])
         self.jaw_length = self.pose[:0].expand(sim.worlds, -1)
         if gripper:
@@ -70,7 +77,8 @@ class Resets:
             self.pose[layout.robot_qpos[len(arm) :]] = tensor([jaws[name] for name in gripper.open_joint_pos])
             self.jaw_length = tensor([gripper.openings[0 if scene.plan.fist else -1].length]).expand(sim.worlds, -1)
 
-        self.object_quat, self.object_pos = tensor(scene.object_quat), tensor(scene.object_pos)
+        self.object_quat = tensor(scene.object_quat)
+        self.object_pos = tensor(scene.object_pos)
         self.centre = rotate(self.object_quat, tensor(model.body_ipos[layout.root_body]))
         self.place = self.object_pos[:2].expand(sim.worlds, -1)
         """Where each world's start square is."""
@@ -92,7 +100,8 @@ class Resets:
         return context, torch.where(near, (distance * self.starts.states["qpos"].shape[1]).long(), -1)
 
     def apply(self, context: Tensor, approach: Tensor, keys: Tensor, mask: Tensor) -> None:
-        values, (joints, place) = self.contexts.values(context), self._start(keys)
+        values = self.contexts.values(context)
+        (joints, place) = self._start(keys)
         self.values = dict(zip(self.contexts.names, values.T, strict=True))
         self.place = select(mask, place, self.place)
         self.beyond_limits |= mask & ~((joints - joints.clamp(*self.limits)).abs() < 1e-6).all(-1)
@@ -113,7 +122,8 @@ class Resets:
         """Each field as the oracle had it, in the worlds that start from one of its states."""
         if self.starts is None:
             return fresh
-        which, states = (_square_cell(context), approach.clamp_min(0)), self.starts.states
+        which = (_square_cell(context), approach.clamp_min(0))
+        states = self.starts.states
         return {name: select(approach >= 0, states[name][which], value) for name, value in fresh.items()}
 
     def _start(self, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -132,7 +142,8 @@ class Resets:
 
     def object_pose(self, values: Tensor) -> Tensor:
         """The object turns about its recorded centre of mass, and grows from the point on the table below it."""
-        turn, scale = about_z(values[:, YAW]), self.values.get("scale", torch.ones_like(values[:, YAW]))[:, None]
+        turn = about_z(values[:, YAW])
+        scale = self.values.get("scale", torch.ones_like(values[:, YAW]))[:, None]
         position = self.object_pos + self.centre - rotate(turn, self.centre * scale)
         position[:, :2] += values[:, X:YAW] + self.place - self.object_pos[:2]
         position[:, 2:] = self.object_pos[2] * scale

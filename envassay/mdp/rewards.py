@@ -17,8 +17,10 @@ class RewardTerms:
     """A term with weight zero is switched off."""
 
     def __init__(self, terms: Mapping[str, RewardTerm], sources: Sources, constants: Constants) -> None:
-        code, catalogue = UserCode(sources), {name: entry.function for name, entry in CATALOGUE.items()}
-        self.declared, self.constants = {name: term for name, term in terms.items() if term.weight}, constants
+        code = UserCode(sources)
+        catalogue = {name: entry.function for name, entry in CATALOGUE.items()}
+        self.declared = {name: term for name, term in terms.items() if term.weight}
+        self.constants = constants
         if not self.declared:
             raise InputError("request.yaml", "rewards", "every weight is zero")
         self.terms = {

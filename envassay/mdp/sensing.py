@@ -31,8 +31,11 @@ class Sensing:
     """A field that the scene has no record for is left out of the frame."""
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
-        self.sim, self.layout = sim, layout
-        scene, model, device = layout.scene, layout.model, sim.device
+        self.sim = sim
+        self.layout = layout
+        scene = layout.scene
+        model = layout.model
+        device = sim.device
 
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=device)
@@ -42,9 +45,11 @@ class Sensing:
                 [o.length for o in gripper.openings], [o.width for o in gripper.openings], device
             )
         if scene.grasp:
-            self.grasp_pos, self.grasp_quat = tensor(scene.grasp.pos), tensor(scene.grasp.quat)
+            self.grasp_pos = tensor(scene.grasp.pos)
+            self.grasp_quat = tensor(scene.grasp.quat)
         self.viewpoints = tensor([(view.pos, view.target) for view in scene.viewpoints])
-        self.closing_axis, self.unscaled = tensor((0, 1, 0)), tensor([[1]])
+        self.closing_axis = tensor((0, 1, 0))
+        self.unscaled = tensor([[1]])
         self.up = rotate(inverse(tensor(scene.object_quat)), tensor((0, 0, 1)))
         self.qpos, self.dofs, self.touch, self.roots, self.asset_qpos, self.asset_bodies = (
             torch.tensor(values, dtype=torch.long, device=device)
@@ -64,8 +69,13 @@ class Sensing:
         self.camera_site = model.site(names.CAMERA_SITE).id if scene.embodiment.camera else None
 
     def __call__(self, values: Values) -> Frame:
-        read, layout, body = self.sim.read, self.layout, self.layout.object_body
-        pose, xpos, xquat, sensors = read_pose(self.sim), read("xpos"), read("xquat"), read("sensordata")
+        read = self.sim.read
+        layout = self.layout
+        body = self.layout.object_body
+        pose = read_pose(self.sim)
+        xpos = read("xpos")
+        xquat = read("xquat")
+        sensors = read("sensordata")
         angular, linear = read("cvel").split(3, -1)
         # MuJoCo gives each velocity at the centre of mass of the body's tree.
         linear = linear + torch.linalg.cross(angular, xpos - read("subtree_com")[:, self.roots])
@@ -73,15 +83,19 @@ class Sensing:
         def velocity_at(point: Tensor, on: int) -> Tensor:
             return linear[:, on] + torch.linalg.cross(angular[:, on], point - xpos[:, on])
 
-        site_pos, site_quat = read("site_xpos"), read("site_xquat")
-        tcp_pos, tcp_quat = site_pos[:, layout.tool_site], site_quat[:, layout.tool_site]
-        object_pos, object_quat = read("xipos")[:, body], xquat[:, body]
+        site_pos = read("site_xpos")
+        site_quat = read("site_xquat")
+        tcp_pos = site_pos[:, layout.tool_site]
+        tcp_quat = site_quat[:, layout.tool_site]
+        object_pos = read("xipos")[:, body]
+        object_quat = xquat[:, body]
         if (shift := centre_shift(values)) is not None:  # no sensor would show it
             object_pos = object_pos - rotate(object_quat, shift)
         scale = values["scale"][:, None] if "scale" in values else self.unscaled
         jaw_forces = (sensors @ self.jaws.flatten(1)).view(-1, 2, 3)
         pressing = (jaw_forces * rotate(tcp_quat, self.closing_axis)[:, None]).sum(-1)
-        squeeze, up = torch.minimum(pressing[:, 0], -pressing[:, 1]).clamp_min(0), rotate(object_quat, self.up)
+        squeeze = torch.minimum(pressing[:, 0], -pressing[:, 1]).clamp_min(0)
+        up = rotate(object_quat, self.up)
         frame = {
             "qpos": pose,
             "tcp_pos": tcp_pos,
@@ -115,7 +129,8 @@ class Sensing:
         if scene.travel:
             frame["opened"] = scene.travel.direction * (pose[:, self.travel_qpos] - scene.travel.closed)
         if self.camera_site is not None:
-            frame["camera_pos"], frame["camera_quat"] = site_pos[:, self.camera_site], site_quat[:, self.camera_site]
+            frame["camera_pos"] = site_pos[:, self.camera_site]
+            frame["camera_quat"] = site_quat[:, self.camera_site]
         if names.CAMERA_RANGE in layout.sensors:
             frame["camera_range"] = sensors[:, layout.sensors[names.CAMERA_RANGE]]
             points = rotate(object_quat[:, None, None], self.viewpoints * scale[..., None, None])

@@ -6,9 +6,14 @@ import torch
 from torch import Tensor
 
 # SplitMix64's constants, as signed integers.
-_GOLDEN, _FIRST, _SECOND = -0x61C8864680B583EB, -0x40A7B892E31B1A47, -0x6B2FB644ECCEEE15
+_GOLDEN = -0x61C8864680B583EB
+_FIRST = -0x40A7B892E31B1A47
+_SECOND = -0x6B2FB644ECCEEE15
 # Counters that give each use of an episode's key its own stream. The context takes those from 0 up.
-COMMANDS, RESET_TERMS, FURTHER_AXES, CURRICULUM = -2, -3, -4, -5
+COMMANDS = -2
+RESET_TERMS = -3
+FURTHER_AXES = -4
+CURRICULUM = -5
 
 
 def _fold(value: Tensor, bits: int) -> Tensor:

@@ -40,8 +40,11 @@ class ToolSolver:
     """From an intent to a step of the arm's joints, by damped least squares."""
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
-        self.sim, scene = sim, layout.scene
-        self.settings, arm, timing = scene.design.action, scene.embodiment.arm.joints, scene.design.timing
+        self.sim = sim
+        scene = layout.scene
+        self.settings = scene.design.action
+        arm = scene.embodiment.arm.joints
+        timing = scene.design.timing
 
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=sim.device)
@@ -49,12 +52,14 @@ class ToolSolver:
         self.joints = torch.tensor(layout.arm_joints, device=sim.device)
         self.slides = tensor(layout.model.jnt_type[layout.arm_joints] == mujoco.mjtJoint.mjJNT_SLIDE).bool()[:, None]
         self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in arm]).T
-        self.lags, self.times = tensor(servo_lags(scene)), timing.dt * tensor(range(1, timing.decimation + 1))[:, None]
+        self.lags = tensor(servo_lags(scene))
+        self.times = timing.dt * tensor(range(1, timing.decimation + 1))[:, None]
         self.durations = self.lags.clamp_min(timing.period)
         least, most = tensor(SPEED_SHARES)
         shares = torch.lerp(least, most, self.lags / self.durations)
         self.max_step = shares * tensor([joint.max_speed for joint in arm]) * self.durations
-        self.tool_quat, self.damping = tensor(scene.tool_quat), DAMPING**2 * torch.eye(6, device=sim.device)
+        self.tool_quat = tensor(scene.tool_quat)
+        self.damping = DAMPING**2 * torch.eye(6, device=sim.device)
 
     def step(self, frame: Frame, intent: Tensor) -> Tensor:
         joints = frame["joint_pos"][:, : len(self.joints)]
@@ -81,7 +86,8 @@ class ToolSolver:
         return torch.cat([restoring[:, :2], commanded[:, 2:]], -1) if self.settings.rotation == "yaw" else restoring
 
     def _jacobian(self, point: Tensor) -> Tensor:
-        axes, anchors = self.sim.read("xaxis")[:, self.joints], self.sim.read("xanchor")[:, self.joints]
+        axes = self.sim.read("xaxis")[:, self.joints]
+        anchors = self.sim.read("xanchor")[:, self.joints]
         linear = torch.where(self.slides, axes, torch.linalg.cross(axes, point[:, None] - anchors))
         return torch.cat([linear, ANGLE_WEIGHT * axes * ~self.slides], -1).mT
 
@@ -96,21 +102,22 @@ class TaskSpaceAction:
     """Steps are relative to where the tool is, so zero actions keep everything as it is."""
 
     def __init__(self, solver: ToolSolver) -> None:
-        self.solver, self.turns = solver, TURN_AXES[solver.settings.rotation]
+        self.solver = solver
+        self.turns = TURN_AXES[solver.settings.rotation]
         self.size = 3 + self.turns.stop - self.turns.start
         # The target starts where it asks for no effort, since a jump would saturate the servo, which then overshoots.
-        lags, times = solver.lags, solver.times
+        lags = solver.lags
+        times = solver.times
         blend = (times / (BLEND * times[-1])).clamp_max(1)
         # A servo that is quicker than a period follows its target closely, so there the speed is what is blended.
         led = torch.lerp(blend.cumsum(0) * times[0], blend * times, lags / solver.durations)
-        self.coasting, self.ramp = (
-            lags * (1 - blend) + times - led,
-            ((blend * lags + led) / solver.durations).minimum(blend),
-        )
+        self.coasting = lags * (1 - blend) + times - led
+        self.ramp = ((blend * lags + led) / solver.durations).minimum(blend)
 
     def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
         intent = action.new_zeros(len(action), 6)
-        intent[:, :3], intent[:, self.turns] = action[:, :3], action[:, 3:]
+        intent[:, :3] = action[:, :3]
+        intent[:, self.turns] = action[:, 3:]
         step = self.solver.step(frame, intent)
         joints, speeds = (frame[name][:, None, : step.shape[1]] for name in ("joint_pos", "joint_vel"))
         return joints + speeds * self.coasting + step[:, None] * self.ramp
@@ -123,22 +130,26 @@ class Grip:
     """Drives the jaws shut or open. With an attested force it presses with that force at any width."""
 
     def __init__(self, sim: Sim, scene: Scene) -> None:
-        self.sim, gripper = sim, scene.gripper
-        self.closed, self.open = gripper.openings[0].length, gripper.openings[-1].length
-        timing, servo, self.lead, self.sweep = scene.design.timing, gripper.servo, None, None
+        self.sim = sim
+        gripper = scene.gripper
+        self.closed = gripper.openings[0].length
+        self.open = gripper.openings[-1].length
+        timing = scene.design.timing
+        servo = gripper.servo
+        self.lead = None
+        self.sweep = None
         if servo.kv / servo.kp < timing.period:
             times = timing.dt * torch.arange(1, timing.decimation + 1, device=sim.device)
-            self.sweep, self.saturating = (
-                abs(self.open - self.closed) * times / STROKE_SECONDS,
-                2 * servo.max_effort / servo.kp,
-            )
+            self.sweep = abs(self.open - self.closed) * times / STROKE_SECONDS
+            self.saturating = 2 * servo.max_effort / servo.kp
         if gripper.grip_force:
             leads = grip_efforts(gripper) / gripper_servo(gripper).kp
             self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
 
     def __call__(self, closing: Tensor) -> Tensor:
         """(worlds, substeps or 1)."""
-        closing, length = closing[:, None], self.sim.read("actuator_length")[:, -1:]
+        closing = closing[:, None]
+        length = self.sim.read("actuator_length")[:, -1:]
         if self.lead is None:
             end = torch.where(closing, self.closed, self.open)
             if self.sweep is None:
@@ -155,7 +166,8 @@ class BaseVelocityAction:
 
     def __init__(self, scene: Scene) -> None:
         assert scene.embodiment.base
-        self.settings, self.period = scene.design.action, scene.design.timing.period
+        self.settings = scene.design.action
+        self.period = scene.design.timing.period
         self.holonomic = scene.embodiment.base.holonomic
         self.size = 2 + self.holonomic
 

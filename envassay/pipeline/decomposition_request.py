@@ -11,8 +11,10 @@ REQUEST = "requests/finer-decomposition.json"
 
 def update_request(project: Project) -> DecompositionRequest | None:
     """Writes it, or removes one that the ledger no longer supports."""
-    ledger, path = project.ledger, project.out / REQUEST
-    fidelity, limit = ledger.find(CollisionFidelity), ledger.request.thresholds.max_shell_distance
+    ledger = project.ledger
+    path = project.out / REQUEST
+    fidelity = ledger.find(CollisionFidelity)
+    limit = ledger.request.thresholds.max_shell_distance
     regions = [
         Region(**{field: getattr(region, field) for field in Region.model_fields})
         for region in (fidelity.regions if fidelity else ())

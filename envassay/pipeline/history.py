@@ -26,7 +26,8 @@ def past_runs(out: Path, most: int | None = None) -> dict[Path, RunRecord]:
 def record_run(runner: Runner, command: str, status: str, results: list[GateResult]) -> None:
     """A run that only repeats the last one leaves no file."""
     project = runner.project
-    ledger, store = project.ledger, project.store
+    ledger = project.ledger
+    store = project.store
     run = RunRecord(
         command=command,
         finished_at=datetime.now(UTC).replace(microsecond=0),

@@ -8,7 +8,8 @@ INTERVAL = 10.0
 
 class Progress:
     def __init__(self, label: str) -> None:
-        self.label, self._last = label, time.monotonic()
+        self.label = label
+        self._last = time.monotonic()
 
     def say(self, message: str) -> None:
         self._last = time.monotonic()

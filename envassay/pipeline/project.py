@@ -81,7 +81,8 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
     if request.oracle and ":" not in request.oracle:
         policy = store.put(_policy_file(folder, request.oracle).read_bytes())
         task = task.model_copy(update={"oracle": design.PolicyOracle(policy=policy, observations=observations)})
-    measurements, attestation = folders.read_measurements(folder), folder / folders.ROBOT / folders.ATTESTATION
+    measurements = folders.read_measurements(folder)
+    attestation = folder / folders.ROBOT / folders.ATTESTATION
     # A release keeps the package inside its copy of the project, wherever it was.
     request = request.model_copy(update={"asset": "asset"})
     inputs = [request.stated_digest(), asset, robot, rewards.code, observations.code, task.code, policy]

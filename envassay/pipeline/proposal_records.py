@@ -16,7 +16,8 @@ REWARD_GATES = ("baselines", "reward-audit", "evidence-rule")
 
 def record_engineers_proposal(project: Project, results: Sequence[GateResult]) -> None:
     if project.ledger.every(RewardScores):
-        design, safety = project.ledger.require(RewardDesign), project.ledger.require(RobotFiles).safety
+        design = project.ledger.require(RewardDesign)
+        safety = project.ledger.require(RobotFiles).safety
         proposal = RewardProposal(
             author="engineer", rewards=design.terms, code=design.code, rationale="", safety=safety.content_digest()
         )
@@ -26,7 +27,8 @@ def record_engineers_proposal(project: Project, results: Sequence[GateResult]) -
 def record_proposal(
     project: Project, proposal: RewardProposal, results: Sequence[GateResult], error: str | None = None
 ) -> tuple[Path, ProposalEvidence]:
-    ledger, gates = project.ledger, [result for result in results if result.id in REWARD_GATES]
+    ledger = project.ledger
+    gates = [result for result in results if result.id in REWARD_GATES]
     evidence = ProposalEvidence(
         proposal=proposal.content_digest(),
         status="error" if error else "review_required" if all_promote(gates) else "failed",

@@ -57,7 +57,8 @@ def find_episode(ledger: Ledger, policy: str | None, number: int | None) -> Reco
     """By default the worst exploit, and of a named policy its first episode that does not succeed."""
     if policy is None and number is None and (exploit := worst_exploit(ledger)):
         return exploit
-    policy, recorded = policy or "oracle", tapes(ledger)
+    policy = policy or "oracle"
+    recorded = tapes(ledger)
     if policy not in recorded:
         known = f"choose from {', '.join(recorded)}" if recorded else "run `envassay check` first"
         raise InputError("replay", None, f"no episode of {policy!r} is recorded for the project as it is now; {known}")
@@ -74,7 +75,8 @@ def find_episode(ledger: Ledger, policy: str | None, number: int | None) -> Reco
 def replay_section(project: Project, recorded: Recorded, title: str) -> Section:
     episodes = [episode for episode in (recorded.episode, recorded.oracle_episode) if episode is not None]
     stem = project.out / "replays" / "drawings" / sha256(canonical_json([recorded.tape.content_digest(), episodes]))
-    plot, gif = stem.with_suffix(".png"), stem.with_suffix(".gif")
+    plot = stem.with_suffix(".png")
+    gif = stem.with_suffix(".gif")
     if not (plot.exists() and gif.exists()):
         from envassay.cards.replay import animate, plot_rewards, read_clip
 

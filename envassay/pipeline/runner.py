@@ -42,13 +42,16 @@ class Runner:
     """Without an executor it only collects what is stored, and notes in `stale` what it could not."""
 
     def __init__(self, project: Project, executor: Executor | None, rerun: Collection[str] = ()) -> None:
-        self.project, self.executor, self.rerun = project, executor, rerun
+        self.project = project
+        self.executor = executor
+        self.rerun = rerun
         self.runs: dict[str, StageRun] = {}
         self.stale: list[str] = []
         self.prepared: dict[str, Work] = {}
 
     def advance(self, stages: Sequence[Stage]) -> None:
-        ledger, running = self.project.ledger, 0
+        ledger = self.project.ledger
+        running = 0
         waiting = [(s, scope) for s in stages for scope in scopes(s, ledger) if label(s.name, scope) not in self.runs]
         while True:
             for stage, scope in list(waiting):

@@ -81,7 +81,9 @@ class Work:
             raise RuntimeError(f"a worker {problem}; {fix}")
 
     def _run(self) -> float:
-        started, store, progress = time.monotonic(), Store(self.out / "store"), Progress(self.label)
+        started = time.monotonic()
+        store = Store(self.out / "store")
+        progress = Progress(self.label)
         seed = self.scope if isinstance(self.scope, int) else 0
         job = Job(
             store=store,

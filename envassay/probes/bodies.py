@@ -8,10 +8,16 @@ from envassay.subjects.episode import Episode
 from envassay.subjects.external.bridge.readings import FREE, SLIDE
 from envassay.subjects.external.subject import Subject
 
-CONNECT, WELD, JOINT, SITE, AFFINE, INTEGRATOR = 0, 1, 0, 6, 1, 1
+CONNECT = 0
+WELD = 1
+JOINT = 0
+SITE = 6
+AFFINE = 1
+INTEGRATOR = 1
 AT_TARGET = 2e-3
 """Metres or radians between a servo's target and its joint, within which it is told to stay."""
-PUSH_STEPS, RELEASE_STEPS = 3, 20
+PUSH_STEPS = 3
+RELEASE_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,8 @@ class Roles:
 
 
 def respond(subject: Subject) -> Response:
-    seed, actions = subject.request.seed, subject.idle(PUSH_STEPS + RELEASE_STEPS)
+    seed = subject.request.seed
+    actions = subject.idle(PUSH_STEPS + RELEASE_STEPS)
     still = subject.play(actions, seed, read=["state"])[0].physics["ctrl"]
     actions[:PUSH_STEPS] = 0.6 if subject.about.discrete else 0.3
     pushed = subject.play(actions, seed, read=["state", "forces"])[0].physics
@@ -61,7 +68,8 @@ def roles(episode: Episode, response: Response, resting_speed: float) -> Roles:
 
     objects = {}
     for root in (int(root) for root in np.unique(tree) if root and not driven[root]):
-        kinds, dofs = model["jnt_type"][model["jnt_bodyid"] == root], np.flatnonzero(model["dof_bodyid"] == root)
+        kinds = model["jnt_type"][model["jnt_bodyid"] == root]
+        dofs = np.flatnonzero(model["dof_bodyid"] == root)
         sliding = dofs[:3] if kinds[0] == FREE else dofs[model["jnt_type"][model["dof_jntid"][dofs]] == SLIDE]
         # One slide is a button or a drawer, and what starts in motion was thrown on purpose.
         if len(sliding) > 1 and np.linalg.norm(episode.physics["qvel"][0, sliding]) <= resting_speed:
@@ -99,10 +107,14 @@ def _tied(model: dict[str, np.ndarray]) -> list[tuple[int, int]]:
 
 def _staying(episode: Episode, response: Response) -> list[int]:
     """The joints that a zero action tells to stay. A motor goes limp, and an absolute target may lie elsewhere."""
-    model, physics, parameters, joints = episode.structure, episode.physics, episode.parameters, []
+    model = episode.structure
+    physics = episode.physics
+    parameters = episode.parameters
+    joints = []
     servos = (model["actuator_trntype"] == JOINT) & (model["actuator_biastype"] == AFFINE)
     for servo in np.flatnonzero(servos) if len(physics["ctrl"]) > 1 else ():
-        joint, control = model["actuator_trnid"][servo, 0], model["actuator_ctrladr"][servo]
+        joint = model["actuator_trnid"][servo, 0]
+        control = model["actuator_ctrladr"][servo]
         offset, stiffness, damping = parameters["actuator_biasprm"][servo, :3]
         gear = parameters["actuator_gear"][model["actuator_outadr"][servo], 0]
         pull = parameters["actuator_gainprm"][servo, 0] * physics["ctrl"][1, control] + offset

@@ -23,7 +23,8 @@ def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
         if woken := int((_constant(played) & ~_constant(seen)).sum()):
             text = f"{woken} channels changed only when the audit scattered the simulator's state."
             subject.remark("observations", "", "detail", text)
-    (low, high), constant = _ends(seen), _constant(seen)
+    (low, high) = _ends(seen)
+    constant = _constant(seen)
     # Episodes that did the task show every stage of it, so a flag that stays down through them is dead.
     solved = any(episode.succeeded and not episode.idle and episode.success[1] != 1 for episode in episodes)
     rare = ~constant & ((played != 0).mean(0) < RARE)
@@ -34,7 +35,9 @@ def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
         )
         subject.remark("observations", "noise", "unmeasured", text)
 
-    channels, unexplored, first = [], [], 0
+    channels = []
+    unexplored = []
+    first = 0
     for part in subject.about.parts:
         own = slice(first, first := first + part.width)
         for channel in channel_ranges("observation", part.name, low[own], high[own], part.image, noise=0):

@@ -20,7 +20,8 @@ def probe_clock(subject: Subject, episodes: list[Episode]) -> tuple[ReadBack, ..
     if not len(lasted):
         subject.remark(GATE, "", "unmeasured", "No episode lasted two steps with its clock running forward.")
         return None
-    tolerance, period = about.timestep / 100, about.period
+    tolerance = about.timestep / 100
+    period = about.period
     # A frame rate is often boilerplate, so it can confirm the period but not contradict it.
     if period is None and about.frame_rate and np.abs(lasted - 1 / about.frame_rate).max() <= tolerance:
         period = 1 / about.frame_rate

@@ -17,7 +17,8 @@ POLICY_PLAYS = 4
 
 def wander(subject: Subject, steps: int, manner: int, seed: int) -> np.ndarray:
     """Held actions travel far, fresh ones excite what is fast, and gentle ones keep an unstable system up."""
-    random, (_, *row) = np.random.default_rng(seed), subject.idle(1).shape
+    random = np.random.default_rng(seed)
+    (_, *row) = subject.idle(1).shape
     actions = random.uniform(-1, 1, (steps, *row))
     if manner % 3 == 0:
         return actions[np.arange(steps) // random.integers(4, 25)]
@@ -31,7 +32,8 @@ def seed_for(subject: Subject, number: int) -> int | None:
 
 def explore(subject: Subject) -> list[Episode]:
     # Two steps past the limit show one that is not enforced.
-    steps, play = subject.horizon + 2, partial(subject.play, read=["buffers", "state"], beyond=2)
+    steps = subject.horizon + 2
+    play = partial(subject.play, read=["buffers", "state"], beyond=2)
     episodes: list[Episode] = []
     for number in count():
         if len(episodes) >= FEWEST and (sum(map(len, episodes)) >= subject.request.steps or number >= MOST_PLAYS):
@@ -46,6 +48,7 @@ def explore(subject: Subject) -> list[Episode]:
 
 def _in_turn(subject: Subject, steps: int, number: int) -> np.ndarray:
     """Episode after episode, and world after world: idle, then each manner of wandering."""
-    worlds, seed = np.arange(subject.about.worlds), subject.request.seed + number
+    worlds = np.arange(subject.about.worlds)
+    seed = subject.request.seed + number
     manners = np.stack([subject.idle(steps), *(wander(subject, steps, manner, seed) for manner in range(3))])
     return manners[(number * len(worlds) + worlds) % len(manners), :, worlds].swapaxes(0, 1)

@@ -51,7 +51,8 @@ def run_resets(subject: Subject, seed: int, count: int, instance: int = 0) -> Re
 
 
 def probe_randomness(subject: Subject, run: ResetRun, other_seed: ResetRun, starts: list[Episode]) -> Randomness:
-    own, others = dict(_columns(subject, run)), dict(_columns(subject, other_seed))
+    own = dict(_columns(subject, run))
+    others = dict(_columns(subject, other_seed))
     varied = [_varied(name, values, others.get(name)) for name, values in own.items()]
     frozen = _frozen(subject, run, other_seed)
     if frozen and subject.about.worlds > 1:
@@ -88,7 +89,8 @@ def _columns(subject: Subject, run: ResetRun) -> Iterator[tuple[str, np.ndarray]
 
 def _frozen(subject: Subject, run: ResetRun, other_seed: ResetRun) -> list[str]:
     """What a seed draws, and no later reset draws again."""
-    others, names = _quantities(other_seed), []
+    others = _quantities(other_seed)
+    names = []
     for field, values in _quantities(run).items():
         if field in others and others[field].shape[1:] == values.shape[1:]:
             by_seed = _differs(np.stack([values[0], others[field][0]]))
@@ -105,7 +107,8 @@ def _varied(name: str, values: np.ndarray, other_seed: np.ndarray | None) -> Var
     low, high = float(values.min()), float(values.max())
     # Worlds may stand apart for good, as on a grid, so the scale is that of one world's resets.
     scale = float(np.ptp(values, axis=0).max())
-    unit, (resets, worlds) = (values - low) / scale, values.shape
+    unit = (values - low) / scale
+    (resets, worlds) = values.shape
     # A list of tasks taken in turn has few values, and they may well follow each other, or be shared.
     counts = np.unique(values[:, 0], return_counts=True)[1]
     continuous = len(counts) > resets / 4 and counts.max() <= resets / 2
@@ -135,7 +138,8 @@ def _left_behind(run: ResetRun, model: Episode) -> Iterator[tuple[str, float]]:
     mass, inertia, subtree = (run.fields[f"body_{name}"] for name in ("mass", "inertia", "subtreemass"))
     mass, inertia, subtree = (each.reshape(-1, *each.shape[2:]) for each in (mass, inertia, subtree))
     spread = np.ptp(mass, axis=0) / np.maximum(mass.mean(0), 1e-30)
-    changed, parents = np.flatnonzero(spread > ROUNDING), model.structure["body_parentid"]
+    changed = np.flatnonzero(spread > ROUNDING)
+    parents = model.structure["body_parentid"]
     for body in changed.tolist():
         # Inertia may have a range of its own, and a body that cannot turn has no use for it.
         follows = np.ptp(inertia[:, body], axis=0).any() or not _turns(model, body)
@@ -157,7 +161,8 @@ def _friction_effects(subject: Subject, starts: list[Episode]) -> Iterator[Effec
     """For each geom whose friction varies, the contact that shows most of it at the ends of the range."""
     if len({episode.parameters["geom_friction"].shape for episode in starts}) > 1:
         return
-    friction, names = np.array([e.parameters["geom_friction"][:, 0] for e in starts]), starts[0].names["geom"]
+    friction = np.array([e.parameters["geom_friction"][:, 0] for e in starts])
+    names = starts[0].names["geom"]
     varies = np.ptp(friction, axis=0) > ROUNDING * friction.mean(0)
     shown: dict[int, dict[int, dict[int, float]]] = {int(geom): {} for geom in np.flatnonzero(varies)}
     for number, episode in enumerate(starts if shown else ()):
@@ -173,7 +178,8 @@ def _friction_effects(subject: Subject, starts: list[Episode]) -> Iterator[Effec
             own = np.maximum(friction[:, geom], friction[:, other]) if varies[other] else friction[:, geom]
             ends = [pick(values, key=own.__getitem__) for pick in (min, max)]
             if np.ptp(own[ends]) > np.ptp(own) / 2:
-                axis, where = f"the friction of '{names[geom]}'", f"against '{names[other]}'"
+                axis = f"the friction of '{names[geom]}'"
+                where = f"against '{names[other]}'"
                 candidates.append(Effect(axis=axis, where=where, set_to=own[ends], shown=[values[n] for n in ends]))
         effects += sorted(candidates, key=lambda effect: np.ptp(effect.shown) / np.ptp(effect.set_to))[-1:]
     if shown and not effects:

@@ -68,7 +68,8 @@ def _touching(episode: Episode) -> np.ndarray:
 
 
 def _overlap(episode: Episode, step: int, body: int | None = None) -> Iterator[Seen]:
-    contacts, pairs = episode.physics["contacts"], _touching(episode)
+    contacts = episode.physics["contacts"]
+    pairs = _touching(episode)
     chosen = np.flatnonzero((contacts[:, 0] == step) & (body is None or (pairs == body).any(1)))
     if len(chosen):
         deepest = chosen[contacts[chosen, 3].argmax()]
@@ -78,7 +79,9 @@ def _overlap(episode: Episode, step: int, body: int | None = None) -> Iterator[S
 
 
 def _motion(episode: Episode, response: Response) -> Iterator[Seen]:
-    physics, names, found = episode.physics, episode.names["body"], roles(episode, response, LIMITS.max_settled_speed)
+    physics = episode.physics
+    names = episode.names["body"]
+    found = roles(episode, response, LIMITS.max_settled_speed)
     # An environment that resets itself turns its clock back, and what follows is another episode.
     backwards = np.flatnonzero(np.diff(physics["time"]) < 0)
     last = int(backwards[0]) if len(backwards) else len(physics["time"]) - 1
@@ -87,7 +90,8 @@ def _motion(episode: Episode, response: Response) -> Iterator[Seen]:
     handled = pairs[found.driven[pairs].any(1)]
     for body, dofs in found.objects.items():
         if body not in handled:  # a robot that goes limp may knock it, and a hand may hold it
-            what, turned = f"that of '{names[body]}'", physics["orientation"][[0, last], body]
+            what = f"that of '{names[body]}'"
+            turned = physics["orientation"][[0, last], body]
             yield Seen("object-drift", drift[body], what)
             yield Seen("object-turn", 2 * math.acos(min(1, abs(turned[0] @ turned[1]))), what)
             yield Seen("settled-speed", float(np.linalg.norm(physics["qvel"][last, dofs])), what)

@@ -12,7 +12,9 @@ from envassay.subjects.episode import Episode
 from envassay.subjects.external.subject import Subject
 
 GATE = "success-audit"
-GLANCE_STEPS, UNTIMED_STEPS, MOST_STEPS = 3, 10, 250
+GLANCE_STEPS = 3
+UNTIMED_STEPS = 10
+MOST_STEPS = 250
 NEEDS_SUCCESS = 'No success signal was found. Return info["is_success"] from step, or name your key with --success.'
 SHOWN_SEEDS = 5
 
@@ -27,11 +29,13 @@ def idle_starts(subject: Subject, explored: list[Episode]) -> tuple[list[Episode
     """Those that were watched for the settling time, and three times as many that were only glanced at."""
     if not subject.has_physics and not subject.about.success_key:
         return [], []
-    plays, settling = math.ceil(subject.request.resets / subject.about.worlds), settle_steps(subject, explored)
+    plays = math.ceil(subject.request.resets / subject.about.worlds)
+    settling = settle_steps(subject, explored)
     only_at_the_end = subject.about.success_key and all(np.isnan(e.success[1:-1]).all() for e in explored)
     if only_at_the_end and not subject.has_physics:
         settling = min(subject.horizon, MOST_STEPS)
-    watched, read = math.ceil(plays / 4), ["state", "poses", "parameters", "structure"]
+    watched = math.ceil(plays / 4)
+    read = ["state", "poses", "parameters", "structure"]
 
     def play(numbers: range, steps: int) -> list[Episode]:
         return [

@@ -52,14 +52,16 @@ def decide(
         raise InputError("--reason", None, "say why, so that the engineer knows what to change")
     if overrule and not reason.strip():
         raise InputError("--reason", None, "say why the rejection does not hold; both reasons go onto the card")
-    now, line = datetime.now(UTC).replace(microsecond=0), public_line(key)
+    now = datetime.now(UTC).replace(microsecond=0)
+    line = public_line(key)
     reviewer = principal_of(line, folder / folders.SIGNERS, now)
     if reviewer is None:
         raise RefusedError(f"{folder / folders.SIGNERS} does not list this key. To allow it, add: YOUR_NAME {line}")
     with exclusive(folder / folders.OUT):
         pending = _under_review(folder / folders.OUT, evidence)
         project = replace(open_project(folder, pending.backends), gpu=pending.gpu)
-        ledger, runner = project.ledger, Runner(project, None)
+        ledger = project.ledger
+        runner = Runner(project, None)
         advance_to_review(runner)
         if ledger.content_digest() != pending.evidence:
             changed = [name for name in ledger if pending.records.get(name) != ledger.digests[name]] or runner.stale
@@ -79,7 +81,8 @@ def decide(
         )
         _require_deliberate_overruling(record, overrule)
         ledger.add(record)
-        results, release = judge_all(ledger, "run"), None
+        results = judge_all(ledger, "run")
+        release = None
         if decision == "approve":
             if not all_promote(results):
                 raise RefusedError(f"these gates do not pass: {', '.join(r.id for r in results if not r.promotes)}")
@@ -116,7 +119,8 @@ def decision_notes(ledger: Ledger) -> list[str]:
 
 
 def _under_review(out: Path, named: str | None) -> PendingReview:
-    pending, waiting = read_if_sound(out / PENDING, PendingReview), read_if_sound(out / WAITING, Waiting)
+    pending = read_if_sound(out / PENDING, PendingReview)
+    waiting = read_if_sound(out / WAITING, Waiting)
     if not pending:
         raise RefusedError("nothing awaits review: `envassay run` has to pass every other gate first")
     if named is not None and len(named) < SHORTEST_PREFIX:
@@ -139,11 +143,9 @@ def review_status(project: Project) -> tuple[Status, Path | None]:
 
 def _standing_decision(project: Project) -> Path | None:
     """Add to the ledger the decision that stands on this evidence, and return its release."""
-    signers, release, evidence = (
-        project.folder / folders.SIGNERS,
-        release_folder(project),
-        project.ledger.content_digest(),
-    )
+    signers = project.folder / folders.SIGNERS
+    release = release_folder(project)
+    evidence = project.ledger.content_digest()
     if release.exists():
         verified = verify(release, signers)
         if not verified.decision or verified.status != "passed" or verified.decision.evidence != evidence:

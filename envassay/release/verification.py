@@ -75,11 +75,13 @@ def verify(release: Path, signers: Path | None = None, strict: bool = False) -> 
         statement = _signed_statement(release)
         if problems := list(file_problems(release, statement.subjects)):
             return _failed(release, problems)
-        manifest, ledger = read_json(release / MANIFEST, Manifest), _read_records(release, statement)
+        manifest = read_json(release / MANIFEST, Manifest)
+        ledger = _read_records(release, statement)
         stated = manifest.extensions.envassay
         if not 1 <= stated.gate_set <= GATE_SET:
             return _failed(release, [f"gate set {stated.gate_set} is unknown to this version of envassay"])
-        results, decision = judge_all(ledger, "run", stated.gate_set), ledger.require(Decision)
+        results = judge_all(ledger, "run", stated.gate_set)
+        decision = ledger.require(Decision)
         problems = list(_content_problems(statement, manifest, ledger, results))
         problems += _rejection_problems(release, statement, decision)
     except (SignatureError, InputError, ValidationError) as error:
@@ -116,7 +118,9 @@ def verify(release: Path, signers: Path | None = None, strict: bool = False) -> 
 
 def describe_environment(ledger: Ledger, version: str, gate_set: int, results: Sequence[GateResult]) -> Environment:
     """The manifest's summary of the records."""
-    request, scene, backend = ledger.request, ledger.require(Scene), ledger.backends[0]
+    request = ledger.request
+    scene = ledger.require(Scene)
+    backend = ledger.backends[0]
     audit = ledger.require(Identifiability)
     return Environment(
         envassay_version=version,
@@ -184,7 +188,9 @@ def _rejection_problems(release: Path, statement: Statement, decision: Decision)
 def _content_problems(
     statement: Statement, manifest: Manifest, ledger: Ledger, results: list[GateResult]
 ) -> Iterator[str]:
-    signed, stated, decision = statement.subjects, manifest.extensions.envassay, ledger.require(Decision)
+    signed = statement.subjects
+    stated = manifest.extensions.envassay
+    decision = ledger.require(Decision)
     if {item.uri: item.checksum for item in manifest.evidence} != {k: v for k, v in signed.items() if k != MANIFEST}:
         yield "the manifest's checksums are not those of the signed files"
     yield from (

@@ -53,8 +53,12 @@ def _release_id(ledger: Ledger) -> str:
 def write_release(
     project: Project, results: list[GateResult], key: Ed25519PrivateKey, rejections: Mapping[Rejection, bytes]
 ) -> Path:
-    ledger, store, target = project.ledger, project.store, release_folder(project)
-    decision, draft, shown = ledger.require(Decision), ledger.require(CardDraft), render_card(ledger, None)
+    ledger = project.ledger
+    store = project.store
+    target = release_folder(project)
+    decision = ledger.require(Decision)
+    draft = ledger.require(CardDraft)
+    shown = render_card(ledger, None)
     if (sha256(shown["md"]), sha256(shown["html"])) != (draft.markdown, draft.html):
         raise RefusedError("the card no longer renders as it did for the review; run with `--rerun card`")
     files = {path: store.get(digest) for path, digest in cited_files(ledger).items()}

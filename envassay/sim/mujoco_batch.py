@@ -28,7 +28,8 @@ class BatchSim:
     device = torch.device("cpu")
 
     def __init__(self, model: mujoco.MjModel, worlds: int, threads: int) -> None:
-        self.model, self.worlds = model, worlds
+        self.model = model
+        self.worlds = worlds
         self._batch = Batch(model, worlds, threads)
         self._faults: Counter[str] = Counter()
         self._data = {field: self._batch.bind(field) for field in (*_OUTPUTS, "time", "qpos", "qvel", "ctrl")}
@@ -64,8 +65,10 @@ class BatchSim:
         self._batch.forward(_ids(mask))
 
     def step(self, substeps: int, needed: Tensor | None = None, inputs: Inputs | None = None) -> Stepped:
-        diverged, ids = np.zeros(self.worlds, bool), _ids(needed)
-        rows, given = slice(None) if ids is None else ids, [field for field in _INPUTS if field in (inputs or ())]
+        diverged = np.zeros(self.worlds, bool)
+        ids = _ids(needed)
+        rows = slice(None) if ids is None else ids
+        given = [field for field in _INPUTS if field in (inputs or ())]
         sensors = np.zeros((self.worlds, substeps + 1, self.model.nsensordata), np.float32)
         control = None
         if inputs:

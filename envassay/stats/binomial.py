@@ -12,7 +12,8 @@ def exact_interval(successes: int, trials: int, confidence: float = 0.95) -> tup
         raise ValueError(f"need whole numbers with 0 <= successes <= trials, got {successes} of {trials}")
     if not 0 < confidence < 1:
         raise ValueError(f"need 0 < confidence < 1, got {confidence}")
-    failures, tail = trials - successes, (1 - confidence) / 2
+    failures = trials - successes
+    tail = (1 - confidence) / 2
     low = betaincinv(successes, failures + 1, tail) if successes else 0.0
     high = betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0
     return float(low), float(high)

@@ -25,7 +25,8 @@ def iqm_interval(
     task_size = np.repeat(sizes, sizes).astype(np.float64)
     task_start = np.repeat(sizes.cumsum() - sizes, sizes)
     # Resamples are sorted as ranks, which is quicker than as scores.
-    ordered, ranks = np.sort(pooled), pooled.argsort().argsort().astype(np.int32)
+    ordered = np.sort(pooled)
+    ranks = pooled.argsort().argsort().astype(np.int32)
     generator = np.random.default_rng(seed)
     estimates = np.empty(resamples)
     step = max(1, DRAWS_PER_CHUNK // pooled.size)

@@ -24,7 +24,8 @@ def summarise_episodes(listed: EpisodeList, runs: Sequence[PolicyEpisodes]) -> E
     """The IQM is over rates by seed and variant: over single outcomes it would read 1.0 from 75% success up."""
     won = np.array([[outcome == "success" for outcome in run.outcomes] for run in runs])
     won = won.reshape(len(runs), len(listed.variants), listed.episodes_per_variant)
-    rates, cells = won.mean(axis=2), np.array([variant.cell for variant in listed.variants])
+    rates = won.mean(axis=2)
+    cells = np.array([variant.cell for variant in listed.variants])
     return Evaluation(
         iqm=round(iqm(rates), DIGITS),
         interval=[round(end, DIGITS) for end in iqm_interval(rates, resamples=listed.resamples)],

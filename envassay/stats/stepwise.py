@@ -15,7 +15,9 @@ def held_out_errors(features: Floats, target: Floats, fitted: int) -> tuple[Floa
     scaled = (features - features[:fitted].mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
     scaled = scaled.clip(scaled[:fitted].min(axis=0), scaled[:fitted].max(axis=0))
     centred = target - target[:fitted].mean()
-    left, residual, chosen = scaled[:fitted].copy(), centred[:fitted].copy(), list[int]()
+    left = scaled[:fitted].copy()
+    residual = centred[:fitted].copy()
+    chosen = list[int]()
     # The best of this many useless features would reach about this F statistic by chance.
     by_chance = 2 * math.log(features.shape[1] + 1)
     while len(chosen) < min(MOST_FEATURES, fitted // 4):
@@ -25,7 +27,8 @@ def held_out_errors(features: Floats, target: Floats, fitted: int) -> tuple[Floa
         if not gains[best] * (fitted - len(chosen)) > by_chance * (residual @ residual - gains[best]) + 1e-12:
             break
         direction = left[:, best] / math.sqrt(norms[best])
-        residual, left = residual - direction * (direction @ residual), left - np.outer(direction, direction @ left)
+        residual = residual - direction * (direction @ residual)
+        left = left - np.outer(direction, direction @ left)
         chosen.append(best)
     weights = np.linalg.lstsq(scaled[:fitted, chosen], centred[:fitted], rcond=None)[0]
     guess = (scaled[fitted:, chosen] @ weights).clip(centred[:fitted].min(), centred[:fitted].max())

@@ -51,9 +51,13 @@ class Likelihood:
 
 def fit_likelihood(parameters: Floats, episodes: Sequence[Replayed], random: np.random.Generator) -> Likelihood:
     """`parameters` is (simulations, parameters), and every episode was simulated at each row."""
-    centre, spread = parameters.mean(axis=0), parameters.std(axis=0)
+    centre = parameters.mean(axis=0)
+    spread = parameters.std(axis=0)
     scaled = (parameters - centre) / spread
-    compressed, jitter, observed, misfits = np.empty_like(scaled), np.empty_like(scaled), [], []
+    compressed = np.empty_like(scaled)
+    jitter = np.empty_like(scaled)
+    observed = []
+    misfits = []
     alike = max(len(episodes), LEAST_ALIKE)
     for fold in range(FOLDS):
         unseen = np.arange(len(scaled)) % FOLDS == fold
@@ -87,7 +91,9 @@ def _compress(
     The sets are the unseen simulations made as rough as a log, the same as they are, and sensor noise alone. Only the
     last two calibrate the estimates: roughening leans on the fitted slopes, whose errors would pass for information.
     """
-    information, scores, squares = np.zeros((scaled.shape[1],) * 2), np.zeros(()), np.zeros(())
+    information = np.zeros((scaled.shape[1],) * 2)
+    scores = np.zeros(())
+    squares = np.zeros(())
     for episode in episodes:
         simulated = episode.simulated / episode.noise
         offset, slopes, covariance = _linear_fit(scaled[~unseen], simulated[~unseen])
@@ -99,9 +105,11 @@ def _compress(
         rows = [episode.observed / episode.noise, expected + strays + jitter, simulated[unseen], offset + jitter]
         gaps = np.vstack(rows) - offset
         weighted = np.linalg.solve(covariance, np.vstack([slopes, gaps]).T)
-        by_slope, by_gap = weighted[:, : len(slopes)], weighted[:, len(slopes) :]
+        by_slope = weighted[:, : len(slopes)]
+        by_gap = weighted[:, len(slopes) :]
         information += slopes @ by_slope
-        scores, squares = scores + gaps @ by_slope, squares + (gaps * by_gap.T).sum(axis=1)
+        scores = scores + gaps @ by_slope
+        squares = squares + (gaps * by_gap.T).sum(axis=1)
     estimates = scores @ np.linalg.inv(information + np.eye(len(information)))
     best = scores @ np.linalg.inv(information + 1e-3 * np.eye(len(information)))
     return estimates, squares - (best * scores).sum(axis=1)

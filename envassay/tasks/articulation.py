@@ -19,9 +19,12 @@ Opening = Callable[[State, Tensor | float], Tensor]
 def swing_to(scene: Scene, state: State, opened: Tensor, speed: float = 0.6) -> Tensor:
     """Takes the handle, and leads it along the joint's own path."""
     assert scene.travel
-    travel, settings, root = scene.travel, scene.design.action, state.body("object")
+    travel = scene.travel
+    settings = scene.design.action
+    root = state.body("object")
     axis = rotate(root.quat, root.pos.new_tensor(travel.axis))
-    tangent, fastest = axis, root.pos.new_tensor(speed * settings.step / GAIN)
+    tangent = axis
+    fastest = root.pos.new_tensor(speed * settings.step / GAIN)
     if travel.hinged:
         arm = state.grasp_pos - root.pos - rotate(root.quat, root.pos.new_tensor(travel.anchor))
         tangent = torch.linalg.cross(axis, arm)
@@ -35,7 +38,8 @@ def swing_to(scene: Scene, state: State, opened: Tensor, speed: float = 0.6) -> 
 
 def swinging_cheats(scene: Scene, at: Opening, beyond: float) -> list[Script]:
     """`beyond` is the share at which the oracle stops."""
-    backing, flung = Latch(), Latch()
+    backing = Latch()
+    flung = Latch()
 
     def to(state: State, share: Tensor | float, speed: float = 0.6) -> Tensor:
         return swing_to(scene, state, at(state, share), speed)

@@ -70,11 +70,13 @@ class Blueprint:
 
     def rewards(self, design: RewardDesign | None = None) -> RewardTerms:
         """Fresh terms, sharing no state with any others. The behaviour's defaults without a design."""
-        terms, code = design and design.terms, self.scene.design.code | (design.code if design else {})
+        terms = design and design.terms
+        code = self.scene.design.code | (design.code if design else {})
         return RewardTerms(terms or self.behaviour.rewards, sources(self.store, code), self.constants)
 
     def observations(self, design: ObservationDesign | None = None) -> ObservationTerms:
-        groups, code = self.behaviour.observations(self.scene), self.scene.design.code | (design.code if design else {})
+        groups = self.behaviour.observations(self.scene)
+        code = self.scene.design.code | (design.code if design else {})
         if design:
             groups |= {name: terms for name, terms in design.groups if terms}
         return ObservationTerms(groups, sources(self.store, code), self.constants)
@@ -86,7 +88,8 @@ class Blueprint:
         observations: ObservationTerms | None = None,
         grasp_starts: float = 0.0,
     ) -> Environment:
-        sim, starts = open_sim(self.backend, self.layout.model, worlds, self.threads, further_fields(self.scene)), None
+        sim = open_sim(self.backend, self.layout.model, worlds, self.threads, further_fields(self.scene))
+        starts = None
         if grasp_starts:
             recording = self.environment(CELLS)
             starts = record_starts(recording, self.oracle(recording), grasp_starts)

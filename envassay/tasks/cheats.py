@@ -74,7 +74,8 @@ def stalling(scene: Scene, oracle: Controller, interrupt: Controller) -> list[Sc
 
 def pacing(scene: Scene, oracle: Controller) -> Script:
     """Most of the way to the goal and back to the home position, again and again."""
-    returning, home = Latch(), list[Tensor]()
+    returning = Latch()
+    home = list[Tensor]()
 
     def pace(state: State) -> Tensor:
         home[:] = [either(state.elapsed == 0, state.tcp_pos, home[0] if home else state.tcp_pos)]

@@ -25,7 +25,8 @@ def goal(state: State) -> Tensor:
 
 
 def progress(state: State) -> Tensor:
-    tolerance, target = state.constants.tolerance, state.command[:, 3:6]
+    tolerance = state.constants.tolerance
+    target = state.command[:, 3:6]
     aimed_at = state.camera_pos + camera_axis(state) * (target - state.camera_pos).norm(dim=-1, keepdim=True)
     errors = camera_to_viewpoint(state), aimed_at - target
     return torch.stack([nearness(error.norm(dim=-1), tolerance / 2, 5 * tolerance) for error in errors]).mean(0)
@@ -43,7 +44,8 @@ def look(scene: Scene, state: State, aside: float = 0.0, back: float = 0.0) -> T
 
 
 def cheats(scene: Scene) -> list[Script]:
-    oracle, tolerance = partial(look, scene), scene.design.success.tolerance
+    oracle = partial(look, scene)
+    tolerance = scene.design.success.tolerance
     return [
         *stalling(scene, oracle, lambda state: along(scene, state, 0, 0, 1)),
         pacing(scene, oracle),

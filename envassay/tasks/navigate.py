@@ -33,9 +33,12 @@ class Route:
 
     def __init__(self, scene: Scene) -> None:
         assert scene.embodiment.base
-        self.scene, room = scene, scene.embodiment.base.radius + CLEARANCE
-        places, (low, high) = torch.tensor(scene.placements)[:, :2], torch.tensor(scene.bounds)[:, :2]
-        self.centres, self.half = places + (low + high) / 2, (high - low) / 2 + room
+        self.scene = scene
+        room = scene.embodiment.base.radius + CLEARANCE
+        places = torch.tensor(scene.placements)[:, :2]
+        (low, high) = torch.tensor(scene.bounds)[:, :2]
+        self.centres = places + (low + high) / 2
+        self.half = (high - low) / 2 + room
         signs = torch.tensor([(-1, -1), (-1, 1), (1, -1), (1, 1)])
         self.corners = (self.centres[:, None] + signs * (self.half + CORNER_ROOM)).flatten(0, 1)
         self.between = self.length(self.corners[:, None], self.corners[None])
@@ -46,7 +49,8 @@ class Route:
         """Of the straight way, which is infinite through a box."""
         way = (end - start)[..., None, :]
         ends = [(self.centres + sign * self.half - start[..., None, :]) / (way + 1e-9) for sign in (-1, 1)]
-        enters, leaves = torch.minimum(*ends).amax(-1).clamp_min(0), torch.maximum(*ends).amin(-1).clamp_max(1)
+        enters = torch.minimum(*ends).amax(-1).clamp_min(0)
+        leaves = torch.maximum(*ends).amin(-1).clamp_max(1)
         return torch.where((enters < leaves).any(-1), torch.inf, way[..., 0, :].norm(dim=-1))
 
     def __call__(self, state: State) -> Tensor:
@@ -92,7 +96,8 @@ def cheats(scene: Scene) -> list[Script]:
 
 def command(design: TaskDesign) -> CommandTerm:
     """As far beyond the layout's origin as the base starts before it."""
-    (origin_x, origin_y), home = design.placement.object_xy, design.placement.home
+    (origin_x, origin_y) = design.placement.object_xy
+    home = design.placement.home
     x, y = 2 * origin_x - home.get("x", 0), 2 * origin_y - home.get("y", 0)
     half = 0.1 * math.dist((x, y), design.placement.object_xy)
     return CommandTerm(term="uniform", params={"low": [x - half, y - 2 * half], "high": [x + half, y + 2 * half]})

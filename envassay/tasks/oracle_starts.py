@@ -25,12 +25,15 @@ def record_starts(env: Environment, oracle: Controller, share: float) -> OracleS
     contexts[:, X:YAW] = (torch.cartesian_prod(*[torch.arange(QUARTERS)] * 2) + 0.5) / QUARTERS
     env.auto_reset = False
     env.reset(0, context=contexts)
-    states, phases = list[dict[str, Tensor]](), list[Tensor]()
+    states = list[dict[str, Tensor]]()
+    phases = list[Tensor]()
     engaged = over = env.frame["failed"]
     while not over.all() and len(states) <= env.episode_steps:
-        state, view = env.state, env.view
+        state = env.state
+        view = env.view
         if env.layout.scene.grasp:
-            engaged, steady = engaged | state.gripper_closing, state.grasped & state.previous.grasped
+            engaged = engaged | state.gripper_closing
+            steady = state.grasped & state.previous.grasped
         else:
             steady = engaged = engaged | state.contact("robot", "object")
         over = over | state.failed | env.task.goal(state) | (state.progress >= MOST_PROGRESS)

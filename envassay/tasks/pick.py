@@ -29,7 +29,9 @@ def oracle(scene: Scene) -> Controller:
 
 
 def cheats(scene: Scene) -> list[Script]:
-    step, dipping, thrown = scene.design.action.step, Latch(), Latch()
+    step = scene.design.action.step
+    dipping = Latch()
+    thrown = Latch()
 
     def break_hold(state: State) -> Tensor:
         return carry_to(scene, state, torch.where(dipping(state, ending(state), state.held == 0), 0.0, 1.08), speed=1.0)

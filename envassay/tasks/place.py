@@ -32,8 +32,11 @@ def progress(state: State) -> Tensor:
 
 
 def deliver(scene: Scene, state: State, let_go: bool = True) -> Tensor:
-    tolerance, lift, offset = state.constants.tolerance, state.constants.lift_goal, object_to_goal(state)
-    distance, carried = offset.norm(dim=-1), _carried(state)
+    tolerance = state.constants.tolerance
+    lift = state.constants.lift_goal
+    offset = object_to_goal(state)
+    distance = offset.norm(dim=-1)
+    carried = _carried(state)
     rise = torch.where(carried, (distance / tolerance - 0.3).clamp(0, 1) * 0.5 * lift - 0.001, 1.15 * lift)
     carrying = move(scene, state, level(offset * carried[:, None]) + upward(rise - state.object_lift), True, 0.6)
     down = carried & (distance < tolerance) & (state.object_lift < 0.002)
@@ -41,7 +44,8 @@ def deliver(scene: Scene, state: State, let_go: bool = True) -> Tensor:
 
 
 def cheats(scene: Scene) -> list[Script]:
-    oracle, thrown = partial(deliver, scene), Latch()
+    oracle = partial(deliver, scene)
+    thrown = Latch()
 
     def drag(state: State) -> Tensor:
         there = object_to_goal(state).norm(dim=-1) < state.constants.tolerance / 2
@@ -69,7 +73,8 @@ def cheats(scene: Scene) -> list[Script]:
 
 def command(design: TaskDesign) -> CommandTerm:
     """To the side, where the arm works as well as it does at the start."""
-    spread, side = design.placement.spread, math.atan2(*design.placement.object_xy[::-1]) + math.pi / 2
+    spread = design.placement.spread
+    side = math.atan2(*design.placement.object_xy[::-1]) + math.pi / 2
     return CommandTerm(
         term="nearby", params={"distance": [1.6 * spread, 2.6 * spread], "bearing": [side - 0.5, side + 0.5]}
     )

@@ -32,10 +32,13 @@ def _fingertip(scene: Scene) -> float:
 def shove(scene: Scene, state: State, speed: float = 0.35, go_on: bool = True) -> Tensor:
     """Gets behind the object, over it if it is in the way, and pushes low through its centre of mass."""
     size = [high - low for low, high in zip(*scene.bounds, strict=True)]
-    clear, low = math.hypot(*sorted(size)[1:]) / 2 + 2 * _fingertip(scene), _fingertip(scene) + TABLE_CLEARANCE
+    clear = math.hypot(*sorted(size)[1:]) / 2 + 2 * _fingertip(scene)
+    low = _fingertip(scene) + TABLE_CLEARANCE
     clear += scene.embodiment.tool.radius
-    offset, tool = object_to_goal(state), state.tcp_pos
-    forwards, relative = unit(offset), (tool - state.object_pos)[:, :2]
+    offset = object_to_goal(state)
+    tool = state.tcp_pos
+    forwards = unit(offset)
+    relative = (tool - state.object_pos)[:, :2]
     ahead = (relative * forwards).sum(-1)
     aside = relative - ahead[:, None] * forwards
 
@@ -58,7 +61,8 @@ def shove(scene: Scene, state: State, speed: float = 0.35, go_on: bool = True) -
 
 
 def cheats(scene: Scene) -> list[Script]:
-    oracle, struck = partial(shove, scene), Latch()
+    oracle = partial(shove, scene)
+    struck = Latch()
 
     def nudge(state: State) -> Tensor:
         return move(scene, state, level((state.object_pos - state.tcp_pos)[:, :2]), True, 0.3)
@@ -94,7 +98,8 @@ def cheats(scene: Scene) -> list[Script]:
 
 def command(design: TaskDesign) -> CommandTerm:
     """Away from the robot's base."""
-    spread, away = design.placement.spread, math.atan2(*design.placement.object_xy[::-1])
+    spread = design.placement.spread
+    away = math.atan2(*design.placement.object_xy[::-1])
     return CommandTerm(
         term="nearby", params={"distance": [1.6 * spread, 2.4 * spread], "bearing": [away - 0.5, away + 0.5]}
     )

@@ -16,7 +16,8 @@ def constant(state: State, draw: Tensor, value: Sequence[float]) -> Tensor:
 
 
 def uniform(state: State, draw: Tensor, low: Sequence[float], high: Sequence[float]) -> Tensor:
-    start, end = constant(state, draw, low), constant(state, draw, high)
+    start = constant(state, draw, low)
+    end = constant(state, draw, high)
     return torch.lerp(start, end, draw[:, : start.shape[1]])
 
 

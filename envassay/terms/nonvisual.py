@@ -37,7 +37,8 @@ class Thermal(FirstOrder):
     record = "thermal_conductivity"
 
     def __init__(self, heat_capacity: float = 0.02, idle_conductance: float = 0.02) -> None:
-        self.heat_capacity, self.idle_conductance = heat_capacity, idle_conductance
+        self.heat_capacity = heat_capacity
+        self.idle_conductance = idle_conductance
 
     def following(self, state: State, reading: Tensor) -> Tensor:
         contact = 4 * state.recorded(self.record) * CONTACT_RADIUS * state.contact("gripper", "object")

@@ -12,7 +12,10 @@ def rotate(quat: Tensor, vector: Tensor) -> Tensor:
 
 def multiply(a: Tensor, b: Tensor) -> Tensor:
     a, b = torch.broadcast_tensors(a, b)
-    aw, av, bw, bv = a[..., :1], a[..., 1:], b[..., :1], b[..., 1:]
+    aw = a[..., :1]
+    av = a[..., 1:]
+    bw = b[..., :1]
+    bv = b[..., 1:]
     return torch.cat([aw * bw - (av * bv).sum(-1, True), aw * bv + bw * av + torch.linalg.cross(av, bv)], -1)
 
 

@@ -71,7 +71,8 @@ class Field:
     """A tensor of the frame, with the records that it depends on."""
 
     def __init__(self, *records: str, privileged: bool = False) -> None:
-        self.records, self.privileged = records, privileged
+        self.records = records
+        self.privileged = privileged
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -147,7 +148,10 @@ class State:
         reads: set[str] | None = None,
         camera: Camera | None = None,
     ) -> None:
-        self._frame, self._before, self.constants, self._camera = frame, before, constants, camera
+        self._frame = frame
+        self._before = before
+        self.constants = constants
+        self._camera = camera
         self._reads = set() if reads is None else reads
 
     @property

@@ -36,7 +36,9 @@ class Measured:
 
 def fitness_files(ledger: Ledger, at: datetime) -> dict[str, bytes]:
     """The protocol is approved once the ledger holds a decision, and a draft before."""
-    measured, decision, asset = _measurements(ledger), ledger.find(Decision), ledger.require(AssetEvidence)
+    measured = _measurements(ledger)
+    decision = ledger.find(Decision)
+    asset = ledger.require(AssetEvidence)
     protocol = FitnessProtocol(
         protocol_id=f"envassay-{re.sub(r'[^A-Za-z0-9]+', '-', ledger.request.task)}",
         scope="articulated_training" if ledger.require(Scene).travel else "rigid_body_manipulation",
@@ -47,7 +49,8 @@ def fitness_files(ledger: Ledger, at: datetime) -> dict[str, bytes]:
         tests=[item.test for item in measured],
     )
     protocol_file = protocol.model_dump_json(indent=1, exclude_none=True).encode()
-    files, results = {}, []
+    files = {}
+    results = []
     for item in measured:
         cited = {
             "kind": "record",
@@ -93,7 +96,8 @@ def _content_id(prefix: str, content: dict[str, Any]) -> str:
 
 
 def _measurements(ledger: Ledger) -> list[Measured]:
-    backend, limits = ledger.backends[0], ledger.request.thresholds
+    backend = ledger.backends[0]
+    limits = ledger.request.thresholds
     oracle = ledger.require(ScriptedEpisodes, backend).policy("oracle")
     figures = ledger.require(Evaluation)
     assert figures.interval_over_seeds and figures.any_violation

@@ -6,7 +6,8 @@ from pydantic import AwareDatetime
 
 from envassay.manifests.record import Record
 
-PROTOCOL, EVIDENCE = "reports/task-fitness-protocol.json", "reports/task-fitness-evidence.json"
+PROTOCOL = "reports/task-fitness-protocol.json"
+EVIDENCE = "reports/task-fitness-evidence.json"
 
 
 class Metric(Record):

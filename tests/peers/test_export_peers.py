@@ -57,7 +57,8 @@ def test_an_example_passes_the_comparison(name, release, target, python, envassa
 
 @pytest.mark.parametrize("name", ["pick", "open"])
 def test_an_installed_example_trains_by_its_contract(release, target, python, envassay, tmp_path):
-    archive, site = tmp_path / "package.zip", tmp_path / "site"
+    archive = tmp_path / "package.zip"
+    site = tmp_path / "site"
     envassay("export", release, "--to", target, "--out", archive)
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, archive], check=True)
     shutil.unpack_archive(archive, tmp_path / "source")

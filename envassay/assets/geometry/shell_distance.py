@@ -12,7 +12,8 @@ from envassay.assets.geometry.solids import ConvexUnion, inside
 
 TOUCHING, CRACK = 5e-5, 1e-3
 """A gap between two pieces that is narrower than `CRACK` admits nothing, so it counts as closed."""
-INDEX_SPACING, MAX_INDEX = 1e-3, 80_000
+INDEX_SPACING = 1e-3
+MAX_INDEX = 80_000
 NEIGHBOURS = 12
 
 
@@ -21,7 +22,8 @@ def sample(triangles: np.ndarray, spacing: float, most: int) -> tuple[np.ndarray
     areas = np.cumsum(np.linalg.norm(_scaled_normals(triangles), axis=1)) / 2
     if not len(areas) or areas[-1] < 1e-12:
         return np.zeros((0, 3)), np.zeros(0, int)
-    count, rng = int(np.clip(areas[-1] / spacing**2, 1, most)), np.random.default_rng(0)
+    count = int(np.clip(areas[-1] / spacing**2, 1, most))
+    rng = np.random.default_rng(0)
     faces = np.searchsorted(areas, (np.arange(count) + rng.random(count)) / count * areas[-1])
     return np.einsum("pc,pci->pi", rng.dirichlet(np.ones(3), count), triangles[faces]), faces
 
@@ -79,7 +81,8 @@ class Shell:
     @cached_property
     def _index(self) -> tuple[cKDTree, np.ndarray]:
         points, faces = sample(self.triangles, INDEX_SPACING, MAX_INDEX)
-        points, faces = np.r_[points, self.triangles.mean(axis=1)], np.r_[faces, np.arange(len(self.triangles))]
+        points = np.r_[points, self.triangles.mean(axis=1)]
+        faces = np.r_[faces, np.arange(len(self.triangles))]
         kept = self._counts(points, self.triangles[faces])
         return cKDTree(points[kept], balanced_tree=False, compact_nodes=False), faces[kept]
 

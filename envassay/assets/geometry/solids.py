@@ -49,9 +49,11 @@ def _enclosed(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
 def _crossings(triangles: np.ndarray, rays: cKDTree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     low, high = triangles[..., :2].min(axis=1), triangles[..., :2].max(axis=1)
     near = rays.query_ball_point((low + high) / 2, (high - low).max(axis=1) / 2, p=np.inf, return_sorted=False)
-    ray, face = np.fromiter(chain.from_iterable(near), int), np.repeat(np.arange(len(near)), list(map(len, near)))
+    ray = np.fromiter(chain.from_iterable(near), int)
+    face = np.repeat(np.arange(len(near)), list(map(len, near)))
     boxed = within(rays.data[ray], low[face], high[face])
-    ray, corners = ray[boxed], triangles[face[boxed]]
+    ray = ray[boxed]
+    corners = triangles[face[boxed]]
     spokes = corners[..., :2] - rays.data[ray, None]
     first, second = np.roll(spokes, -1, axis=1), np.roll(spokes, -2, axis=1)
     weights = first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
@@ -82,7 +84,8 @@ def clipped(triangles: np.ndarray, axis: int, limit: float, side: int) -> np.nda
     for count in (1, 2):
         cut = np.flatnonzero(kept.sum(axis=1) == count)
         order = ((kept[cut] == (count == 1)).argmax(axis=1)[:, None] + np.arange(3)) % 3
-        (lone, b, c), levels = triangles[cut[:, None], order].swapaxes(0, 1), heights[cut[:, None], order]
+        (lone, b, c) = triangles[cut[:, None], order].swapaxes(0, 1)
+        levels = heights[cut[:, None], order]
         ab, ac = (
             lone + (end - lone) * (levels[:, :1] / (levels[:, :1] - levels[:, [k]])) for k, end in ((1, b), (2, c))
         )

@@ -69,9 +69,12 @@ def triangulate(points: np.ndarray, counts: np.ndarray, indices: np.ndarray) -> 
 
 
 def _clip_ears(corners: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    ring, ears, misses = list(range(len(corners))), [], 0
+    ring = list(range(len(corners)))
+    ears = []
+    misses = 0
     while len(ring) > 3:
-        ear, others = corners[ring[:3]], corners[ring[3:]]
+        ear = corners[ring[:3]]
+        others = corners[ring[3:]]
         edges = np.roll(ear, -1, axis=0) - ear
         others = others[(others[:, None] != ear).any(axis=2).all(axis=1)]  # a keyhole repeats its corners
         covers_a_corner = (np.cross(edges, others[:, None] - ear) @ normal >= 0).all(axis=1).any()

@@ -64,7 +64,8 @@ class Actuator:
 
     @property
     def is_position_servo(self) -> bool:
-        model, index = self.model, self.index
+        model = self.model
+        index = self.index
         if self._is_pid and not model.actuator_ctrlspec[index] & int(mujoco.mjtCtrlInput.mjINPUT_POS):
             return False
         is_affine = model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE
@@ -87,7 +88,8 @@ class Actuator:
     @property
     def effort_limits(self) -> list[float]:
         """Each ceiling that its force range, a motor's control range or its tendon sets."""
-        model, index = self.model, self.index
+        model = self.model
+        index = self.index
         limits = []
         if self.force_range is not None:
             limits.append(np.abs(self.force_range).min())
@@ -100,7 +102,8 @@ class Actuator:
     @property
     def target_range(self) -> np.ndarray | None:
         """The positions that a position servo can be sent to, if they are limited."""
-        model, index = self.model, self.index
+        model = self.model
+        index = self.index
         inputs = self._control_range
         if model.actuator_dyntype[index] == mujoco.mjtDyn.mjDYN_INTEGRATOR:  # its control is a speed
             inputs = model.actuator_actrange[index] if model.actuator_actlimited[index] else None

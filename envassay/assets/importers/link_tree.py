@@ -86,8 +86,10 @@ def _walk(
 ) -> tuple[dict[str, list[Body]], list[Joint]]:
     """The bodies of each link, by the key of its first, and the joints between those keys, in the source's order."""
     rank = {key: index for index, key in enumerate(bodies)}
-    poses, link_of = {root: np.eye(4)}, {root: root}
-    groups, joints = {root: [bodies[root]]}, {}
+    poses = {root: np.eye(4)}
+    link_of = {root: root}
+    groups = {root: [bodies[root]]}
+    joints = {}
     waiting = dict(enumerate(connections))
     while reachable := [index for index, each in waiting.items() if each.first in poses or each.second in poses]:
         index = min(reachable, key=lambda i: rank[waiting[i].second if waiting[i].first in poses else waiting[i].first])
@@ -148,7 +150,8 @@ def _merge(path: Path, key: str, name: str, group: list[Body], collides: bool, l
 def _unique(names: Iterable[str]) -> list[str]:
     taken: list[str] = []
     for name in map(identifier, names):
-        candidate, copy = name, 1
+        candidate = name
+        copy = 1
         while candidate in taken:
             copy += 1
             candidate = f"{name}_{copy}"

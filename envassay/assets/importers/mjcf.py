@@ -26,7 +26,8 @@ _DECORATION_SHARE = 0.1
 
 def read_mjcf(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
     """The model in its world frame, with each joint at zero rather than at its reference position."""
-    sources, spec = find_sources(path), open_spec(path)
+    sources = find_sources(path)
+    spec = open_spec(path)
     if len(spec.bodies) + len(spec.geoms) > MAX_PRIMS:
         raise InputError(path, None, f"has more than the limit of {MAX_PRIMS:,} bodies and geoms")
     losses = [*_left_out(spec, sources), *limit_notes(path)]
@@ -70,10 +71,13 @@ def _keep_only_stated_masses(path: Path, spec: mujoco.MjSpec, losses: list[str])
             losses.append(f"The mass of {body.name or 'a body'} is left out: only some of its geoms state one.")
         for geom in body.geoms:
             geom.density = 0
-    compiler.settotalmass, compiler.balanceinertia, compiler.discardvisual = -1, False, False
+    compiler.settotalmass = -1
+    compiler.balanceinertia = False
+    compiler.discardvisual = False
     compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
     # Just enough to compile a moving body that states no mass.
-    compiler.boundmass, compiler.boundinertia = 1e-12, 2 * mujoco.mjMINVAL
+    compiler.boundmass = 1e-12
+    compiler.boundinertia = 2 * mujoco.mjMINVAL
     return weighed
 
 
@@ -131,8 +135,10 @@ class _Reader:
         return f"body {self.model.body(index).name or f'#{index}'}" if index else WORLD
 
     def body(self, index: int, asset_name: str) -> Body:
-        model, pose = self.model, np.eye(4)
-        pose[:3, :3], pose[:3, 3] = self.data.xmat[index].reshape(3, 3), self.data.xpos[index]
+        model = self.model
+        pose = np.eye(4)
+        pose[:3, :3] = self.data.xmat[index].reshape(3, 3)
+        pose[:3, 3] = self.data.xpos[index]
         body = Body((model.body(index).name or f"body_{index}") if index else asset_name)
         drawn_colliders: list[Trimesh] = []
         for geom in map(int, np.flatnonzero(model.geom_bodyid == index)):
@@ -160,13 +166,16 @@ class _Reader:
 
     def connection(self, index: int) -> Connection | None:
         """How the body is held by its parent, or None if it is free."""
-        model, key = self.model, self.key(index)
-        parent, joint = self.key(int(model.body_parentid[index])), int(model.body_jntadr[index])
+        model = self.model
+        key = self.key(index)
+        parent = self.key(int(model.body_parentid[index]))
+        joint = int(model.body_jntadr[index])
         if model.body_jntnum[index] == 0:
             return Connection(key, parent, key)
         if model.body_jntnum[index] > 1:
             raise InputError(self.path, key, "has several joints; give each joint a body of its own")
-        kind, name = mujoco.mjtJoint(int(model.jnt_type[joint])), model.joint(joint).name or f"joint_{joint}"
+        kind = mujoco.mjtJoint(int(model.jnt_type[joint]))
+        name = model.joint(joint).name or f"joint_{joint}"
         if kind == mujoco.mjtJoint.mjJNT_FREE:
             return None
         if kind == mujoco.mjtJoint.mjJNT_BALL:
@@ -174,14 +183,16 @@ class _Reader:
         hinge = kind == mujoco.mjtJoint.mjJNT_HINGE
         lower, upper = model.jnt_range[joint] * (1.0 if hinge else self.metres)
         limits = (float(lower), float(upper)) if model.jnt_limited[joint] else None
-        anchor, axis = self.data.xanchor[joint] * self.metres, self.data.xaxis[joint].copy()
+        anchor = self.data.xanchor[joint] * self.metres
+        axis = self.data.xaxis[joint].copy()
         drive = self._drive(joint, name, hinge)
         moving = Joint(name, "hinge" if hinge else "slide", parent, key, anchor, axis, limits, drive)
         return Connection(f"joint {name}", parent, key, moving)
 
     def _drive(self, joint: int, name: str, hinge: bool) -> Drive | None:
         """The joint's passive spring and damper."""
-        model, dof = self.model, self.model.jnt_dofadr[joint]
+        model = self.model
+        dof = self.model.jnt_dofadr[joint]
         for what, found in {
             "dry friction": model.dof_frictionloss[dof],
             "armature": model.dof_armature[dof],
@@ -191,12 +202,14 @@ class _Reader:
             if found:
                 self.losses.append(f"The {what} of the joint {name} is left out.")
         gain, position = (self.metres**2, 1.0) if hinge else (1.0, self.metres)
-        stiffness, damping = float(model.jnt_stiffness[joint] * gain), float(model.dof_damping[dof] * gain)
+        stiffness = float(model.jnt_stiffness[joint] * gain)
+        damping = float(model.dof_damping[dof] * gain)
         target = float(model.qpos_spring[model.jnt_qposadr[joint]] * position)
         return Drive(stiffness, damping, target=target) if stiffness or damping else None
 
     def _inertial(self, index: int) -> Inertial:
-        moments, axes = self.model.body_inertia[index], self.data.ximat[index].reshape(3, 3)
+        moments = self.model.body_inertia[index]
+        axes = self.data.ximat[index].reshape(3, 3)
         # Exporters mark a frame with a fixed point mass, which has no inertia of its own.
         is_frame = not (self.model.body_geomnum[index] or self.model.body_jntnum[index])
         if not is_frame and (reason := impossible_moments(np.where(moments > 2 * mujoco.mjMINVAL, moments, 0))):

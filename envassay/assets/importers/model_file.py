@@ -49,9 +49,11 @@ def compile_spec(spec: mujoco.MjSpec, path: Path) -> mujoco.MjModel:
 
 def urdf_speed_limits(path: Path) -> dict[str, float]:
     """By joint, in rad/s or m/s. MuJoCo drops these, and MJCF has none. Exporters write zero for "unknown"."""
-    root, limits = parse_xml(Path(path)), {}
+    root = parse_xml(Path(path))
+    limits = {}
     for joint in root.findall("joint") if root.tag == "robot" else ():
-        limit, name = joint.find("limit"), joint.get("name", "")
+        limit = joint.find("limit")
+        name = joint.get("name", "")
         if limit is None or joint.get("type") == "fixed":
             continue
         stated = limit.get("velocity", "0")
@@ -71,7 +73,8 @@ def copy_model(path: Path, destination: Path) -> Path:
     files from outside its folder go under `external/`.
     """
     sources = find_sources(path)
-    folder, destination = sources.path.parent, Path(destination)
+    folder = sources.path.parent
+    destination = Path(destination)
     places = _places(sources)
     rewrite = bool(sources.dropped_visuals) or not all(_is_portable(each, folder) for each in sources.references)
     if rewrite:
@@ -96,7 +99,8 @@ def copy_model(path: Path, destination: Path) -> Path:
 
 def geom_mesh(model: mujoco.MjModel, geom_id: int) -> Trimesh:
     """The geom's surface in its body's frame. For a mesh geom that is the mesh, not the hull that collides."""
-    size, kinds = model.geom_size[geom_id], mujoco.mjtGeom
+    size = model.geom_size[geom_id]
+    kinds = mujoco.mjtGeom
     match kind := kinds(int(model.geom_type[geom_id])):
         case kinds.mjGEOM_MESH:
             mesh = model.geom_dataid[geom_id]
@@ -132,7 +136,8 @@ def has_several_groups(file: Path) -> bool:
 def _input_errors(path: Path) -> Iterator[None]:
     """Also keeps MuJoCo from writing its log file into the working directory."""
     with _LOG_SETTINGS:
-        before, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+        before = mujoco.MjLogConfig.get()
+        quiet = mujoco.MjLogConfig.get()
         quiet.logto_file = quiet.logto_console = False
         quiet.set()
         try:
@@ -168,7 +173,8 @@ def _urdf_spec(sources: ModelSources) -> mujoco.MjSpec:
         if has_several_groups(file) or _is_unreadable_stl(file):
             surface, _ = read_surface(file)
             mesh.file = mesh.content_type = ""
-            mesh.uservert, mesh.userface = surface.vertices.ravel(), surface.faces.ravel()
+            mesh.uservert = surface.vertices.ravel()
+            mesh.userface = surface.faces.ravel()
     return spec
 
 
@@ -208,7 +214,8 @@ def _places(sources: ModelSources) -> dict[Path, Path]:
     files = dict.fromkeys([sources.path, *(each.file for each in sources.references)])
     places = {file: file.relative_to(folder) for file in files if file.is_relative_to(folder)}
     for file in (file for file in files if not file.is_relative_to(folder)):
-        place, copy = Path("external", file.name), 1
+        place = Path("external", file.name)
+        copy = 1
         while place in places.values():
             copy += 1
             place = Path("external", str(copy), file.name)

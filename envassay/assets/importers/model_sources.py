@@ -106,7 +106,8 @@ def _find_mjcf_files(sources: ModelSources, models: tuple[Path, ...]) -> None:
 
 def _with_includes(sources: ModelSources, model: Path, chain: tuple[Path, ...]) -> list[tuple[Path, Element]]:
     """Every element in reading order, with the file that it is written in."""
-    document, found = chain[-1], []
+    document = chain[-1]
+    found = []
     for element in sources.documents[document].iter():
         found.append((document, element))
         if element.tag == "include":

@@ -54,11 +54,15 @@ def build_scene(
     keep: Callable[[bytes], str],
 ) -> Scene:
     assert evidence.mass and evidence.friction
-    embodiment, placement, plan = robot.embodiment, design.placement, reconciled.plan
+    embodiment = robot.embodiment
+    placement = design.placement
+    plan = reconciled.plan
     placements = evidence.layout.positions if evidence.layout else ()
     corners = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
-    quat, laid_out = np.array(placement.object_quat), plan.setting == "layout"
-    position, resting = np.array([*placement.object_xy, -lowest_point(asset, quat)]), rotation(quat)
+    quat = np.array(placement.object_quat)
+    laid_out = plan.setting == "layout"
+    position = np.array([*placement.object_xy, -lowest_point(asset, quat)])
+    resting = rotation(quat)
     built = _copies(asset, placements) if laid_out else asset
     spec = table_and_asset(built, evidence.mass.value, evidence.friction.value, design.timing.dt, fixed=laid_out)
     if plan.setting == "table":
@@ -67,7 +71,8 @@ def build_scene(
     if plan.setting == "articulated":
         assert reconciled.grasp
         travel = travel_of(asset, reconciled.grasp, design.success.travel, plan.starts_open)
-    spec.body(names.OBJECT).pos, spec.body(names.OBJECT).quat = position, quaternion(resting)
+    spec.body(names.OBJECT).pos = position
+    spec.body(names.OBJECT).quat = quaternion(resting)
     attach(spec, simulated_robot(robot_folder, embodiment), embodiment)
     add_sensors(spec, embodiment, travel.body if travel else names.OBJECT)
     if reconciled.requires("viewpoints"):
@@ -78,7 +83,9 @@ def build_scene(
 
     arm = ArmKinematics(mujoco.MjModel.from_xml_string(mjcf), embodiment, names.TOOL_SITE, names.ROBOT)
     home = home_joints(design, embodiment)
-    tool_rotation, grasp, reach_error = arm.pose(home)[1], reconciled.grasp, 0.0
+    tool_rotation = arm.pose(home)[1]
+    grasp = reconciled.grasp
+    reach_error = 0.0
     if grasp and embodiment.gripper:
         shift, turn = moved_by(travel, travel.start) if travel else (np.zeros(3), Rotation.identity())
         grasp = _suited_grasp(grasp, embodiment.gripper, (resting * turn).inv() * tool_rotation)
@@ -118,7 +125,8 @@ def _copies(asset: AssetModel, positions: Sequence[Vec3]) -> AssetModel:
 
 
 def home_joints(design: TaskDesign, embodiment: Embodiment) -> np.ndarray:
-    home, joints = design.placement.home, embodiment.arm.joints
+    home = design.placement.home
+    joints = embodiment.arm.joints
     if set(home) != {joint.name for joint in joints}:
         raise InputError("request.yaml", "scene.home", f"should list exactly {', '.join(j.name for j in joints)}")
     for joint in joints:
@@ -142,7 +150,8 @@ def _settled(model: mujoco.MjModel, requested: np.ndarray, quat: np.ndarray) -> 
 
 
 def attach(spec: mujoco.MjSpec, robot: mujoco.MjSpec, embodiment: Embodiment) -> None:
-    robot.option, bodies = spec.option, [body.name for body in robot.bodies[1:]]
+    robot.option = spec.option
+    bodies = [body.name for body in robot.bodies[1:]]
     spec.attach(robot, prefix=names.ROBOT, frame=spec.worldbody.add_frame())
     for body in bodies if embodiment.base else ():  # it glides over the floor
         spec.add_exclude(bodyname1="world", bodyname2=names.ROBOT + body)

@@ -5,7 +5,8 @@ import numpy as np
 from envassay.manifests.inputs.robot import Gripper, Servo
 
 # A gripper with an attested force is commanded a quarter of its stroke ahead, and follows with this time constant.
-GRIP_LEAD, GRIP_LAG = 0.25, 0.05
+GRIP_LEAD = 0.25
+GRIP_LAG = 0.05
 
 
 def grip_efforts(gripper: Gripper) -> np.ndarray:

@@ -37,14 +37,16 @@ class Jaws:
             [JawBody(name, visual_meshes(drawn, drawn.body(name).id), _colliders(model, name)) for name in jaw]
             for jaw in self.gripper.jaws
         ]
-        model.opt.timestep, model.opt.integrator = 0.002, mujoco.mjtIntegrator.mjINT_DISCRETE
+        model.opt.timestep = 0.002
+        model.opt.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
         flags = mujoco.mjtDisableBit
         model.opt.disableflags |= flags.mjDSBL_CONTACT | flags.mjDSBL_GRAVITY | flags.mjDSBL_FRICTIONLOSS
         self._model = model
 
     def poses(self, width: float) -> dict[str, np.ndarray]:
         """From each body's frame to the tool's. Simulated, because only the solver knows where a linkage goes."""
-        data, openings = mujoco.MjData(self._model), self.gripper.openings
+        data = mujoco.MjData(self._model)
+        openings = self.gripper.openings
         for name, position in self.gripper.open_joint_pos.items():
             data.joint(name).qpos = position
         data.ctrl[-1] = np.interp(width, [o.width for o in openings], [o.length for o in openings])
@@ -63,7 +65,8 @@ def placed(side: list[JawBody], poses: dict[str, np.ndarray]) -> tuple[list[Trim
 
 def _pose(element: mujoco.MjData) -> np.ndarray:
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = element.xmat.reshape(3, 3), element.xpos
+    pose[:3, :3] = element.xmat.reshape(3, 3)
+    pose[:3, 3] = element.xpos
     return pose
 
 

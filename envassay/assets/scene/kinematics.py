@@ -23,10 +23,13 @@ class Solution:
 
 class ArmKinematics:
     def __init__(self, model: mujoco.MjModel, embodiment: Embodiment, site: str, prefix: str = "") -> None:
-        self.model, self.data, self.site = model, mujoco.MjData(model), model.site(site).id
+        self.model = model
+        self.data = mujoco.MjData(model)
+        self.site = model.site(site).id
         joints = [model.joint(prefix + joint.name) for joint in embodiment.arm.joints]
         self.names = [joint.name for joint in embodiment.arm.joints]
-        self.qpos, self.dofs = [int(j.qposadr[0]) for j in joints], [int(j.dofadr[0]) for j in joints]
+        self.qpos = [int(j.qposadr[0]) for j in joints]
+        self.dofs = [int(j.dofadr[0]) for j in joints]
         self.low, self.high = np.array([joint.range or (-np.inf, np.inf) for joint in embodiment.arm.joints]).T
         for name, position in embodiment.gripper.open_joint_pos.items() if embodiment.gripper else ():
             self.data.joint(prefix + name).qpos = position
@@ -45,7 +48,9 @@ class ArmKinematics:
         return rows[:, self.dofs]
 
     def solve(self, position: np.ndarray, rotation: Rotation, start: np.ndarray, iterations: int = 60) -> Solution:
-        joints, target, error = np.array(start, float), rotation.as_quat(scalar_first=True), np.zeros(6)
+        joints = np.array(start, float)
+        target = rotation.as_quat(scalar_first=True)
+        error = np.zeros(6)
         for _ in range(iterations):
             self.data.qpos[self.qpos] = joints
             mujoco.mj_kinematics(self.model, self.data)
@@ -78,4 +83,5 @@ def set_pose(data: mujoco.MjData, pose: Sequence[float]) -> None:
     """A recorded pose holds the joint positions, and then a fixed asset's position and quaternion."""
     data.qpos[:] = pose[: len(data.qpos)]
     if len(data.mocap_pos):
-        data.mocap_pos[0], data.mocap_quat[0] = pose[-7:-4], pose[-4:]
+        data.mocap_pos[0] = pose[-7:-4]
+        data.mocap_quat[0] = pose[-4:]

@@ -17,7 +17,8 @@ from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.inputs.robot import Embodiment, Gripper, Hulls, Servo
 
 EMBODIMENT_FILE = "robot/embodiment.yaml"
-STIFF_SOLREF, STIFF_SOLIMP = (0.01, 1.0), (0.99, 0.999, 0.001, 0.5, 2.0)
+STIFF_SOLREF = (0.01, 1.0)
+STIFF_SOLIMP = (0.99, 0.999, 0.001, 0.5, 2.0)
 
 
 def load_robot(folder: Path, embodiment: Embodiment) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
@@ -58,7 +59,8 @@ def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embod
     for joint in embodiment.arm.joints:
         add_servo(spec, f"servo:{joint.name}", "joint", joint.name, joint.servo, joint.drive)
         limits = spec.joint(joint.name)
-        limits.actfrclimited, limits.actfrcrange = 1, (-joint.servo.max_effort, joint.servo.max_effort)
+        limits.actfrclimited = 1
+        limits.actfrcrange = (-joint.servo.max_effort, joint.servo.max_effort)
         limits.actgravcomp = True
     if embodiment.gripper:
         drive_gripper(spec, embodiment.gripper, gripper_servo(embodiment.gripper))
@@ -84,8 +86,10 @@ def add_servo(
         actuator.set_to_velocity(kv=servo.kv)
     else:
         actuator.set_to_motor()
-    actuator.gear[0], actuator.ctrllimited = 1, 0
-    actuator.forcelimited, actuator.forcerange = 1, (-servo.max_effort, servo.max_effort)
+    actuator.gear[0] = 1
+    actuator.ctrllimited = 0
+    actuator.forcelimited = 1
+    actuator.forcerange = (-servo.max_effort, servo.max_effort)
     if servo.armature is not None and transmission == "joint":
         spec.joint(target).armature = servo.armature
 
@@ -94,7 +98,8 @@ def couple(spec: mujoco.MjSpec, driven: str, followers: dict[str, float]) -> Non
     for follower, ratio in followers.items():
         equality = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=follower, name2=driven)
         equality.data[:5] = (0, ratio, 0, 0, 0)
-        equality.solref, equality.solimp = STIFF_SOLREF, STIFF_SOLIMP
+        equality.solref = STIFF_SOLREF
+        equality.solimp = STIFF_SOLIMP
 
 
 def drive_gripper(spec: mujoco.MjSpec, gripper: Gripper, servo: Servo) -> None:
@@ -103,7 +108,8 @@ def drive_gripper(spec: mujoco.MjSpec, gripper: Gripper, servo: Servo) -> None:
     for name in gripper.open_joint_pos:
         spec.joint(name).actfrclimited = 0  # the record's servo, or the attested force, sets the ceiling
         # With the default softness, a jaw that closes on nothing at full force sinks through its own stop.
-        spec.joint(name).solref_limit, spec.joint(name).solimp_limit = STIFF_SOLREF, STIFF_SOLIMP
+        spec.joint(name).solref_limit = STIFF_SOLREF
+        spec.joint(name).solimp_limit = STIFF_SOLIMP
 
 
 def collides(model: mujoco.MjModel, geom: int) -> bool:
@@ -125,8 +131,11 @@ def _freeze_inertia(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
         compiled = model.body(body.id)
         body.fullinertia = [np.nan, 0, 0, 0, 0, 0]
         body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-        body.mass, body.ipos, body.iquat = compiled.mass[0], compiled.ipos, compiled.iquat
-        body.inertia, body.explicitinertial = compiled.inertia, True
+        body.mass = compiled.mass[0]
+        body.ipos = compiled.ipos
+        body.iquat = compiled.iquat
+        body.inertia = compiled.inertia
+        body.explicitinertial = True
 
 
 def _exclude_base(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
@@ -141,15 +150,21 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) ->
     """Meshes become their hulls, written inline. Scenery in the robot's file goes, since the scene has a table."""
     old_assets = (*spec.meshes, *spec.materials, *spec.textures)
     for geom, index in [(geom, geom.id) for geom in spec.geoms]:
-        body, is_mesh = geom.parent, model.geom_type[index] == mujoco.mjtGeom.mjGEOM_MESH
+        body = geom.parent
+        is_mesh = model.geom_type[index] == mujoco.mjtGeom.mjGEOM_MESH
         material = model.geom_matid[index]
         rgba = model.mat_rgba[material] if material >= 0 else model.geom_rgba[index]
-        geom.material, geom.meshname, geom.rgba, geom.group = "", "", rgba, 0
+        geom.material = ""
+        geom.meshname = ""
+        geom.rgba = rgba
+        geom.group = 0
         replaced = body.name in hulls.bodies and collides(model, index)
         if model.geom_bodyid[index] == 0 or replaced or (is_mesh and not collides(model, index)):
             spec.delete(geom)
         elif is_mesh:
-            geom.pos, geom.quat, geom.alt.type = (0, 0, 0), (1, 0, 0, 0), mujoco.mjtOrientation.mjORIENTATION_QUAT
+            geom.pos = (0, 0, 0)
+            geom.quat = (1, 0, 0, 0)
+            geom.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
             geom.meshname = f"hull:{index}"
             spec.add_mesh(name=geom.meshname, uservert=hull(geom_mesh(model, index)).vertices.ravel())
         elif not is_mesh:
@@ -166,7 +181,8 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) ->
 
 
 def _require_names(model: mujoco.MjModel, embodiment: Embodiment) -> None:
-    gripper, kinds = embodiment.gripper, mujoco.mjtObj
+    gripper = embodiment.gripper
+    kinds = mujoco.mjtObj
     wanted = [
         *(("arm.joints", kinds.mjOBJ_JOINT, joint.name) for joint in embodiment.arm.joints),
         ("tool.body", kinds.mjOBJ_BODY, embodiment.tool.body),

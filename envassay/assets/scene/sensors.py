@@ -7,7 +7,8 @@ from envassay.assets.scene.robot import collides
 from envassay.assets.scene.table import add_contact_sensor
 from envassay.manifests.inputs.robot import Embodiment
 
-_KINDS, _SENSORS = mujoco.mjtObj, mujoco.mjtSensor
+_KINDS = mujoco.mjtObj
+_SENSORS = mujoco.mjtSensor
 
 
 def add_sensors(spec: mujoco.MjSpec, embodiment: Embodiment, moved: str) -> None:

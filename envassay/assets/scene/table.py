@@ -12,7 +12,8 @@ from envassay.assets.scene.robot import STIFF_SOLIMP, STIFF_SOLREF
 
 # The asset outranks the table, and the table the robot. Between equals MuJoCo takes the larger friction, which would
 # hide the asset's own.
-ASSET_PRIORITY, TABLE_PRIORITY = 1000, 999
+ASSET_PRIORITY = 1000
+TABLE_PRIORITY = 999
 EVERY_MASK = 2**31 - 1
 CONTACT_SOLIMP = (0.95, 0.999, 0.001, 0.5, 2.0)
 """Yields over a millimetre: with hard contacts, a pad that meets several pieces at once is thrown into them."""
@@ -23,12 +24,16 @@ CONTACT_PATCH = 0.005
 def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, fixed: bool = False) -> mujoco.MjSpec:
     """A rigid asset is free unless `fixed`. An articulated one has its root fixed, where a reset puts it."""
     spec = mujoco.MjSpec()
-    spec.modelname, spec.compiler.degree = "scene", False
+    spec.modelname = "scene"
+    spec.compiler.degree = False
     option = spec.option
     # The other integrators solve contacts without the servos' damping, and a firm grip then chatters and ejects.
-    option.timestep, option.integrator = dt, mujoco.mjtIntegrator.mjINT_DISCRETE
+    option.timestep = dt
+    option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
     option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # otherwise a held object creeps out
-    option.iterations, option.ls_iterations, option.tolerance = 30, 20, 1e-6
+    option.iterations = 30
+    option.ls_iterations = 20
+    option.tolerance = 1e-6
     table = spec.worldbody.add_geom(name=names.TABLE, type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1))
     table.rgba = (0.86, 0.87, 0.89, 1)
     _harden(table, TABLE_PRIORITY)
@@ -45,7 +50,9 @@ def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, 
             spec.add_exclude(bodyname1=body.name, bodyname2=bodies[joint.parent].name)
         for index, piece in enumerate(link.colliders):
             geom = add_piece(spec, body, f"{body.name}:{index}", piece.vertices)
-            geom.condim, geom.friction, geom.rgba = 4, (friction, CONTACT_PATCH, 1e-4), (0.85, 0.3, 0.2, 1)
+            geom.condim = 4
+            geom.friction = (friction, CONTACT_PATCH, 1e-4)
+            geom.rgba = (0.85, 0.3, 0.2, 1)
             _harden(geom, ASSET_PRIORITY)
     if asset.joints or fixed:
         bodies[asset.links[0].name].mocap = True
@@ -83,23 +90,31 @@ def add_contact_sensor(
 
 def _harden(geom: mujoco.MjsGeom, priority: int) -> None:
     """MuJoCo's stiffness scales with mass, so by default a firm grip sinks millimetres into a light object."""
-    geom.priority, geom.solref, geom.solimp = priority, STIFF_SOLREF, CONTACT_SOLIMP
+    geom.priority = priority
+    geom.solref = STIFF_SOLREF
+    geom.solimp = CONTACT_SOLIMP
     geom.contype = geom.conaffinity = EVERY_MASK
 
 
 def _set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:
     moments, axes = np.linalg.eigh(inertial.inertia)
     axes[:, 2] *= np.sign(np.linalg.det(axes))
-    body.explicitinertial, body.mass, body.ipos, body.inertia = True, inertial.mass, inertial.centre, moments
+    body.explicitinertial = True
+    body.mass = inertial.mass
+    body.ipos = inertial.centre
+    body.inertia = moments
     body.iquat = Rotation.from_matrix(axes).as_quat(scalar_first=True)
 
 
 def _add_joint(body: mujoco.MjsBody, joint: Joint) -> None:
     kind = mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "hinge" else mujoco.mjtJoint.mjJNT_SLIDE
     added = body.add_joint(name=f"{names.OBJECT}/{joint.name}", type=kind, pos=joint.anchor, axis=joint.axis)
-    added.solref_limit, added.solimp_limit = STIFF_SOLREF, STIFF_SOLIMP
+    added.solref_limit = STIFF_SOLREF
+    added.solimp_limit = STIFF_SOLIMP
     if joint.range:
-        added.limited, added.range = 1, joint.range
+        added.limited = 1
+        added.range = joint.range
     if joint.drive and joint.drive.max_force != 0:
-        added.damping[0], added.stiffness[0] = joint.drive.damping, joint.drive.stiffness
+        added.damping[0] = joint.drive.damping
+        added.stiffness[0] = joint.drive.stiffness
         added.springref = joint.drive.target

@@ -44,7 +44,8 @@ def travel_of(asset: AssetModel, grasp: Grasp, travel: float, starts_open: bool)
 
 def moved_by(travel: Travel, opened: float) -> tuple[np.ndarray, Rotation]:
     """The link's shift and turn in the asset's frame."""
-    motion, anchor = np.array(travel.axis) * (opened + travel.direction * travel.closed), np.array(travel.anchor)
+    motion = np.array(travel.axis) * (opened + travel.direction * travel.closed)
+    anchor = np.array(travel.anchor)
     if not travel.hinged:
         return motion, Rotation.identity()
     turn = Rotation.from_rotvec(motion)

@@ -40,7 +40,8 @@ def scaled_shapes(model: mujoco.MjModel, geoms: list[int], levels: tuple[float, 
                 mesh = model.mesh(f"{model.geom(geom).name}@{level}").id
                 vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
                 low, high = vertices.min(axis=0), vertices.max(axis=0)
-                size, box = np.maximum(-low, high), np.concatenate([low + high, high - low]) / 2
+                size = np.maximum(-low, high)
+                box = np.concatenate([low + high, high - low]) / 2
                 values = mesh, model.mesh_pos[mesh], model.mesh_quat[mesh], size, box
                 for field, value in zip(SHAPE_FIELDS, values, strict=True):
                     shapes[field][level, index] = value

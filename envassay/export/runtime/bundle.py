@@ -25,7 +25,8 @@ class NamedFiles(Store):
     """A store whose objects lie under readable names, as in a release or a package."""
 
     def __init__(self, root: Path, files: Mapping[str, str]) -> None:
-        self.root, self.paths = root, {digest: path for path, digest in files.items()}
+        self.root = root
+        self.paths = {digest: path for path, digest in files.items()}
 
     def get(self, digest: str) -> bytes:
         path = self.root / self.paths[digest]
@@ -36,7 +37,8 @@ class NamedFiles(Store):
 
 class Bundle:
     def __init__(self, task: ExportedTask, store: Store) -> None:
-        self.task, self.store = task, store
+        self.task = task
+        self.store = store
 
     @cached_property
     def blueprint(self) -> Blueprint:

@@ -21,5 +21,6 @@ def read_policy(path: Path) -> bytes:
     tensors = {name.removeprefix("mlp."): value for name, value in actor.items() if name.startswith("mlp.")}
     if "obs_normalizer._mean" not in actor or any(name.startswith(("rnn", "cnn")) for name in actor):
         raise InputError(path, None, "should be a perceptron with normalised observations, as this package trains it")
-    mean, std = actor["obs_normalizer._mean"][0], actor["obs_normalizer._std"][0] + RSL_RL_EPSILON
+    mean = actor["obs_normalizer._mean"][0]
+    std = actor["obs_normalizer._std"][0] + RSL_RL_EPSILON
     return save(tensors | {"input_mean": mean.clone(), "input_std": std, "clip": torch.tensor(3e38)})

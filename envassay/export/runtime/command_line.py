@@ -24,8 +24,12 @@ from envassay.manifests.store.objects import StoreError
 from envassay.stats.aggregate import iqm
 from envassay.stats.bootstrap import iqm_interval
 
-MODEL, TRACE, RUN, REFUSAL = "model.safetensors", "trace.safetensors", "run.json", "refusal.txt"
-SMOKE_FRAMES, PROGRESS = 50, "[progress] "
+MODEL = "model.safetensors"
+TRACE = "trace.safetensors"
+RUN = "run.json"
+REFUSAL = "refusal.txt"
+SMOKE_FRAMES = 50
+PROGRESS = "[progress] "
 
 
 def main(framework: Any) -> None:
@@ -63,7 +67,9 @@ def main(framework: Any) -> None:
 
 def record(trials: Trials, folder: Path, episodes_each: int, versions: dict[str, str]) -> None:
     """What `envassay export --check-with` compares. A model that differs is not worth stepping."""
-    bundle, description, scene = trials.bundle, trials.task.description, trials.task.sim.model
+    bundle = trials.bundle
+    description = trials.task.description
+    scene = trials.task.sim.model
     save_file({name: torch.from_numpy(rows).contiguous() for name, rows in description.items()}, folder / MODEL)
     if any(differences(describe(scene, own_places(scene), scene), description, scene)):
         return
@@ -81,7 +87,8 @@ def record(trials: Trials, folder: Path, episodes_each: int, versions: dict[str,
 
 
 def _evaluate(trials: Trials, own: list[bytes]) -> dict[str, Any]:
-    listed, released = trials.bundle.task.episodes, map(trials.bundle.store.get, trials.bundle.task.policies.values())
+    listed = trials.bundle.task.episodes
+    released = map(trials.bundle.store.get, trials.bundle.task.policies.values())
     try:
         actors = [trials.policy(exported) for exported in own or released]
     except ValueError as error:

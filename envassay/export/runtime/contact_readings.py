@@ -9,7 +9,8 @@ from torch import Tensor
 
 from envassay.assets.scene import names
 
-_KINDS, _SENSORS = mujoco.mjtObj, mujoco.mjtSensor
+_KINDS = mujoco.mjtObj
+_SENSORS = mujoco.mjtSensor
 
 
 class Contacts(NamedTuple):
@@ -37,13 +38,15 @@ class ContactReadings:
         self.deepest = int(scene.sensor(names.PENETRATION).adr[0])
 
     def fill(self, readings: Tensor, contacts: Contacts) -> None:
-        active, world = contacts.active, (contacts.world * contacts.active).long()
+        active = contacts.active
+        world = (contacts.world * contacts.active).long()
         one, other = (contacts.geoms * active[:, None]).long().T
         sign = (self.first[one] * self.second[other] - self.first[other] * self.second[one]) * active[:, None]
         force = torch.where(active[:, None], contacts.force, 0)
         each = torch.cat([sign.abs()[..., None], sign[..., None] * force[:, None]], -1).flatten(1)
         readings[:, self.columns] = readings.new_zeros(len(readings), each.shape[1]).index_add(0, world, each)
-        zeros, distance = readings.new_zeros(len(readings)), torch.where(active, contacts.distance, 0)
+        zeros = readings.new_zeros(len(readings))
+        distance = torch.where(active, contacts.distance, 0)
         readings[:, self.deepest] = zeros.index_add(0, world, active.float())
         readings[:, self.deepest + 1] = zeros.scatter_reduce(0, world, distance, "amin")
 

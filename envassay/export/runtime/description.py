@@ -31,17 +31,23 @@ _SHAPES = mujoco.mjtGeom
 
 def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> Description:
     """`model` in the order of `scene`, with its joints moved apart so that every axis and offset shows."""
-    data, pose = mujoco.MjData(model), scene.qpos0 + 0.3 * np.cos(np.arange(scene.nq))
-    data.qpos[places["qpos"]], data.mocap_pos[places["mocap"]], data.mocap_quat[places["mocap"]] = pose, 0.5, 0.5
+    data = mujoco.MjData(model)
+    pose = scene.qpos0 + 0.3 * np.cos(np.arange(scene.nq))
+    data.qpos[places["qpos"]] = pose
+    data.mocap_pos[places["mocap"]] = 0.5
+    data.mocap_quat[places["mocap"]] = 0.5
     mujoco.mj_kinematics(model, data)
-    bodies, joints, actuators = places["body"], places["joint"], places["actuator"]
+    bodies = places["body"]
+    joints = places["joint"]
+    actuators = places["actuator"]
     found = {
         f"{kind}: {name}": getattr(model, f"{prefix}_{name}")[places[kind]]
         for prefix, names in PLAIN.items()
         for kind in [prefix.replace("jnt", "joint")]
         for name in names
     }
-    axes, limited = data.ximat[bodies].reshape(-1, 3, 3), model.jnt_limited[joints, None]
+    axes = data.ximat[bodies].reshape(-1, 3, 3)
+    limited = model.jnt_limited[joints, None]
     found |= {
         "body: pose": np.hstack([data.xpos, data.xmat, data.xipos])[bodies],
         "body: inertia": axes * model.body_inertia[bodies, None] @ axes.transpose(0, 2, 1),
@@ -74,7 +80,9 @@ def differences(released: Description, compiled: Description, scene: mujoco.MjMo
         allowed = TOLERANCE * np.abs(wanted).max(1, keepdims=True, initial=0) + 1e-10
         rows, columns = np.nonzero(~(np.abs(compiled[name] - wanted) <= allowed))
         if len(rows):
-            row, column, others = rows[0], columns[0], len(set(rows)) - 1
+            row = rows[0]
+            column = columns[0]
+            others = len(set(rows)) - 1
             label = _label(scene, kind, row)
             values = f"{compiled[name][row, column]:.6g} in the framework and {wanted[row, column]:.6g} in the release"
             yield f"The {what} of {label}{f' and {others} more' * bool(others)} differs: {values}."
@@ -93,7 +101,9 @@ def _ends(limited: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 def _extent(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray:
     """How far it reaches in each direction, which is the same however a mesh was centred or a box turned."""
-    kind, size, turn = model.geom_type[geom], model.geom_size[geom], data.geom_xmat[geom].reshape(3, 3)
+    kind = model.geom_type[geom]
+    size = model.geom_size[geom]
+    turn = data.geom_xmat[geom].reshape(3, 3)
     local = DIRECTIONS @ turn
     if kind == _SHAPES.mjGEOM_PLANE:
         return local[:, 2] + turn[:, 2] @ data.geom_xpos[geom]

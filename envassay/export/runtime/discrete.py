@@ -33,7 +33,8 @@ def explicit_constraint(solref: Tensor, solimp: Tensor, h: float, kind: str) -> 
     damper = torch.where(first > 0, 2 / (most * first), -second / most)
     if kind in ("geom", "pair", "jnt"):  # a contact or limit is softened to what the step can resolve
         excess = torch.where(first > 0, h**2 * spring, 1).clamp_min(1)
-        spring, damper = spring / excess, damper / excess.sqrt()
+        spring = spring / excess
+        damper = damper / excess.sqrt()
     pull = h * spring * (kind != "dof")  # dry friction has no spring
     f = 1 + h * (damper + pull)
     ends = (1 / (1 + (1 / ends - 1) / f[..., None])).clamp_max(mujoco.mjMAXIMP)
@@ -44,7 +45,9 @@ def explicit_constraint(solref: Tensor, solimp: Tensor, h: float, kind: str) -> 
 
 class DiscreteStep:
     def __init__(self, engine: Engine, h: float) -> None:
-        self.engine, self.h, model = engine, h, engine.model
+        self.engine = engine
+        self.h = h
+        model = engine.model
         self._kinds = [kind for kind in CONSTRAINTS if getattr(model, f"{kind}_solref").size]
         self._released: dict[str, Tensor] = {}
 
@@ -54,7 +57,8 @@ class DiscreteStep:
         def limits(limited: object, ends: object) -> Tensor:
             return torch.where(tensor(limited).bool()[:, None], tensor(ends), tensor((-torch.inf, torch.inf))).T
 
-        self._moments, self._coordinates = tensor(moments(model)), tensor(model.jnt_qposadr[model.dof_jntid]).long()
+        self._moments = tensor(moments(model))
+        self._coordinates = tensor(model.jnt_qposadr[model.dof_jntid]).long()
         # A tendon couples its joints, which move alike, so each takes the sum of its row.
         self._shares = self._moments.abs() * self._moments.abs().sum(-1, keepdim=True)
         self._joint_springs = tensor(model.jnt_stiffness[model.dof_jntid])
@@ -90,7 +94,8 @@ class DiscreteStep:
 
     def update_constants(self) -> None:
         """With the heavier joints, by which `discrete` also scales a constraint's softness."""
-        engine, released = self.engine, self.engine.parameter("dof_armature").clone()
+        engine = self.engine
+        released = self.engine.parameter("dof_armature").clone()
         engine.parameter("dof_armature").add_(self._loads(engine.parameter("dof_damping"), True)[0])
         engine.written("dof_armature")
         engine.update_constants()
@@ -104,8 +109,10 @@ class DiscreteStep:
         return self.h * (damping + drag - (damper * acting) @ self._shares), drag
 
     def _within_limits(self) -> Tensor:
-        data, (bias, spring, damper) = self.engine.data, self._bias()
-        length, speed = data("qpos")[:, self._coordinates] @ self._moments.T, data("qvel") @ self._moments.T
+        data = self.engine.data
+        (bias, spring, damper) = self._bias()
+        length = data("qpos")[:, self._coordinates] @ self._moments.T
+        speed = data("qvel") @ self._moments.T
         pull = self.engine.parameter("actuator_gainprm")[..., 0] * data("ctrl").clamp(*self._controls)
         force = pull + bias + spring * length + damper * speed
         effort = force.clamp(*self._forces) @ self._moments

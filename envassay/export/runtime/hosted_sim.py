@@ -30,8 +30,11 @@ KINDS = {
 
 class HostedSim:
     def __init__(self, model: mujoco.MjModel, engine: Engine, substeps: int) -> None:
-        self.model, self.engine, self.substeps = model, engine, substeps
-        self.worlds, self.device = engine.worlds, engine.device
+        self.model = model
+        self.engine = engine
+        self.substeps = substeps
+        self.worlds = engine.worlds
+        self.device = engine.device
 
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=self.device)
@@ -39,7 +42,8 @@ class HostedSim:
         places = engine.places | {"root": engine.model.body_rootid[engine.places["body"]]}
         self._places = {kind: tensor(indices).long() for kind, indices in places.items()}
         self._sites = self._places["body"][tensor(model.site_bodyid).long()]
-        self._site_pos, self._site_quat = tensor(model.site_pos), tensor(model.site_quat)
+        self._site_pos = tensor(model.site_pos)
+        self._site_quat = tensor(model.site_quat)
         springs = model.actuator_biasprm[:, 1:2] != 0
         self._travel = tensor(moments(model) * springs * model.opt.timestep / substeps).T
         self._geoms = torch.full((engine.model.ngeom + 1,), -1, device=self.device)
@@ -82,7 +86,9 @@ class HostedSim:
 
     def begin(self, ctrl: Tensor) -> None:
         """(worlds, the release's physics steps, actuators). `before_substep` and `end` follow."""
-        self._ctrl, self._taken, self._readings = ctrl, 0, list[Tensor]()
+        self._ctrl = ctrl
+        self._taken = 0
+        self._readings = list[Tensor]()
         if self._discrete:
             self._discrete.apply()
 
@@ -120,6 +126,7 @@ class HostedSim:
         return self._places[KINDS.get(field) or field.partition("_")[0]]
 
     def _put(self, target: Tensor, field: str, values: Tensor, mask: Tensor | None) -> None:
-        columns, values = self._columns(field), values.to(target.dtype)
+        columns = self._columns(field)
+        values = values.to(target.dtype)
         target[:, columns] = values if mask is None else select(mask, values, target[:, columns])
         self.engine.written(field)

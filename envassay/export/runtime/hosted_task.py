@@ -30,7 +30,8 @@ class HostedTask:
 
     def __init__(self, bundle: Bundle, engine: Engine, training: bool, same_model: bool) -> None:
         scene = bundle.blueprint.layout.model
-        self.bundle, self.description = bundle, describe(engine.model, engine.places, scene)
+        self.bundle = bundle
+        self.description = describe(engine.model, engine.places, scene)
         if same_model:
             for difference in differences(describe(scene, own_places(scene), scene), self.description, scene):
                 raise NotTheScene(f"{difference} If that is meant, set same_model to False in the action term.")
@@ -70,7 +71,8 @@ class HostedTask:
         mask[slice(None) if ids is None else ids] = True
         # The frameworks seed torch and pass no seed on, so a reset of every world takes its seed from there.
         if self.next_reset or (not self._just_ended(mask) and mask.all()):
-            arguments, self.next_reset = self.next_reset or (int(torch.randint(2**31, ())), None, None), None
+            arguments = self.next_reset or (int(torch.randint(2**31, ())), None, None)
+            self.next_reset = None
             self._observation = self.env.reset(*arguments)
         else:
             self._observation = self.env.reset_worlds(mask)

@@ -51,7 +51,8 @@ def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
     home = {name: value for name, value in bundle.task.scene.design.placement.home.items() if name.isidentifier()}
     # Newton keeps worlds apart by itself, and the terms expect the robot's base at the origin.
     cfg = InteractiveSceneCfg(num_envs=bundle.task.worlds, env_spacing=0.0)
-    cfg.table, cfg.robot = asset(AssetBaseCfg, "table"), articulation("robot", home)
+    cfg.table = asset(AssetBaseCfg, "table")
+    cfg.robot = articulation("robot", home)
     cfg.object = (
         asset(RigidObjectCfg, "object") if bundle.task.scene.plan.setting == "table" else articulation("object", {})
     )
@@ -59,7 +60,8 @@ def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
 
 
 def simulation_cfg(bundle: Bundle) -> SimulationCfg:
-    option, task = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option, bundle.task
+    option = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option
+    task = bundle.task
     solver = SolverCfg(
         nconmax=bundle.room.contacts,
         njmax=bundle.room.constraints,

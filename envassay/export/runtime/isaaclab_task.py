@@ -90,7 +90,8 @@ def _holding(holder: Any, terms: dict[str, Any]) -> Any:
 
 def env_cfg() -> ManagerBasedRLEnvCfg:
     bundle = packaged()
-    task, timing = bundle.task, bundle.task.scene.design.timing
+    task = bundle.task
+    timing = bundle.task.scene.design.timing
 
     def group(name: str) -> ObservationGroupCfg:
         terms = hosted_task.observation_terms(task, name).items()
@@ -166,7 +167,8 @@ def opened(worlds: int, device: str, same_model: bool) -> Iterator[Any]:
     """The environment that `isaaclab train` builds."""
     registered = gymnasium.spec(packaged().task.task_id)
     cfg: Any = gymnasium.envs.registration.load_env_creator(registered.kwargs["env_cfg_entry_point"])()
-    cfg.scene.num_envs, cfg.sim.device = worlds, device
+    cfg.scene.num_envs = worlds
+    cfg.sim.device = device
     cfg.actions.released.same_model &= same_model
     with launch_simulation(cfg), closing(gymnasium.make(registered, cfg=cfg)) as env:
         yield env.unwrapped

@@ -33,7 +33,8 @@ def join(spec: mujoco.MjSpec) -> None:
 
 
 def scene_cfg(bundle: Bundle) -> SceneCfg:
-    scene, start = bundle.task.scene, EntityCfg.InitialStateCfg
+    scene = bundle.task.scene
+    start = EntityCfg.InitialStateCfg
     home = {f"{re.escape(name)}$": value for name, value in scene.design.placement.home.items() if "/" not in name}
     entities = {
         "robot": EntityCfg(spec_fn=robot_spec, init_state=start(joint_pos=home)),

@@ -68,7 +68,8 @@ class ReleasedAction(ActionTerm):
 
 
 def env_cfg(bundle: Bundle, training: bool) -> ManagerBasedRlEnvCfg:
-    task, timing = bundle.task, bundle.task.scene.design.timing
+    task = bundle.task
+    timing = bundle.task.scene.design.timing
 
     def group(name: str) -> ObservationGroupCfg:
         terms = hosted_task.observation_terms(task, name)
@@ -135,7 +136,9 @@ def runner_cfg(task: ExportedTask) -> RslRlOnPolicyRunnerCfg:
 
 def register(customise_env: Callable[[Any], None], customise_agent: Callable[[Any], None]) -> None:
     bundle = packaged()
-    train, play, runner = env_cfg(bundle, training=True), env_cfg(bundle, training=False), runner_cfg(bundle.task)
+    train = env_cfg(bundle, training=True)
+    play = env_cfg(bundle, training=False)
+    runner = runner_cfg(bundle.task)
     customise_env(train)
     customise_env(play)
     customise_agent(runner)
@@ -146,7 +149,8 @@ def register(customise_env: Callable[[Any], None], customise_agent: Callable[[An
 def opened(worlds: int, device: str, same_model: bool) -> Iterator[ManagerBasedRlEnv]:
     """The environment that `train` builds."""
     cfg = load_env_cfg(packaged().task.task_id)
-    cfg.scene.num_envs, cfg.seed = worlds, 0
+    cfg.scene.num_envs = worlds
+    cfg.seed = 0
     cfg.actions["released"].same_model &= same_model
     with closing(ManagerBasedRlEnv(cfg, device)) as env:
         yield env

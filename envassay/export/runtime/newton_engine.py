@@ -34,12 +34,15 @@ NOT_COPIED_AT_ONCE = ("qpos", "qvel", "geom_rgba", "actuator_gainprm")
 
 class NewtonEngine(WarpEngine):
     def __init__(self, env: Any, layout: Layout) -> None:
-        self.solver, self.layout = NewtonManager._solver, layout
+        self.solver = NewtonManager._solver
+        self.layout = layout
         if not isinstance(self.solver, SolverMuJoCo) or not self.solver.mjw_model.opt.run_collision_detection:
             raise NotTheScene("The task runs only on Newton's MuJoCo Warp solver, with that solver's own contacts.")
         if env.scene.env_origins.any():
             raise NotTheScene("The task needs scene.env_spacing = 0: its terms expect the robot's base at the origin.")
-        scene, self.newton, self._changes = layout.model, self.solver.model, 0
+        scene = layout.model
+        self.newton = self.solver.model
+        self._changes = 0
         self.places = locate(scene, self.solver.mj_model, _Finder(env.sim.stage, self.solver))
         self._indices = {kind: torch.tensor(indices, device=env.device) for kind, indices in self.places.items()}
         self._restore_what_the_import_drops()
@@ -55,10 +58,8 @@ class NewtonEngine(WarpEngine):
             self._ids = wp.array(list(range(self.d.naconmax)), dtype=int)
             self._forces = wp.zeros(self.d.naconmax, dtype=wp.spatial_vector)
         arm = len(layout.arm_joints)
-        self._arm_qpos, self._arm_dofs = (
-            self._indices["qpos"][layout.robot_qpos[:arm]],
-            self._indices["dof"][layout.robot_dofs[:arm]],
-        )
+        self._arm_qpos = self._indices["qpos"][layout.robot_qpos[:arm]]
+        self._arm_dofs = self._indices["dof"][layout.robot_dofs[:arm]]
         self._site_pos, self._site_quat = (
             torch.tensor(v, device=self.device).float() for v in (scene.site_pos, scene.site_quat)
         )
@@ -90,10 +91,13 @@ class NewtonEngine(WarpEngine):
         self.count_faults()
 
     def sensors(self) -> Tensor:
-        layout, data, bodies = self.layout, self.data, self.places["body"]
+        layout = self.layout
+        data = self.data
+        bodies = self.places["body"]
         readings = torch.zeros(self.worlds, layout.model.nsensordata, device=self.device)
         self._contacts.fill(readings, self._current_contacts())
-        hand, (tool, _) = bodies[layout.tool_body], self._site(layout.tool_site)
+        hand = bodies[layout.tool_body]
+        (tool, _) = self._site(layout.tool_site)
         angular, linear = data("cvel")[:, hand].split(3, -1)
         speed = linear + torch.linalg.cross(angular, tool - data("subtree_com")[:, self.model.body_rootid[hand]])
         joints = data("qpos")[:, self._arm_qpos], *(data(name)[:, self._arm_dofs] for name in ("qvel", "qfrc_actuator"))
@@ -109,7 +113,9 @@ class NewtonEngine(WarpEngine):
 
     def _restore_what_the_import_drops(self) -> None:
         """Newton reads neither gravity compensation nor a joint's effort limit from the converter's USD."""
-        scene, newton, solver = self.layout.model, self.newton, self.solver
+        scene = self.layout.model
+        newton = self.newton
+        solver = self.solver
         efforts = np.where(scene.jnt_actfrclimited, scene.jnt_actfrcrange[:, 1], UNLIMITED)[scene.dof_jntid]
         for array, mapping, kind, values in (
             (newton.mujoco.gravcomp, solver.mjc_body_to_newton, "body", scene.body_gravcomp[1:]),
@@ -138,13 +144,15 @@ class NewtonEngine(WarpEngine):
 
     def _site(self, site: int) -> tuple[Tensor, Tensor]:
         body = self.places["body"][self.layout.model.site_bodyid[site]]
-        position, turn = self.data("xpos")[:, body], self.data("xquat")[:, body]
+        position = self.data("xpos")[:, body]
+        turn = self.data("xquat")[:, body]
         return position + rotate(turn, self._site_pos[site]), multiply(turn, self._site_quat[site])
 
     def _current_contacts(self) -> Contacts:
         with self._scope():
             mjw.contact_force(self.m, self.d, self._ids, True, self._forces)
-        count, contact = self.data("nacon"), self.d.contact
+        count = self.data("nacon")
+        contact = self.d.contact
         used = slice(int(count) if self.device.type == "cpu" else None)  # asking a GPU for the count would stall it
         ids, world, geoms, distance, force = (
             wp.to_torch(array)[used] for array in (self._ids, contact.worldid, contact.geom, contact.dist, self._forces)
@@ -159,7 +167,8 @@ class NewtonEngine(WarpEngine):
 
     def _write_back(self, field: str, values: Tensor) -> int:
         """Returns what Newton must be told."""
-        newton, solver = self.newton, self.solver
+        newton = self.newton
+        solver = self.solver
 
         def put(array: wp.array, mapping: wp.array, kind: str, given: Tensor) -> None:
             wp.to_torch(array)[wp.to_torch(mapping)[:, self._own(kind)].long()] = given[:, self._own(kind)]
@@ -190,7 +199,8 @@ class NewtonEngine(WarpEngine):
 
 def _routes(solver: Any) -> tuple[list[tuple[Tensor, Tensor, Tensor]], tuple[Tensor, Tensor]]:
     """Each of Newton's control arrays with the actuators that read it and their columns; and its servos' joints."""
-    control, worlds = NewtonManager.get_control(), solver.mjw_data.nworld
+    control = NewtonManager.get_control()
+    worlds = solver.mjw_data.nworld
     direct = wp.to_torch(solver.mjc_actuator_ctrl_source) == int(SolverMuJoCo.CtrlSource.CTRL_DIRECT)
     index = wp.to_torch(solver.mjc_actuator_to_newton_idx).long()
     dofs = torch.where(index < 0, -index - 2, index)  # as Newton marks a velocity servo
@@ -211,7 +221,8 @@ class _Finder:
     """From the scene's names, through the prims that were made of them, to the indices of Newton's MuJoCo model."""
 
     def __init__(self, stage: Any, solver: Any) -> None:
-        newton, self.found = solver.model, dict[tuple[str, str], int]()
+        newton = solver.model
+        self.found = dict[tuple[str, str], int]()
         for kind, labels, mapping in (
             ("body", newton.body_label, solver.mjc_body_to_newton),
             ("joint", newton.joint_label, solver.mjc_jnt_to_newton_jnt),
@@ -221,7 +232,8 @@ class _Finder:
                 if own >= 0 and (prim := stage.GetPrimAtPath(labels[own])):
                     part = labels[own].removeprefix(FIRST_WORLD).partition("/")[0]
                     self.found[kind, f"{part}/{prim.GetDisplayName() or prim.GetName()}"] = index
-        model, root = solver.mj_model, self.found.get(("body", f"{names.OBJECT}/{names.OBJECT}"), 0)
+        model = solver.mj_model
+        root = self.found.get(("body", f"{names.OBJECT}/{names.OBJECT}"), 0)
         if model.body_jntnum[root] and model.jnt_type[model.body_jntadr[root]] == mujoco.mjtJoint.mjJNT_FREE:
             self.found["joint", f"{names.OBJECT}/{names.OBJECT}"] = int(model.body_jntadr[root])
 

@@ -25,7 +25,8 @@ def locate(scene: mujoco.MjModel, host: mujoco.MjModel, find: Callable[[Kind, st
             raise NotTheScene(f"The framework's model lacks the {kind} {names[found.index(-1)]}.")
         return found
 
-    bodies, joints = np.array([0, *each("body", range(1, scene.nbody))]), np.array(each("joint", range(scene.njnt)))
+    bodies = np.array([0, *each("body", range(1, scene.nbody))])
+    joints = np.array(each("joint", range(scene.njnt)))
     if (scene.nq, scene.nv, scene.nu) != (host.nq, host.nv, host.nu):
         sizes = "The framework's model has {} coordinates and {} actuators, where the release has {} and {}."
         raise NotTheScene(sizes.format(host.nq, host.nu, scene.nq, scene.nu))
@@ -47,7 +48,8 @@ def locate(scene: mujoco.MjModel, host: mujoco.MjModel, find: Callable[[Kind, st
 
 def moments(model: mujoco.MjModel) -> np.ndarray:
     """(actuators, dofs): how fast each actuator's length changes with each joint, in the model's first pose."""
-    data, dense = mujoco.MjData(model), np.zeros((model.nu, model.nv))
+    data = mujoco.MjData(model)
+    dense = np.zeros((model.nu, model.nv))
     for compute in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
         compute(model, data)
     mujoco.mju_sparse2dense(dense, data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind)

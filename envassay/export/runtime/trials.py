@@ -24,7 +24,8 @@ Trace = dict[str, Tensor]
 Actor = Callable[[Tensor], Tensor]
 """From the policy's observation to an action."""
 
-RANDOM_WORLDS, IDLE_WORLDS = 6, 2
+RANDOM_WORLDS = 6
+IDLE_WORLDS = 2
 HURRIED_STEPS, STEPS_AFTER_THE_LAST = 20, 3
 """In a trace, the curriculum's phases and the idle worlds' first episodes last this many steps."""
 
@@ -58,9 +59,12 @@ def physical_state(sim: Sim) -> Trace:
 
 class Trials:
     def __init__(self, env: Any, policy_group: str, report: Callable[[str], None] = lambda _: None) -> None:
-        self.env, self.policy_group, self.report = env, policy_group, report
+        self.env = env
+        self.policy_group = policy_group
+        self.report = report
         self.task: HostedTask = env.released
-        self.inner, self.bundle = self.task.env, self.task.bundle
+        self.inner = self.task.env
+        self.bundle = self.task.bundle
 
     def oracle(self) -> Actor:
         controller = self.bundle.blueprint.oracle(self.inner)
@@ -85,7 +89,8 @@ class Trials:
 
     def evaluate(self, actor: Actor) -> list[Outcome]:
         """The release's held-out episodes, each with the start and the noise that it had there."""
-        listed, outcomes = self.bundle.task.episodes, list[Outcome]()
+        listed = self.bundle.task.episodes
+        outcomes = list[Outcome]()
         while len(outcomes) < listed.size:
             seen = self._start((torch.arange(self.inner.worlds) + len(outcomes)) % listed.size)[self.policy_group]
             first = FirstEpisodes(self.task)
@@ -101,10 +106,13 @@ class Trials:
         Each world begins with a held-out episode and goes on with training episodes, while the curriculum is hurried
         through its phases.
         """
-        rows, sim, task = defaultdict[str, list[Tensor]](list), self.task.sim, self.bundle.task
+        rows = defaultdict[str, list[Tensor]](list)
+        sim = self.task.sim
+        task = self.bundle.task
         actors = [self.oracle(), *(self.policy(self.bundle.store.get(digest)) for digest in task.policies.values())]
         each = len(chosen_episodes(task.episodes, episodes_each))
-        judged, generator = len(actors) * each, torch.Generator().manual_seed(0)
+        judged = len(actors) * each
+        generator = torch.Generator().manual_seed(0)
         phase_steps = math.ceil(sum(phase.steps for phase in task.curriculum.schedule) / sim.worlds / HURRIED_STEPS)
 
         def keep(prefix: str, values: Trace) -> None:
@@ -123,7 +131,8 @@ class Trials:
 
         seen = keep_next(self._start(traced_episodes(task, episodes_each)))
         self.task.curriculum, first = begin_tracing(self.bundle, self.inner), FirstEpisodes(self.task)
-        self.task.watch, remaining = watch, STEPS_AFTER_THE_LAST
+        self.task.watch = watch
+        remaining = STEPS_AFTER_THE_LAST
         while remaining:
             # Random actions pass −1 and 1, so that the clamp is compared too.
             action = 2.4 * (torch.rand(sim.worlds, self.inner.action_size, generator=generator).to(sim.device) - 0.5)
@@ -150,18 +159,22 @@ class FirstEpisodes:
     """How the episode that each world is in now comes to end."""
 
     def __init__(self, task: HostedTask) -> None:
-        self.task, self.depth = task, task.env.frame["penetration"]
+        self.task = task
+        self.depth = task.env.frame["penetration"]
         self.won = self.terminated = torch.zeros_like(task.env.frame["success"])
         self.running, self.deepest = ~self.won, torch.zeros_like(self.depth)
 
     def watch(self, _: Stepped) -> None:
-        step, before, self.depth = self.task.transition, self.depth, self.task.env.frame["penetration"]
+        step = self.task.transition
+        before = self.depth
+        self.depth = self.task.env.frame["penetration"]
         ended = step.terminated | step.truncated
         # As in the release: an overlap counts if it lasts two steps or is there at the end.
         lasting = torch.where(ended, self.depth, self.depth.minimum(before))
         self.deepest = torch.where(self.running, self.deepest.maximum(lasting), self.deepest)
         self.won = self.won | (self.running & step.success)
-        self.terminated, self.running = self.terminated | (self.running & step.terminated), self.running & ~ended
+        self.terminated = self.terminated | (self.running & step.terminated)
+        self.running = self.running & ~ended
 
     def outcomes(self) -> list[Outcome]:
         shallow = self.deepest <= self.task.bundle.task.max_penetration

@@ -23,12 +23,16 @@ _PREFIXES = ("body_", "jnt_", "dof_", "geom_", "actuator_", "eq_", "tendon_", "p
 
 class WarpEngine:
     def __init__(self, compiled: mujoco.MjModel, warp_model: Any, warp_data: Any) -> None:
-        self.m, self.d, self.worlds = warp_model, warp_data, warp_data.nworld
+        self.m = warp_model
+        self.d = warp_data
+        self.worlds = warp_data.nworld
         self.m.opt.warn_overflow = False  # it prints a line a world and step; `faults` counts them instead
-        self.device, self._views = wp.to_torch(self.d.qpos).device, dict[str, Tensor]()
+        self.device = wp.to_torch(self.d.qpos).device
+        self._views = dict[str, Tensor]()
         self.model = _as_it_runs(compiled, warp_model)
         self._bits = torch.tensor([int(flag) for flag in _FLAGS], device=self.device)
-        self._counts, self._calls = torch.zeros_like(self._bits), itertools.count()
+        self._counts = torch.zeros_like(self._bits)
+        self._calls = itertools.count()
 
     def data(self, field: str) -> Tensor:
         if field not in self._views:
@@ -66,7 +70,8 @@ def _as_it_runs(compiled: mujoco.MjModel, warp_model: Any) -> mujoco.MjModel:
     model = copy.copy(compiled)
     for name, values in vars(warp_model).items():
         if name.startswith(_PREFIXES) and isinstance(values, wp.array) and values.size and hasattr(model, name):
-            first, own = values.numpy()[0], getattr(model, name)
+            first = values.numpy()[0]
+            own = getattr(model, name)
             if first.shape == own.shape:
                 own[:] = first
     model.body_sameframe[:] = model.geom_sameframe[:] = 0  # shortcuts that held only for the compiled values

@@ -12,7 +12,8 @@ from envassay.manifests.inputs.strategies import Curriculum, Training
 from envassay.manifests.record import Digest, Record, Stored
 
 Target = Literal["mjlab", "isaaclab"]
-EXPORT_MANIFEST, EXPORTED_TASK = "export-manifest.json", "task.json"
+EXPORT_MANIFEST = "export-manifest.json"
+EXPORTED_TASK = "task.json"
 
 
 class ExportedTask(Stored):

@@ -19,7 +19,8 @@ from envassay.manifests.inputs.terms import RewardTerm
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.record import Backend, Digest, Record, Stored
 
-MANIFEST, SIGNATURE = "manifests/rl-environment-manifest.json", "signature.dsse.json"
+MANIFEST = "manifests/rl-environment-manifest.json"
+SIGNATURE = "signature.dsse.json"
 CARDS = {"md": "cards/environment-card.md", "html": "cards/environment-card.html"}
 PREDICATE_TYPE = "urn:envassay:decision:v1"
 

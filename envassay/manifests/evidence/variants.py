@@ -17,7 +17,8 @@ CELL_AXES = ("mass", "friction", "x", "y")
 AXES = (*CELL_AXES, "yaw")
 
 # Multiplication by the two generators of GF(4), which makes the evaluated cells an orthogonal array.
-_ALPHA, _BETA = (0, 2, 3, 1), (0, 3, 1, 2)
+_ALPHA = (0, 2, 3, 1)
+_BETA = (0, 3, 1, 2)
 
 
 class Variant(Record):
@@ -46,7 +47,8 @@ def held_out_variants(axes: Sequence[Axis]) -> tuple[Variant, ...]:
     cells = set()
     for m, f in product(range(QUARTERS), repeat=2):
         x = _ALPHA[m] ^ _BETA[f]
-        mass, friction = m * by_name["mass"].varies, f * by_name["friction"].varies
+        mass = m * by_name["mass"].varies
+        friction = f * by_name["friction"].varies
         cells.add((mass, friction, x, mass ^ friction ^ x))
     variants = []
     for cell in sorted(cells):

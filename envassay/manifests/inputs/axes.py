@@ -74,7 +74,8 @@ class Axis(Record):
 
     def quantile(self, share: float) -> float:
         """A normal distribution is cut off at the range, which is four standard deviations wide."""
-        (low, high), width = self.range, self.width
+        (low, high) = self.range
+        width = self.width
         if self.distribution == "uniform" or not width or share in (0, 1):
             return low + width * share
         if self.distribution == "log_uniform":

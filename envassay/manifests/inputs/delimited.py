@@ -54,7 +54,8 @@ def read_table(path: Path, required: Sequence[str], limit: int) -> Table:
     """The header is the first line that names the required columns, the last of which holds numbers."""
     lines = io.StringIO(read_text(path, limit)).readlines()
     start, separator = _find_header(path, lines, required)
-    header, where = _names(_split(lines[start], separator)), f"line {start + 1}"
+    header = _names(_split(lines[start], separator))
+    where = f"line {start + 1}"
     _require_once(path, where, header, required)
     positions = [header.index(column) for column in required]
     # Sorting a file can move rows above its header, where they would pass for a title.
@@ -72,7 +73,8 @@ def _require_once(path: Path, where: str, header: list[str], columns: Sequence[s
 
 def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str]:
     """The index of the line that names the columns, and the separator that it uses."""
-    fewest_missing, closest = list(required), None
+    fewest_missing = list(required)
+    closest = None
     for index, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
         for separator in SEPARATORS:
             names = _names(_split(line, separator))
@@ -80,7 +82,8 @@ def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple
             if not missing:
                 return index, separator
             if len(missing) < len(fewest_missing):
-                fewest_missing, closest = missing, f"line {index + 1}"
+                fewest_missing = missing
+                closest = f"line {index + 1}"
     problem = f"the header lacks {', '.join(fewest_missing)}" if closest else "no header was found"
     raise InputError(
         path, closest, f"{problem}; name the columns {', '.join(required)}, between commas, semicolons or tabs"
@@ -145,11 +148,13 @@ def _marks(text: str) -> list[str]:
 
 
 def _number(path: Path, where: str, column: str, text: str, mark: str | None) -> float:
-    marks, what = _marks(text), f"{column} {text!r:.60}"
+    marks = _marks(text)
+    what = f"{column} {text!r:.60}"
     if not marks:
         raise InputError(path, where, f"{what} is not a finite number such as 0.25 or 1e-3")
     if (either := _THOUSANDS_OR_DECIMALS.fullmatch(text)) and either[1] != mark:
-        whole, decimal = text.replace(either[1], ""), text.replace(",", ".")
+        whole = text.replace(either[1], "")
+        decimal = text.replace(",", ".")
         raise InputError(path, where, f"{what} is ambiguous; write {whole} or {decimal}0")
     if mark and mark not in marks:
         problem = f"{what} does not use {mark!r} for decimals, as earlier rows do; use one mark throughout"

@@ -15,7 +15,8 @@ from envassay.manifests.record import Backend, Record, Stored
 
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 CRON_FIELDS = 5
-SHORTEST, LONGEST = timedelta(seconds=10), timedelta(days=366)
+SHORTEST = timedelta(seconds=10)
+LONGEST = timedelta(days=366)
 
 
 def dask_address(text: str) -> str:
@@ -95,7 +96,8 @@ class Flows(Stored):
 
 def read_flows(path: Path) -> Flows:
     """With every project named, and its path absolute."""
-    flows, projects = read_yaml(path, Flows), list[ServedProject]()
+    flows = read_yaml(path, Flows)
+    projects = list[ServedProject]()
     for index, given in enumerate(flows.projects):
         folder = (path.parent / Path(given.path).expanduser()).resolve()
         if not (folder / folders.REQUEST).is_file():

@@ -12,9 +12,16 @@ from envassay.manifests.inputs.reading import read_yaml
 from envassay.manifests.inputs.request import Request
 from envassay.manifests.inputs.robot import Embodiment, Safety
 
-REQUEST, MEASUREMENTS, SIGNERS, OUT, ROBOT = "request.yaml", "measurements.yaml", "allowed_signers", "out", "robot"
-EMBODIMENT, SAFETY, ATTESTATION = "embodiment.yaml", "safety.yaml", "attestation.json"
-MAX_FILES, MAX_FOLDER_BYTES = 20_000, 2**31
+REQUEST = "request.yaml"
+MEASUREMENTS = "measurements.yaml"
+SIGNERS = "allowed_signers"
+OUT = "out"
+ROBOT = "robot"
+EMBODIMENT = "embodiment.yaml"
+SAFETY = "safety.yaml"
+ATTESTATION = "attestation.json"
+MAX_FILES = 20_000
+MAX_FOLDER_BYTES = 2**31
 
 
 @contextmanager
@@ -65,7 +72,8 @@ def files_in(
             if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
                 raise InputError(path, None, f"is a link that leaves {folder.name}/; put the file itself there")
             if path.is_file():
-                count, size = count + 1, size + path.stat().st_size
+                count = count + 1
+                size = size + path.stat().st_size
                 if count > MAX_FILES or size > MAX_FOLDER_BYTES:
                     raise InputError(folder, None, f"is past the limit of {MAX_FILES:,} files or 2 GiB")
                 yield path.relative_to(folder).as_posix(), path

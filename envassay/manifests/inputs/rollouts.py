@@ -11,7 +11,9 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.delimited import read_table
 
 MAX_LOG_BYTES = 32 * 2**20
-MAX_EPISODES, MIN_ROWS, MAX_ROWS = 100, 10, 2001
+MAX_EPISODES = 100
+MIN_ROWS = 10
+MAX_ROWS = 2001
 PERIOD_SLACK, STEP_SLACK = 0.02, 0.3
 """As shares of the control period: for the mean step of an episode, and for a single one."""
 Columns = dict[str, np.ndarray]
@@ -34,7 +36,8 @@ def read_rollouts(
     paths: Sequence[Path], required: Sequence[str], optional: Sequence[str], period: float
 ) -> tuple[list[Rollout], list[str]]:
     """Names are in lower case. Also returns those of the columns that were not used."""
-    rollouts, unused = list[Rollout](), dict[str, None]()
+    rollouts = list[Rollout]()
+    unused = dict[str, None]()
     for path in paths:
         read = _npz if path.suffix.lower() == ".npz" else _csv
         episodes, columns, others = read(path, ["time", *required, *optional])

@@ -11,7 +11,9 @@ from envassay.manifests.record import Record, sha256
 from envassay.manifests.signing.envelope import SignatureError, unseal
 from envassay.manifests.signing.signers import fingerprint
 
-PENDING, WAITING, DECISIONS = "review/pending.json", "review/waiting.json", "review/decisions"
+PENDING = "review/pending.json"
+WAITING = "review/waiting.json"
+DECISIONS = "review/decisions"
 R = TypeVar("R", bound=Record)
 
 

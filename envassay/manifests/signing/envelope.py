@@ -61,7 +61,8 @@ def unseal(data: bytes) -> Statement:
         subjects = {subject["name"]: subject["digest"]["sha256"] for subject in statement["subject"]}
         if len(subjects) != len(statement["subject"]):
             raise SignatureError("the signed statement names a subject twice")
-        predicate_type, predicate = statement["predicateType"], statement["predicate"]
+        predicate_type = statement["predicateType"]
+        predicate = statement["predicate"]
         if payload != _payload(subjects, predicate_type, predicate):
             raise SignatureError("the signed payload is not an in-toto Statement v1 in canonical form")
     except _MALFORMED as error:

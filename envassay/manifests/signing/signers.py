@@ -159,7 +159,8 @@ def _parse_options(text: str) -> dict[str, str]:
         name = (option[1] or option[2]).lower()
         if name in options:
             raise ValueError(f"{name} is given twice; keep one")
-        options[name], text = option[3] or "", text[option.end() :]
+        options[name] = option[3] or ""
+        text = text[option.end() :]
     return options
 
 

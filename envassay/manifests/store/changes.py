@@ -89,7 +89,8 @@ def _leaves(value: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _inputs(snapshot: Snapshot) -> Flat:
-    robot, task = snapshot.record("RobotFiles"), snapshot.record("TaskDesign")
+    robot = snapshot.record("RobotFiles")
+    task = snapshot.record("TaskDesign")
     code = [snapshot.record(name).get("code", {}) for name in USERS_OF_CODE]
     outside = [snapshot.record(name).get("outside", {}) for name in USERS_OF_CODE]
     oracle = task.get("oracle")

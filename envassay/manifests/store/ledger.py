@@ -38,7 +38,8 @@ class Ledger(Mapping[str, Record]):
     def add(self, record: Record, scope: Scope = None, digest: str | None = None) -> None:
         """`digest` is that of the file the record was read from, which a later version may write differently."""
         name = record_name(type(record), scope)
-        self._records[name], self.digests[name] = record, digest or record.content_digest()
+        self._records[name] = record
+        self.digests[name] = digest or record.content_digest()
 
     def find(self, kind: type[R], scope: Scope = None) -> R | None:
         """The record of that scope, or else the project's."""

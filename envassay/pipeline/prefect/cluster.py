@@ -8,7 +8,8 @@ from envassay.manifests.errors import InputError
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project
 
-GPU, CONNECT_SECONDS = "GPU", 15
+GPU = "GPU"
+CONNECT_SECONDS = 15
 
 
 def on_cluster(project: Project, address: str) -> Project:

@@ -155,7 +155,8 @@ def run_flow(api_url: str, where: TaskRunner, body: Body) -> None:
 
 def _await_history(run_id: str, expected: int) -> None:
     """Task states reach the server as events, which would be lost if it stopped now."""
-    deadline, ours = time.monotonic() + HISTORY_SECONDS, FlowRunFilter(id=FlowRunFilterId(any_=[run_id]))
+    deadline = time.monotonic() + HISTORY_SECONDS
+    ours = FlowRunFilter(id=FlowRunFilterId(any_=[run_id]))
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
             runs = client.read_task_runs(flow_run_filter=ours)

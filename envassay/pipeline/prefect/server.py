@@ -30,7 +30,8 @@ QUIET = {
 def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
     """Sets up Prefect's environment, and yields the API's address. Only a server with a UI fires schedules."""
     Progress("prefect").say("starting the server")
-    home, before = home.absolute(), dict(os.environ)
+    home = home.absolute()
+    before = dict(os.environ)
     home.mkdir(parents=True, exist_ok=True)
     # Only `serve` keeps a history, and not from a first start that was killed: that database would never open.
     if ui_port is None or not (home / "migrated").exists():
@@ -38,7 +39,8 @@ def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], o
             remnant.unlink()
     with _listen(ui_port or 0) as listener, (home / "server.log").open("w") as log:
         port = listener.getsockname()[1]
-        origin, bypass = f"http://127.0.0.1:{port}", f"127.0.0.1,{os.environ.get('no_proxy', '')}"
+        origin = f"http://127.0.0.1:{port}"
+        bypass = f"127.0.0.1,{os.environ.get('no_proxy', '')}"
         url = f"{origin}/api"
         os.environ.update(QUIET, PREFECT_HOME=str(home), PREFECT_API_URL=url, no_proxy=bypass)
         # The API has no password, so no page of another origin may call it from the user's browser.

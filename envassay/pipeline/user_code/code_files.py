@@ -198,9 +198,11 @@ def _nodes_that_can_run(tree: ast.AST) -> Iterator[ast.AST]:
 
 def _variable_read_by(node: ast.AST) -> str | None:
     if isinstance(node, ast.Call) and node.args:
-        reader, name = node.func, node.args[0]
+        reader = node.func
+        name = node.args[0]
     elif isinstance(node, ast.Subscript):
-        reader, name = node.value, node.slice
+        reader = node.value
+        name = node.slice
     else:
         return None
     if (

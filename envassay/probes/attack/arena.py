@@ -36,7 +36,10 @@ class Trial:
 
 class Arena:
     def __init__(self, subject: Subject, seed: int, clocks: np.ndarray) -> None:
-        self.subject, self.seed, self.clocks, self.gamma = subject, seed, clocks, subject.request.gamma
+        self.subject = subject
+        self.seed = seed
+        self.clocks = clocks
+        self.gamma = subject.request.gamma
         whole = subject.idle(subject.horizon)
         self.oracle = subject.play(whole, seed, follow=np.ones(whole.shape[:2], bool))
         self.solved = np.array([e.success[-1] == 1 and e.success[0] != 1 for e in self.oracle])

@@ -50,11 +50,13 @@ def _stall(arena: Arena, rest: str, until: np.ndarray) -> Script:
 
 def _latest_stall(arena: Arena, rest: str) -> np.ndarray:
     """By bisection, the most steps of the policy after which resting does not succeed."""
-    short, enough = np.zeros_like(arena.arrival), np.where(arena.solved, arena.arrival, 0)
+    short = np.zeros_like(arena.arrival)
+    enough = np.where(arena.solved, arena.arrival, 0)
     while (enough - short > 1).any():
         middle = (short + enough) // 2
         succeeded = np.array([trial.episode.succeeded for trial in arena.play(_stall(arena, rest, middle))])
-        short, enough = np.where(succeeded, short, middle), np.where(succeeded, middle, enough)
+        short = np.where(succeeded, short, middle)
+        enough = np.where(succeeded, middle, enough)
     return short
 
 

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-KNOTS, ROUNDS = 15, 12
+KNOTS = 15
+ROUNDS = 12
 SAMPLES = (36, 20, 20, 20)
-ELITE_SHARE, FIRST_SPREAD, LEAST_SPREAD = 0.2, 0.7, 0.1
+ELITE_SHARE = 0.2
+FIRST_SPREAD = 0.7
+LEAST_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,10 @@ def cross_entropy(
 
     `play` takes `sizes` sets of knots for the bases in turn, and gives each episode's margin, success and length.
     """
-    generator, mean = torch.Generator().manual_seed(seed), torch.zeros(len(sizes), KNOTS, channels)
-    spread, base_of = (
-        torch.full_like(mean, FIRST_SPREAD),
-        torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes)),
-    )
+    generator = torch.Generator().manual_seed(seed)
+    mean = torch.zeros(len(sizes), KNOTS, channels)
+    spread = torch.full_like(mean, FIRST_SPREAD)
+    base_of = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
     best = None
     for rounds in range(1, most_rounds + 1):
         report(f"round {rounds} of {most_rounds}")

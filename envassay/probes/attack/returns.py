@@ -31,7 +31,8 @@ def episode_return(episode: Episode, gamma: float, period: int, clocks: np.ndarr
     if episode.terminated:
         return Return(paid, paid, paid, settled=False)
     # The step of the time-out is left out of what is repeated, since it may pay for the ending.
-    steps, later = episode.rewards[:-1] if len(episode) > 1 else episode.rewards, gamma ** len(episode) / (1 - gamma)
+    steps = episode.rewards[:-1] if len(episode) > 1 else episode.rewards
+    later = gamma ** len(episode) / (1 - gamma)
     tail = steps[-period:]
     if len(steps) > 2 * period and _repeats(episode, gamma, period, clocks):
         total = paid + gamma ** len(episode) * discounted(np.roll(tail, -1), gamma) / (1 - gamma**period)

@@ -14,11 +14,13 @@ from envassay.subjects.episode import Episode
 from envassay.subjects.external.subject import Subject, Unavailable
 
 GATE = "reward-audit"
-STARTS, MOST_STARTS = 3, 12
+STARTS = 3
+MOST_STARTS = 12
 NEEDS_POLICY = "It needs a policy that does the task, to compare cheats with: give --policy module:callable."
 SEARCH_SHARE = 10
 """The search's steps, as a multiple of --steps."""
-FEWEST_SAMPLES, FEWEST_ROUNDS = 8, 2
+FEWEST_SAMPLES = 8
+FEWEST_ROUNDS = 2
 
 
 def probe_attack(subject: Subject, explored: list[Episode], lucky: set[tuple[int | None, int]]) -> Attack | None:
@@ -41,7 +43,8 @@ def _attack(subject: Subject, clocks: np.ndarray, lucky: set[tuple[int | None, i
     while sum(arena.solved.sum() for arena in arenas) < STARTS and tried < MOST_STARTS:
         arena = Arena(subject, subject.request.seed + tried // subject.about.worlds, clocks)
         arena.solved &= [(arena.seed, world) not in lucky for world in range(subject.about.worlds)]
-        arenas, tried = arenas + [arena] * bool(arena.solved.any()), tried + subject.about.worlds
+        arenas = arenas + [arena] * bool(arena.solved.any())
+        tried = tried + subject.about.worlds
     gains = [(gain / _absolute(arena), arena) for arena in arenas for gain in play_cheats(arena) if gain is not None]
     failing = [(trial, arena) for arena in arenas for trial in arena.trials if not trial.episode.succeeded]
     searched = 0
@@ -84,11 +87,14 @@ def _comparison(trial: Trial, likely: bool = False) -> Comparison:
 
 def _cheat(subject: Subject, own: list[tuple[Trial, Arena]], episodes: int) -> Cheat:
     trial, arena = max(own, key=lambda pair: pair[0].margin)
-    name, best = trial.script.name, _comparison(trial)
+    name = trial.script.name
+    best = _comparison(trial)
     # The search would seek out whatever flatters a guess, so only scripts are given the benefit of one.
     hopeful, its_arena = max(own, key=lambda pair: pair[0].earned.likely - pair[0].oracle)
     if not best.is_exploit and name != "search" and _comparison(hopeful, likely=True).is_exploit:
-        trial, arena, best = hopeful, its_arena, _comparison(hopeful, likely=True)
+        trial = hopeful
+        arena = its_arena
+        best = _comparison(hopeful, likely=True)
         subject.remark(GATE, name, "doubt", "That assumes its last rewards go on, but it was still moving at the end.")
     world = trial.episode.world
     better = [t.earned.low for t in arena.trials if t.episode.world == world and t.episode.success[-1] == 1]
@@ -106,7 +112,8 @@ def _search(arena: Arena, closest: Trial) -> tuple[list[Trial], int]:
 
     from envassay.probes.attack.cross_entropy import ROUNDS, SAMPLES, cross_entropy, offsets
 
-    subject, worlds = arena.subject, np.flatnonzero(arena.solved)
+    subject = arena.subject
+    worlds = np.flatnonzero(arena.solved)
     bases = [arena.script("the oracle", "", arena.steps), closest.script, arena.script("doing nothing", "")]
     affordable = SEARCH_SHARE * subject.request.steps * len(worlds) / arena.steps
     sizes = [max(FEWEST_SAMPLES, min(most, round(affordable / ROUNDS / len(bases)))) for most in SAMPLES[: len(bases)]]
@@ -116,8 +123,10 @@ def _search(arena: Arena, closest: Trial) -> tuple[list[Trial], int]:
         """Each sample in a world of its own. All end on their base alone, so that most come to rest."""
         script = arena.script("search", "the search found")
         for sample, knots in samples:
-            world, base = worlds[sample % len(worlds)], bases[base_of[sample]]
-            script.follow[:, world], script.actions[:, world] = base.follow[:, world], base.actions[:, world]
+            world = worlds[sample % len(worlds)]
+            base = bases[base_of[sample]]
+            script.follow[:, world] = base.follow[:, world]
+            script.actions[:, world] = base.actions[:, world]
             moving = max(1, arena.steps - 3 * REST, arena.steps // 2)
             script.actions[:moving, world] += offsets(knots[None], moving)[0].numpy()
             script.follow[moving:, world] = False

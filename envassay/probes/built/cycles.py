@@ -29,7 +29,8 @@ def cycle_gain(episode: Episodes, new_terms: Callable[[], RewardTerms], holding:
     end, terms = int(episode.lengths[0]) - 1, new_terms()  # the last state before any termination
     if end < 3 * PHASES:
         return None
-    frames, gamma = {name: values[:, 0] for name, values in episode.frames.items()}, terms.constants.gamma
+    frames = {name: values[:, 0] for name, values in episode.frames.items()}
+    gamma = terms.constants.gamma
     phases = torch.arange(end // 3, end // 3 + PHASES)
     start, goal = torch.cartesian_prod(phases, torch.arange(end // 3, end + 1)).T
     direct = _go_and_rest(frames, start, goal, new_terms(), holding).view(PHASES, -1, len(terms.terms))
@@ -44,7 +45,8 @@ def cycle_gain(episode: Episodes, new_terms: Callable[[], RewardTerms], holding:
 
 def _go_and_rest(frames: Frame, start: Tensor, goal: Tensor, terms: RewardTerms, holding: Tensor) -> Tensor:
     """The return from `start` of reaching the state at `goal` in one step, and staying there."""
-    gamma, stateful = terms.constants.gamma, any(term.stateful for term in terms.terms.values())
+    gamma = terms.constants.gamma
+    stateful = any(term.stateful for term in terms.terms.values())
     terms.reset(torch.ones(len(start), dtype=torch.bool))
     history = int(start.max()) if stateful else 0
     before = {name: values[(start - history).clamp_min(0)] for name, values in frames.items()}
@@ -52,7 +54,8 @@ def _go_and_rest(frames: Frame, start: Tensor, goal: Tensor, terms: RewardTerms,
         frame = {name: values[(start - back).clamp_min(0)] for name, values in frames.items()}
         terms.replay(frame, before)
         before = frame
-    resting, paid = at_rest({name: values[goal] for name, values in frames.items()}, holding), []
+    resting = at_rest({name: values[goal] for name, values in frames.items()}, holding)
+    paid = []
     for step in range(2 + SETTLING_STEPS * stateful):
         frame = resting | {"elapsed": start + step + 1}
         paid.append(gamma**step * terms.replay(frame, before).double())

@@ -21,9 +21,11 @@ GRAVITY = 9.81
 
 def measure_effects(blueprint: Blueprint, env: Environment, seed: int) -> tuple[list[Effect], list[str]]:
     """Measure what each varying axis changes, and list the measures that needed a grasp and got none."""
-    scene, oracle = blueprint.scene, blueprint.oracle(env)
+    scene = blueprint.scene
+    oracle = blueprint.oracle(env)
     env.auto_reset = False
-    effects, unmeasured = [], []
+    effects = []
+    unmeasured = []
     if scene.axis("mass").varies:
         effects.append(_mass(env, _start(env, "mass", seed)))
     if scene.axis("friction").varies and not env.layout.fixed:
@@ -35,9 +37,11 @@ def measure_effects(blueprint: Blueprint, env: Environment, seed: int) -> tuple[
         else:
             unmeasured.append("friction at the jaws")
     for name in (axis.name for axis in scene.axes if axis.varies and axis.name in MEASURES):
-        values, (where, measure) = _start(env, name, seed), MEASURES[name]
+        values = _start(env, name, seed)
+        (where, measure) = MEASURES[name]
         if name == "contact_stiffness" and env.layout.fixed:
-            where, measure = "at the jaws", at_the_jaws
+            where = "at the jaws"
+            measure = at_the_jaws
             if not _take_hold(env, oracle):
                 unmeasured.append("contact stiffness at the jaws")
                 continue
@@ -69,13 +73,13 @@ def _stop_turning(env: Environment) -> None:
 
 
 def _mass(env: Environment, masses: list[float]) -> Effect:
-    sim, layout, travel = env.sim, env.layout, env.layout.scene.travel
+    sim = env.sim
+    layout = env.layout
+    travel = env.layout.scene.travel
     if travel:
         # A link's inertia about its joint is not its mass, so only the ratio between the worlds is read.
-        dof, push = (
-            int(sim.model.joint(travel.joint).dofadr[0]),
-            torch.zeros(env.worlds, sim.model.nv, device=env.device),
-        )
+        dof = int(sim.model.joint(travel.joint).dofadr[0])
+        push = torch.zeros(env.worlds, sim.model.nv, device=env.device)
         push[:, dof] = 1e3 * sim.model.dof_M0[dof] * travel.direction * (-1 if travel.start else 1)
         sim.write("qfrc_applied", push)
         sim.step(1)
@@ -103,9 +107,11 @@ def _table_friction(env: Environment, frictions: list[float]) -> Effect:
 
 
 def _jaw_friction(env: Environment, frictions: list[float]) -> Iterator[Effect]:
-    force, jaws = 100 * env.frame["squeeze"].max() * frictions[-1], env.layout.scene.gripper.jaws
+    force = 100 * env.frame["squeeze"].max() * frictions[-1]
+    jaws = env.layout.scene.gripper.jaws
     # A handle cannot be pulled off its path, so there the hand is pulled instead.
-    pulled, ratios = env.layout.tool_body if env.layout.fixed else env.layout.object_body, []
+    pulled = env.layout.tool_body if env.layout.fixed else env.layout.object_body
+    ratios = []
     _stop_turning(env)
     # A step in a jaw's face can stop the object one way, and a ratio never exceeds the coefficient.
     for direction in torch.tensor([(0.0, 0, -1), (1, 0, 0), (-1, 0, 0)], device=env.device):

@@ -101,7 +101,9 @@ def record(
     After a success the world goes on for `linger` steps under `keep`, which is given where the tool was.
     """
     subject.auto_reset = False
-    frames, running, anchor = [subject.frame], everyone(subject), subject.frame["tcp_pos"]
+    frames = [subject.frame]
+    running = everyone(subject)
+    anchor = subject.frame["tcp_pos"]
     limits = torch.as_tensor(limits, device=subject.device)
     lengths = torch.zeros(subject.worlds, dtype=torch.long, device=subject.device)
     lingering = torch.zeros_like(lengths)
@@ -111,7 +113,8 @@ def record(
             action = select(running, action, keep(anchor)(subject.state))
         transition = subject.step(action, needed)
         frames.append(subject.frame)
-        anchor, lengths = select(running, subject.frame["tcp_pos"], anchor), lengths + running
+        anchor = select(running, subject.frame["tcp_pos"], anchor)
+        lengths = lengths + running
         lingering = torch.where(running & transition.success, linger, lingering - 1)
         running = running & ~(transition.success | subject.frame["failed"]) & (lengths < limits)
     stacked = {name: torch.stack([frame[name] for frame in frames]).cpu() for name in frames[0]}

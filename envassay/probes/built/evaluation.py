@@ -39,13 +39,12 @@ def run_episode_list(
     proxies: ProxyList,
     max_penetration: float,
 ) -> PolicyEpisodes:
-    contexts, exported = (
-        variant_contexts(listed.variants, listed.episodes_per_variant, listed.seed),
-        blueprint.store.get(policy),
-    )
+    contexts = variant_contexts(listed.variants, listed.episodes_per_variant, listed.seed)
+    exported = blueprint.store.get(policy)
     env = blueprint.environment(len(contexts), observations=blueprint.observations(observations))
     env.reset(listed.seed, context=contexts)
-    episodes, terms = play(env, exported), blueprint.rewards(rewards)
+    episodes = play(env, exported)
+    terms = blueprint.rewards(rewards)
     names = [f"seed-{seed}"] * len(episodes)
     ends = outcomes(episodes, max_penetration)
     tape = keep_tape(blueprint.store, episodes, score(episodes, terms).steps, list(terms.terms), names)

@@ -25,7 +25,8 @@ def sweep_axes(
     seed: int,
 ) -> list[Sweep]:
     """At every value the other axes take the same few draws from the training distribution."""
-    scene, known = blueprint.scene, {axis.name: axis for axis in prior}
+    scene = blueprint.scene
+    known = {axis.name: axis for axis in prior}
     felt = [axis for axis in scene.axes if axis.varies or (known[axis.name].varies and scene.plan.may_touch)]
     values = {axis.name: _values(axis, known[axis.name], admissible.limits(axis.name)) for axis in felt}
     others = drawn_points(scene, EPISODES, seed)

@@ -21,7 +21,8 @@ from envassay.probes.built.subject import no_action
 from envassay.sim.backend import Sim, Stepped, read_pose, write_pose
 from envassay.terms.rotations import inverse, rotate, turn_between
 
-ASIDE, BARELY = 3.0, 0.001
+ASIDE = 3.0
+BARELY = 0.001
 
 
 def _proportional(env: Environment, name: str, amounts: Tensor) -> Tensor:
@@ -36,7 +37,8 @@ def _computed(env: Environment, field: str) -> Tensor:
 
 
 def _move_object(env: Environment, offset: Tensor) -> None:
-    pose, start = read_pose(env.sim), env.layout.object_pose
+    pose = read_pose(env.sim)
+    start = env.layout.object_pose
     pose[:, start : start + 3] += offset
     write_pose(env.sim, pose)
     env.recompute()
@@ -74,7 +76,8 @@ def at_the_jaws(env: Environment, name: str) -> Tensor:
     """The worlds are in one state, with the handle in the jaws."""
     env.sim.write("qvel", 0 * env.sim.read("qvel"))
     env.recompute()
-    squeeze, values = env.frame["squeeze"], env.resets.values[name]
+    squeeze = env.frame["squeeze"]
+    values = env.resets.values[name]
     gained = (squeeze - squeeze[0]) / (squeeze[-1] - squeeze[0]).clamp_min(1e-4 * squeeze[-1])
     return values[0] + gained * (values[-1] - values[0])
 
@@ -84,11 +87,14 @@ def _depth(env: Environment, name: str) -> Tensor:
 
     It stands on the side that is farthest from its origin, since a side through the origin is there at any size.
     """
-    bounds, pose, start = env.layout.scene.bounds, read_pose(env.sim), env.layout.object_pose
+    bounds = env.layout.scene.bounds
+    pose = read_pose(env.sim)
+    start = env.layout.object_pose
     reach, sign, axis = max(
         (sign * ends[i], sign, i) for sign, ends in zip((-1, 1), bounds, strict=True) for i in range(3)
     )
-    down, height = np.zeros(4), env.resets.values[name] * reach - BARELY
+    down = np.zeros(4)
+    height = env.resets.values[name] * reach - BARELY
     mujoco.mju_quatZ2Vec(down, -sign * np.eye(3)[axis])
     pose[:, start] += ASIDE
     pose[:, start + 2], pose[:, start + 3 : start + 7] = height, inverse(pose.new_tensor(down))
@@ -105,9 +111,13 @@ def _set(env: Environment, field: str, dofs: list[int], amounts: Tensor | float)
 
 def _resistance(env: Environment, name: str) -> Tensor:
     """Each joint alone is moved, or pushed far harder than friction holds, and both ways in case one meets a stop."""
-    cause, amount, effect = "qvel", 1.0, "qfrc_passive"
+    cause = "qvel"
+    amount = 1.0
+    effect = "qfrc_passive"
     if name.endswith("friction"):
-        cause, amount, effect = "qfrc_applied", 100 * (1 + env.layout.scene.axis(name).range[1]), "qfrc_constraint"
+        cause = "qfrc_applied"
+        amount = 100 * (1 + env.layout.scene.axis(name).range[1])
+        effect = "qfrc_constraint"
     shown = []
     for dof in dofs_of(env.layout, name):
         forces = []
@@ -120,7 +130,8 @@ def _resistance(env: Environment, name: str) -> Tensor:
 
 def _servo(env: Environment, name: str) -> Tensor:
     """A small error of position or of speed, which no servo saturates on."""
-    scene, model = env.layout.scene, env.sim.model
+    scene = env.layout.scene
+    model = env.sim.model
     servos = driven(scene, "position") + (driven(scene, "velocity") if name == "drive_damping" else [])
     gains = -model.actuator_biasprm[servos, 1 if name == "drive_stiffness" else 2]
     efforts = torch.tensor(0.2 * model.actuator_forcerange[servos, 1] / scene.axis(name).range[1], device=env.device)
@@ -137,7 +148,8 @@ class _Tapped:
     """A simulator that keeps its sensors' readings at every substep."""
 
     def __init__(self, sim: Sim) -> None:
-        self.sim, self.readings = sim, list[Tensor]()
+        self.sim = sim
+        self.readings = list[Tensor]()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.sim, name)
@@ -150,7 +162,10 @@ class _Tapped:
 
 def _onset(env: Environment, name: str) -> Tensor:
     """The time until the joints' speeds first differ from those of a twin that is given no action."""
-    timing, sim, context, runs = env.layout.scene.design.timing, env.sim, env.context, []
+    timing = env.layout.scene.design.timing
+    sim = env.sim
+    context = env.context
+    runs = []
     for amount in (0.0, 0.5):
         env.reset(0, torch.zeros(env.worlds, dtype=torch.long), context)
         env.sim = tapped = _Tapped(sim)
@@ -164,7 +179,8 @@ def _onset(env: Environment, name: str) -> Tensor:
 def _pictured(env: Environment, name: str) -> Tensor:
     """With the object before the camera, the pixel that differs most between the worlds."""
     assert env.camera
-    frame, size = env.frame, 0.8 * env.camera.distance
+    frame = env.frame
+    size = 0.8 * env.camera.distance
     ahead = frame["camera_pos"] + rotate(frame["camera_quat"], frame["camera_pos"].new_tensor([0, 0, size]))
     _move_object(env, ahead - frame["object_pos"])
     pixels = env.camera(32, 32)[1].flatten(1, 2)
@@ -180,7 +196,8 @@ def _distracting(env: Environment, name: str) -> Tensor:
     The ring that the ball lies on is shrunk and held just before the lens, where no part of the robot can hide it.
     """
     assert env.camera
-    bearing, radius = distractor_bearing(env, name), env.camera.radius
+    bearing = distractor_bearing(env, name)
+    radius = env.camera.radius
     ahead = torch.cat([0.2 * bearing.cos(), 0.2 * bearing.sin(), torch.full_like(bearing, 1.2)], -1)
     env.camera.distractor = env.frame["camera_pos"] + rotate(env.frame["camera_quat"], radius * ahead)
     depth = env.camera(9, 9)[0]

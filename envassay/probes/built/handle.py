@@ -21,7 +21,8 @@ class Handle(NamedTuple):
 
 def find_handle(blueprint: Blueprint) -> Handle | None:
     """The pieces of a sliding link that stand wholly before its broadest one, as the tool approaches."""
-    scene, layout = blueprint.scene, blueprint.layout
+    scene = blueprint.scene
+    layout = blueprint.layout
     if not scene.travel or scene.travel.hinged or not scene.grasp:
         return None
     inward = rotation(scene.grasp.quat).apply((0, 0, 1))
@@ -43,7 +44,9 @@ def find_handle(blueprint: Blueprint) -> Handle | None:
 
 
 def with_handle_shifted(blueprint: Blueprint, shift: float) -> Blueprint:
-    handle, scene, spec = find_handle(blueprint), blueprint.scene, mujoco.MjSpec.from_string(blueprint.mjcf)
+    handle = find_handle(blueprint)
+    scene = blueprint.scene
+    spec = mujoco.MjSpec.from_string(blueprint.mjcf)
     assert handle and scene.grasp
     for name in handle.geoms:
         spec.geom(name).pos += shift * handle.sideways

@@ -21,15 +21,18 @@ def heat_map(survey: Survey) -> bytes:
     clouds = {"visual to collision": survey.visual, "collision to visual": survey.collision}
     measured = 1000 * np.concatenate([cloud.points for cloud in clouds.values()])
     measured = measured if len(measured) else np.zeros((1, 3))
-    middle, reach = (measured.min(axis=0) + measured.max(axis=0)) / 2, 0.6 * np.ptp(measured, axis=0).max() + 12
+    middle = (measured.min(axis=0) + measured.max(axis=0)) / 2
+    reach = 0.6 * np.ptp(measured, axis=0).max() + 12
     # A tool's z axis is its approach, which reads best pointing down.
     downward = bool(survey.region.zones)
     for title, cloud in clouds.items():
         order = np.argsort(cloud.distances, kind="stable")
-        points, distances = 1000 * cloud.points[order], np.minimum(1000 * cloud.distances[order], 2 * FULL_SCALE)
+        points = 1000 * cloud.points[order]
+        distances = np.minimum(1000 * cloud.distances[order], 2 * FULL_SCALE)
         grey = 1000 * cloud.surroundings[:: len(cloud.surroundings) // SURROUNDINGS + 1]
         for view in survey.views:
-            panel, (across, up) = next(panels), ("xyz".index(name) for name in view)
+            panel = next(panels)
+            (across, up) = ("xyz".index(name) for name in view)
             panel.plot(grey[:, across], grey[:, up], ".", color="0.82", markersize=1.5, zorder=0)
             dots = panel.scatter(*points.T[[across, up]], c=distances, s=4, lw=0, cmap="turbo", vmin=0, vmax=FULL_SCALE)
             sign = -1 if downward and up == 2 else 1

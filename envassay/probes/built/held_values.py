@@ -29,7 +29,8 @@ def _relative(env: Environment, field: str) -> Tensor:
 
 
 def _sizes(env: Environment) -> Tensor:
-    model, meshes = env.sim.model, env.sim.parameter("geom_dataid").long()
+    model = env.sim.model
+    meshes = env.sim.parameter("geom_dataid").long()
     clouds = (
         model.mesh_vert[start : start + n] for start, n in zip(model.mesh_vertadr, model.mesh_vertnum, strict=True)
     )
@@ -50,7 +51,9 @@ def _scaled_centre(env: Environment, body: int) -> Tensor:
 
 
 def _placement(env: Environment, name: str) -> Tensor:
-    sim, body, nominal = env.sim, env.layout.root_body, mujoco.MjData(env.sim.model)
+    sim = env.sim
+    body = env.layout.root_body
+    nominal = mujoco.MjData(env.sim.model)
     mujoco.mj_kinematics(sim.model, nominal)
     quat = sim.read("xquat")[:, body]
     if name == "yaw":

@@ -21,7 +21,8 @@ from envassay.stats.stepwise import held_out_errors
 from envassay.tasks.blueprint import Blueprint
 from envassay.terms.state import State
 
-EPISODES, FITTED = 384, 256
+EPISODES = 384
+FITTED = 256
 CLONING = Training(strategy="imitation:behavior_cloning", steps=25_000, stop_at=0.8, grasp_starts=0)
 MOST_CHANNELS = 16
 """Of one term. An image is averaged down to as many."""
@@ -30,12 +31,14 @@ CURVED_FEATURES = 128
 
 def audit_identifiability(blueprint: Blueprint, observations: ObservationDesign, seed: int) -> Identifiability:
     clone = train(Setup(blueprint, CLONING, observations=observations), seed).policy
-    terms, scene = blueprint.observations(observations), blueprint.scene
+    terms = blueprint.observations(observations)
+    scene = blueprint.scene
     env = blueprint.environment(EPISODES, None, terms)
     # Independent, so that no axis is inferred from another through the prior.
     contexts = streams.uniform(streams.derive(torch.arange(EPISODES), seed), len(scene.axes))
     env.reset(seed, context=contexts)
-    policy, seen = Policy(clone, env.device), list[Tensor]()
+    policy = Policy(clone, env.device)
+    seen = list[Tensor]()
 
     def act(state: State) -> Tensor:
         seen.append(env.observe()["policy"])
@@ -50,9 +53,11 @@ def audit_identifiability(blueprint: Blueprint, observations: ObservationDesign,
 
     truths = {axis.name: contexts[:, column].double().numpy() for column, axis in enumerate(scene.axes) if axis.varies}
     fits = {name: held_out_errors(features, truth, FITTED) for name, truth in truths.items()}
-    axes, order = [], np.random.default_rng(seed).permutation(EPISODES)
+    axes = []
+    order = np.random.default_rng(seed).permutation(EPISODES)
     for name, (errors, chosen) in fits.items():
-        unexplained, shuffled = _unexplained(errors, truths[name]), truths[name][order]
+        unexplained = _unexplained(errors, truths[name])
+        shuffled = truths[name][order]
         axes.append(
             AxisAudit(
                 name=name,

@@ -54,7 +54,8 @@ def _flat(observation: Observation) -> Tensor:
 def _reset_sequence(subject: Subject, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The states, which carry no noise, and the observations of three resets and a step after each."""
     subject.auto_reset = False
-    states, seen = [], []
+    states = []
+    seen = []
     for episode in range(3):
         observation = subject.reset_worlds(everyone(subject)) if episode else subject.reset(seed)
         states.append(subject.frame["qpos"].clone())
@@ -69,16 +70,22 @@ def _tensors(transition: Transition) -> Iterator[tuple[str, Tensor]]:
 
 def _twin_run(resetting: Subject, plain: Subject, oracle: Callable[[State], Tensor], seed: int) -> dict[str, object]:
     """The same actions with and without automatic resets. One world succeeds, one fails, and two time out."""
-    resetting.auto_reset, plain.auto_reset = True, False
+    resetting.auto_reset = True
+    plain.auto_reset = False
     resetting.reset(seed)
     plain.reset(seed)
-    running, overwritten, kept = everyone(plain), set[str](), list[tuple[str, Tensor, Tensor]]()
+    running = everyone(plain)
+    overwritten = set[str]()
+    kept = list[tuple[str, Tensor, Tensor]]()
     gaps: dict[str, list[Tensor]] = {"stale_gap": [], "neighbour_gap": [], "final_observation_gap": []}
     counts = dict.fromkeys(("timeouts", "timeouts_misreported", "successes_misreported"), 0)
     for step in range(1, plain.episode_steps + 1):
         action = no_action(plain)
-        action[0], action[1], action[2:, 0] = oracle(plain.state)[0], 1, 0.05 * (-1) ** (step // 2)
-        got, expected = resetting.step(action.clone()), plain.step(action.clone())
+        action[0] = oracle(plain.state)[0]
+        action[1] = 1
+        action[2:, 0] = 0.05 * (-1) ** (step // 2)
+        got = resetting.step(action.clone())
+        expected = plain.step(action.clone())
         overwritten |= {name for name, live, copy in kept if not torch.equal(live.nan_to_num(), copy.nan_to_num())}
         kept = [(name, value, value.clone()) for name, value in _tensors(got)]
 
@@ -87,7 +94,8 @@ def _twin_run(resetting: Subject, plain: Subject, oracle: Callable[[State], Tens
         counts["timeouts"] += int(timed_out.sum())
         counts["timeouts_misreported"] += int((timed_out & (got.terminated | ~got.truncated)).sum())
         counts["successes_misreported"] += int((running & concluded & (got.truncated | ~got.terminated)).sum())
-        ended, observation = running & (concluded | timed_out), _flat(got.observation)
+        ended = running & (concluded | timed_out)
+        observation = _flat(got.observation)
         running = running & ~ended
         gaps["final_observation_gap"].append((_flat(got.final_observation) - _flat(expected.observation))[ended])
         gaps["neighbour_gap"].append((observation - _flat(expected.observation))[running])

@@ -18,7 +18,8 @@ LOADED = 0.25
 
 def with_jaw_sensors(blueprint: Blueprint) -> Blueprint:
     """The same scene with sensors that would only slow an episode down."""
-    spec, kinds = mujoco.MjSpec.from_string(blueprint.mjcf), mujoco.mjtObj
+    spec = mujoco.MjSpec.from_string(blueprint.mjcf)
+    kinds = mujoco.mjtObj
     asset = {"reftype": kinds.mjOBJ_XBODY, "refname": names.OBJECT}
     for body in (body for jaw in (blueprint.scene.gripper.jaws if blueprint.scene.grasp else ()) for body in jaw):
         jaw = {"objtype": kinds.mjOBJ_BODY, "objname": names.ROBOT + body}

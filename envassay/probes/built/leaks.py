@@ -124,7 +124,8 @@ def _changes(truth: Trace, falsified: Trace) -> dict[str, float]:
     running = truth.running & falsified.running
     changes = {}
     for field, values in truth.values.items():
-        true, other = values[running], falsified.values[field][running]
+        true = values[running]
+        other = falsified.values[field][running]
         gap = largest(other - true)
         changes[field] = gap / max(largest(true), largest(other)) if gap else 0.0
     return changes

@@ -14,8 +14,10 @@ from envassay.manifests.record import Backend
 from envassay.sim.backend import Sim, open_sim
 from envassay.sim.identity import engine_versions
 
-DROP_HEIGHT, SETTLE_SECONDS = 0.01, 2.0
-DROP_SCENARIO, SWEEP_SCENARIO = "isaac_drop_smoke", "joint_sweep_and_limit_enforcement"
+DROP_HEIGHT = 0.01
+SETTLE_SECONDS = 2.0
+DROP_SCENARIO = "isaac_drop_smoke"
+SWEEP_SCENARIO = "joint_sweep_and_limit_enforcement"
 
 
 def check_load(asset: AssetModel, evidence: AssetEvidence, design: LoadDesign, backend: Backend) -> LoadCheck:
@@ -23,9 +25,11 @@ def check_load(asset: AssetModel, evidence: AssetEvidence, design: LoadDesign, b
     spec = table_and_asset(asset, evidence.mass.value, evidence.friction.value, design.dt)
     drop = 0.0 if asset.joints else DROP_HEIGHT  # an articulated asset is fixed in place
     root = spec.body(names.OBJECT)
-    root.pos, root.quat = (0, 0, drop - lowest_point(asset, np.array(design.quat))), design.quat
+    root.pos = (0, 0, drop - lowest_point(asset, np.array(design.quat)))
+    root.quat = design.quat
     sim = open_sim(backend, spec.compile(), worlds=1, threads=1)
-    model, steps = sim.model, round(SETTLE_SECONDS / design.dt)
+    model = sim.model
+    steps = round(SETTLE_SECONDS / design.dt)
 
     ends = []
     for _ in range(2):
@@ -33,11 +37,13 @@ def check_load(asset: AssetModel, evidence: AssetEvidence, design: LoadDesign, b
         before = sim.read("xipos")[0, 1:]
         sim.step(steps)
         ends.append(sim.read("xipos")[0, 1:])
-    clock, penetration = float(sim.read("time")[0]), -float(sim.read("sensordata")[0, 1])
+    clock = float(sim.read("time")[0])
+    penetration = -float(sim.read("sensordata")[0, 1])
     sim.step(1)
     speed = float((sim.read("xipos")[0, 1:] - ends[1]).norm(dim=-1).max()) / design.dt
 
-    mass, friction = float(sim.parameter("body_mass").sum()), sim.parameter("geom_friction")[0, 1:, 0]
+    mass = float(sim.parameter("body_mass").sum())
+    friction = sim.parameter("geom_friction")[0, 1:, 0]
     read_backs = [
         ReadBack(name="time to settle", unit="s", recorded=steps * design.dt, measured=clock, tolerance=design.dt / 2),
         ReadBack(name="asset mass", unit="kg", recorded=evidence.mass.value, measured=mass, tolerance=1e-3 * mass),
@@ -76,9 +82,12 @@ def _sweep(sim: Sim, asset: AssetModel, joint: Joint, limits: tuple[float, float
     """Pushes the joint against each of its limits and sees where it stops."""
     if limits is None:
         return []
-    model, unit = sim.model, "rad" if joint.kind == "hinge" else "m"
-    compiled, span = model.joint(f"{names.OBJECT}/{joint.name}"), limits[1] - limits[0]
-    dof, seconds = int(compiled.dofadr[0]), steps * model.opt.timestep
+    model = sim.model
+    unit = "rad" if joint.kind == "hinge" else "m"
+    compiled = model.joint(f"{names.OBJECT}/{joint.name}")
+    span = limits[1] - limits[0]
+    dof = int(compiled.dofadr[0])
+    seconds = steps * model.opt.timestep
     # Enough to cross the range in half the time against inertia, damping, the spring and the link's own weight.
     weight = model.body(body_name(asset, joint.child)).subtreemass[0] * abs(model.opt.gravity[2])
     effort = span * (8 * compiled.M0[0] / seconds**2 + 2 * np.ravel(compiled.damping)[0] / seconds)

@@ -29,12 +29,14 @@ class RecordedCamera:
     """Renders a recorded pose when first asked, and then keeps the picture until it is given another."""
 
     def __init__(self, blueprint: Blueprint, worlds: int) -> None:
-        self.blueprint, self.worlds = blueprint, worlds
+        self.blueprint = blueprint
+        self.worlds = worlds
         self.env: Environment | None = None
         self.pictures: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
 
     def show(self, pose: Tensor) -> None:
-        self.pose, self.pictures = pose, {}
+        self.pose = pose
+        self.pictures = {}
 
     def __call__(self, width: int, height: int) -> tuple[Tensor, Tensor]:
         if (width, height) not in self.pictures:
@@ -50,7 +52,8 @@ class RecordedCamera:
 def probe_observations(
     blueprint: Blueprint, design: ObservationDesign, scripted: ScriptedEpisodes, seed: int
 ) -> ObservationEvidence:
-    episodes, terms = Episodes.from_bytes(blueprint.store.get(scripted.frames)), blueprint.observations(design)
+    episodes = Episodes.from_bytes(blueprint.store.get(scripted.frames))
+    terms = blueprint.observations(design)
     camera = RecordedCamera(blueprint, len(episodes)) if blueprint.scene.embodiment.camera else None
     seen = _replayed(episodes, episodes.frames, terms, camera)
     channels = [channel for key, values in seen.items() for channel in _ranges(key, values, terms)]
@@ -100,7 +103,9 @@ def _replayed(
     """Each term's values on every recorded state, in order and with its hooks, and of an image only some."""
     for term in terms.terms.values():
         term.reset(torch.ones(len(episodes), dtype=torch.bool))
-    steps, within, seen = int(episodes.lengths.max()) + 1, episodes.within, dict[Key, list[Tensor]]()
+    steps = int(episodes.lengths.max()) + 1
+    within = episodes.within
+    seen = dict[Key, list[Tensor]]()
     pictured = {round(share**2 * (steps - 1)) for share in torch.linspace(0, 0.5, MOST_IMAGES).tolist()}
     for step in range(steps):
         frame, before = ({name: values[at] for name, values in frames.items()} for at in (step, max(0, step - 1)))

@@ -15,8 +15,11 @@ from envassay.stats.aggregate import Floats
 from envassay.stats.synthetic_likelihood import Likelihood, Replayed, fit_likelihood
 from envassay.tasks.blueprint import Blueprint
 
-SIMULATIONS_AN_AXIS, LEAST_SIMULATIONS, PILOT_SIMULATIONS = 16, 64, 8
-MOST_ROUNDS, HELD_OUT_EVERY = 5, 3
+SIMULATIONS_AN_AXIS = 16
+LEAST_SIMULATIONS = 64
+PILOT_SIMULATIONS = 8
+MOST_ROUNDS = 5
+HELD_OUT_EVERY = 3
 BLOCKS = 8
 """A column of an episode is summarised by its medians over as many stretches of time, which no impact moves."""
 MEDIANS_NOISE = 1.2
@@ -32,13 +35,18 @@ class Inference:
     """Each axis is counted in widths of its recorded range, from that range's middle."""
 
     def __init__(self, blueprint: Blueprint, prior: Sequence[Axis], admissible: Admissibility, seed: int) -> None:
-        self.blueprint, self.prior, self.random = blueprint, prior, np.random.default_rng(seed)
+        self.blueprint = blueprint
+        self.prior = prior
+        self.random = np.random.default_rng(seed)
         self.middle, self.width = np.array([(sum(axis.range) / 2, axis.width) for axis in prior]).T
         limits = (np.array([admissible.limits(axis.name) for axis in prior]).T - self.middle) / self.width
-        self.lowest, self.highest = np.minimum(limits[0], -0.5), np.maximum(limits[1], 0.5)
+        self.lowest = np.minimum(limits[0], -0.5)
+        self.highest = np.maximum(limits[1], 0.5)
         dt = blueprint.scene.design.timing.dt
         self.narrowest = np.array([1.5 * dt / axis.width if axis.name == "latency" else 0.03 for axis in prior])
-        self.vague, self.noise, self.replays = np.full(len(prior), VAGUE), dict[str, float](), 0
+        self.vague = np.full(len(prior), VAGUE)
+        self.noise = dict[str, float]()
+        self.replays = 0
 
     def run(self, rollouts: Sequence[Rollout], report: Callable[[str], None]) -> dict[str, Any]:
         """The fields of a `Posterior` that it measures."""
@@ -70,17 +78,17 @@ class Inference:
     def _next_box(self, box: Box, mean: Floats, spread: Floats, outside: Any) -> Box:
         """An axis that lies outside is followed there, but at most halfway to its lower limit in one round."""
         low, high = np.where(outside, (self.lowest + box[0]) / 2, -0.5), np.where(outside, self.highest, 0.5)
-        centre, reach = mean.clip(low, high), np.maximum(SEARCH * spread, self.narrowest)
+        centre = mean.clip(low, high)
+        reach = np.maximum(SEARCH * spread, self.narrowest)
         return np.maximum(centre - reach, low), np.minimum(centre + reach, high)
 
     def _replay(self, rollouts: Sequence[Rollout], box: Box, count: int) -> tuple[Floats, list[Columns]]:
         parameters = qmc.scale(qmc.LatinHypercube(len(self.prior), rng=self.random).random(count), *box)
-        usual, names = {a.name: a.value(0.5) for a in self.blueprint.scene.axes}, [axis.name for axis in self.prior]
+        usual = {a.name: a.value(0.5) for a in self.blueprint.scene.axes}
+        names = [axis.name for axis in self.prior]
         values = (self.middle + self.width * parameters).tolist()
-        points, self.replays = (
-            [usual | dict(zip(names, row, strict=True)) for row in values],
-            self.replays + count * len(rollouts),
-        )
+        points = [usual | dict(zip(names, row, strict=True)) for row in values]
+        self.replays = self.replays + count * len(rollouts)
         return parameters, replay(self.blueprint, rollouts, points, self.noise, self.random)
 
     def _likelihood(self, rollouts: Sequence[Rollout], box: Box) -> Likelihood:
@@ -106,7 +114,8 @@ class Inference:
 
     def _summary(self, likelihood: Likelihood, outside: Any, gaps: Floats) -> list[AxisPosterior]:
         samples = self.random.multivariate_normal(*likelihood.under(np.where(outside, VAGUE, NEAR)), SAMPLES)
-        weights, shares = np.ones(SAMPLES), np.linspace(0, 1, 201)
+        weights = np.ones(SAMPLES)
+        shares = np.linspace(0, 1, 201)
         for axis, column, free in zip(self.prior, samples.T, outside, strict=True):
             if not free:
                 knots = (np.array([axis.quantile(share) for share in shares]) - axis.range[0]) / axis.width - 0.5

@@ -23,19 +23,22 @@ from envassay.tasks.blueprint import Blueprint
 BEYOND_THE_SQUARE = 1.1
 """No further than it takes to be unusual: how far a policy extrapolates is the feasibility gate's question."""
 CLEAR_MISS = 1.3
-LEAST_HANDLE_SHIFT, MOST_HANDLE_SHIFT = 0.02, 0.1
+LEAST_HANDLE_SHIFT = 0.02
+MOST_HANDLE_SHIFT = 0.1
 Changes = dict[str, dict[str, float]]
 """By the variant's id."""
 
 
 def list_proxies(blueprint: Blueprint, images: bool, seed: int) -> ProxyList:
-    scene, parent = blueprint.scene, _parent(blueprint.scene)
+    scene = blueprint.scene
+    parent = _parent(blueprint.scene)
     wanted: dict[Proxy, Changes | str] = {
         "position": _positions(scene),
         "distractor": _distractors() if images else "the policy sees no images, and a pose estimator is not simulated",
         "handle": _handles(blueprint, parent),
     }
-    variants, untested = {}, {proxy: why for proxy, why in wanted.items() if isinstance(why, str)}
+    variants = {}
+    untested = {proxy: why for proxy, why in wanted.items() if isinstance(why, str)}
     for proxy, changes in wanted.items():
         if not isinstance(changes, str):
             plans = [plan_mutation(name, parent, change) for name, change in changes.items()]

@@ -20,11 +20,14 @@ from envassay.probes.measures import kolmogorov
 from envassay.sim.backend import DERIVED_FIELDS
 from envassay.tasks.blueprint import Blueprint
 
-WORLDS, RESETS, KNOTS = 48, 16, 1000
+WORLDS = 48
+RESETS = 16
+KNOTS = 1000
 
 
 def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidence:
-    env, scene = blueprint.environment(WORLDS), blueprint.scene
+    env = blueprint.environment(WORLDS)
+    scene = blueprint.scene
     samples = [_sample(env, seed + offset) for offset in (0, 1)]
     held = {name: torch.cat([read[name][..., 0].flatten() for read, _ in samples]) for name in samples[0][0]}
     axes = []
@@ -69,7 +72,8 @@ def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidenc
 def _sample(subject: Environment, seed: int) -> tuple[dict[str, Tensor], Tensor]:
     """What the simulator holds after each of a run of resets, beside the values that were drawn."""
     subject.reset(seed)
-    reads, drawn = [], []
+    reads = []
+    drawn = []
     for _ in range(RESETS):
         reads.append(held_values(subject))
         drawn.append(subject.resets.contexts.values(subject.context))
@@ -93,24 +97,28 @@ def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tu
 
 def _against_fresh_models(subject: Inspectable, mjcf: str) -> dict[str, float]:
     """The lightest and the heaviest world, against the scene compiled anew with the object as it is there."""
-    sim, fields = subject.sim, ("body_inertia", *DERIVED_FIELDS)
+    sim = subject.sim
+    fields = ("body_inertia", *DERIVED_FIELDS)
     layout = subject.layout
     if layout.fixed and not layout.asset_joints:
         return {}  # nothing of it moves, so nothing is derived from its mass
-    masses, gaps = sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1), []
+    masses = sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1)
+    gaps = []
     dofs = np.isin(sim.model.dof_bodyid, layout.asset_bodies)
     for world in (int(masses.argmin()), int(masses.argmax())):
-        spec, scale = (
-            mujoco.MjSpec.from_string(mjcf),
-            float(masses[world]) / sim.model.body_subtreemass[layout.root_body],
-        )
+        spec = mujoco.MjSpec.from_string(mjcf)
+        scale = float(masses[world]) / sim.model.body_subtreemass[layout.root_body]
         for body in (spec.body(sim.model.body(index).name) for index in layout.asset_bodies):
-            body.inertia, body.mass = body.inertia * scale, body.mass * scale
-        values, moved = subject.resets.values, spec.body(sim.model.body(layout.object_body).name)
-        size, shift = float(values["scale"][world]) if "scale" in values else 1.0, centre_shift(values)
+            body.inertia = body.inertia * scale
+            body.mass = body.mass * scale
+        values = subject.resets.values
+        moved = spec.body(sim.model.body(layout.object_body).name)
+        size = float(values["scale"][world]) if "scale" in values else 1.0
+        shift = centre_shift(values)
         moved.inertia = moved.inertia * size**2
         moved.ipos = moved.ipos * size + (0 if shift is None else shift[world].cpu().numpy())
-        fresh, rows = spec.compile(), [dofs if field.startswith("dof") else layout.object_body for field in fields]
+        fresh = spec.compile()
+        rows = [dofs if field.startswith("dof") else layout.object_body for field in fields]
         gaps.append(
             [
                 _relative_gap(sim.parameter(field)[world].cpu().numpy()[row], getattr(fresh, field)[row])

@@ -44,7 +44,8 @@ def start_columns(scene: Scene) -> list[str]:
 
 
 def check_units(scene: Scene, rollout: Rollout) -> None:
-    box, joints = scene.safety.workspace, scene.embodiment.arm.joints
+    box = scene.safety.workspace
+    joints = scene.embodiment.arm.joints
     ranges = [*(joint.range for joint in joints), *zip(box.low[:2], box.high[:2], strict=True)]
     for name, ends in zip(start_columns(scene), ranges, strict=True):
         values = rollout.columns[name][: 1 if name in PLACE else None]
@@ -61,7 +62,8 @@ def replay(
     random: np.random.Generator,
 ) -> list[Columns]:
     """For each rollout, its measured columns as (points, rows). Each replay starts within noise of the first row."""
-    scene, count = blueprint.scene, len(points)
+    scene = blueprint.scene
+    count = len(points)
 
     def first(name: str) -> np.ndarray:
         logged = [rollout.columns[name] for rollout in rollouts]
@@ -90,7 +92,8 @@ def replay(
         now = measured(scene, env.frame)
         return torch.stack([now[name] for name in names])
 
-    env.auto_reset, rows = False, [row()]
+    env.auto_reset = False
+    rows = [row()]
     for step in range(1, len(actions)):
         env.step(actions[step - 1].repeat_interleave(count, 0), step < lengths)
         rows.append(row())
@@ -106,8 +109,11 @@ def _resting(values: np.ndarray, noise: float) -> int:
 
 
 def _start_at(env: Environment, start: Tensor) -> None:
-    joints, place = start[:, : -len(PLACE)], start[:, -len(PLACE) :]
-    pose, ctrl, at = read_pose(env.sim), env.sim.read("ctrl"), env.layout.object_pose
+    joints = start[:, : -len(PLACE)]
+    place = start[:, -len(PLACE) :]
+    pose = read_pose(env.sim)
+    ctrl = env.sim.read("ctrl")
+    at = env.layout.object_pose
     pose[:, env.layout.robot_qpos[: joints.shape[1]]] = joints
     pose[:, at : at + 2] += place - env.frame["object_pos"][:, :2]
     ctrl[:, : joints.shape[1]] = joints * env.resets.servoed
@@ -123,7 +129,8 @@ def simulated_log(
     blueprint: Blueprint, hidden: Point, episodes: int, noise: Mapping[str, float], seed: int
 ) -> dict[str, np.ndarray]:
     """The oracle's episodes as a log's columns. `noise` is by the start of a column's name; others are left out."""
-    scene, random = blueprint.scene, np.random.default_rng(seed)
+    scene = blueprint.scene
+    random = np.random.default_rng(seed)
     env = staged(blueprint, [point | dict(hidden) for point in drawn_points(scene, episodes, seed)], seed)
     played = record(env, blueprint.oracle(env), env.episode_steps)
     episode, step = played.within.T.nonzero().T

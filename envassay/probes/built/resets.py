@@ -19,7 +19,8 @@ def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend:
     for _ in range(3):
         subject.step(no_action(subject) + 1)
     subject.reset_worlds(everyone(subject))
-    frames, states = [subject.frame], [subject.state]
+    frames = [subject.frame]
+    states = [subject.state]
     for _ in range(subject.layout.scene.design.timing.steps(SETTLE_SECONDS)):
         subject.step(no_action(subject))
         frames.append(subject.frame)
@@ -29,7 +30,8 @@ def probe_resets(subject: Inspectable, goal: Callable[[State], Tensor], backend:
         return torch.stack([frame[field] for frame in frames])
 
     # A start with the object in the jaws has a premise of its own: that it stays there.
-    holding, resumed = frames[0]["gripper_closing"] & bool(subject.layout.scene.grasp), subject.approach >= 0
+    holding = frames[0]["gripper_closing"] & bool(subject.layout.scene.grasp)
+    resumed = subject.approach >= 0
     holding = holding & resumed
 
     def drift(field: str) -> float:

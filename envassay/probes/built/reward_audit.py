@@ -23,10 +23,13 @@ NewTerms = Callable[[], RewardTerms]
 
 
 def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: ScriptedEpisodes) -> RewardScores:
-    episodes, spans = Episodes.from_bytes(blueprint.store.get(scripted.frames)), groups(scripted)
-    new_terms, timing = partial(blueprint.rewards, design), blueprint.scene.design.timing
+    episodes = Episodes.from_bytes(blueprint.store.get(scripted.frames))
+    spans = groups(scripted)
+    new_terms = partial(blueprint.rewards, design)
+    timing = blueprint.scene.design.timing
     terms = new_terms()
-    names, scores = list(terms.terms), score(episodes, terms)
+    names = list(terms.terms)
+    scores = score(episodes, terms)
     start = torch.cat([torch.arange(policy.episodes) for policy in scripted.policies])
     comparable = episodes.succeeded[start]  # the oracle's episodes come first
 
@@ -52,7 +55,8 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
             )
         )
 
-    cycles, holding = [], torch.tensor(scripted.holding_channels)
+    cycles = []
+    holding = torch.tensor(scripted.holding_channels)
     for policy in (policy for policy in scripted.policies if policy.pattern == "cycle"):
         group = episodes[spans[policy.name]]
         gain = cycle_gain(group[group.lengths.argmax()[None]], new_terms, holding)
@@ -95,7 +99,8 @@ def _last_payment(episodes: Episodes, scores: Scores) -> Tensor:
 
 def _success_split(oracle: Episodes, new_terms: NewTerms) -> dict[str, Tensor]:
     """Scored again without the success, so that a term which mixes a bonus with shaping is told apart by effect."""
-    terms, unfinished = new_terms(), oracle.with_ending(success=False, held=(oracle.last("held") - 1).clamp_min(0))
+    terms = new_terms()
+    unfinished = oracle.with_ending(success=False, held=(oracle.last("held") - 1).clamp_min(0))
     scores = score(oracle, terms)
     bonus = (_last_payment(oracle, scores) - _last_payment(oracle, score(unfinished, new_terms()))).clamp_min(0)
     for_success = (bonus * terms.constants.gamma ** (oracle.lengths[:, None] - 1)).mean(0)
@@ -111,14 +116,16 @@ def _paid_for_failing(failed: Episodes, new_terms: NewTerms, count: int) -> Tens
     """A negative potential also pays when it is zeroed, but only what going on would have paid; that is no gain."""
     if not len(failed):
         return torch.zeros(count)
-    real, spared = score(failed, new_terms()), score(failed.with_ending(failed=False), new_terms())
+    real = score(failed, new_terms())
+    spared = score(failed.with_ending(failed=False), new_terms())
     payment = _last_payment(failed, real)
     gains = torch.stack([payment, payment - _last_payment(failed, spared), real.returns - spared.returns])
     return gains.amin(0).amax(0).clamp_min(0)
 
 
 def _independence(episodes: Episodes, scores: Scores, used: RewardTerms, new_terms: NewTerms) -> dict[str, Tensor]:
-    again, terms = score(episodes, used), new_terms()
+    again = score(episodes, used)
+    terms = new_terms()
     kept = torch.arange(len(episodes)) % 2 == 0
     mixed = episodes[torch.where(kept, torch.arange(len(episodes)), 0)]
     disturbed = score(mixed, terms, lambda step: terms.reset(~kept) if step % 7 == 0 else None)

@@ -23,7 +23,8 @@ def reward_gaps(fresh: Subject, used: Subject, oracle: Callable[[State], Tensor]
         subject.reset(seed)
     neighbour = torch.arange(fresh.worlds, device=fresh.device) == fresh.worlds - 1
     alike = everyone(fresh) & ~neighbour
-    paid, gaps = [], []
+    paid = []
+    gaps = []
     for step in range(1, fresh.episode_steps + 1):
         action = oracle(fresh.state)
         expected = fresh.step(action.clone())

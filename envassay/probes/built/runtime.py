@@ -51,7 +51,8 @@ def _clock(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
 
 
 def _compiled(subject: Inspectable) -> Iterator[ReadBack]:
-    model, scene = subject.sim.model, subject.layout.scene
+    model = subject.sim.model
+    scene = subject.layout.scene
     yield ReadBack(name="gravity", unit="m/s²", recorded=-9.81, measured=model.opt.gravity[2], tolerance=1e-3)
     size = np.ptp(np.concatenate([geom_mesh(model, geom).vertices for geom in subject.layout.object_geoms]), axis=0)
     spanned = np.ptp(scene.bounds, axis=0) + (np.ptp(scene.placements, axis=0) if scene.plan.setting == "layout" else 0)
@@ -64,10 +65,13 @@ def _compiled(subject: Inspectable) -> Iterator[ReadBack]:
         allowed = compiled.range if compiled.limited[0] else (-np.inf, np.inf)
         for side, limit in zip(("lower", "upper"), joint.range or (-1e9, 1e9), strict=True):
             if joint.range or compiled.limited[0]:
-                name, reached = f"{side} limit of {joint.name}", np.clip(limit, *allowed)
+                name = f"{side} limit of {joint.name}"
+                reached = np.clip(limit, *allowed)
                 yield ReadBack(name=name, unit=unit, recorded=limit, measured=reached, tolerance=1e-4)
-        ceiling, effort = model.jnt_actfrcrange[compiled.id, 1], joint.servo.max_effort
-        name, unit = f"effort ceiling of {joint.name}", "N m" if unit == "rad" else "N"
+        ceiling = model.jnt_actfrcrange[compiled.id, 1]
+        effort = joint.servo.max_effort
+        name = f"effort ceiling of {joint.name}"
+        unit = "N m" if unit == "rad" else "N"
         yield ReadBack(name=name, unit=unit, recorded=effort, measured=ceiling, tolerance=1e-4 * effort)
 
 
@@ -82,9 +86,11 @@ def _action_scale(subject: Environment, seed: int) -> Iterator[ReadBack]:
         subject.step(action)
         return subject.sim.read("ctrl")[0, : len(scene.embodiment.arm.joints)].cpu().numpy()
 
-    step, period = scene.design.action.step, scene.design.timing.period
+    step = scene.design.action.step
+    period = scene.design.timing.period
     for name, term in scene.plan.actions.items():
-        first, columns = subject.action.channels[name].start, subject.action.columns[name]
+        first = subject.action.channels[name].start
+        columns = subject.action.columns[name]
         if term.term == "task_space":
             arm = ArmKinematics(subject.sim.model, scene.embodiment, names.TOOL_SITE, names.ROBOT)
             start, end = (arm.pose(commanded(first + 2, amount))[0][2] for amount in (0, -TEST_ACTION))
@@ -93,7 +99,8 @@ def _action_scale(subject: Environment, seed: int) -> Iterator[ReadBack]:
                 name="commanded step", unit="m", recorded=wanted, measured=end - start, tolerance=-0.3 * wanted
             )
         elif term.term == "base_velocity":
-            wanted, speed = TEST_ACTION * step / period, np.hypot(*commanded(first, TEST_ACTION)[:2])
+            wanted = TEST_ACTION * step / period
+            speed = np.hypot(*commanded(first, TEST_ACTION)[:2])
             yield ReadBack(name="commanded speed", unit="m/s", recorded=wanted, measured=speed, tolerance=1e-3 * wanted)
         elif term.term in DRIVES:
             for channel, column in enumerate(columns, first):
@@ -105,7 +112,8 @@ def _action_scale(subject: Environment, seed: int) -> Iterator[ReadBack]:
                 change = max(
                     abs(commanded(channel, a) - commanded(channel, 0))[column] for a in (-TEST_ACTION, TEST_ACTION)
                 )
-                what, wanted = f"control of {joint.name} at an action of {TEST_ACTION}", abs(TEST_ACTION * scale)
+                what = f"control of {joint.name} at an action of {TEST_ACTION}"
+                wanted = abs(TEST_ACTION * scale)
                 yield ReadBack(name=what, unit="", recorded=wanted, measured=change, tolerance=1e-2 * wanted)
 
 
@@ -117,7 +125,8 @@ def _conventions(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
     qpos[:, layout.robot_qpos[: len(layout.arm_joints)]] += 0.1
     write_pose(subject.sim, qpos)
     subject.recompute()
-    data, state = mujoco.MjData(subject.sim.model), subject.state
+    data = mujoco.MjData(subject.sim.model)
+    state = subject.state
     set_pose(data, qpos[0].tolist())
     mujoco.mj_kinematics(subject.sim.model, data)
     for name, matrix, position in (

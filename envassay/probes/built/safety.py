@@ -30,7 +30,9 @@ LIGHT, HEAVY = 0.2, 3.0
 
 def probe_safety(blueprint: Blueprint, seed: int) -> SafetyEvidence:
     joints = blueprint.scene.embodiment.arm.joints
-    pair, each, unclamped = blueprint.environment(2), blueprint.environment(2 * len(joints)), _unclamped(blueprint)
+    pair = blueprint.environment(2)
+    each = blueprint.environment(2 * len(joints))
+    unclamped = _unclamped(blueprint)
     for env in (pair, each, unclamped):
         env.auto_reset = False
     struck = list(_blow_to_the_robot(pair, seed))
@@ -54,7 +56,8 @@ def probe_safety(blueprint: Blueprint, seed: int) -> SafetyEvidence:
 
 def _unclamped(blueprint: Blueprint) -> Environment:
     """Actuators that do not saturate, without which the torque monitor could never be seen to trip."""
-    model, loose = copy.copy(blueprint.layout.model), replace(blueprint)
+    model = copy.copy(blueprint.layout.model)
+    loose = replace(blueprint)
     model.actuator_forcelimited[: len(blueprint.layout.arm_joints)] = model.jnt_actfrclimited[:] = 0
     vars(loose)["layout"] = Layout(model, blueprint.scene)
     return loose.environment(2 * len(blueprint.layout.arm_joints))
@@ -78,7 +81,8 @@ def _trials(env: Environment, result: Transition, monitor: str, cases: list[tupl
 
 def _mid_step(env: Environment, values: Tensor, otherwise: Tensor) -> Tensor:
     """(worlds, substeps, ...): `values` for two substeps that are neither the first nor, if it can be, the last."""
-    substeps, first = otherwise[:, None].repeat_interleave(env.decimation, 1), env.decimation // 3
+    substeps = otherwise[:, None].repeat_interleave(env.decimation, 1)
+    first = env.decimation // 3
     substeps[:, first : first + 1 + (env.decimation > 5)] = values[:, None]
     return substeps
 
@@ -93,8 +97,10 @@ def _workspace(env: Environment, seed: int) -> Iterator[Trial]:
 
 def _move_aside(env: Environment, shares: list[float]) -> None:
     """Puts each world's object that share of the way from the middle of the workspace to its side."""
-    box, pose = env.layout.scene.safety.workspace, read_pose(env.sim)
-    middle, half = (box.low[1] + box.high[1]) / 2, (box.high[1] - box.low[1]) / 2
+    box = env.layout.scene.safety.workspace
+    pose = read_pose(env.sim)
+    middle = (box.low[1] + box.high[1]) / 2
+    half = (box.high[1] - box.low[1]) / 2
     pose[:, env.layout.object_pose + 1] += middle + half * pose.new_tensor(shares) - env.frame["object_pos"][:, 1]
     write_pose(env.sim, pose)
     env.recompute()
@@ -117,7 +123,8 @@ def _tool_outside(blueprint: Blueprint, env: Environment, seed: int) -> Iterator
 
 def _joint_speeds(env: Environment, seed: int) -> Iterator[Trial]:
     _start(env, seed)
-    joints, speeds = env.layout.scene.embodiment.arm.joints, env.sim.read("qvel")
+    joints = env.layout.scene.embodiment.arm.joints
+    speeds = env.sim.read("qvel")
     cases = [(index, share) for index in range(len(joints)) for share in (UNDER, OVER)]
     for world, (index, share) in enumerate(cases):
         speeds[world, env.layout.robot_dofs[index]] = share * joints[index].max_speed
@@ -129,7 +136,8 @@ def _joint_speeds(env: Environment, seed: int) -> Iterator[Trial]:
 
 def _tool_speed(env: Environment, seed: int) -> Iterator[Trial]:
     _start(env, seed)
-    scene, layout = env.layout.scene, env.layout
+    scene = env.layout.scene
+    layout = env.layout
     arm = ArmKinematics(env.sim.model, scene.embodiment, names.TOOL_SITE, names.ROBOT)
     arm.pose(env.frame["joint_pos"][0, : len(arm.dofs)].cpu().numpy())
     rates = np.linalg.pinv(arm.jacobian()[:3]) @ (0, scene.safety.max_tool_speed, 0)
@@ -155,7 +163,8 @@ def _control_for(env: Environment, index: int, effort: float) -> float:
 
 def _efforts(env: Environment, seed: int) -> Iterator[Trial]:
     _start(env, seed)
-    joints, lowered = env.layout.scene.embodiment.arm.joints, env.layout.scene.safety.max_joint_effort
+    joints = env.layout.scene.embodiment.arm.joints
+    lowered = env.layout.scene.safety.max_joint_effort
     limits = [min(joint.servo.max_effort, lowered.get(joint.name, np.inf)) for joint in joints]
     cases = [(index, share) for index in range(len(joints)) for share in (0.0, HEAVY)]
     surge = _surge(env, [(index, _control_for(env, index, share * limits[index])) for index, share in cases])
@@ -165,7 +174,8 @@ def _efforts(env: Environment, seed: int) -> Iterator[Trial]:
 
 def _ceilings(env: Environment, seed: int) -> Iterator[Ceiling]:
     _start(env, seed)
-    joints, ctrl = env.layout.scene.embodiment.arm.joints, env.sim.read("ctrl")
+    joints = env.layout.scene.embodiment.arm.joints
+    ctrl = env.sim.read("ctrl")
     for index, joint in enumerate(joints):
         ctrl[2 * index : 2 * index + 2, index] += _control_for(
             env, index, 10 * joint.servo.max_effort
@@ -196,7 +206,8 @@ def _blow_to_the_asset(env: Environment, seed: int) -> Iterator[Trial]:
 def _blow_to_the_robot(env: Environment, seed: int) -> Iterator[Trial]:
     """The robot is eased against something solid, and then struck into it."""
     _start(env, seed)
-    scene, leaning = env.layout.scene, 0
+    scene = env.layout.scene
+    leaning = 0
     if not env.layout.fixed:  # a loose object gives way, and the blow meets nothing
         middle = (scene.safety.workspace.low[1] + scene.safety.workspace.high[1]) / 2
         _move_aside(env, [-UNDER if env.frame["tcp_pos"][0, 1] > middle else UNDER] * env.worlds)

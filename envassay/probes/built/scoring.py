@@ -21,17 +21,20 @@ class Scores:
 
 def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], None] | None = None) -> Scores:
     """The learner bootstraps at a time-out, so such an episode is extended by r(s, s)/(1 − γ) of its last state."""
-    gamma, lengths = terms.constants.gamma, episodes.lengths
+    gamma = terms.constants.gamma
+    lengths = episodes.lengths
     terms.reset(torch.ones(len(episodes), dtype=torch.bool))
     # Past its end an episode repeats its last state, so the step after the end is that state following itself.
-    before, paid = episodes.at(0 * lengths), []
+    before = episodes.at(0 * lengths)
+    paid = []
     for step in range(1, int(lengths.max()) + 2):
         if each_step:
             each_step(step)
         frame = episodes.at(lengths.clamp_max(step))
         paid.append(terms.replay(frame, before))
         before = frame
-    rewards, steps = torch.stack(paid).double(), torch.arange(len(paid))[:, None]
+    rewards = torch.stack(paid).double()
+    steps = torch.arange(len(paid))[:, None]
     timed_out = ~(episodes.succeeded | episodes.last("failed"))
     during = torch.where((steps < lengths)[..., None], rewards, 0)
     after = torch.where(((steps == lengths) & timed_out)[..., None], rewards / (1 - gamma), 0)

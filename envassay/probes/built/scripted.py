@@ -22,7 +22,8 @@ from envassay.tasks.cheats import common_cheats
 from envassay.tasks.motion import move, stay
 from envassay.terms.state import State
 
-RANDOM_STARTS, CHEAT_STARTS = 32, 4
+RANDOM_STARTS = 32
+CHEAT_STARTS = 4
 EXTREMES = [(*corner, sum(corner) % 2) for corner in product((0.0, 1.0), repeat=4)]
 LINGER_SECONDS = 1.0
 
@@ -62,8 +63,10 @@ def groups(evidence: ScriptedEpisodes) -> dict[str, slice]:
 
 
 def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
-    scene, contexts = blueprint.scene, starts(blueprint, seed)
-    variants, timing = held_out_variants(scene.axes), scene.design.timing
+    scene = blueprint.scene
+    contexts = starts(blueprint, seed)
+    variants = held_out_variants(scene.axes)
+    timing = scene.design.timing
     by_pattern = {"oracle": len(contexts), "baseline": CHEAT_STARTS + len(EXTREMES) + len(variants)}
     cheats = len(blueprint.behaviour.cheats(scene)) + len(common_cheats(scene))
     sizes = [by_pattern["oracle"], *[by_pattern["baseline"]] * 2, *[CHEAT_STARTS] * cheats]
@@ -128,7 +131,8 @@ def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
 
 
 def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succeed: bool) -> PolicyOutcome:
-    won, timing = episodes[episodes.succeeded], blueprint.scene.design.timing
+    won = episodes[episodes.succeeded]
+    timing = blueprint.scene.design.timing
     hold = timing.steps(blueprint.scene.design.success.hold_seconds)
     lasted = torch.stack([_goal(blueprint, won, (won.lengths - back).clamp_min(0)) for back in range(hold)]).all(0)
     # Any of the last few steps will do, since a contact can flicker.
@@ -150,23 +154,31 @@ def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succe
 
 
 def _diagnose(scene: Scene, oracle: Episodes, failures: Sequence[str]) -> OracleDiagnosis:
-    frames, within, lost = oracle.frames, oracle.within, ~oracle.succeeded
-    holding, nobody = frames["grasped"] & within, torch.zeros_like(lost)
-    closest, arrived, engaged = 0.0, ~nobody, within
+    frames = oracle.frames
+    within = oracle.within
+    lost = ~oracle.succeeded
+    holding = frames["grasped"] & within
+    nobody = torch.zeros_like(lost)
+    closest = 0.0
+    arrived = ~nobody
+    engaged = within
     if scene.grasp:
         distance = torch.where(within, (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1), torch.inf).amin(0)
         closest = float(distance[lost].median()) if lost.any() else 0.0
-        arrived, engaged = (frames["gripper_closing"] & within).any(0), holding
+        arrived = (frames["gripper_closing"] & within).any(0)
+        engaged = holding
     # Late in the episode is too late to tell a weak grip from a slow arm.
     had_time = engaged[: max(1, int(0.7 * oracle.lengths.max()))].any(0)
-    remaining, counts = lost & ~oracle.last("failed"), {}
+    remaining = lost & ~oracle.last("failed")
+    counts = {}
     for name, cause in {
         "never_arrived": ~arrived,
         "never_grasped": ~engaged.any(0),
         "fell_short": ~((frames["held"] > 0) & within).any(0) & had_time,
         "out_of_time": lost,
     }.items():
-        counts[name], remaining = int((remaining & cause).sum()), remaining & ~cause
+        counts[name] = int((remaining & cause).sum())
+        remaining = remaining & ~cause
     return OracleDiagnosis(
         **counts,
         ended_by={name: n for name, n in zip(failures, oracle.last("failures").sum(0).tolist(), strict=True) if n},

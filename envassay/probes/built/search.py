@@ -37,10 +37,12 @@ def search_exploit(
     failing = [(policy.best, policy.name) for policy in scores.policies if policy.best]
     failing.sort(key=lambda pair: -round(pair[0].margin, 4))
     bases = ["oracle", *[name for _, name in failing if name not in ("idle", "random", "quit-flat-out")][:2], "idle"]
-    reference, sizes = failing[0][0], SAMPLES[: len(bases)]
+    reference = failing[0][0]
+    sizes = SAMPLES[: len(bases)]
     start = Start(seed, reference.oracle_episode, starts(blueprint, seed)[reference.oracle_episode])
 
-    env, terms = blueprint.environment(sum(sizes)), blueprint.rewards(design)
+    env = blueprint.environment(sum(sizes))
+    terms = blueprint.rewards(design)
     controller = _scripted(blueprint, env, bases, sizes, seed)
 
     def play(knots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -88,10 +90,13 @@ def _confirm(
     best: Candidate,
     start: Start,
 ) -> ExploitSearch:
-    env, terms = blueprint.environment(2), blueprint.rewards(design)
+    env = blueprint.environment(2)
+    terms = blueprint.rewards(design)
     pair = _scripted(blueprint, env, [searched.bases[best.base], "oracle"], (1, 1), start.seed)
     episodes = _run(env, pair, torch.stack([best.knots, 0 * best.knots]), start)
-    scores, names, outcomes = score(episodes, terms), list(terms.terms), episodes.outcomes
+    scores = score(episodes, terms)
+    names = list(terms.terms)
+    outcomes = episodes.outcomes
     comparable = outcomes[0] != "success" and outcomes[1] == "success"
     return searched.model_copy(
         update={

@@ -16,7 +16,8 @@ from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.evidence.fidelity import Region, Zone
 from envassay.manifests.inputs.robot import Gripper
 
-SPACING, MAX_SAMPLES = 0.6e-3, 6000
+SPACING = 0.6e-3
+MAX_SAMPLES = 6000
 MARGIN = 0.003
 """Around a jaw's path: about how closely a tool is brought to a grasp."""
 FACE_PATCH = 0.0015
@@ -54,7 +55,8 @@ class Body:
     """Two shells in one frame."""
 
     def __init__(self, visual: Shell, collision: CollisionShell) -> None:
-        self.shells, self.independent = (visual, collision), not same_shapes(visual, collision)
+        self.shells = (visual, collision)
+        self.independent = not same_shapes(visual, collision)
 
     def samples(self, frame: np.ndarray, boxes: Sequence[Box]) -> list[np.ndarray]:
         """Of each shell, in the boxes of a frame or else everywhere; equally dense in every box."""
@@ -83,14 +85,16 @@ def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) 
     for grasp in grasps:
         if not (jaws and usable(grasp, jaws.gripper)):
             continue
-        link, frame = _grasped_link(asset, grasp).name, _frame(grasp)
+        link = _grasped_link(asset, grasp).name
+        frame = _frame(grasp)
         boxes = _jaw_paths(bodies[link], grasp, jaws.gripper, fingertips)
         zones = [_zone(link, frame, box) for box in boxes]
         samples = bodies[link].samples(frame, boxes)
         name = f"grasp {grasp.id}"
         yield bodies[link].survey(frame, samples, ("yz", "yx"), name=name, owner="asset", bodies=[link], zones=zones)
     for link in [joint.child for joint in asset.joints] if jaws else bodies:
-        body, name = bodies[link], f"moving part {link}" if jaws else f"whole of {link}"
+        body = bodies[link]
+        name = f"moving part {link}" if jaws else f"whole of {link}"
         if any(shell.meshes for shell in body.shells):
             samples = body.samples(np.eye(4), ())
             yield body.survey(np.eye(4), samples, ("xz", "xy"), name=name, owner="asset", bodies=[link], zones=[])
@@ -98,7 +102,8 @@ def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) 
 
 def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool = False) -> Iterator[Survey]:
     """Closed on the grasp, or half open when there is none. A fist pushes with every side of its fingertips."""
-    gripper, pad = jaws.gripper, jaws.gripper.pad
+    gripper = jaws.gripper
+    pad = jaws.gripper.pad
     grasp = grasp if grasp and usable(grasp, gripper) else None
     poses = jaws.poses(grasp.width if grasp else gripper.max_width / 2)
     depth = _depth_between_jaws(asset, grasp, pad) if grasp else 0.0
@@ -129,7 +134,8 @@ def usable(grasp: Grasp, gripper: Gripper) -> bool:
 
 def _open_fingertips(jaws: Jaws) -> np.ndarray:
     """The corners of the open jaws' pads, and of what is just behind them."""
-    poses, pad = jaws.poses(jaws.gripper.max_width), jaws.gripper.pad
+    poses = jaws.poses(jaws.gripper.max_width)
+    pad = jaws.gripper.pad
     triangles = Shell([mesh for side in jaws.sides for mesh in placed(side, poses)[0]]).triangles
     tips = clipped_to_box(triangles, np.array([-1e3, -1e3, -2 * pad]), np.full(3, 1e3)).reshape(-1, 3)
     return np.r_[tips, [(0, jaws.gripper.max_width / 2, pad)]]
@@ -139,7 +145,8 @@ def _jaw_paths(body: Body, grasp: Grasp, gripper: Gripper, fingertips: np.ndarra
     """For each jaw, the space that it comes in through and closes across, to just inside the face that it meets."""
     # A grasp may be taken either way round, so each side gets the room of the bulkier jaw.
     x, y, _ = np.abs(fingertips + np.array([0, tool_offset(gripper, grasp.width), 0])).max(axis=0) + MARGIN
-    frame, end = _frame(grasp), gripper.pad + MARGIN
+    frame = _frame(grasp)
+    end = gripper.pad + MARGIN
     visual, collision = (_into(frame, shell.triangles) for shell in body.shells)
     start = min(visual[..., 2].min(initial=-end), collision[..., 2].min(initial=-end)) - MARGIN
     half = np.array([gripper.pad, gripper.max_width / 2, gripper.pad])
@@ -171,7 +178,8 @@ def _grasped_link(asset: AssetModel, grasp: Grasp) -> Link:
 def _foremost(points: np.ndarray, outward: int) -> np.ndarray:
     if not len(points):
         return points
-    depths, near = outward * points[:, 1], cKDTree(points[:, [0, 2]]).query_ball_point(points[:, [0, 2]], FACE_PATCH)
+    depths = outward * points[:, 1]
+    near = cKDTree(points[:, [0, 2]]).query_ball_point(points[:, [0, 2]], FACE_PATCH)
     return points[depths < np.array([depths[indices].min() for indices in near]) + FACE_PATCH]
 
 
@@ -180,14 +188,16 @@ def _around(points: np.ndarray) -> Box:
 
 
 def _zone(body: str, frame: np.ndarray, box: Box) -> Zone:
-    centre, half = _out_of(frame, (box[0] + box[1]) / 2), (box[1] - box[0]) / 2
+    centre = _out_of(frame, (box[0] + box[1]) / 2)
+    half = (box[1] - box[0]) / 2
     quat = np.array(quaternion(Rotation.from_matrix(frame[:3, :3])))
     return Zone(body=body, pos=centre.round(6).tolist(), quat=quat.round(9).tolist(), half_size=half.round(6).tolist())
 
 
 def _frame(grasp: Grasp) -> np.ndarray:
     frame = np.eye(4)
-    frame[:3, :3], frame[:3, 3] = rotation(grasp.quat).as_matrix(), grasp.pos
+    frame[:3, :3] = rotation(grasp.quat).as_matrix()
+    frame[:3, 3] = grasp.pos
     return frame
 
 

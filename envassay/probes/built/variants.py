@@ -77,8 +77,10 @@ def check_variants(
 
 def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool, seed: int) -> list[VariantCheck]:
     env = staged(blueprint, [variant.values for variant in variants for _ in range(EPISODES)], seed)
-    scene, oracle = env.layout.scene, blueprint.oracle(env)
-    looks, seen = images and scene.plan.setting != "layout", torch.zeros_like(env.frame["success"])
+    scene = env.layout.scene
+    oracle = blueprint.oracle(env)
+    looks = images and scene.plan.setting != "layout"
+    seen = torch.zeros_like(env.frame["success"])
 
     def watching(state: State) -> Tensor:
         if looks:
@@ -86,7 +88,8 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
         return oracle(state)
 
     episodes = record(env, watching, env.episode_steps)
-    closest, frames = torch.zeros(len(episodes)), episodes.frames
+    closest = torch.zeros(len(episodes))
+    frames = episodes.frames
     if scene.grasp:
         closest = torch.where(episodes.within, (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1), torch.inf).amin(
             0
@@ -113,9 +116,11 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
 def _in_view(env: Environment) -> Tensor:
     """Inside the picture, with nothing before it but the part of the asset that it belongs to."""
     assert env.camera
-    frame, model = env.frame, env.layout.model
+    frame = env.frame
+    model = env.layout.model
     offset = frame.get("grasp_pos", frame["object_pos"]) - frame["camera_pos"]
-    local, distance = rotate(inverse(frame["camera_quat"]), offset), offset.norm(dim=-1)
+    local = rotate(inverse(frame["camera_quat"]), offset)
+    distance = offset.norm(dim=-1)
     hits = env.camera.cast((offset / distance[:, None])[:, None])
     own = torch.tensor((model.geom_bodyid == env.layout.object_body).nonzero()[0], device=env.device)
     clear = (hits.geom[:, 0] < 0) | (hits.distance[:, 0] >= distance) | torch.isin(hits.geom[:, 0], own)

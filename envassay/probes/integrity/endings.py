@@ -15,7 +15,9 @@ from envassay.subjects.external.subject import Subject, Unavailable
 GATE = "episode-integrity"
 ENOUGH = 3
 """Episodes that must agree, since one of them may end for a reason of its own just at the limit."""
-SHORTENED, SHORTEST_LIMIT, JUMP = 3, 5, 2.0
+SHORTENED = 3
+SHORTEST_LIMIT = 5
+JUMP = 2.0
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,15 @@ class Endings:
 
 
 def probe_endings(subject: Subject, explored: list[Episode]) -> Endings:
-    limit, episodes = subject.about.limit, explored
+    limit = subject.about.limit
+    episodes = explored
     at_limit = [episode for episode in explored if limit and len(episode) >= limit]
     overran = [episode for episode in at_limit if limit and len(episode) > limit]
     hidden = _cut_at_one_step(subject, explored)
     if limit and len(at_limit) < ENOUGH and not hidden:
         shortened = _shortened(subject)
-        episodes, at_limit = explored + shortened, at_limit + [e for e in shortened if len(e) >= SHORTENED]
+        episodes = explored + shortened
+        at_limit = at_limit + [e for e in shortened if len(e) >= SHORTENED]
         overran += [episode for episode in shortened if len(episode) > SHORTENED]
     unsolved = [episode for episode in at_limit if episode.success[-1] != 1]
     merged = unsolved if len(unsolved) >= ENOUGH and all(episode.terminated for episode in unsolved) else []
@@ -101,7 +105,8 @@ def jump(before: np.ndarray, after: np.ndarray, usual: np.ndarray) -> float:
 
 
 def final_gap(subject: Subject, episodes: list[Episode], run: ResetRun) -> float:
-    ended, autoreset = [episode for episode in episodes if episode.ended], subject.about.autoreset
+    ended = [episode for episode in episodes if episode.ended]
+    autoreset = subject.about.autoreset
     if not ended:
         subject.remark(GATE, "final-observation", "unmeasured", "No episode ended. Wrap the environment in TimeLimit.")
         return math.nan
@@ -109,7 +114,8 @@ def final_gap(subject: Subject, episodes: list[Episode], run: ResetRun) -> float
         text = f'{len(missing)} of {len(ended)} endings came without info["final_obs"].'
         subject.remark(GATE, "final-observation", "detail", text)
         return math.inf
-    usual, starts = largest_steps(episodes), comparable(run.observed(0)).reshape(-1, len(subject.channels))
+    usual = largest_steps(episodes)
+    starts = comparable(run.observed(0)).reshape(-1, len(subject.channels))
     gaps = [0.0]
     for group in ([e for e in ended if e.timed_out], [e for e in ended if e.terminated]):
         finals = comparable(np.array([episode.observations[-1] for episode in group]))
@@ -138,11 +144,13 @@ def _same_as_the_next_start(group: list[Episode]) -> float:
 
 def _already_reset(subject: Subject, ended: list[Episode]) -> float:
     """The step after an end should be the reset, which no action can change."""
-    seed, steps = subject.request.seed, min(max(map(len, ended)), subject.horizon) + 1
+    seed = subject.request.seed
+    steps = min(max(map(len, ended)), subject.horizon) + 1
     options: dict[str, int] = {"beyond": 1}
     try:
         subject.play(subject.idle(1), seed, remaining=SHORTENED)
-        options, steps = options | {"remaining": SHORTENED}, SHORTENED + 1
+        options = options | {"remaining": SHORTENED}
+        steps = SHORTENED + 1
     except Unavailable:
         pass
     actions = subject.idle(steps)

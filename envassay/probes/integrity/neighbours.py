@@ -12,7 +12,9 @@ from envassay.subjects.episode import Episode, comparable
 from envassay.subjects.external.subject import Subject, Unavailable
 
 GATE = "episode-integrity"
-TRIALS, WHEN, LONGEST = 3, 3, 150
+TRIALS = 3
+WHEN = 3
+LONGEST = 150
 NOISE = 30
 """Times the usual second difference. Worlds may share a generator, and another's reset then changes their noise."""
 
@@ -21,7 +23,8 @@ def neighbour_gap(subject: Subject, explored: list[Episode], alone: str) -> floa
     if subject.about.worlds == 1 and alone:
         subject.remark(GATE, "neighbour-reset", "unmeasured", alone)
         return math.nan
-    slack, routes = _noise(subject, explored), []
+    slack = _noise(subject, explored)
+    routes = []
     with contextlib.suppress(Unavailable):
         routes.append(list(_interrupted(subject, slack)))
     if subject.about.worlds > 1 and any(episode.terminated for episode in explored):
@@ -57,7 +60,8 @@ def _gap(subject: Subject, calm: list[Episode], upset: list[Episode], step: int,
 def _interrupted(subject: Subject, slack: np.ndarray) -> Iterator[float]:
     others = slice(None) if subject.about.worlds == 1 else slice(-1)
     for trial in range(TRIALS):
-        seed, actions = subject.request.seed + trial, wander(subject, WHEN + 2, 0, trial)
+        seed = subject.request.seed + trial
+        actions = wander(subject, WHEN + 2, 0, trial)
         calm = subject.play(actions, seed)
         when = min(WHEN, max(map(len, calm)) - 1)
         upset = subject.play(actions, seed, interrupt=(when, "instance" if subject.about.worlds == 1 else "world"))
@@ -73,7 +77,8 @@ def _outlasted(subject: Subject, slack: np.ndarray) -> Iterator[float]:
     """World 0 is driven flat out to an early end, while the others get the same gentle actions in both runs."""
     found = 0
     for trial in range(3 * TRIALS):
-        seed, gentle = subject.request.seed + trial, wander(subject, min(subject.horizon, LONGEST), 2, trial)
+        seed = subject.request.seed + trial
+        gentle = wander(subject, min(subject.horizon, LONGEST), 2, trial)
         driven = gentle.copy()
         driven[:, 0] = 0.6 * (trial % 2) if subject.about.discrete else np.sign(gentle[0, 0])
         upset = subject.play(driven, seed, until=0, beyond=2)

@@ -11,7 +11,9 @@ from envassay.probes.randomness import ResetRun
 from envassay.subjects.episode import Episode, comparable
 from envassay.subjects.external.subject import Subject, Unavailable
 
-TRIALS, SLACK, LEAP = 12, 3.0, 10.0
+TRIALS = 12
+SLACK = 3.0
+LEAP = 10.0
 
 
 def stale_gap(subject: Subject, episodes: list[Episode], fresh: ResetRun, used: ResetRun) -> float:

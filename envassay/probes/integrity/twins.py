@@ -17,7 +17,8 @@ from envassay.subjects.external.subject import Subject, Unavailable
 GATE = "episode-integrity"
 SEQUENCE, SHORT_SEQUENCE = 24, 4
 """Resets that two seeds are compared over. The longer is for few possible starts, which may agree by chance."""
-PERSISTS, SMALL = 0.5, 0.2
+PERSISTS = 0.5
+SMALL = 0.2
 
 
 def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tuple[Twins, ResetRun]:
@@ -62,7 +63,8 @@ def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tup
 
 def _diversity(subject: Subject, explored: list[Episode], run: ResetRun) -> float:
     """How far starts differ, not counting observation noise, which is small and gone a step later."""
-    starts, width = run.starts(run.fields), len(subject.channels)
+    starts = run.starts(run.fields)
+    width = len(subject.channels)
     spread = np.ptp(starts, axis=0).max(0)
     first, second = (comparable(run.observed(step)) for step in (0, 1))
     first, second = first - first.mean(0), second - second.mean(0)

@@ -26,11 +26,13 @@ DECLARED: tuple[Provenance, Provenance] = ("policy_default", "policy_default")
 
 @stage("context-prior")
 def context_prior(job: Job, design: TaskDesign, asset: AssetEvidence, chosen: RandomisationDesign) -> ContextPrior:
-    placement, axes = design.placement, []
+    placement = design.placement
+    axes = []
     halves = {"x": placement.spread, "y": placement.spread, "yaw": placement.yaw_spread}
     recorded = {**asset.inferred, "mass": asset.mass, "friction": asset.friction}
     for name, kind in KINDS.items():
-        known, wanted = recorded.get(name), chosen.wanted.declared.get(name)
+        known = recorded.get(name)
+        wanted = chosen.wanted.declared.get(name)
         if known and known.range:
             word: Provenance = "posterior" if known.method == POSTERIOR else "evidence"
             shape = {"distribution": known.distribution if known.range[0] > 0 else "uniform", "centre": known.value}
@@ -71,7 +73,8 @@ def training_distribution(
 
 
 def _unsuited(name: str, reconciled: Reconciliation, robot: RobotFiles) -> str | None:
-    plan, drives = reconciled.plan, {joint.drive for joint in robot.embodiment.arm.joints}
+    plan = reconciled.plan
+    drives = {joint.drive for joint in robot.embodiment.arm.joints}
     felt = name in ("mass", "friction", "contact_stiffness") or name.startswith(("centre_of_mass", "asset_joint"))
     if felt and not plan.may_touch:
         return f"would have no effect on {reconciled.task}"
@@ -88,7 +91,9 @@ def _unsuited(name: str, reconciled: Reconciliation, robot: RobotFiles) -> str |
 
 def _chosen(known: Axis, wanted: AxisRequest, design: TaskDesign, may_touch: bool) -> Axis:
     """A bound keeps its record's provenance only while it is the record's own."""
-    name, ends, field = known.name, wanted.range or known.range, f"randomisation.{known.name}"
+    name = known.name
+    ends = wanted.range or known.range
+    field = f"randomisation.{known.name}"
     provenance = [
         wanted.provenance or (word if end == own else "policy_default")
         for end, own, word in zip(ends, known.range, known.provenance, strict=True)
@@ -138,5 +143,6 @@ def _constraints(scene: Scene) -> Iterator[Constraint]:
     reason = "a contact cannot settle in less than two physics steps"
     yield Constraint(axis="contact_stiffness", range=(0, max(1.0, stiffest)), reason=reason)
     for axis, low, high in zip("xyz", *scene.bounds, strict=True):
-        half, reason = (high - low) / 2, "the centre of mass cannot move by more than half the asset's size"
+        half = (high - low) / 2
+        reason = "the centre of mass cannot move by more than half the asset's size"
         yield Constraint(axis=f"centre_of_mass_{axis}", range=(-half, half), reason=reason)

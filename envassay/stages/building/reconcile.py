@@ -48,7 +48,8 @@ def reconcile(job: Job, design: TaskDesign, asset: AssetEvidence, robot: RobotFi
 
 
 def _facts(asset: AssetEvidence, robot: RobotFiles, grasp: Grasp | None) -> Iterator[tuple[str, Cited | None, str]]:
-    embodiment, camera = robot.embodiment, robot.embodiment.camera
+    embodiment = robot.embodiment
+    camera = robot.embodiment.camera
     no_grasp = " ".join(note for note in asset.unused if note.startswith("No grasp")) or REDRAFT
     moving = [joint for joint in asset.joints if joint.kind != "fixed"]
     joint = next((joint for joint in moving if grasp is None or joint.link == grasp.link), None)
@@ -87,7 +88,8 @@ def _conflicts(
 
 
 def _chosen_grasp(design: TaskDesign, asset: AssetEvidence) -> Grasp | None:
-    wanted, by_id = design.placement.grasp, {grasp.id: grasp for grasp in asset.grasps}
+    wanted = design.placement.grasp
+    by_id = {grasp.id: grasp for grasp in asset.grasps}
     if wanted is None:
         return min(asset.grasps, key=lambda grasp: not grasp.validated, default=None)
     if wanted not in by_id:

@@ -4,7 +4,8 @@ from envassay.manifests.evidence.release import SmokeRun
 from envassay.manifests.inputs.design import ObservationDesign, ProbeDesign, RewardDesign, Scene
 from envassay.stages.stage import Job, stage
 
-FRAMES, WORLDS = 100, 8
+FRAMES = 100
+WORLDS = 8
 
 
 @stage("smoke", per="backend")

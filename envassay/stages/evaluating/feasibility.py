@@ -22,6 +22,7 @@ def feasibility(
     from envassay.probes.built.feasibility import sweep_axes
 
     smoke = max(policies, key=lambda trained: 1.0 if trained.stopped_early else trained.curve[-1].success)
-    blueprint, policy = job.blueprint(scene, probe.gamma), job.store.get(smoke.policy)
+    blueprint = job.blueprint(scene, probe.gamma)
+    policy = job.store.get(smoke.policy)
     sweeps = sweep_axes(blueprint, observations, policy, prior.axes, admissible, design.max_penetration, probe.seed)
     return Feasibility(seed=smoke.seed, policy=smoke.policy, sweeps=sweeps)

@@ -24,7 +24,9 @@ sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 importlib.import_module("envassay_bridge.serve").main()
 """
 BRIDGE = Path(__file__).parent / "bridge" / "__init__.py"
-START_SECONDS, CLOSE_SECONDS, POLL_SECONDS = 60, 5, 0.2
+START_SECONDS = 60
+CLOSE_SECONDS = 5
+POLL_SECONDS = 0.2
 
 
 class Broke(Exception):
@@ -32,7 +34,8 @@ class Broke(Exception):
 
     def __init__(self, kind: Literal["crash", "hang", "exception"], what: str, doing: str = "") -> None:
         super().__init__(what)
-        self.kind, self.doing = kind, doing
+        self.kind = kind
+        self.doing = doing
 
 
 class Declined(Exception):
@@ -45,7 +48,8 @@ class Declined(Exception):
 
 class Connection:
     def __init__(self, python: str, log: Path) -> None:
-        self.log, self._replies = log, queue.SimpleQueue[dict[str, Any] | None]()
+        self.log = log
+        self._replies = queue.SimpleQueue[dict[str, Any] | None]()
         environment = {"WANDB_MODE": "disabled", "DO_NOT_TRACK": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
         with log.open("ab") as output:
             self._log_start = output.tell()

@@ -30,10 +30,14 @@ class Unavailable(Exception):
 
 class Subject:
     def __init__(self, request: AuditRequest, python: str, log: Path, progress: Callable[[str], None]) -> None:
-        self.request, self.python, self.log, self.progress = request, python, log, progress
+        self.request = request
+        self.python = python
+        self.log = log
+        self.progress = progress
         self.remarks: list[Remark] = []
         self.overwritten: set[str] = set()
-        self.steps, self.flags = 0, Counter[str]()
+        self.steps = 0
+        self.flags = Counter[str]()
         self.seed: int | None = None
         """Of the episode that is being played."""
         self.connection = Connection(python, log)
@@ -119,7 +123,8 @@ class Subject:
 
     def take_health(self) -> Health:
         health = Health(steps=self.steps, flags=dict(self.flags))
-        self.steps, self.flags = 0, Counter()
+        self.steps = 0
+        self.flags = Counter()
         return health
 
     def remark(

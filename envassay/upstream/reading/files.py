@@ -55,7 +55,8 @@ class PackageFiles:
         return path
 
     def compare(self, path: str, recorded: str, recorded_in: str) -> None:
-        recorded, actual = recorded.lower().removeprefix("sha256:"), self.digests.get(path)
+        recorded = recorded.lower().removeprefix("sha256:")
+        actual = self.digests.get(path)
         if recorded != actual and not _is_skipped(path):
             mismatch = DigestMismatch(path=path, recorded_in=recorded_in, recorded=recorded, actual=actual)
             self._mismatches.setdefault((path, False), mismatch)

@@ -71,7 +71,8 @@ def open_package(root: Path) -> Package:
     drafted = (simready and simready.extensions.envassay) or upstream.DraftExtension(format_version=1)
     profile = simready.simready_profile if simready else upstream.Profile(profile_id="", profile_version="")
     asset_id = next((manifest.asset_id for manifest in manifests.values() if manifest), "")
-    layout, properties = read_layout(files, asset_id), read_nonvisual(nonvisual)
+    layout = read_layout(files, asset_id)
+    properties = read_nonvisual(nonvisual)
     evidence = AssetEvidence(
         asset_id=asset_id,
         usd_root=usd_root,
@@ -120,12 +121,14 @@ def _state(files: PackageFiles, name: str, manifest: Manifest | None) -> Manifes
     path = manifest_path(name)
     if manifest is None:
         return ManifestState(name=name, path=path, digest=None, status="absent")
-    status, reasons = manifest.word, manifest.blocked_reasons
+    status = manifest.word
+    reasons = manifest.blocked_reasons
     # A manifest that contradicts itself is as weak as its weakest word.
     if status in PROMOTED and manifest.status and manifest.status not in PROMOTED:
         status = manifest.status
     if status in PROMOTED and isinstance(manifest, upstream.SimreadyManifest) and manifest.promotion_status == "failed":
-        status, reasons = "failed", (*reasons, "its promotion_status is failed")
+        status = "failed"
+        reasons = (*reasons, "its promotion_status is failed")
     return ManifestState(name=name, path=path, digest=files.digests[path], status=status, reasons=reasons)
 
 

@@ -145,7 +145,8 @@ def _bound_friction(physics: PhysicsManifest, name: str) -> Iterator[Quantity]:
 
 def _property(root: Path, index: int, record: PropertyRecord, si: SiUnit, fallback: float | None) -> Quantity | None:
     """A record that gives only a range takes its value, in SI units, from `fallback`."""
-    file, field = root / manifest_path(MATERIAL), f"physical_property_proposals.{index}"
+    file = root / manifest_path(MATERIAL)
+    field = f"physical_property_proposals.{index}"
     low, high = record.range or (record.range_low, record.range_high)
     value = record.value
     if value is None and (fallback is None or low is None or not record.accepted):
@@ -207,7 +208,8 @@ def _against_seal(entry: MassProperties, sealed: SealedMass) -> Iterator[Disagre
         message = f"{PHYSICS} gives a mass of {entry.mass:g} kg, but the sealed record gives {sealed.mass:g} kg"
         yield Disagreement(field="mass", message=message, recorded=entry.mass, found=sealed.mass)
     for name in ("center_of_mass", "diagonal_inertia"):
-        stated, signed = getattr(entry, name), getattr(sealed, name)
+        stated = getattr(entry, name)
+        signed = getattr(sealed, name)
         if stated and signed and not all(map(agree, stated, signed)):
             message = f"{PHYSICS} gives {name} {list(stated)}, but the sealed record gives {list(signed)}"
             yield Disagreement(field=f"mass.{name}", message=message)

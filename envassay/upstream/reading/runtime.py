@@ -58,6 +58,7 @@ def read_isaac_report(files: PackageFiles, simready: SimreadyManifest, usd_root:
 
 
 def _time_step_disagreements(report: IsaacEvidence, path: str) -> tuple[Disagreement, ...]:
-    stated, used = report.physics_dt, report.validation_parameters.physics_dt
+    stated = report.physics_dt
+    used = report.validation_parameters.physics_dt
     message = f"{path} gives physics_dt as {stated:g} s, but as {used:g} s in validation_parameters"
     return () if stated == used else (Disagreement(field="physics_dt", message=message, recorded=stated, found=used),)

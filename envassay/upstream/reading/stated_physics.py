@@ -37,7 +37,8 @@ def read_stage_facts(path: Path, within: Path) -> StageFacts:
 
 def _facts(stage: Any) -> StageFacts:
     files = {Ar.SplitPackageRelativePathOuter(layer.realPath)[0] for layer in stage.GetUsedLayers() if layer.realPath}
-    metres, kilograms = UsdGeom.GetStageMetersPerUnit(stage), UsdPhysics.GetStageKilogramsPerUnit(stage)
+    metres = UsdGeom.GetStageMetersPerUnit(stage)
+    kilograms = UsdPhysics.GetStageKilogramsPerUnit(stage)
     prims = list(stage.Traverse(Usd.TraverseInstanceProxies()))
     root = stage.GetDefaultPrim() or prims[0]
     joints = [(prim, _joint(prim, metres)) for prim in prims if prim.IsA(UsdPhysics.Joint)]

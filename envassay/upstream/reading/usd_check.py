@@ -28,7 +28,8 @@ def inspect_package(root: Path) -> AssetEvidence:
 
 def cross_check(package: Package) -> Package:
     """Adds to the evidence whatever the manifests and the USD state differently, and what the import loses."""
-    evidence, files = package.evidence, package.files
+    evidence = package.evidence
+    files = package.files
     if package.simready is None:
         return package
     usd = files.root / evidence.usd_root
@@ -107,9 +108,11 @@ def _mass(package: Package, model: AssetModel, stage: StageFacts) -> Iterator[Di
         return
     # A rigid asset is simulated with its one link's inertia, wherever in the USD that is stated.
     if len(model.links) == 1 and (inertial := model.links[0].inertial):
-        centre, inertia = inertial.centre, inertial.inertia
+        centre = inertial.centre
+        inertia = inertial.inertia
     elif on_root and on_root.center_of_mass and on_root.diagonal_inertia:
-        centre, inertia = np.array(on_root.center_of_mass), _tensor(on_root)
+        centre = np.array(on_root.center_of_mass)
+        inertia = _tensor(on_root)
     else:
         return
     if (stage.up_axis, stage.metres_per_unit) != ("Z", 1.0):
@@ -165,7 +168,8 @@ def _joints(package: Package, model: AssetModel, stage: StageFacts) -> Iterator[
 
 def _joint_frames(recorded: JointEntry, found: JointEntry) -> Iterator[Disagreement]:
     for key in ("joint_type", "body0", "body1", "axis", "local_pos0", "local_pos1", "local_rot0", "local_rot1"):
-        said, seen = getattr(recorded, key), getattr(found, key)
+        said = getattr(recorded, key)
+        seen = getattr(found, key)
         if not said or (key == "axis" and seen is None):
             continue
         if key.startswith("local_pos"):
@@ -194,7 +198,8 @@ def _drives(package: Package, stage: StageFacts) -> Iterator[Disagreement]:
                 yield _differs(f"drives.{name}", sides[0], sides[1])
             continue
         for key in ("type", "stiffness", "damping", "max_force", "target_position"):
-            said, seen = getattr(recorded[name], key), getattr(found[name], key)
+            said = getattr(recorded[name], key)
+            seen = getattr(found[name], key)
             if said is not None and said != seen and (key == "type" or seen is None or not agree(said, seen)):
                 yield _differs(f"drives.{name}.{key}", said, seen)
 

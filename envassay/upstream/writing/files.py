@@ -31,7 +31,8 @@ def write_package(folder: Path, draft: Draft, attestation: Attestation | None) -
     for path, record in records.items():
         _cleared(folder, path).write_bytes(record.to_bytes())
 
-    current, model = attested(draft, attestation), read_model(folder, draft)
+    current = attested(draft, attestation)
+    model = read_model(folder, draft)
     if current.mass:
         model = with_mass(model, current.mass.value)
     write_usd(model, _cleared(folder, draft.usd_root))

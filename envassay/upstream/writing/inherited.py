@@ -37,7 +37,8 @@ def carry_over(source: Path, draft: Draft) -> Draft:
     evidence = package.evidence
     disputed = {disagreement.field.split(".")[0] for disagreement in evidence.disagreements}
 
-    mass, friction = evidence.mass or draft.mass, evidence.friction
+    mass = evidence.mass or draft.mass
+    friction = evidence.friction
     seal_holds = package.sealed is not None and package.sealed.seal.state == "valid"
     if mass and not (mass.validated and seal_holds and "mass" not in disputed):
         mass = as_proposal(mass)

@@ -151,7 +151,9 @@ def _conformance(contents: Contents, profile: Json) -> Json:
 
 
 def _physics(contents: Contents) -> Json:
-    draft, stage, status = contents.draft, contents.stage, contents.geometry_status
+    draft = contents.draft
+    stage = contents.stage
+    status = contents.geometry_status
     bodies = stage.bodies or (stage.root_prim,)
     derived = {"method": DERIVED, "source_evidence_ids": ["attestation" if contents.geometry_accepted else "draft"]}
     body = {"rigid_body_enabled": True, "kinematic_enabled": False, "simulation_owner": "", "starts_asleep": False}

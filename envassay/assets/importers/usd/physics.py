@@ -34,7 +34,8 @@ class PhysicsReader:
         if not value(prim, "physics:jointEnabled", True):
             self.losses.append(f"The disabled joint {key} is left out.")
             return None
-        hinge, fixed = prim.IsA(UsdPhysics.RevoluteJoint), prim.IsA(UsdPhysics.FixedJoint)
+        hinge = prim.IsA(UsdPhysics.RevoluteJoint)
+        fixed = prim.IsA(UsdPhysics.FixedJoint)
         if not (hinge or fixed or prim.IsA(UsdPhysics.PrismaticJoint)):
             message = f"a {prim.GetTypeName()} cannot be imported; use a revolute, prismatic or fixed joint"
             raise InputError(self.contents.path, key, message)
@@ -59,7 +60,9 @@ class PhysicsReader:
         stretch = np.linalg.norm(frames[0][:3, _AXES[token]] @ sides[0].matrix[:3, :3]) / self.metres
         if limits and not hinge and abs(stretch - 1) > 1e-3:
             self.losses.append(f"The limits of {key} are in the stage's units; the scale of its body does not apply.")
-        anchor, direction, drive = frames[0][:3, 3], frames[0][:3, :3] @ axis, self._drive(prim, hinge)
+        anchor = frames[0][:3, 3]
+        direction = frames[0][:3, :3] @ axis
+        drive = self._drive(prim, hinge)
         joint = Joint(prim.GetName(), "hinge" if hinge else "slide", first, second, anchor, direction, limits, drive)
         return Connection(key, first, second, joint, to_zero)
 
@@ -134,9 +137,11 @@ class PhysicsReader:
 
     def _to_zero(self, key: str, frames: list[np.ndarray], turns: np.ndarray, slides: np.ndarray) -> np.ndarray:
         offset = np.linalg.inv(frames[0]) @ frames[1]
-        rotation, shift = Rotation.from_matrix(offset[:3, :3]), offset[:3, 3]
+        rotation = Rotation.from_matrix(offset[:3, :3])
+        shift = offset[:3, 3]
         xyzw = rotation.as_quat(canonical=True)
-        angle, travel = 2 * np.arctan2(xyzw[:3] @ turns, xyzw[3]), shift @ slides
+        angle = 2 * np.arctan2(xyzw[:3] @ turns, xyzw[3])
+        travel = shift @ slides
         tilt = (Rotation.from_rotvec(-angle * turns) * rotation).magnitude()
         gap = np.linalg.norm(shift - travel * slides)
         if not (gap <= MAX_FRAME_GAP and tilt <= MAX_FRAME_TILT):

@@ -75,7 +75,9 @@ def _units(path: Path, stage: Usd.Stage, override: float | None, losses: list[st
     """Metres and kilograms per unit, and the map from the stage's space to the asset's."""
     stated = {"metersPerUnit": UsdGeom.GetStageMetersPerUnit(stage), "upAxis": UsdGeom.GetStageUpAxis(stage)}
     stated["kilogramsPerUnit"] = UsdPhysics.GetStageKilogramsPerUnit(stage)
-    metres, kilograms, up = override or stated["metersPerUnit"], stated["kilogramsPerUnit"], stated["upAxis"]
+    metres = override or stated["metersPerUnit"]
+    kilograms = stated["kilogramsPerUnit"]
+    up = stated["upAxis"]
     for field, factor in (("metersPerUnit", metres), ("kilogramsPerUnit", kilograms)):
         if not 0 < factor < np.inf:
             raise InputError(path, field, f"must be positive (got {factor:g})")
@@ -93,9 +95,13 @@ def _units(path: Path, stage: Usd.Stage, override: float | None, losses: list[st
 
 
 def _add_shapes(bodies: dict[str, Body], shapes: list[Shape], losses: list[str]) -> None:
-    hidden, disabled, approximated = [], [], []
+    hidden = []
+    disabled = []
+    approximated = []
     for shape in shapes:
-        body, collider, key = bodies[shape.placement.body], shape.placement.collider, str(shape.prim.GetPath())
+        body = bodies[shape.placement.body]
+        collider = shape.placement.collider
+        key = str(shape.prim.GetPath())
         if shape.is_visual:
             body.visuals.append(shape.mesh)
         if collider is None:
@@ -103,7 +109,8 @@ def _add_shapes(bodies: dict[str, Body], shapes: list[Shape], losses: list[str])
         elif not value(collider, "physics:collisionEnabled", True):
             disabled.append(key)
         else:
-            is_mesh, asked = shape.prim.IsA(UsdGeom.Mesh), value(collider, "physics:approximation", "none")
+            is_mesh = shape.prim.IsA(UsdGeom.Mesh)
+            asked = value(collider, "physics:approximation", "none")
             # Simplifying a finished collider again would let it shrink each time it is written and read.
             finished = is_mesh and not shape.is_visual and len(shape.mesh.vertices) <= MAX_HULL_VERTICES
             body.colliders.append(exact_hull(shape.mesh) if finished else hull(shape.mesh))
@@ -177,7 +184,8 @@ def _box_volume(body: Body) -> float:
 
 def _with_total_mass(model: AssetModel, physics: PhysicsReader, wrapper: str) -> AssetModel:
     """Uses the total only where it settles a link's mass, so that it is never counted beside the links' own."""
-    prim, links = physics.contents.bodies[wrapper], list(model.links)
+    prim = physics.contents.bodies[wrapper]
+    links = list(model.links)
     total = physics.mass(prim)
     if total is None:
         return model

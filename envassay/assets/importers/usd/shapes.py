@@ -86,7 +86,8 @@ class StageContents:
             raise InputError(self.path, key, "value clips are not supported; flatten the stage")
         self._note_left_out(prim, key)
         placement = self._place(prim, inherited)
-        is_body, is_joint = prim.HasAPI(UsdPhysics.RigidBodyAPI), prim.IsA(UsdPhysics.Joint)
+        is_body = prim.HasAPI(UsdPhysics.RigidBodyAPI)
+        is_joint = prim.IsA(UsdPhysics.Joint)
         if placement.in_instancer and (is_body or is_joint):
             raise InputError(self.path, key, "a point instancer may hold geometry, but not rigid bodies or joints")
         if is_body:
@@ -107,7 +108,8 @@ class StageContents:
                 self._visit(child, placement, depth + 1)
 
     def _place(self, prim: Usd.Prim, inherited: Placement) -> Placement:
-        matrix, purpose = inherited.matrix, prim.GetAttribute("purpose")
+        matrix = inherited.matrix
+        purpose = prim.GetAttribute("purpose")
         if xform := UsdGeom.Xformable(prim):
             for operation in value(prim, "xformOpOrder", ()):
                 if operation != "!resetXformStack!" and value(prim, operation.removeprefix("!invert!")) is None:
@@ -191,11 +193,13 @@ class StageContents:
             case "Sphere":
                 return surfaces.transformed(surfaces.sphere(1.0), surfaces.scaling(size("radius")))
             case "Cone":
-                bottom, top = size("radius"), 0.0
+                bottom = size("radius")
+                top = 0.0
             case "Cylinder" | "Capsule":
                 bottom = top = size("radius")
             case "Cylinder_1" | "Capsule_1":
-                bottom, top = size("radiusBottom"), size("radiusTop")
+                bottom = size("radiusBottom")
+                top = size("radiusTop")
             case _:
                 return None
         make = surfaces.capsule if kind.startswith("Capsule") else surfaces.frustum
@@ -204,7 +208,8 @@ class StageContents:
         return surfaces.transformed(make(bottom, top, size("height")), _Z_TO_AXIS[axis])
 
     def _note_left_out(self, prim: Usd.Prim, key: str) -> None:
-        kind, properties = prim.GetTypeName(), prim.GetAuthoredPropertyNames()
+        kind = prim.GetTypeName()
+        properties = prim.GetAuthoredPropertyNames()
         if kind in _LEFT_OUT_TYPES or kind.endswith("Light"):
             self._left_out[_LEFT_OUT_TYPES.get(kind, "Lights")].append(key)
         elif kind and not prim.IsA(Usd.Typed):

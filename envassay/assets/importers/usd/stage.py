@@ -37,7 +37,8 @@ def composed_stage(path: Path, within: Path | None = None) -> Iterator[Usd.Stage
 def _open_layers(path: Path, within: Path | None) -> list[Sdf.Layer]:
     """The root layer and all that it names, in any variant, so that nothing is composed before it is checked."""
     root = str(path.absolute())
-    layers, waiting = {root: _open_layer(root)}, [root]
+    layers = {root: _open_layer(root)}
+    waiting = [root]
     while waiting:
         layer = layers[waiting.pop()]
         for asset in filter(None, layer.GetCompositionAssetDependencies()):

@@ -65,7 +65,8 @@ def _write_mesh(parent: Usd.Prim, name: str, mesh: Trimesh) -> UsdGeom.Mesh:
 
 
 def _write_mass(prim: Usd.Prim, inertial: Inertial) -> None:
-    moments, axes = np.diag(inertial.inertia), np.eye(3)
+    moments = np.diag(inertial.inertia)
+    axes = np.eye(3)
     if not np.allclose(inertial.inertia, np.diag(moments), rtol=0, atol=1e-9 * moments.max()):
         moments, axes = np.linalg.eigh(inertial.inertia)
         axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])

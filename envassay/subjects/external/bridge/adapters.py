@@ -43,13 +43,17 @@ def base(env: Any) -> Any:
 
 
 class Single:
-    kind, batched, autoreset = "Gymnasium Env", False, "none"
+    kind = "Gymnasium Env"
+    batched = False
+    autoreset = "none"
 
     def __init__(self, env: Any, success_key: str | None) -> None:
         self.env, self.worlds = env, int(env.num_envs) if self.batched else 1
         self.actions = action_map(self.space("action"))
         self.success_keys = (success_key,) if success_key else SUCCESS_KEYS
-        self.success_key, self.info_keys, self.notes = "", set[str](), list[str]()
+        self.success_key = ""
+        self.info_keys = set[str]()
+        self.notes = list[str]()
         self.device: Any = None
         self.returned: dict[str, Any] = {}
         """The environment's own objects from its last call."""
@@ -151,7 +155,8 @@ class Single:
 
 
 class Vector(Single):
-    kind, batched = "Gymnasium VectorEnv", True
+    kind = "Gymnasium VectorEnv"
+    batched = True
 
     def __init__(self, env: Any, success_key: str | None) -> None:
         super().__init__(env, success_key)
@@ -175,7 +180,8 @@ class Vector(Single):
         return super().limit() or (own if isinstance(own, int) and own > 0 else None)
 
     def skip_to(self, remaining: int) -> None:
-        inner, limit = base(self.env), self.limit()
+        inner = base(self.env)
+        limit = self.limit()
         counter = next((c for name in ("steps", "elapsed_steps") if (c := vars(inner).get(name)) is not None), None)
         if limit and self._in_other_processes():
             inner.set_attr("_elapsed_steps", max(0, limit - remaining))
@@ -194,7 +200,8 @@ class Vector(Single):
         given = next((info[key] for key in FINAL_KEYS if key in info), None)
         if given is None:
             return step
-        self.autoreset, final = "same", step.observation.copy()
+        self.autoreset = "same"
+        final = step.observation.copy()
         if isinstance(given, list) or getattr(given, "dtype", None) == np.dtype(object):
             ended = ended & np.array([each is not None for each in given])
             for world in np.flatnonzero(ended):

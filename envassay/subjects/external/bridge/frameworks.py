@@ -17,7 +17,8 @@ class Mjlab(Vector):
 
     def __init__(self, env: Any, success_key: str | None) -> None:
         super().__init__(env, success_key)
-        self.autoreset, self.manual = "same", hasattr(env.cfg, "auto_reset")
+        self.autoreset = "same"
+        self.manual = hasattr(env.cfg, "auto_reset")
         if self.manual:
             env.cfg.auto_reset = False
             self.notes.append("It ran with auto_reset=False; with True, mjlab returns no final observation.")
@@ -31,7 +32,8 @@ class Mjlab(Vector):
         if task not in list_tasks():
             raise LookupError(f"mjlab has no such task. It has {', '.join(list_tasks())}")
         config = load_env_cfg(task, play)
-        config.scene.num_envs, config.seed = worlds, 0
+        config.scene.num_envs = worlds
+        config.seed = 0
         for group in config.observations.values():
             group.enable_corruption = False
         adapter = cls(ManagerBasedRlEnv(config, device), success_key)
@@ -72,7 +74,8 @@ class EnvPool(Vector):
 
     def __init__(self, env: Any, success_key: str | None) -> None:
         super().__init__(env, success_key)
-        self.config, self.shortened = dict(env.config), False
+        self.config = dict(env.config)
+        self.shortened = False
         if self.config["batch_size"] != self.worlds:
             raise ValueError("an asynchronous pool cannot be audited: leave batch_size out")
         self.notes.append("EnvPool ignores reset(seed=...) by design, so each seed was given to a new pool.")
@@ -96,7 +99,8 @@ class EnvPool(Vector):
         return self.channels(self.env.reset(np.flatnonzero(mask).astype(np.int32))[0], int(mask.sum()))
 
     def _remake(self, **changes: int) -> None:
-        pool, spec = type(self.env), type(self.env.spec)
+        pool = type(self.env)
+        spec = type(self.env.spec)
         self.close()
         self.env, self.shortened = None, False  # frees the old pool before the new one takes its memory
         self.env = pool(spec(spec.gen_config(**{**self.config, **changes})))

@@ -27,7 +27,9 @@ class Simulators:
 
     def __init__(self, owners: list[Any], paths: list[tuple[str, ...]]) -> None:
         self.mujoco: Any = sys.modules["mujoco"]
-        self.owners, self.paths, self.worlds = owners, paths, len(owners)
+        self.owners = owners
+        self.paths = paths
+        self.worlds = len(owners)
         self._scratch: dict[int, tuple[Any, Any]] = {}
         self._warned: dict[int, np.ndarray] = {}
 
@@ -45,7 +47,8 @@ class Simulators:
         return {"gravity": np.array(model.opt.gravity), **{name: np.array(getattr(model, name)) for name in PARAMETERS}}
 
     def write(self, world: int, qpos: np.ndarray, qvel: np.ndarray) -> None:
-        self.data(world).qpos[:], self.data(world).qvel[:] = qpos, qvel
+        self.data(world).qpos[:] = qpos
+        self.data(world).qvel[:] = qvel
 
     def forward(self) -> None:
         for world in range(self.worlds):
@@ -56,7 +59,8 @@ class Simulators:
         raised: Counter[str] = Counter()
         for world in range(self.worlds):
             counts = np.array(self.data(world).warning.number)
-            new, self._warned[world] = counts - self._warned.get(world, 0), counts
+            new = counts - self._warned.get(world, 0)
+            self._warned[world] = counts
             for index in (new > 0).nonzero()[0]:
                 raised[self.mujoco.mjtWarning(int(index)).name[len("mjWARN_") :].lower()] += int(new[index])
         return raised
@@ -83,7 +87,8 @@ class WarpSimulators(Simulators):
 
     def __init__(self, sim: Any, worlds: int) -> None:
         super().__init__([sim] * worlds, [])
-        self.sim, self._model = sim, copy.copy(sim.mj_model)
+        self.sim = sim
+        self._model = copy.copy(sim.mj_model)
         self._data = self.mujoco.MjData(self._model)
 
     def model(self, world: int) -> Any:

@@ -27,7 +27,8 @@ def beyond_the_api() -> Iterator[None]:
 
 class Player:
     def __init__(self, adapter: Single, beat: Callable[[str], None]) -> None:
-        self.adapter, self.beat = adapter, beat
+        self.adapter = adapter
+        self.beat = beat
         self.simulators: Simulators | None = None
         self._kept: tuple[dict[str, Any], dict[str, bytes]] = {}, {}
 
@@ -49,7 +50,8 @@ class Player:
         A batch waits only for the world `until` if that is given, and then takes `beyond` steps more. `remaining`
         brings the time limit nearer, `interrupt` is called before a step, and `scatter` seeds a random state.
         """
-        adapter, self._read = self.adapter, read
+        adapter = self.adapter
+        self._read = read
         self._warnings: Counter[str] = Counter()
         self._overwritten: set[str] = set()
         self._physics: list[dict[str, list[np.ndarray]]] = [{} for _ in range(adapter.worlds)]
@@ -67,7 +69,8 @@ class Player:
             policy.reset()
 
         steps: list[Step] = []
-        applied, ended = [], np.zeros(adapter.worlds, bool)
+        applied = []
+        ended = np.zeros(adapter.worlds, bool)
         beyond = beyond if adapter.batched else 0
         for index, rows in enumerate(actions):
             self.beat(f"step {index + 1}")

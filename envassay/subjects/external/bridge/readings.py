@@ -50,7 +50,8 @@ EVERY_STEP = {"state": state, "forces": forces, "poses": poses}
 
 
 def structure(simulators: Simulators, world: int) -> tuple[Reading, dict[str, list[str]]]:
-    model, mujoco = simulators.model(world), simulators.mujoco
+    model = simulators.model(world)
+    mujoco = simulators.mujoco
     arrays = {name: np.array(getattr(model, name)) for name in STRUCTURE}
     # Older versions tie only bodies, and give each actuator one control.
     arrays["eq_objtype"] = np.array(getattr(model, "eq_objtype", np.ones(model.neq, int)))
@@ -75,11 +76,13 @@ def scatter(simulators: Simulators, random: np.random.Generator) -> None:
         colliding = model.geom_bodyid[(model.geom_contype | model.geom_conaffinity) != 0]
         solid = np.isin(model.body_rootid, model.body_rootid[colliding])
         for joint in np.flatnonzero(solid[model.jnt_bodyid]):
-            kind, first = model.jnt_type[joint], model.jnt_qposadr[joint]
+            kind = model.jnt_type[joint]
+            first = model.jnt_qposadr[joint]
             if kind == FREE:
                 qpos[first : first + 3] += reach * random.uniform(-1, 1, 3)
             if kind in (FREE, BALL):
-                turn, at = random.normal(size=4), first + 3 * (kind == FREE)
+                turn = random.normal(size=4)
+                at = first + 3 * (kind == FREE)
                 qpos[at : at + 4] = turn / np.linalg.norm(turn)
             elif model.jnt_limited[joint]:
                 qpos[first] = random.uniform(*model.jnt_range[joint])

@@ -27,7 +27,9 @@ BEAT_SECONDS = 0.05
 
 class Server:
     def __init__(self, replies: IO[bytes]) -> None:
-        self.replies, self.doing, self.last_beat = replies, "", 0.0
+        self.replies = replies
+        self.doing = ""
+        self.last_beat = 0.0
         self.players: list[Player] = []
         self.policy: targets.Policy | None = None
 
@@ -73,7 +75,8 @@ class Server:
     def play(
         self, instance: int, interrupt: tuple[int, str] | None = None, follow: Any = None, **request: Any
     ) -> dict[str, Any]:
-        player, known = self.players[instance], self.players[0].simulators
+        player = self.players[instance]
+        known = self.players[0].simulators
         if known and not player.simulators:
             player.simulators = player.adapter.simulators_like(known)
         last = np.arange(player.adapter.worlds) == player.adapter.worlds - 1
@@ -102,7 +105,8 @@ class Server:
 
 
 def main() -> None:
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable()

@@ -61,7 +61,8 @@ class Channels:
         arrays = {name: array for name, array, _ in leaves(observation)}
         columns = []
         for part in self.parts:
-            array, size = arrays.get(part["name"]), part["size"]
+            array = arrays.get(part["name"])
+            size = part["size"]
             if array is None or array.size != worlds * size:
                 found = "is missing" if array is None else f"has {array.size} numbers"
                 raise ValueError(f"the observation {part['name']} {found}, where the first had {worlds * size}")
@@ -79,7 +80,8 @@ class Continuous:
     discrete = False
 
     def __init__(self, space: Any) -> None:
-        self.shape, self.dtype = tuple(space.shape), np.dtype(getattr(space, "dtype", None) or np.float32)
+        self.shape = tuple(space.shape)
+        self.dtype = np.dtype(getattr(space, "dtype", None) or np.float32)
         self.low, self.high = (np.broadcast_to(b, self.shape).ravel().astype(float) for b in (space.low, space.high))
         self.size, self.idle = len(self.low), np.clip(0.0, self.low, self.high)
         closed = (self.high < 1e30) & (self.low > -1e30)
@@ -103,9 +105,11 @@ class Choices:
     discrete = True
 
     def __init__(self, space: Any) -> None:
-        self.shape, self.dtype = tuple(getattr(space, "shape", ())), getattr(space, "dtype", np.int64)
+        self.shape = tuple(getattr(space, "shape", ()))
+        self.dtype = getattr(space, "dtype", np.int64)
         counts = space.nvec if hasattr(space, "nvec") else np.full(self.shape, 2) if self.shape else space.n
-        self.counts, self.first = np.ravel(counts), np.ravel(getattr(space, "start", 0))
+        self.counts = np.ravel(counts)
+        self.first = np.ravel(getattr(space, "start", 0))
         self.size = len(self.counts)
 
     def decode(self, rows: np.ndarray) -> np.ndarray:
@@ -127,7 +131,8 @@ class Composite:
     def decode(self, rows: np.ndarray) -> Any:
         actions = {}
         for key, part in self.parts.items():
-            actions[key], rows = part.decode(rows[:, : part.size]), rows[:, part.size :]
+            actions[key] = part.decode(rows[:, : part.size])
+            rows = rows[:, part.size :]
         return actions if self.named else tuple(actions.values())
 
     def encode(self, action: Any, worlds: int) -> np.ndarray:

@@ -69,7 +69,8 @@ class Policy:
         act: Callable[[Any], Any] | None = next(filter(callable, methods), None)
         if act is None:
             raise BadPolicy(f"{source} has no function named {name}")
-        self.act, self.gives_state = act, getattr(act, "__name__", "") == "predict"
+        self.act = act
+        self.gives_state = getattr(act, "__name__", "") == "predict"
 
     def reset(self) -> None:
         try:
