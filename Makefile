@@ -19,7 +19,7 @@ test-slow: .venv/installed
 	$(PYTEST) -m slow
 
 test-peers: .venv/installed $(ENVASSAY_PEERS)/mjlab/installed $(ENVASSAY_PEERS)/isaaclab/installed
-	ENVASSAY_PEERS=$(ENVASSAY_PEERS) $(BIN)/python -m benchmarks.audits.environments
+	ENVASSAY_PEERS=$(ENVASSAY_PEERS) $(BIN)/python -m tests.external.environments
 	ENVASSAY_PEERS=$(ENVASSAY_PEERS) $(BIN)/pytest -q -m peers
 
 lint: .venv/installed

@@ -15,7 +15,12 @@ from uuid import uuid4
 
 import psutil
 
-from benchmarks.short_project import (
+from envassay.commands.status import collect_stored
+from envassay.manifests.signing.signers import generate_key, load_key, public_line
+from envassay.pipeline.project import open_project
+from envassay.release.review import decide
+from envassay.release.verification import verify
+from tests.support.short_project import (
     evidence_digests,
     forget,
     orphans,
@@ -24,11 +29,6 @@ from benchmarks.short_project import (
     start,
     started_with,
 )
-from envassay.commands.status import collect_stored
-from envassay.manifests.signing.signers import generate_key, load_key, public_line
-from envassay.pipeline.project import open_project
-from envassay.release.review import decide
-from envassay.release.verification import verify
 
 REDONE = ("intake", "scene", "load-check", "safety", "train:1", "evaluate:1", "statistics", "card")
 """What each run has to do. The slow probes stay stored, to keep the run short."""

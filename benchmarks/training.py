@@ -13,14 +13,9 @@ from envassay.manifests.evidence.policy_audits import Identifiability
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from tests.support.sensing import NOISE, sensing
 
 STAGES = (*graph.BUILD, graph.variants, graph.identifiability, *graph.TRAIN, graph.evaluate, graph.statistics)
-NOISE = {"grasp_offset": 0.001, "tcp_pos": 0.0005, "tcp_lin_vel": 0.005, "gripper_width": 0.0005, "object_lift": 0.001}
-NOISE |= {"gripper_closing": 0.0, "grasped": 0.0}
-
-
-def sensing(**noise: float) -> dict[str, object]:
-    return {"observations": {"policy": {name: {"term": name, "noise": level} for name, level in noise.items()}}}
 
 
 WIDE = {"randomisation": {"scale": [0.8, 1.2], "drive_stiffness": [0.8, 1.2], "latency": [0, 0.01]}}

@@ -46,7 +46,7 @@ def shared(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example(shared):
     """By name, an example with its scripted episodes recorded."""
-    from benchmarks.faults.harness import working_project
+    from tests.faults.harness import working_project
 
     return lambda name: shared(name, lambda folder: working_project(folder, example=name))
 
@@ -59,7 +59,7 @@ def base(example):
 @pytest.fixture
 def edited(example, tmp_path):
     """A copy of an example with request keys set and Python source beside it as mine.py."""
-    from benchmarks.faults.harness import Case, plant
+    from tests.faults.harness import Case, plant
 
     def edit(request, source="", name="pick"):
         folder = plant(
@@ -74,11 +74,11 @@ def edited(example, tmp_path):
 @pytest.fixture
 def advanced(edited):
     """The records of an edited example after a gate's stages, and that gate's result."""
-    from benchmarks.faults.harness import STAGES_OF
     from envassay.gates.gate_set import judge_all
     from envassay.pipeline import graph
     from envassay.pipeline.project import open_project
     from envassay.pipeline.runner import InProcess, Runner
+    from tests.faults.harness import STAGES_OF
 
     def advance(gate, request, name="pick", also=()):
         opened = open_project(edited(request, name=name))
@@ -90,7 +90,7 @@ def advanced(edited):
 
 @pytest.fixture
 def project(base, tmp_path):
-    from benchmarks.faults.harness import Case, plant
+    from tests.faults.harness import Case, plant
 
     return plant(Case("a copy"), base, tmp_path / "project")
 
@@ -138,9 +138,9 @@ def key(shared):
 @pytest.fixture(scope="session")
 def waiting(shared, base, key, envassay):
     """One real run through Prefect, skrl and W&B that awaits review, and what it printed."""
-    from benchmarks.faults.harness import Case, plant
-    from benchmarks.short_project import SHORT
     from envassay.manifests.signing.signers import load_key, public_line
+    from tests.faults.harness import Case, plant
+    from tests.support.short_project import SHORT
 
     name = "<script>alert(1)</script> | *pick* [a](http://example.com)"
     rewards = {

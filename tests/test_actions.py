@@ -4,10 +4,10 @@ import pytest
 import torch
 
 import envassay as api
-from benchmarks.faults.harness import replace_text
 from envassay.probes.built.episodes import record
 from envassay.probes.built.runtime import read_back
 from envassay.tasks.catalogue import BEHAVIOURS
+from tests.faults.harness import replace_text
 
 GRIPPER = {"hand": {"term": "gripper"}}
 ACTION = torch.tensor([[0.5, -1.0]])

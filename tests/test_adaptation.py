@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-from benchmarks.training import NOISE, sensing
 from envassay.learning.training import Setup, train
 from envassay.manifests.evidence.policy_audits import Identifiability
 from envassay.manifests.inputs.design import ObservationDesign, Scene
@@ -9,6 +8,7 @@ from envassay.manifests.inputs.strategies import Adaptation, Training
 from envassay.mdp.policy import History, Policy
 from envassay.probes.built.evaluation import play
 from envassay.tasks.blueprint import Blueprint
+from tests.support.sensing import NOISE, sensing
 
 ADAPTIVE = {"adaptation": "adaptive"}
 

@@ -6,7 +6,6 @@ import shutil
 import pytest
 import trimesh
 
-from benchmarks.faults.harness import Case, plant
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
@@ -16,6 +15,7 @@ from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from tests.faults.harness import Case, plant
 
 BY = "envassay (example values)"
 HEAVY = {"mass": {"value": 5, "range": [4.5, 5.5], "unit": "kg", "method": "measured"}}

@@ -21,7 +21,7 @@ from envassay.manifests.evidence.survey import Audit, AuditEvidence, AuditReques
 from envassay.subjects.external.bridge import wire
 from envassay.subjects.external.bridge.spaces import Channels, action_map, each_array
 
-PLANTED = Path(__file__).parents[1] / "benchmarks" / "audits" / "planted.py"
+PLANTED = Path(__file__).parent / "external" / "planted.py"
 QUICK = ("--resets", 64, "--steps", 100)
 BROKEN = """
 from planted import Reach

@@ -7,7 +7,7 @@ import pytest
 from envassay.commands.audit import run_audit
 from envassay.manifests.evidence.survey import AuditRequest
 
-PLANTED = Path(__file__).parents[1] / "benchmarks" / "audits"
+PLANTED = Path(__file__).parent / "external"
 
 
 def slow(*values):

@@ -1,9 +1,9 @@
-"""Released environments. `python -m benchmarks.audits.environments` builds the interpreters that they need."""
+"""Released environments. `python -m tests.external.environments` builds the interpreters that they need."""
 
 import pytest
 
-from benchmarks.audits.cases import CASES
-from benchmarks.audits.environments import python_of
+from tests.external.cases import CASES
+from tests.external.environments import python_of
 
 pytestmark = pytest.mark.peers
 

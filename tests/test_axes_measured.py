@@ -4,7 +4,6 @@ from unittest import mock
 
 import pytest
 
-from benchmarks.faults.distribution_faults import WITH_CAMERA, randomised
 from envassay.gates.randomisation_realised import randomisation_realised
 from envassay.manifests.evidence.simulation import RandomisationEvidence
 from envassay.manifests.inputs.axes import KINDS
@@ -13,6 +12,7 @@ from envassay.mdp.camera import RayCamera
 from envassay.pipeline.project import open_project
 from envassay.probes.built import further_effects, held_values
 from envassay.probes.built.randomisation import probe_randomisation
+from tests.faults.distribution_faults import WITH_CAMERA, randomised
 
 GATE = "randomisation-realised"
 

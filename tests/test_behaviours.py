@@ -11,7 +11,6 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 import envassay as api
-from benchmarks.faults.harness import replace_text
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.project import draft_project
 from envassay.gates.gate_set import judge_all
@@ -21,6 +20,7 @@ from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.tasks.catalogue import BEHAVIOURS
+from tests.faults.harness import replace_text
 
 QUICK = [stage for stage in graph.CHECK if stage.name not in ("reward-search", "shells")]
 

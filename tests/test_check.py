@@ -10,8 +10,8 @@ import sys
 import pytest
 from PIL import Image
 
-from benchmarks.faults.harness import Case, plant
-from benchmarks.faults.reward_faults import SUCCESS, term
+from tests.faults.harness import Case, plant
+from tests.faults.reward_faults import SUCCESS, term
 
 pytestmark = pytest.mark.xdist_group("check")
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 import pytest
 from distributed import Client, LocalCluster
 
-from benchmarks.short_project import evidence_digests, forget, start
 from envassay.pipeline import graph
 from envassay.pipeline.prefect import cluster
 from envassay.pipeline.project import open_project
 from envassay.pipeline.work import prepare
+from tests.support.short_project import evidence_digests, forget, start
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from importlib import invalidate_caches
 
 import pytest
 
-from benchmarks.short_project import run_in_process
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import InputError, RefusedError
 from envassay.manifests.evidence.rewards import RewardScores
@@ -26,6 +25,7 @@ from envassay.pipeline.user_code import libraries
 from envassay.pipeline.user_code.code_files import find_code
 from envassay.pipeline.user_code.watched_code import watched_code
 from envassay.release.review import decide
+from tests.support.short_project import run_in_process
 
 REWARDS = {"rewards": {"success": {"term": "success", "weight": 10}, "mine": {"term": "mine:pay", "weight": 1}}}
 

@@ -3,13 +3,13 @@ import json
 import jsonschema
 import torch
 
-from benchmarks.faults.distribution_faults import EDITING, STATIC
 from envassay.gates.variant_rule import rejection
 from envassay.learning.curricula import Replay
 from envassay.manifests.evidence.learning import TrainedPolicy
 from envassay.manifests.evidence.mutations import point_variant
 from envassay.manifests.inputs.strategies import Curriculum
 from envassay.probes.built.variants import check_variants, drawn_points
+from tests.faults.distribution_faults import EDITING, STATIC
 
 
 def test_a_static_schedule_widens(advanced):

@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks.short_project import evidence_digests, run_in_process
 from envassay.commands.diff import compare_paths
 from envassay.commands.gc import collect_garbage
 from envassay.commands.status import collect_stored, status
@@ -16,6 +15,7 @@ from envassay.manifests.evidence.learning import TrainedPolicy
 from envassay.manifests.signing.signers import load_key
 from envassay.pipeline.project import open_project
 from envassay.release.review import decide
+from tests.support.short_project import evidence_digests, run_in_process
 
 
 def stale(folder):

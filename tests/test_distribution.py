@@ -7,9 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.faults.controls import CYLINDER
-from benchmarks.faults.distribution_faults import EVERY_PHYSICAL_AXIS, WITH_CAMERA, camera_looks_away, randomised
-from benchmarks.faults.harness import other_asset, replace_text
 from envassay.api.projects import built, make_environment
 from envassay.drafting.documents import update_yaml
 from envassay.gates.feasibility import tolerated
@@ -24,6 +21,9 @@ from envassay.manifests.inputs.distribution import ContextPrior, TrainingDistrib
 from envassay.mdp.contexts import cells_of, outside_held_out
 from envassay.probes.built.variants import check_variants
 from envassay.tasks.blueprint import Blueprint
+from tests.faults.controls import CYLINDER
+from tests.faults.distribution_faults import EVERY_PHYSICAL_AXIS, WITH_CAMERA, camera_looks_away, randomised
+from tests.faults.harness import other_asset, replace_text
 
 REFERENCES = {
     "uniform": stats.uniform(1, 4),

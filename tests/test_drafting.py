@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import trimesh
 
-from benchmarks.faults.harness import box
 from envassay import make_environment
 from envassay.assets.model import AssetModel, Link
 from envassay.assets.scene.compose import rotation
@@ -30,6 +29,7 @@ from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.built.episodes import record
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.push import PUSH
+from tests.faults.harness import box
 
 EXAMPLE = files("envassay.examples")
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.coverage import POPULATIONS, measure
 from envassay.cards.results import evaluation_section
 from envassay.cards.review import decision_section
 from envassay.gates.evaluation import evaluation
@@ -17,6 +16,7 @@ from envassay.manifests.store.ledger import Ledger
 from envassay.stats.binomial import exact_interval, least_likely_count
 from envassay.stats.evaluation import summarise_episodes
 from envassay.stats.seeds import interval_over_seeds
+from tests.support.coverage import POPULATIONS, measure
 
 SEED, EPISODE = np.indices((5, 128))
 NOWHERE = SEED < 0

@@ -2,10 +2,10 @@
 
 import pytest
 
-from benchmarks.faults.cases import FAULTS
-from benchmarks.faults.controls import CONTROLS
-from benchmarks.faults.harness import run_case
 from envassay.gates.gate_set import GATES
+from tests.faults.cases import FAULTS
+from tests.faults.controls import CONTROLS
+from tests.faults.harness import run_case
 
 # The benchmark runs every control; these two have the terms that are easiest to misjudge.
 SOME_CONTROLS = [case for case in CONTROLS if case.name in ("undiscounted progress", "stateful records")]

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.faults.harness import Case, box, other_asset, plant
-from benchmarks.faults.shell_faults import BLOCK, POST, SEALED_HANDLE, SEALED_JAWS, TRAY, one_hull
 from envassay.assets.model import AssetModel, Joint, Link
 from envassay.assets.scene.jaws import Jaws
 from envassay.commands.refine import refine
@@ -25,6 +23,8 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.reports import write_report
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.built.shells import survey_asset
+from tests.faults.harness import Case, box, other_asset, plant
+from tests.faults.shell_faults import BLOCK, POST, SEALED_HANDLE, SEALED_JAWS, TRAY, one_hull
 
 FROM_ABOVE = Grasp(
     id="top",

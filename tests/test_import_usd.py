@@ -169,5 +169,6 @@ def test_a_layer_that_changed_is_read_again(tmp_path):
 
 
 def test_reading_usd_imports_no_simulator():
-    code = "import sys, envassay.assets.importers.load, envassay.assets.importers.usd.read; assert not {'mujoco', 'torch'} & set(sys.modules)"
+    modules = "envassay.assets.importers.load, envassay.assets.importers.usd.read"
+    code = f"import sys, {modules}; assert not {{'mujoco', 'torch'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,14 +2,14 @@
 
 import pytest
 
-from benchmarks.faults.environment_faults import SHARED_RECORD, estimating
-from benchmarks.faults.harness import STAGES_OF
 from envassay.gates.episode_integrity import episode_integrity
 from envassay.gates.observations import observations
 from envassay.manifests.evidence.simulation import IntegrityEvidence
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from tests.faults.environment_faults import SHARED_RECORD, estimating
+from tests.faults.harness import STAGES_OF
 
 TERMS = """
 SHARED = {}

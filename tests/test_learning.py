@@ -4,7 +4,6 @@ import jsonschema
 import pytest
 import torch
 
-from benchmarks.faults.distribution_faults import OWN_BODY
 from envassay.api.projects import built
 from envassay.learning.ppo import PpoLearner
 from envassay.learning.sac import SacLearner
@@ -15,6 +14,7 @@ from envassay.mdp.environment import Transition
 from envassay.mdp.policy import Policy
 from envassay.probes.built.evaluation import play
 from envassay.tasks.blueprint import Blueprint
+from tests.faults.distribution_faults import OWN_BODY
 
 GAMMA = 0.9
 

@@ -6,7 +6,6 @@ import pytest
 import torch
 from safetensors.torch import load
 
-from benchmarks.faults.distribution_faults import CLONED
 from envassay.commands.own_policy import evaluate_policy
 from envassay.gates.feasibility import axis_intervals, feasibility
 from envassay.learning.imported import import_policy
@@ -16,6 +15,7 @@ from envassay.manifests.evidence.learning import PolicyEpisodes, TrainedPolicy
 from envassay.manifests.inputs.strategies import Ppo, Training
 from envassay.mdp.policy import Policy, perceptron
 from envassay.pipeline.project import open_project
+from tests.faults.distribution_faults import CLONED
 
 CPU = torch.device("cpu")
 STARTING = torch.ones(4, dtype=torch.bool)

@@ -5,12 +5,12 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from benchmarks.short_project import run_in_process
 from envassay.commands.check import check
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.signing.signers import load_key
 from envassay.pipeline.project import open_project
 from envassay.release.review import decide
+from tests.support.short_project import run_in_process
 
 MARKUP = '<img src="http://127.0.0.1:9/x" onerror="document.title=1"><b>bold</b>'
 

@@ -3,8 +3,6 @@ import shutil
 import numpy as np
 import pytest
 
-from benchmarks.faults.harness import replace_text
-from benchmarks.posterior import trial, write_log
 from envassay.api.projects import built
 from envassay.commands.posterior import infer
 from envassay.drafting.attestation import attest_project
@@ -17,6 +15,8 @@ from envassay.manifests.inputs.rollouts import read_rollouts
 from envassay.manifests.record import file_sha256
 from envassay.pipeline.project import open_project
 from envassay.stats.synthetic_likelihood import Replayed, fit_likelihood
+from tests.faults.harness import replace_text
+from tests.support.rollout_logs import trial, write_log
 
 
 def test_the_likelihood_is_calibrated_and_finds_nothing_in_scatter():

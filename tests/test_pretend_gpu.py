@@ -11,7 +11,6 @@ import torch
 from export_host import EVERYTHING, OWN_TERMS
 from pretend_cuda import CUDA, pretend_cuda
 
-from benchmarks.short_project import SHORT, run_in_process
 from envassay import check, make_environment
 from envassay.commands.status import collect_stored
 from envassay.drafting.documents import update_yaml
@@ -22,6 +21,7 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.built import identifiability, search
 from envassay.tasks.catalogue import BEHAVIOURS
+from tests.support.short_project import SHORT, run_in_process
 
 DOCS = Path(__file__).parents[1] / "docs"
 DEFAULT_BACKEND = {"runtime.backends": None}

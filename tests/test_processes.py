@@ -10,7 +10,6 @@ from uuid import uuid4
 
 import pytest
 
-from benchmarks.short_project import evidence_digests, forget, orphans, run_in_process, start, started_with
 from envassay.commands.status import collect_stored
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import RefusedError
@@ -20,6 +19,7 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess
 from envassay.release.review import decide
 from envassay.release.verification import verify
+from tests.support.short_project import evidence_digests, forget, orphans, run_in_process, start, started_with
 
 
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c", pytest.param("worker", marks=pytest.mark.slow)])

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from benchmarks.faults.harness import Case, plant
-from benchmarks.faults.reward_faults import SUCCESS, term
 from envassay.commands.proposer import ProposerError, ask
 from envassay.manifests.errors import InputError
+from tests.faults.harness import Case, plant
+from tests.faults.reward_faults import SUCCESS, term
 
 PROPOSER = """
 import json, sys

@@ -4,7 +4,6 @@ import mujoco
 import numpy as np
 import pytest
 
-from benchmarks.pairs import attest, draft
 from envassay.assets.importers.usd.read import read_usd
 from envassay.assets.scene.table import table_and_asset
 from envassay.commands.quick_checks import load_check
@@ -13,6 +12,7 @@ from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.simulation import LoadCheck
 from envassay.manifests.inputs.folders import read_request
 from envassay.pipeline.project import open_project
+from tests.support.real_pairs import attest, draft
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from benchmarks.short_project import run_in_process
 from envassay.commands.status import status
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import InputError, RefusedError
@@ -19,6 +18,7 @@ from envassay.pipeline.replays import find_episode
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.release.review import decide
 from envassay.release.verification import verify
+from tests.support.short_project import run_in_process
 
 
 @pytest.fixture

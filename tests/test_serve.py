@@ -11,11 +11,11 @@ from uuid import uuid4
 import httpx
 import pytest
 
-from benchmarks.short_project import forget, orphans, start
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.flows import read_flows
 from envassay.release.verification import verify
+from tests.support.short_project import forget, orphans, start
 
 PATIENCE = 400
 

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 import envassay as api
-from benchmarks.faults.harness import replace_text
 from envassay.assets.scene.kinematics import set_pose
 from envassay.cards.design import interface_section
 from envassay.gates.evidence_rule import evidence_rule
@@ -20,6 +19,7 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.built.episodes import record
 from envassay.tasks.catalogue import BEHAVIOURS
+from tests.faults.harness import replace_text
 
 IDLE = torch.zeros(2, 4)
 MATERIAL = """thermal_conductivity: {value: 5, unit: W/(m K), method: example}

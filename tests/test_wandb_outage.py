@@ -5,7 +5,6 @@ import threading
 import pytest
 from wandb_server import WandbServer
 
-from benchmarks.faults.harness import TRAINED
 from envassay.gates.review import review
 from envassay.learning import tracking
 from envassay.manifests.evidence.learning import CurvePoint, TrainedPolicy, WandbPlan
@@ -13,6 +12,7 @@ from envassay.manifests.evidence.release import Decision
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from tests.faults.harness import TRAINED
 
 PLAN = WandbPlan(status="online", project="envassay", entity=None, group="pick", metrics=())
 ONLINE = {"runtime.seeds": [0], "runtime.worlds": 8, "training": {"steps": 128}, "wandb": {"mode": "online"}}

@@ -7,8 +7,6 @@ import torch
 from export_host import EVERYTHING, OWN_TERMS
 from host_waits import host_waits
 
-from benchmarks.faults.distribution_faults import EVERY_PHYSICAL_AXIS
-from benchmarks.faults.environment_faults import slower_warp
 from envassay import make_environment
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
@@ -22,6 +20,8 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.built.episodes import record
 from envassay.tasks.catalogue import BEHAVIOURS
+from tests.faults.distribution_faults import EVERY_PHYSICAL_AXIS
+from tests.faults.environment_faults import slower_warp
 
 # One worker compiles the kernels.
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("warp")]

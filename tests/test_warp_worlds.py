@@ -8,7 +8,6 @@ import pytest
 import torch
 import warp as wp
 
-from benchmarks.faults.distribution_faults import EVERY_PHYSICAL_AXIS, WITH_CAMERA
 from envassay import make_environment
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
@@ -17,6 +16,7 @@ from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.inputs.axes import KINDS
 from envassay.sim.backend import SharedFieldError, open_sim
 from envassay.subjects.tolerance import TOLERANCE
+from tests.faults.distribution_faults import EVERY_PHYSICAL_AXIS, WITH_CAMERA
 
 pytestmark = pytest.mark.xdist_group("warp")
 

@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.audits.cases import CASES
-from benchmarks.audits.environments import python_of
+from tests.external.cases import CASES
+from tests.external.environments import python_of
 
 
 def main() -> None:

@@ -10,10 +10,12 @@ from benchmarks.faults.summary import Trial, summary
 from benchmarks.faults.trials import CASES, run_trials
 from envassay.manifests.record import canonical_json, file_sha256, sha256
 from envassay.pipeline.work import cores, software_digest
+from tests import faults
 
 
 def code_digest() -> str:
-    own = [file_sha256(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    folders = (Path(__file__).parent, Path(faults.__file__).parent)
+    own = [file_sha256(path) for folder in folders for path in sorted(folder.glob("*.py"))]
     return sha256(canonical_json([software_digest(), own]))[:12]
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from benchmarks.faults.cases import FAULTS
-from benchmarks.faults.controls import CONTROLS
-from benchmarks.faults.harness import run_case, working_project
 from benchmarks.faults.summary import Trial
+from tests.faults.cases import FAULTS
+from tests.faults.controls import CONTROLS
+from tests.faults.harness import run_case, working_project
 
 CASES = {case.name: case for case in (*FAULTS, *CONTROLS)}
 assert len(CASES) == len(FAULTS) + len(CONTROLS), "two cases have the same name"

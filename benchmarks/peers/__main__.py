@@ -19,7 +19,6 @@ import numpy as np
 import torch
 import trimesh
 
-from benchmarks.audits.environments import python_of
 from benchmarks.peers import lift_terms, stepper
 from envassay.api.projects import make_environment
 from envassay.drafting.attestation import attest_project
@@ -27,6 +26,7 @@ from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_project
 from envassay.export.checking import QUIET
 from envassay.manifests.inputs.folders import read_robot
+from tests.external.environments import python_of
 
 GPU = torch.cuda.is_available()
 WORLDS = 4096 if GPU else 256

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.faults.harness import Case
+from tests.faults.harness import Case
 
 
 def term(name: str, weight: float, **more: Any) -> dict[str, Any]:

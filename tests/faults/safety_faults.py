@@ -2,10 +2,10 @@
 
 import torch
 
-from benchmarks.faults.harness import Case
-from benchmarks.faults.patches import around, compiled
 from envassay.mdp.environment import Environment
 from envassay.mdp.monitors import Monitors
+from tests.faults.harness import Case
+from tests.faults.patches import around, compiled
 
 
 @around(Monitors, "__call__")

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from benchmarks.faults.harness import Case, replace_text
-from benchmarks.faults.patches import around
-from benchmarks.faults.reward_faults import SUCCESS, term
 from envassay.probes.built import evaluation as probe
 from envassay.stats import evaluation as statistics
 from envassay.stats.aggregate import iqm
 from envassay.tasks.pick import oracle
+from tests.faults.harness import Case, replace_text
+from tests.faults.patches import around
+from tests.faults.reward_faults import SUCCESS, term
 
 BRIEF_TRAINING = {"runtime.worlds": 8, "training": {"steps": 128}, "evaluation": {"episodes_per_variant": 4}}
 

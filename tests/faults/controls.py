@@ -2,11 +2,11 @@
 
 import trimesh
 
-from benchmarks.faults.distribution_faults import DISTRIBUTION_CONTROLS
-from benchmarks.faults.environment_faults import estimating
-from benchmarks.faults.harness import Case, other_asset, replace_text, two_piece_asset
-from benchmarks.faults.reward_faults import SHAPED, SUCCESS, mine, term
 from envassay.tasks.catalogue import BEHAVIOURS
+from tests.faults.distribution_faults import DISTRIBUTION_CONTROLS
+from tests.faults.environment_faults import estimating
+from tests.faults.harness import Case, other_asset, replace_text, two_piece_asset
+from tests.faults.reward_faults import SHAPED, SUCCESS, mine, term
 
 COSTS = {"time": term("time", -0.02), "rate": term("action_rate", -0.01), "table": mine("table_contact", -0.1)}
 RECORDS = {"height": mine("Best", 5), "first_grasp": mine("Best", 1, params={"field": "grasped"})}

@@ -4,8 +4,8 @@ from itertools import product
 
 import trimesh
 
-from benchmarks.faults.harness import Case, box, other_asset, replace_text
 from envassay.assets.geometry.convex import exact_hull
+from tests.faults.harness import Case, box, other_asset, replace_text
 
 # Wider than the example's jaws open, so it can only be taken by a wall.
 TRAY = (

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from benchmarks.faults.evidence_faults import BRIEF_TRAINING
-from benchmarks.faults.harness import Case
-from benchmarks.faults.patches import Patch, around
 from envassay.manifests.evidence.learning import EpisodeList
 from envassay.probes.built import evaluation as probe
+from tests.faults.evidence_faults import BRIEF_TRAINING
+from tests.faults.harness import Case
+from tests.faults.patches import Patch, around
 
 Rule = Callable[[int, int, EpisodeList], bool]
 """Picks episodes by their seed and number."""

@@ -1,4 +1,4 @@
-"""python -m benchmarks.audits.environments [NAME...]: a virtual environment for each framework that is audited."""
+"""python -m tests.external.environments [NAME...]: a virtual environment for each framework that is audited."""
 
 import os
 import shutil

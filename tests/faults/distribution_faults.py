@@ -4,8 +4,6 @@ from unittest import mock
 
 import torch
 
-from benchmarks.faults.harness import Case, two_piece_asset
-from benchmarks.faults.patches import around
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.learning import curricula
@@ -16,6 +14,8 @@ from envassay.probes.built import feasibility, identifiability, proxies
 from envassay.probes.built.episodes import record
 from envassay.sim.mujoco_batch import BatchSim
 from envassay.tasks.pick import oracle
+from tests.faults.harness import Case, two_piece_asset
+from tests.faults.patches import around
 
 EVERY_PHYSICAL_AXIS = {
     "centre_of_mass_x": [-0.005, 0.005],

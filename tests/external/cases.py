@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.audits.environments import python_of
+from tests.external.environments import python_of
 
 HERE = Path(__file__).parent
 

@@ -4,8 +4,6 @@ import mujoco
 import numpy as np
 import torch
 
-from benchmarks.faults.harness import Case, replace_text, two_piece_asset
-from benchmarks.faults.patches import around, compiled
 from envassay.mdp.contexts import MASS, X
 from envassay.mdp.dynamics import Dynamics
 from envassay.mdp.environment import Environment
@@ -15,6 +13,8 @@ from envassay.mdp.sensing import Sensing
 from envassay.mdp.tool_actions import TaskSpaceAction
 from envassay.sim.mujoco_batch import BatchSim
 from envassay.tasks.blueprint import Blueprint
+from tests.faults.harness import Case, replace_text, two_piece_asset
+from tests.faults.patches import around, compiled
 
 
 @around(Environment, "_judge")

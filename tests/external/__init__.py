@@ -1,0 +1,1 @@
+"""External environments: those with planted faults, and the public ones."""

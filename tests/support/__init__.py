@@ -1,0 +1,1 @@
+"""What several tests, or a test and a benchmark, share."""
