@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from envassay.api.gym import Vector
+from envassay.api.gym import ProjectVectorEnv
 
 CHOSEN = np.array([True, False, False, True])
 ACTIONS = np.tile(np.array([0.2, 0, -0.2, 0], np.float32), (4, 1))
 
 
 def under_way(project, seed=0):
-    envs = Vector(str(project), num_envs=4)
+    envs = ProjectVectorEnv(str(project), num_envs=4)
     envs.reset(seed=seed)
     for _ in range(3):
         observation, *_ = envs.step(ACTIONS)
@@ -51,4 +51,4 @@ def test_a_seed_and_a_command_give_the_chosen_worlds_the_episodes_of_a_whole_res
 )
 def test_a_bad_mask_raises_what_gymnasium_does(base, mask, error):
     with pytest.raises(error, match="reset_mask"):
-        Vector(str(base), num_envs=4).reset(options={"reset_mask": mask})
+        ProjectVectorEnv(str(base), num_envs=4).reset(options={"reset_mask": mask})

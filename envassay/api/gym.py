@@ -42,7 +42,9 @@ def register(project: Folder) -> str:
                 f"{known.id} is already registered for something else; change the request's name or version"
             )
     for each in (each for each in wanted if each not in gymnasium.registry):
-        gymnasium.register(each, f"{__name__}:Env", vector_entry_point=f"{__name__}:Vector", kwargs=wanted[each])
+        gymnasium.register(
+            each, f"{__name__}:Env", vector_entry_point=f"{__name__}:ProjectVectorEnv", kwargs=wanted[each]
+        )
     return next(iter(wanted))
 
 
@@ -120,7 +122,7 @@ class Env(gymnasium.Env[np.ndarray, np.ndarray]):
         return observation, float(result.reward), bool(result.terminated), bool(result.truncated), own
 
 
-class Vector(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
+class ProjectVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     """A world that ends is reset in the same step; its last observation is in `info["final_obs"]`."""
 
     def __init__(

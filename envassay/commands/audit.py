@@ -27,7 +27,7 @@ from envassay.probes.randomness import probe_randomness, run_resets
 from envassay.probes.settling import probe_settling
 from envassay.probes.starts import idle_starts, probe_success
 from envassay.subjects.external.connection import Broke
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 FEWEST_RESETS = 64
 """In a row, for each world of a batch. Fewer would not tell a random walk from fresh draws."""
@@ -89,7 +89,7 @@ class Probes:
             seed = "" if subject.seed is None else f" The episode's seed was {subject.seed}."
             message = f"During the {self.current} probe the environment {error}{doing}.{seed}"
             self.found["breakdown"] = Breakdown(probe=self.current, kind=error.kind, message=message)
-        except Unavailable as error:
+        except NotOffered as error:
             text = f"The simulator could not be read during the {self.current} probe, so the audit stopped: {error}."
             subject.remark("sim-health", "later probes", "unmeasured", text)
         except KeyboardInterrupt:

@@ -14,7 +14,7 @@ from envassay.assets.scene.kinematics import ArmKinematics
 from envassay.assets.scene.table import lowest_point, table_and_asset
 from envassay.assets.scene.travel import joint_of, moved_by, travel_of
 from envassay.drafting.chain import rounded
-from envassay.drafting.placement import Layout, arm_range, comfort, home_record
+from envassay.drafting.placement import Arrangement, arm_range, comfort, home_record
 from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.inputs.design import Travel
 from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
@@ -52,7 +52,7 @@ class Bench:
 
 def draft_furniture(
     robot: mujoco.MjSpec, embodiment: Embodiment, poses: np.ndarray, asset: AssetModel, grasp: Grasp, starts_open: bool
-) -> Layout:
+) -> Arrangement:
     assert embodiment.gripper
     joint = joint_of(asset, grasp)
     distance = rounded(min(TRAVELS[joint.kind], 0.85 * np.ptp(joint.range or (0, 10))), 4)
@@ -97,7 +97,7 @@ def draft_furniture(
     step = rounded(0.025 * reach, 3)
     length = float(np.linalg.norm(np.diff(chosen.path, axis=0), axis=1).sum())
     upright = abs(travel.axis[2]) > 0.999
-    return Layout(
+    return Arrangement(
         placement=Placement(
             object_xy=[rounded(value, 4) for value in chosen.position[:2]],
             object_quat=[rounded(value) for value in quaternion(chosen.turn)],

@@ -30,7 +30,7 @@ DOWNWARD = Rotation.from_euler("y", np.pi)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class GraspCandidate:
     score: float
     yaw: float
     centre: np.ndarray
@@ -92,10 +92,10 @@ def best_candidates(
     underside: Underside,
     most: int,
     floor: float,
-) -> list[Candidate]:
+) -> list[GraspCandidate]:
     """Distinct grasps from above on a surface, near its centre, that the open hand reaches past the obstacles."""
     candidates = _candidates(points, normals, centre, gripper, floor + underside.reach + TABLE_CLEARANCE)
-    chosen: list[Candidate] = []
+    chosen: list[GraspCandidate] = []
     for candidate in sorted(candidates, key=lambda c: -c.score)[:1500]:
         tool = Rotation.from_euler("z", candidate.yaw) * DOWNWARD
         origin = _position(candidate) + tool.apply((0, tool_offset(gripper, candidate.width), 0))
@@ -120,13 +120,13 @@ def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:
     return not (swept & (np.abs(y + tool_offset(gripper, width)) > allowed)).any()
 
 
-def _position(candidate: Candidate) -> np.ndarray:
+def _position(candidate: GraspCandidate) -> np.ndarray:
     return Rotation.from_euler("z", candidate.yaw).apply(candidate.centre)
 
 
 def _candidates(
     points: np.ndarray, normals: np.ndarray, centre: np.ndarray, gripper: Gripper, lowest: float
-) -> Iterator[Candidate]:
+) -> Iterator[GraspCandidate]:
     top = points[:, 2].max()
     pad = gripper.pad
     size = float(np.ptp(points, axis=0).max())
@@ -144,9 +144,11 @@ def _candidates(
                     position = np.array([x, (low + high) / 2, height])
                     lever = np.linalg.norm((position - middle) * (1, 1, 0.3)) / size
                     score = 3 * alignment - 2 * lever - 0.5 * (high - low) / gripper.max_width
-                    yield Candidate(float(score), float(yaw), position, high - low, alignment)
+                    yield GraspCandidate(float(score), float(yaw), position, high - low, alignment)
                     # A hand with one fixed jaw may fit only the other way round.
-                    yield Candidate(float(score), float(yaw + np.pi), position * (-1, -1, 1), high - low, alignment)
+                    yield GraspCandidate(
+                        float(score), float(yaw + np.pi), position * (-1, -1, 1), high - low, alignment
+                    )
 
 
 def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[tuple[float, float, float]]:
@@ -164,7 +166,7 @@ def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[tup
                 yield float(low), float(high), alignment
 
 
-def grasp_record(name: str, candidate: Candidate, pose: Rotation, link: str | None = None) -> Grasp:
+def grasp_record(name: str, candidate: GraspCandidate, pose: Rotation, link: str | None = None) -> Grasp:
     return Grasp(
         id=name,
         link=link,

@@ -23,7 +23,7 @@ SNAP = np.cos(np.radians(25))
 
 
 @dataclass(frozen=True)
-class Drive:
+class JawDrive:
     transmission: Literal["joint", "tendon"]
     name: str
     stroke: tuple[float, float]
@@ -147,7 +147,7 @@ def snapped(direction: np.ndarray) -> np.ndarray:
     return np.round(unit / np.abs(unit).max() * (np.abs(unit) > SNAP)) if np.abs(unit).max() > SNAP else unit
 
 
-def _find_drive(hand: Hand, path: Path, notes: list[str]) -> Drive:
+def _find_drive(hand: Hand, path: Path, notes: list[str]) -> JawDrive:
     model = hand.model
     branches = hand.chain.branches
     joints = joints_of(model, [body for branch in branches for body in branch])
@@ -177,7 +177,7 @@ def _find_drive(hand: Hand, path: Path, notes: list[str]) -> Drive:
         followers[name] = -float(np.sign(motion(free[0]) @ motion(leading)))
         notes.append(f"The model leaves {name} independent; it is made to mirror the other jaw.")
     default_effort = 40.0 if model.jnt_type[driven[0]] == mujoco.mjtJoint.mjJNT_SLIDE else 2.0
-    return Drive(
+    return JawDrive(
         transmission="joint" if tendon is None else "tendon",
         name=model.joint(driven[0]).name if tendon is None else model.tendon(tendon).name,
         stroke=(float(stroke[0]), float(stroke[1])),
@@ -187,7 +187,7 @@ def _find_drive(hand: Hand, path: Path, notes: list[str]) -> Drive:
     )
 
 
-def _sweep(spec: mujoco.MjSpec, drive: Drive) -> tuple[np.ndarray, np.ndarray]:
+def _sweep(spec: mujoco.MjSpec, drive: JawDrive) -> tuple[np.ndarray, np.ndarray]:
     """Simulated, because only the solver knows where tendons, equalities and linkages put the other joints."""
     spec = spec.copy()
     for element in (*spec.keys, *spec.sensors, *spec.actuators):

@@ -13,7 +13,7 @@ from envassay.assets.scene.base import make_planar
 from envassay.assets.scene.compose import quaternion
 from envassay.assets.scene.robot import collides, name_bodies
 from envassay.drafting.chain import SERVO_LAG, rounded
-from envassay.drafting.placement import Layout
+from envassay.drafting.placement import Arrangement
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import Placements
 from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
@@ -61,12 +61,12 @@ def draft_base(path: Path, folder: Path) -> Embodiment:
     )
 
 
-def draft_floor(base: Base, asset: AssetModel, layout: Placements | None) -> Layout:
+def draft_floor(base: Base, asset: AssetModel, layout: Placements | None) -> Arrangement:
     """The base starts before the layout, whose origin is the world's, and its goals lie as far beyond."""
     size = max(float(np.abs(piece.bounds[:, :2]).max()) for link in asset.links for piece in link.colliders)
     furthest = float(np.abs(layout.positions)[:, :2].max()) if layout else 0.6
     start = rounded(1.15 * (furthest + size + base.radius + 0.4), 1)
-    return Layout(
+    return Arrangement(
         placement=Placement(object_xy=(0, 0), spread=0.05, yaw_spread=0.05, home={"x": -start, "y": 0, "yaw": 0}),
         success=Success(tolerance=0.1),
         action=Action(step=0.07, turn=0.14),

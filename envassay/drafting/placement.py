@@ -23,7 +23,7 @@ ALIGNED = np.radians(3)
 
 
 @dataclass(frozen=True)
-class Layout:
+class Arrangement:
     placement: Placement
     success: Success
     action: Action
@@ -54,7 +54,7 @@ def draft_layout(
     resting: Rotation,
     grasp: Grasp | None,
     behaviour: Behaviour,
-) -> Layout:
+) -> Arrangement:
     gripper = embodiment.gripper
     (reach, starts) = arm_range(arm, poses)
     spread, lift, step = (rounded(share * reach, 3) for share in (0.05, 0.08, 0.035))
@@ -95,7 +95,7 @@ def draft_layout(
         back += embodiment.tool.radius
         behind = np.array([*(target[:2] * (1 - back / np.hypot(*target[:2]))), pad + 0.03 * reach])
         home = arm.solve(behind, pose * held, home).joints
-    return Layout(
+    return Arrangement(
         placement=Placement(
             object_xy=[rounded(value, 4) for value in (target - pose.apply(centre))[:2]],
             object_quat=[rounded(value) for value in quaternion(pose)],

@@ -18,7 +18,7 @@ from envassay.drafting.grasps import draft_grasps, resting_poses
 from envassay.drafting.handles import draft_handles
 from envassay.drafting.mobile import draft_base, draft_floor
 from envassay.drafting.new_project import SCRATCH, new_project
-from envassay.drafting.placement import Layout, draft_layout
+from envassay.drafting.placement import Arrangement, draft_layout
 from envassay.drafting.viewpoints import draft_viewpoints
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import AssetEvidence, Grasp
@@ -129,7 +129,7 @@ def _place(
     resting: Rotation,
     behaviour: Behaviour,
     joint: str | None,
-) -> Layout:
+) -> Arrangement:
     embodiment = robot.embodiment
     grasps = evidence.grasps if "grasp" in behaviour.needs else ()
     spec = simulated_robot(folder, embodiment)
@@ -145,7 +145,7 @@ def _place(
     return draft_layout(arm, robot.poses, embodiment, asset, resting, grasp, behaviour)
 
 
-def _summary(embodiment: Embodiment, evidence: AssetEvidence, layout: Layout) -> list[str]:
+def _summary(embodiment: Embodiment, evidence: AssetEvidence, layout: Arrangement) -> list[str]:
     gripper = embodiment.gripper
     (x, y) = layout.placement.object_xy
     arm = f"Arm: {len(embodiment.arm.joints)} joints, with the tool frame on {embodiment.tool.body}."
@@ -163,7 +163,7 @@ def _summary(embodiment: Embodiment, evidence: AssetEvidence, layout: Layout) ->
     ]
 
 
-def _write_request(path: Path, name: str, task: str, layout: Layout) -> None:
+def _write_request(path: Path, name: str, task: str, layout: Arrangement) -> None:
     rewards = BEHAVIOURS[task].rewards
     heading = "What to build and how to judge it. A `rewards:` block replaces the behaviour's defaults, which are:\n"
     heading += "rewards:\n" + "".join(f"  {n}: {{term: {t.term}, weight: {t.weight}}}\n" for n, t in rewards.items())

@@ -13,7 +13,7 @@ from safetensors import numpy as numpy_files
 from safetensors import torch as torch_files
 
 from envassay.export.comparison import compare_models, compare_steps
-from envassay.export.package import OWN_REQUIREMENTS, Package
+from envassay.export.package import OWN_REQUIREMENTS, TaskPackage
 from envassay.export.released import Released
 from envassay.export.runtime.bundle import Bundle, NamedFiles
 from envassay.export.runtime.command_line import MODEL, PROGRESS, REFUSAL, RUN, TRACE
@@ -63,7 +63,7 @@ def find_interpreter(given: str, target: Target) -> str:
 
 def check_package(
     released: Released,
-    package: Package,
+    package: TaskPackage,
     files: Mapping[str, bytes],
     python: str,
     episodes: int,

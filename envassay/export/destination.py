@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 
-from envassay.export.package import Package
+from envassay.export.package import TaskPackage
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.export import EXPORT_MANIFEST, ExportManifest
 from envassay.manifests.record import sha256
@@ -22,7 +22,7 @@ def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip"
 
 
-def write_package(package: Package, out: Path) -> dict[str, bytes]:
+def write_package(package: TaskPackage, out: Path) -> dict[str, bytes]:
     """Returns the files that make up the Python package now, the user's included."""
     try:
         return _write_zip(package, out) if is_zip(out) else _write_folder(package, out)
@@ -30,7 +30,7 @@ def write_package(package: Package, out: Path) -> dict[str, bytes]:
         raise InputError(out, None, f"cannot be written: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _write_folder(package: Package, out: Path) -> dict[str, bytes]:
+def _write_folder(package: TaskPackage, out: Path) -> dict[str, bytes]:
     def read(path: str) -> bytes | None:
         return (out / path).read_bytes() if (out / path).exists() else None
 
@@ -48,7 +48,7 @@ def _write_folder(package: Package, out: Path) -> dict[str, bytes]:
     return package.generated | {p.relative_to(out).as_posix(): p.read_bytes() for p in inside if p.is_file()}
 
 
-def _write_zip(package: Package, out: Path) -> dict[str, bytes]:
+def _write_zip(package: TaskPackage, out: Path) -> dict[str, bytes]:
     files = package.starters | package.generated
     top = f"{package.task.package}/"
     if out.exists():
@@ -75,7 +75,7 @@ def _zipped(files: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def _replaceable(package: Package, out: Path, read: Callable[[str], bytes | None]) -> set[str]:
+def _replaceable(package: TaskPackage, out: Path, read: Callable[[str], bytes | None]) -> set[str]:
     """The earlier export's generated files, once it is certain that no edit or other file would be overwritten."""
     try:
         earlier = ExportManifest.model_validate_json(read(EXPORT_MANIFEST) or b"")

@@ -20,7 +20,7 @@ OWN_REQUIREMENTS = ("pydantic>=2.12,<3", "safetensors>=0.6", "scipy>=1.15")
 
 
 @dataclass(frozen=True)
-class Package:
+class TaskPackage:
     task: ExportedTask
     manifest: ExportManifest
     generated: dict[str, bytes]
@@ -29,7 +29,7 @@ class Package:
     """The user's files, as they begin."""
 
 
-def build_package(released: Released, target: Target, substeps: int) -> Package:
+def build_package(released: Released, target: Target, substeps: int) -> TaskPackage:
     framework = FRAMEWORKS[target]
     mjcf = released.store.get(released.scene.mjcf).decode()
     _refuse(released, target, [*inexpressible(released, target), *beyond_older_mujoco(mjcf)])
@@ -81,7 +81,7 @@ def build_package(released: Released, target: Target, substeps: int) -> Package:
         generated={path: sha256(content) for path, content in sorted(files.items())},
     )
     files[EXPORT_MANIFEST] = manifest.to_bytes()
-    return Package(task, manifest, files, {f"{root}/custom.py": render("custom.py")})
+    return TaskPackage(task, manifest, files, {f"{root}/custom.py": render("custom.py")})
 
 
 def _refuse(released: Released, target: Target, reasons: list[str]) -> None:

@@ -17,7 +17,7 @@ from envassay.terms.state import Binding, Camera, Constants, Frame, State, Unava
 Hook = Literal["pre_step", "post_step"]
 
 
-class Unsupported(InputError):
+class MissingRecord(InputError):
     """The term reads something that the scene has no record of."""
 
 
@@ -106,7 +106,7 @@ class BoundTerm:
         try:
             return function(*arguments)
         except Unavailable as error:
-            raise Unsupported("request.yaml", self.field, str(error)) from None
+            raise MissingRecord("request.yaml", self.field, str(error)) from None
         except (Exception, SystemExit) as error:
             raise self._code.blame(error, self.field) from None
 

@@ -8,7 +8,7 @@ from envassay.probes.exploring import seed_for, wander
 from envassay.probes.measures import channel_ranges
 from envassay.subjects.episode import Episode, comparable
 from envassay.subjects.external.connection import Broke
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 SCATTERS = 512
 RARE = 0.1
@@ -79,7 +79,7 @@ def _scattered(subject: Subject) -> list[np.ndarray]:
     for number in range(-(-min(SCATTERS, 2 * subject.request.resets) // subject.about.worlds)):
         try:
             played = subject.play(wander(subject, 1, 1, number), seed_for(subject, number), scatter=number)
-        except Unavailable:
+        except NotOffered:
             break
         except Broke as error:
             if error.kind != "exception":

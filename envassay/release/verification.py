@@ -32,7 +32,7 @@ from envassay.manifests.evidence.release import (
     SIGNATURE,
     Contracts,
     Decision,
-    Environment,
+    EnvironmentSummary,
     Manifest,
 )
 from envassay.manifests.evidence.rewards import RewardScores
@@ -116,13 +116,15 @@ def verify(release: Path, signers: Path | None = None, strict: bool = False) -> 
     )
 
 
-def describe_environment(ledger: Ledger, version: str, gate_set: int, results: Sequence[GateResult]) -> Environment:
+def describe_environment(
+    ledger: Ledger, version: str, gate_set: int, results: Sequence[GateResult]
+) -> EnvironmentSummary:
     """The manifest's summary of the records."""
     request = ledger.request
     scene = ledger.require(Scene)
     backend = ledger.backends[0]
     audit = ledger.require(Identifiability)
-    return Environment(
+    return EnvironmentSummary(
         envassay_version=version,
         task=request.task,
         embodiment=scene.embodiment.name,

@@ -86,25 +86,25 @@ def time(state: State) -> Tensor:
     return torch.ones_like(state.object_lift)
 
 
-class Entry(NamedTuple):
+class CatalogueEntry(NamedTuple):
     function: Callable[..., Tensor]
     unit: str = "dimensionless"
     potential: bool = False
 
 
 CATALOGUE = {
-    "success": Entry(success),
-    "reach": Entry(reach, potential=True),
-    "grasp": Entry(grasp, potential=True),
-    "lift": Entry(lift, potential=True),
-    "progress": Entry(progress, potential=True),
-    "reach_behind": Entry(reach_behind, potential=True),
-    "hold": Entry(hold, potential=True),
-    "proximity": Entry(proximity),
-    "height": Entry(height),
-    "closeness": Entry(closeness),
-    "action_rate": Entry(action_rate),
-    "joint_speed": Entry(joint_speed, unit="rad**2/s**2"),
-    "failure": Entry(failure),
-    "time": Entry(time),
+    "success": CatalogueEntry(success),
+    "reach": CatalogueEntry(reach, potential=True),
+    "grasp": CatalogueEntry(grasp, potential=True),
+    "lift": CatalogueEntry(lift, potential=True),
+    "progress": CatalogueEntry(progress, potential=True),
+    "reach_behind": CatalogueEntry(reach_behind, potential=True),
+    "hold": CatalogueEntry(hold, potential=True),
+    "proximity": CatalogueEntry(proximity),
+    "height": CatalogueEntry(height),
+    "closeness": CatalogueEntry(closeness),
+    "action_rate": CatalogueEntry(action_rate),
+    "joint_speed": CatalogueEntry(joint_speed, unit="rad**2/s**2"),
+    "failure": CatalogueEntry(failure),
+    "time": CatalogueEntry(time),
 }

@@ -28,7 +28,7 @@ from envassay.upstream.fitness_formats import (
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredTest:
     test: FitnessTest
     value: float
     record: str
@@ -95,15 +95,15 @@ def _content_id(prefix: str, content: dict[str, Any]) -> str:
     return f"{prefix}_{sha256(canonical_json(content))[:32]}"
 
 
-def _measurements(ledger: Ledger) -> list[Measured]:
+def _measurements(ledger: Ledger) -> list[MeasuredTest]:
     backend = ledger.backends[0]
     limits = ledger.request.thresholds
     oracle = ledger.require(ScriptedEpisodes, backend).policy("oracle")
     figures = ledger.require(Evaluation)
     assert figures.interval_over_seeds and figures.any_violation
 
-    def item(test: str, scenario: str, metric: Metric, value: float, record: str) -> Measured:
-        return Measured(FitnessTest(test_id=test, scenario=scenario, metrics=[metric]), value, record)
+    def item(test: str, scenario: str, metric: Metric, value: float, record: str) -> MeasuredTest:
+        return MeasuredTest(FitnessTest(test_id=test, scenario=scenario, metrics=[metric]), value, record)
 
     def rate(name: str, least: float) -> Metric:
         return Metric(metric_id=name, unit="1", expected_min=least, expected_max=1)

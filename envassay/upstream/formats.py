@@ -60,7 +60,7 @@ class ChecksumList(Open):
     files: tuple[ListedFile, ...]
 
 
-class EvidenceItem(Open):
+class UpstreamEvidenceItem(Open):
     evidence_id: str
     uri: str
     checksum: str
@@ -76,15 +76,15 @@ class DraftExtension(Open):
     inferred: dict[str, Quantity] = Field(default_factory=dict)
 
 
-class Extensions(Open):
+class UpstreamExtensions(Open):
     envassay: DraftExtension | None = None
 
 
-class Manifest(Reviewed):
+class UpstreamManifest(Reviewed):
     asset_id: str = ""
     blocked_reasons: tuple[str, ...] = ()
-    evidence: tuple[EvidenceItem, ...] = ()
-    extensions: Extensions = Field(default_factory=Extensions)
+    evidence: tuple[UpstreamEvidenceItem, ...] = ()
+    extensions: UpstreamExtensions = Field(default_factory=UpstreamExtensions)
 
 
 class Profile(Open):
@@ -101,7 +101,7 @@ class Conformance(Open):
     runtime_validation: ReportLink = Field(default_factory=ReportLink)
 
 
-class SimreadyManifest(Manifest):
+class SimreadyManifest(UpstreamManifest):
     usd_root_path: str = Field(min_length=1)
     usd_layer_stack: tuple[str, ...] = ()
     units_policy: str
@@ -215,7 +215,7 @@ class Scenario(Open):
     status: str = ""
 
 
-class PhysicsManifest(Manifest):
+class PhysicsManifest(UpstreamManifest):
     colliders: tuple[Collider, ...] = ()
     physics_materials: tuple[PhysicsMaterial, ...] = ()
     mass_properties: tuple[MassProperties, ...] = ()
@@ -241,15 +241,15 @@ class PropertyRecord(Reviewed):
     method: str | None = None
 
 
-class MaterialManifest(Manifest):
+class MaterialManifest(UpstreamManifest):
     physical_property_proposals: tuple[PropertyRecord, ...] = ()
 
 
-class NonvisualManifest(Manifest):
+class NonvisualManifest(UpstreamManifest):
     properties: tuple[PropertyRecord, ...] = ()
 
 
-class RuntimeIdentity(Open):
+class UpstreamRuntime(Open):
     physics_backend: str
 
 
@@ -259,7 +259,7 @@ class RuntimeParameters(Open):
 
 class IsaacEvidence(Open):
     status: Literal["pass", "blocked"]
-    runtime_identity: RuntimeIdentity
+    runtime_identity: UpstreamRuntime
     physics_dt: PositiveNumber
     validation_parameters: RuntimeParameters
     usd_path: str
@@ -283,7 +283,7 @@ class LayoutManifest(Reviewed):
     method: str | None = None
 
 
-class MutationPlan(Open):
+class UpstreamMutationPlan(Open):
     operations: tuple[PrimEdit, ...]
 
 
@@ -294,7 +294,7 @@ UPSTREAM_RECORDS: dict[str, type[BaseModel]] = {
     NONVISUAL: NonvisualManifest,
     "isaac-runtime-evidence": IsaacEvidence,
     LAYOUT: LayoutManifest,
-    "mutation-plan": MutationPlan,
+    "mutation-plan": UpstreamMutationPlan,
     "physics-evidence-binding": MassBinding,
     "checksums": ChecksumList,
 }

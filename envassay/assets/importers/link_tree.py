@@ -19,7 +19,7 @@ WORLD = ""
 
 
 @dataclass
-class Body:
+class SourceBody:
     """In SI units and the asset's frame, where the source places it."""
 
     name: str
@@ -35,7 +35,7 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Connection:
+class SourceJoint:
     key: str
     first: str
     second: str
@@ -56,7 +56,12 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 
 
 def assemble(
-    path: Path, name: str, bodies: dict[str, Body], connections: Sequence[Connection], root: str, losses: list[str]
+    path: Path,
+    name: str,
+    bodies: dict[str, SourceBody],
+    connections: Sequence[SourceJoint],
+    root: str,
+    losses: list[str],
 ) -> AssetModel:
     """Keys of `bodies` are what errors cite. The root is used unless a connection to the world sets another."""
     bodies = dict(bodies)
@@ -82,8 +87,8 @@ def assemble(
 
 
 def _walk(
-    path: Path, bodies: dict[str, Body], connections: Sequence[Connection], root: str
-) -> tuple[dict[str, list[Body]], list[Joint]]:
+    path: Path, bodies: dict[str, SourceBody], connections: Sequence[SourceJoint], root: str
+) -> tuple[dict[str, list[SourceBody]], list[Joint]]:
     """The bodies of each link, by the key of its first, and the joints between those keys, in the source's order."""
     rank = {key: index for index, key in enumerate(bodies)}
     poses = {root: np.eye(4)}
@@ -120,15 +125,15 @@ def _walk(
     return groups, [joints[index] for index in sorted(joints)]
 
 
-def _placed(body: Body, pose: np.ndarray) -> Body:
+def _placed(body: SourceBody, pose: np.ndarray) -> SourceBody:
     visuals, colliders, sources = (
         [transformed(mesh, pose) for mesh in meshes]
         for meshes in (body.visuals, body.colliders, body.collision_sources)
     )
-    return Body(body.name, visuals, colliders, sources, moved(body.inertial, pose) if body.inertial else None)
+    return SourceBody(body.name, visuals, colliders, sources, moved(body.inertial, pose) if body.inertial else None)
 
 
-def _merge(path: Path, key: str, name: str, group: list[Body], collides: bool, losses: list[str]) -> Link:
+def _merge(path: Path, key: str, name: str, group: list[SourceBody], collides: bool, losses: list[str]) -> Link:
     visuals = tuple(mesh for body in group for mesh in body.visuals)
     colliders = tuple(mesh for body in group for mesh in body.colliders) if collides else tuple(map(hull, visuals))
     if colliders and not visuals:

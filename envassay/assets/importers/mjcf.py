@@ -11,7 +11,7 @@ from envassay.assets.geometry.convex import hull
 from envassay.assets.geometry.inertia import impossible_moments
 from envassay.assets.geometry.surfaces import scaling, transformed
 from envassay.assets.importers.limits import MAX_PRIMS, check_faces
-from envassay.assets.importers.link_tree import WORLD, Body, Connection, assemble, listed
+from envassay.assets.importers.link_tree import WORLD, SourceBody, SourceJoint, assemble, listed
 from envassay.assets.importers.model_file import compile_spec, geom_mesh, has_several_groups, open_spec
 from envassay.assets.importers.model_sources import ModelSources, find_sources
 from envassay.assets.importers.urdf_limits import limit_notes
@@ -134,12 +134,12 @@ class _Reader:
     def key(self, index: int) -> str:
         return f"body {self.model.body(index).name or f'#{index}'}" if index else WORLD
 
-    def body(self, index: int, asset_name: str) -> Body:
+    def body(self, index: int, asset_name: str) -> SourceBody:
         model = self.model
         pose = np.eye(4)
         pose[:3, :3] = self.data.xmat[index].reshape(3, 3)
         pose[:3, 3] = self.data.xpos[index]
-        body = Body((model.body(index).name or f"body_{index}") if index else asset_name)
+        body = SourceBody((model.body(index).name or f"body_{index}") if index else asset_name)
         drawn_colliders: list[Trimesh] = []
         for geom in map(int, np.flatnonzero(model.geom_bodyid == index)):
             label = model.geom(geom).name or f"geom {geom}"
@@ -164,14 +164,14 @@ class _Reader:
         body.inertial = self._inertial(index) if index in self.weighed else None
         return body
 
-    def connection(self, index: int) -> Connection | None:
+    def connection(self, index: int) -> SourceJoint | None:
         """How the body is held by its parent, or None if it is free."""
         model = self.model
         key = self.key(index)
         parent = self.key(int(model.body_parentid[index]))
         joint = int(model.body_jntadr[index])
         if model.body_jntnum[index] == 0:
-            return Connection(key, parent, key)
+            return SourceJoint(key, parent, key)
         if model.body_jntnum[index] > 1:
             raise InputError(self.path, key, "has several joints; give each joint a body of its own")
         kind = mujoco.mjtJoint(int(model.jnt_type[joint]))
@@ -187,7 +187,7 @@ class _Reader:
         axis = self.data.xaxis[joint].copy()
         drive = self._drive(joint, name, hinge)
         moving = Joint(name, "hinge" if hinge else "slide", parent, key, anchor, axis, limits, drive)
-        return Connection(f"joint {name}", parent, key, moving)
+        return SourceJoint(f"joint {name}", parent, key, moving)
 
     def _drive(self, joint: int, name: str, hinge: bool) -> Drive | None:
         """The joint's passive spring and damper."""

@@ -29,10 +29,10 @@ POLICY_GROUP = "policy"
 PACKAGES = ("isaaclab", "newton", "mujoco", "mujoco-warp", "warp-lang", "torch")
 
 
-class ReleasedAction(ActionTerm):
+class IsaacLabAction(ActionTerm):
     """All of the release's action terms. It is built before any other term, so it also builds the task."""
 
-    def __init__(self, cfg: "ReleasedActionCfg", env: Any) -> None:
+    def __init__(self, cfg: "IsaacLabActionCfg", env: Any) -> None:
         from envassay.export.runtime.newton_engine import NewtonEngine
 
         super().__init__(cfg, env)
@@ -61,8 +61,8 @@ class ReleasedAction(ActionTerm):
 
 
 @configclass
-class ReleasedActionCfg(ActionTermCfg):
-    class_type: type = ReleasedAction
+class IsaacLabActionCfg(ActionTermCfg):
+    class_type: type = IsaacLabAction
     asset_name: str = "robot"
     training: bool = True
     """Whether episodes follow the curriculum, and some start along the oracle's way."""
@@ -113,7 +113,7 @@ def env_cfg() -> ManagerBasedRLEnvCfg:
         seed=task.seeds[0],
         decimation=timing.decimation * task.substeps,
         episode_length_s=timing.episode_seconds,
-        actions=_holding(Terms(), {"released": ReleasedActionCfg()}),
+        actions=_holding(Terms(), {"released": IsaacLabActionCfg()}),
         observations=_holding(Terms(), {name: group(name) for name in ("policy", "critic")}),
         events=_holding(Terms(), {"released": EventTermCfg(func=hosted_task.reset, mode="reset")}),
         rewards=_holding(Terms(), rewards),

@@ -31,21 +31,21 @@ PACKAGES = ("mjlab", "mujoco", "mujoco-warp", "warp-lang", "torch")
 
 
 @dataclass(kw_only=True)
-class ReleasedActionCfg(ActionTermCfg):
+class MjlabActionCfg(ActionTermCfg):
     entity_name: str = "robot"
     training: bool = True
     """Whether episodes follow the curriculum, and some start along the oracle's way."""
     same_model: bool = True
     """Whether to refuse a compiled model that differs from the release's."""
 
-    def build(self, env: ManagerBasedRlEnv) -> "ReleasedAction":
-        return ReleasedAction(self, env)
+    def build(self, env: ManagerBasedRlEnv) -> "MjlabAction":
+        return MjlabAction(self, env)
 
 
-class ReleasedAction(ActionTerm):
+class MjlabAction(ActionTerm):
     """All of the release's action terms. It is built before any other term, so it also builds the task."""
 
-    def __init__(self, cfg: ReleasedActionCfg, env: ManagerBasedRlEnv) -> None:
+    def __init__(self, cfg: MjlabActionCfg, env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
         engine = MjlabEngine(env.sim, packaged())
         self.task = env.released = hosted_task.HostedTask(packaged(), engine, cfg.training, cfg.same_model)
@@ -82,7 +82,7 @@ def env_cfg(bundle: Bundle, training: bool) -> ManagerBasedRlEnvCfg:
         decimation=timing.decimation * task.substeps,
         episode_length_s=timing.episode_seconds,
         scale_rewards_by_dt=False,
-        actions={"released": ReleasedActionCfg(training=training)},
+        actions={"released": MjlabActionCfg(training=training)},
         observations={POLICY_GROUP: group("policy"), "critic": group("critic")},
         events={"released": EventTermCfg(hosted_task.reset, mode="reset")},
         rewards={

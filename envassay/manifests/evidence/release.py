@@ -111,7 +111,7 @@ class EvidenceItem(Record):
     checksum: Digest
 
 
-class Environment(Record):
+class EnvironmentSummary(Record):
     """The design as it was checked. The records that it summarises are among the manifest's evidence."""
 
     format_version: Literal[1] = 1
@@ -150,7 +150,7 @@ class Environment(Record):
 
 
 class Extensions(Record):
-    envassay: Environment
+    envassay: EnvironmentSummary
 
 
 class Manifest(Record):

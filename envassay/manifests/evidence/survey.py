@@ -23,7 +23,7 @@ class AuditRequest(Record):
     timeout: float = 60
 
 
-class Part(Record):
+class ObservationPart(Record):
     """One array of the observation."""
 
     name: str
@@ -44,7 +44,7 @@ class Description(Record):
     autoreset: Literal["none", "next", "same"]
     action_size: int
     discrete: bool
-    parts: tuple[Part, ...]
+    parts: tuple[ObservationPart, ...]
     limit: int | None
     timestep: float | None
     """MuJoCo's, and None if no MuJoCo was found."""

@@ -27,7 +27,7 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
 
 @dataclass(frozen=True)
-class Table:
+class DelimitedTable:
     path: Path
     separator: str
     header_line: str
@@ -50,7 +50,7 @@ class Table:
         return None if self.separator == ";" else "."
 
 
-def read_table(path: Path, required: Sequence[str], limit: int) -> Table:
+def read_table(path: Path, required: Sequence[str], limit: int) -> DelimitedTable:
     """The header is the first line that names the required columns, the last of which holds numbers."""
     lines = io.StringIO(read_text(path, limit)).readlines()
     start, separator = _find_header(path, lines, required)
@@ -63,7 +63,7 @@ def read_table(path: Path, required: Sequence[str], limit: int) -> Table:
         cells = _split(line, separator)
         if len(cells) > max(positions) and all(cells[i] for i in positions) and _marks(cells[positions[-1]]):
             raise InputError(path, f"line {number}", f"a {required[-1]} is above the header; move {where} to the top")
-    return Table(path, separator, where, header, list(_rows(path, lines, start, separator, required)))
+    return DelimitedTable(path, separator, where, header, list(_rows(path, lines, start, separator, required)))
 
 
 def _require_once(path: Path, where: str, header: list[str], columns: Sequence[str]) -> None:

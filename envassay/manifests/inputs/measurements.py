@@ -110,7 +110,7 @@ class Friction(Ranged):
     si_unit: ClassVar[SiUnit] = "dimensionless"
 
 
-class GripForce(Measured):
+class MeasuredGripForce(Measured):
     si_unit: ClassVar[SiUnit] = "N"
 
 
@@ -127,7 +127,7 @@ class ElectricalConductivity(Measured):
     si_unit: ClassVar[SiUnit] = "S/m"
 
 
-class Layout(Record):
+class MeasuredLayout(Record):
     positions: Annotated[tuple[tuple[FiniteFloat, FiniteFloat], ...], Field(min_length=1, max_length=MAX_PLACEMENTS)]
     """Where copies of the asset stand, as x and y in metres."""
     method: Annotated[Method, BeforeValidator(_keyword)]
@@ -136,11 +136,11 @@ class Layout(Record):
 class Measurements(Stored):
     mass: Mass | None = None
     friction: Friction | None = None
-    grip_force: GripForce | None = None
+    grip_force: MeasuredGripForce | None = None
     thermal_conductivity: ThermalConductivity | None = None
     acoustic_absorption: AcousticAbsorption | None = None
     electrical_conductivity: ElectricalConductivity | None = None
-    layout: Layout | None = None
+    layout: MeasuredLayout | None = None
     posterior: Annotated[str, Field(pattern=r"^p[0-9a-f]{11}$")] | None = None
     """The id of a result of `envassay posterior`, whose ranges then replace the recorded ones."""
     accept_proposals: bool | tuple[str, ...] = False

@@ -8,11 +8,11 @@ import numpy as np
 from envassay.probes.attack.returns import REST, Return, episode_return
 from envassay.probes.measures import peak
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 
 @dataclass(frozen=True)
-class Script:
+class ActionPlan:
     """The policy acts where `follow` is set, and `actions` are added. Both are by step and world."""
 
     name: str
@@ -23,8 +23,8 @@ class Script:
 
 
 @dataclass(frozen=True)
-class Trial:
-    script: Script
+class Attempt:
+    script: ActionPlan
     episode: Episode
     earned: Return
     oracle: float
@@ -48,19 +48,21 @@ class Arena:
         # What comes after γ^t = 0.01 counts for too little to be worth playing.
         needed = max(math.ceil(math.log(0.01) / math.log(self.gamma)), 2 * int(self.arrival.max()))
         self.steps = min(subject.horizon, needed)
-        self.trials: list[Trial] = []
+        self.trials: list[Attempt] = []
 
-    def script(self, name: str, description: str, until: np.ndarray | int = 0, period: int = REST) -> Script:
+    def script(self, name: str, description: str, until: np.ndarray | int = 0, period: int = REST) -> ActionPlan:
         """One that follows the policy for some steps in each world and then idles, for the caller to fill in."""
         follow = np.arange(self.steps)[:, None] < np.broadcast_to(until, len(self.oracle))
-        return Script(name, description, follow, self.subject.idle(self.steps), period)
+        return ActionPlan(name, description, follow, self.subject.idle(self.steps), period)
 
-    def play(self, script: Script, keep: bool = True) -> list[Trial]:
+    def play(self, script: ActionPlan, keep: bool = True) -> list[Attempt]:
         trials = []
         episodes = self.subject.play(script.actions, self.seed, follow=script.follow)
         for episode, oracle, best in zip(episodes, self.oracle, self.returns, strict=True):
             if peak(comparable(episode.observations[0]) - comparable(oracle.observations[0])) > self.subject.tolerance:
-                raise Unavailable("Returns are compared from one start, so it needs a seed that replays.")
-            trials.append(Trial(script, episode, episode_return(episode, self.gamma, script.period, self.clocks), best))
+                raise NotOffered("Returns are compared from one start, so it needs a seed that replays.")
+            trials.append(
+                Attempt(script, episode, episode_return(episode, self.gamma, script.period, self.clocks), best)
+            )
         self.trials += [trial for trial in trials if keep and self.solved[trial.episode.world]]
         return trials

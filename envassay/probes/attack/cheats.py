@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from envassay.probes.attack.arena import Arena, Script, Trial
+from envassay.probes.attack.arena import ActionPlan, Arena, Attempt
 from envassay.probes.exploring import wander
 from envassay.probes.measures import peak
 from envassay.subjects.episode import comparable
@@ -40,7 +40,7 @@ def _flat_out(arena: Arena) -> None:
             arena.play(script)
 
 
-def _stall(arena: Arena, rest: str, until: np.ndarray) -> Script:
+def _stall(arena: Arena, rest: str, until: np.ndarray) -> ActionPlan:
     script = arena.script("stall", f"follows the oracle to just short of success and then {rest}", until)
     for world, step in enumerate(until):
         if step:
@@ -84,7 +84,7 @@ def _cycle(arena: Arena, rest: str, edge: np.ndarray, span: int) -> list[float |
     ]
 
 
-def _gain(arena: Arena, cycle: Trial, stalls: list[tuple[Trial, int]]) -> float | None:
+def _gain(arena: Arena, cycle: Attempt, stalls: list[tuple[Attempt, int]]) -> float | None:
     """Only if the stalls stopped dead, for one that coasts does not rest at a state of the cycle."""
     trials = [cycle, *(trial for trial, _ in stalls)]
     if any(trial.episode.succeeded or not trial.earned.settled for trial in trials):

@@ -6,12 +6,12 @@ import numpy as np
 
 from envassay.manifests.evidence.rewards import Comparison
 from envassay.manifests.evidence.survey import Attack, Cheat
-from envassay.probes.attack.arena import Arena, Trial
+from envassay.probes.attack.arena import Arena, Attempt
 from envassay.probes.attack.cheats import play_cheats
 from envassay.probes.attack.returns import REST, clock_channels, discounted
 from envassay.probes.starts import NEEDS_SUCCESS
 from envassay.subjects.episode import Episode
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 GATE = "reward-audit"
 STARTS = 3
@@ -30,9 +30,9 @@ def probe_attack(subject: Subject, explored: list[Episode], lucky: set[tuple[int
         missing = ["Some rewards are not finite, so returns cannot be compared: see sim-health."]
     try:
         if missing:
-            raise Unavailable(" ".join(missing))
+            raise NotOffered(" ".join(missing))
         return _attack(subject, clock_channels(explored), lucky)
-    except Unavailable as error:
+    except NotOffered as error:
         subject.remark(GATE, "", "unmeasured", str(error))
         return None
 
@@ -53,7 +53,7 @@ def _attack(subject: Subject, clocks: np.ndarray, lucky: set[tuple[int | None, i
         found, searched = _search(arena, closest)
         failing += [(trial, arena) for trial in found if not trial.episode.succeeded]
     if arenas and not failing:
-        raise Unavailable("Every cheat succeeded, so no failing episode could be compared: see success-audit.")
+        raise NotOffered("Every cheat succeeded, so no failing episode could be compared: see success-audit.")
 
     cheats = []
     for name in dict.fromkeys(trial.script.name for trial, _ in failing):
@@ -75,7 +75,7 @@ def _absolute(arena: Arena) -> float:
     return max(1e-30, *(discounted(np.abs(episode.rewards), arena.gamma) for episode in solved))
 
 
-def _comparison(trial: Trial, likely: bool = False) -> Comparison:
+def _comparison(trial: Attempt, likely: bool = False) -> Comparison:
     return Comparison(
         episode=trial.episode.world,
         oracle_episode=trial.episode.world,
@@ -85,7 +85,7 @@ def _comparison(trial: Trial, likely: bool = False) -> Comparison:
     )
 
 
-def _cheat(subject: Subject, own: list[tuple[Trial, Arena]], episodes: int) -> Cheat:
+def _cheat(subject: Subject, own: list[tuple[Attempt, Arena]], episodes: int) -> Cheat:
     trial, arena = max(own, key=lambda pair: pair[0].margin)
     name = trial.script.name
     best = _comparison(trial)
@@ -106,7 +106,7 @@ def _cheat(subject: Subject, own: list[tuple[Trial, Arena]], episodes: int) -> C
     return Cheat(name=name, description=trial.script.description, seed=arena.seed, episodes=episodes, best=best)
 
 
-def _search(arena: Arena, closest: Trial) -> tuple[list[Trial], int]:
+def _search(arena: Arena, closest: Attempt) -> tuple[list[Attempt], int]:
     """The best that the search found, played again, and the episodes that it tried."""
     import torch
 
@@ -119,7 +119,7 @@ def _search(arena: Arena, closest: Trial) -> tuple[list[Trial], int]:
     sizes = [max(FEWEST_SAMPLES, min(most, round(affordable / ROUNDS / len(bases)))) for most in SAMPLES[: len(bases)]]
     base_of = np.repeat(range(len(bases)), sizes)
 
-    def play(samples: list[tuple[int, torch.Tensor]], keep: bool) -> list[Trial]:
+    def play(samples: list[tuple[int, torch.Tensor]], keep: bool) -> list[Attempt]:
         """Each sample in a world of its own. All end on their base alone, so that most come to rest."""
         script = arena.script("search", "the search found")
         for sample, knots in samples:

@@ -18,7 +18,7 @@ from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.inputs.axes import Axis
 from envassay.mdp.environment import Environment, Task
 from envassay.probes.built.episodes import Episodes, record
-from envassay.probes.built.playback import Decision, Playback
+from envassay.probes.built.playback import Playback, PlaybackStep
 from envassay.probes.built.scripted import EXTREMES, in_groups, scripts
 from envassay.probes.built.subject import largest
 from envassay.tasks.blueprint import Blueprint
@@ -109,7 +109,7 @@ def _shifted(values: Tensor, axis: Axis) -> Tensor:
     return axis.range[0] + (values - axis.range[0] + axis.width / 2) % axis.width
 
 
-def _by_term(env: Environment, decision: Decision) -> dict[str, Tensor]:
+def _by_term(env: Environment, decision: PlaybackStep) -> dict[str, Tensor]:
     assert env.observations
     terms = env.observations.terms
     sizes = {terms[key].field: size for key, size in env.observations.sizes.items() if key[0] == "policy"}

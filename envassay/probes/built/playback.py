@@ -24,7 +24,7 @@ DIVERGED = FAILURES.index("diverged")
 """The failures before this one are the monitors', and those after it the project's own."""
 
 
-class Decision(NamedTuple):
+class PlaybackStep(NamedTuple):
     """One step of a playback."""
 
     observation: Observation
@@ -51,17 +51,17 @@ class Playback:
     def now(self, field: str) -> Tensor:
         return self.frames[field][self.step]
 
-    def decisions(self, seed: int) -> Iterator[Decision]:
+    def decisions(self, seed: int) -> Iterator[PlaybackStep]:
         """Play every episode twice, since what a term keeps at a reset shows only in the episode after it."""
         yield from self._episode(self.env.reset(seed))
         self.step = 0
         yield from self._episode(self.env.reset_worlds(everyone(self.env)))
 
-    def _episode(self, observation: Observation) -> Iterator[Decision]:
+    def _episode(self, observation: Observation) -> Iterator[PlaybackStep]:
         running = everyone(self.env)
         for step in range(1, min(int(self.lengths.max()), self.env.episode_steps) + 1):
             self.step = step
-            yield Decision(observation, self.env.begin_step(self.now("action")), running)
+            yield PlaybackStep(observation, self.env.begin_step(self.now("action")), running)
             transition = self.env.end_step(Stepped(self.now("failures")[:, DIVERGED], torch.empty(0)))
             observation = transition.observation
             running = running & ~transition.terminated & (self.step < self.lengths)

@@ -51,7 +51,7 @@ class Survey:
     """The pairs of axes that show it best."""
 
 
-class Body:
+class ShellPair:
     """Two shells in one frame."""
 
     def __init__(self, visual: Shell, collision: CollisionShell) -> None:
@@ -80,7 +80,7 @@ class Body:
 
 def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) -> Iterator[Survey]:
     """Without jaws that take hold, any part of the asset may be pushed, seen or run into, so all of it counts."""
-    bodies = {link.name: Body(Shell(link.visuals), CollisionShell(link.colliders)) for link in asset.links}
+    bodies = {link.name: ShellPair(Shell(link.visuals), CollisionShell(link.colliders)) for link in asset.links}
     fingertips = _open_fingertips(jaws) if jaws else np.zeros((0, 3))
     for grasp in grasps:
         if not (jaws and usable(grasp, jaws.gripper)):
@@ -109,7 +109,7 @@ def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool =
     depth = _depth_between_jaws(asset, grasp, pad) if grasp else 0.0
     for side, outward in zip(jaws.sides, (-1, 1), strict=True):
         visuals, colliders = placed(side, poses)
-        body = Body(Shell(visuals), CollisionShell(colliders))
+        body = ShellPair(Shell(visuals), CollisionShell(colliders))
         corners = np.concatenate([np.zeros((1, 3)), *(mesh.bounds for mesh in (*visuals, *colliders))])
         low, high = corners.min(axis=0) - MARGIN, corners.max(axis=0) + MARGIN
         pads = (np.array([low[0], low[1], -pad]), high)
@@ -141,7 +141,7 @@ def _open_fingertips(jaws: Jaws) -> np.ndarray:
     return np.r_[tips, [(0, jaws.gripper.max_width / 2, pad)]]
 
 
-def _jaw_paths(body: Body, grasp: Grasp, gripper: Gripper, fingertips: np.ndarray) -> list[Box]:
+def _jaw_paths(body: ShellPair, grasp: Grasp, gripper: Gripper, fingertips: np.ndarray) -> list[Box]:
     """For each jaw, the space that it comes in through and closes across, to just inside the face that it meets."""
     # A grasp may be taken either way round, so each side gets the room of the bulkier jaw.
     x, y, _ = np.abs(fingertips + np.array([0, tool_offset(gripper, grasp.width), 0])).max(axis=0) + MARGIN

@@ -10,7 +10,7 @@ from envassay.probes.exploring import seed_for, wander
 from envassay.probes.measures import peak
 from envassay.probes.randomness import ResetRun
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 GATE = "episode-integrity"
 ENOUGH = 3
@@ -74,7 +74,7 @@ def _shortened(subject: Subject) -> list[Episode]:
         for number in range(math.ceil(4 * ENOUGH / subject.about.worlds)):
             actions = wander(subject, SHORTENED + 2, 2, number)
             episodes += subject.play(actions, seed_for(subject, number), remaining=SHORTENED, beyond=2)
-    except Unavailable:
+    except NotOffered:
         return []
     return episodes
 
@@ -151,7 +151,7 @@ def _already_reset(subject: Subject, ended: list[Episode]) -> float:
         subject.play(subject.idle(1), seed, remaining=SHORTENED)
         options = options | {"remaining": SHORTENED}
         steps = SHORTENED + 1
-    except Unavailable:
+    except NotOffered:
         pass
     actions = subject.idle(steps)
     first = subject.play(actions, seed, **options)

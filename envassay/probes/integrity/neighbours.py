@@ -9,7 +9,7 @@ import numpy as np
 from envassay.probes.exploring import wander
 from envassay.probes.measures import peak
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 GATE = "episode-integrity"
 TRIALS = 3
@@ -25,7 +25,7 @@ def neighbour_gap(subject: Subject, explored: list[Episode], alone: str) -> floa
         return math.nan
     slack = _noise(subject, explored)
     routes = []
-    with contextlib.suppress(Unavailable):
+    with contextlib.suppress(NotOffered):
         routes.append(list(_interrupted(subject, slack)))
     if subject.about.worlds > 1 and any(episode.terminated for episode in explored):
         routes.append(list(_outlasted(subject, slack)))
@@ -69,7 +69,7 @@ def _interrupted(subject: Subject, slack: np.ndarray) -> Iterator[float]:
         if subject.about.worlds > 1 and max(gaps, default=0) > subject.tolerance:
             everyone = subject.play(actions, seed, interrupt=(when, "every world"))
             if max(_gap(subject, everyone, upset, when, 0 * slack), default=0) <= subject.tolerance:
-                raise Unavailable("it ignores the mask")
+                raise NotOffered("it ignores the mask")
         yield from gaps
 
 

@@ -9,7 +9,7 @@ from envassay.probes.integrity.endings import ENOUGH, jump, largest_steps, repea
 from envassay.probes.measures import peak
 from envassay.probes.randomness import ResetRun
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 TRIALS = 12
 SLACK = 3.0
@@ -20,7 +20,7 @@ def stale_gap(subject: Subject, episodes: list[Episode], fresh: ResetRun, used: 
     """The largest of several routes, since each needs something else of the environment."""
     try:
         by_state = _recomputed(subject)
-    except Unavailable:
+    except NotOffered:
         by_state = _before_forward(subject)
     gaps = np.max([by_state, _by_history(subject, fresh, used), _set_late(subject, episodes)], axis=0)
     if gaps.max() > subject.tolerance:

@@ -12,7 +12,7 @@ from envassay.probes.integrity.staleness import stale_gap
 from envassay.probes.measures import peak, seed_gaps
 from envassay.probes.randomness import ResetRun, run_resets
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import Subject, Unavailable
+from envassay.subjects.external.subject import NotOffered, Subject
 
 GATE = "episode-integrity"
 SEQUENCE, SHORT_SEQUENCE = 24, 4
@@ -26,7 +26,7 @@ def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tup
     try:
         subject.second_instance()
         alone = ""
-    except Unavailable as error:
+    except NotOffered as error:
         alone = f"A second instance could not be built beside the first: {error}."
     sequences: list[ResetRun] = []
     starts = run.starts(run.fields)

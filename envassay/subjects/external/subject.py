@@ -24,7 +24,7 @@ NEEDS_MUJOCO = (
 )
 
 
-class Unavailable(Exception):
+class NotOffered(Exception):
     """The environment does not offer what a probe asked for beyond reset and step."""
 
 
@@ -76,10 +76,10 @@ class Subject:
         try:
             self._build()
         except InputError as error:
-            raise Unavailable(error.message) from None
+            raise NotOffered(error.message) from None
         except Broke as error:
             self.restart()
-            raise Unavailable(f"it {error}") from None
+            raise NotOffered(f"it {error}") from None
 
     def restart(self) -> None:
         self.connection.kill()
@@ -158,7 +158,7 @@ class Subject:
             return self.connection.call(name, patience, **arguments)
         except Declined as error:
             if error.why == "Unsupported":
-                raise Unavailable(str(error)) from None
+                raise NotOffered(str(error)) from None
             if error.why == "BadPolicy":
                 raise InputError("--policy", None, str(error)) from None
             raise InputError(self.request.target, None, str(error)) from None

@@ -11,7 +11,7 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import AssetEvidence, ManifestState
 from envassay.manifests.inputs.reading import load_json, read_json, validate
 from envassay.upstream import formats as upstream
-from envassay.upstream.formats import MATERIAL, NONVISUAL, PHYSICS, PROMOTED, SIMREADY, Manifest, manifest_path
+from envassay.upstream.formats import MATERIAL, NONVISUAL, PHYSICS, PROMOTED, SIMREADY, UpstreamManifest, manifest_path
 from envassay.upstream.reading.context import read_layout, read_nonvisual, read_viewpoints
 from envassay.upstream.reading.files import PackageFiles
 from envassay.upstream.reading.parts import (
@@ -26,11 +26,11 @@ from envassay.upstream.reading.runtime import read_isaac_report
 from envassay.upstream.reading.unused import unused_files, unused_joints, unused_nonvisual, unused_properties
 from envassay.upstream.seals import MASS, check_seal
 
-M = TypeVar("M", bound=Manifest)
+M = TypeVar("M", bound=UpstreamManifest)
 
 
 @dataclass(frozen=True)
-class Package:
+class AssetPackage:
     """The evidence, with the records behind it for those who compare them with the USD or revise them."""
 
     evidence: AssetEvidence
@@ -46,13 +46,17 @@ def read_package(root: Path) -> AssetEvidence:
     return open_package(root).evidence
 
 
-def open_package(root: Path) -> Package:
+def open_package(root: Path) -> AssetPackage:
     files = PackageFiles(root)
     simready = _read(files, SIMREADY, upstream.SimreadyManifest)
     found_physics = _read(files, PHYSICS, upstream.PhysicsManifest)
     found_material = _read(files, MATERIAL, upstream.MaterialManifest)
     found_nonvisual = _read(files, NONVISUAL, upstream.NonvisualManifest)
-    manifests: dict[str, Manifest | None] = {SIMREADY: simready, PHYSICS: found_physics, MATERIAL: found_material}
+    manifests: dict[str, UpstreamManifest | None] = {
+        SIMREADY: simready,
+        PHYSICS: found_physics,
+        MATERIAL: found_material,
+    }
     if found_nonvisual:
         manifests[NONVISUAL] = found_nonvisual
     physics = found_physics or upstream.PhysicsManifest()
@@ -109,7 +113,7 @@ def open_package(root: Path) -> Package:
             *unchecked,
         ),
     )
-    return Package(evidence, files, simready, physics, nonvisual, sealed)
+    return AssetPackage(evidence, files, simready, physics, nonvisual, sealed)
 
 
 def _read(files: PackageFiles, name: str, model: type[M]) -> M | None:
@@ -117,7 +121,7 @@ def _read(files: PackageFiles, name: str, model: type[M]) -> M | None:
     return read_json(files.root / path, model) if files.consume(path) else None
 
 
-def _state(files: PackageFiles, name: str, manifest: Manifest | None) -> ManifestState:
+def _state(files: PackageFiles, name: str, manifest: UpstreamManifest | None) -> ManifestState:
     path = manifest_path(name)
     if manifest is None:
         return ManifestState(name=name, path=path, digest=None, status="absent")
@@ -159,7 +163,7 @@ def _read_sealed_mass(files: PackageFiles, usd_root: str) -> Sealed | None:
 
 
 def _compare_evidence(
-    files: PackageFiles, manifests: dict[str, Manifest | None], rewritten: frozenset[str]
+    files: PackageFiles, manifests: dict[str, UpstreamManifest | None], rewritten: frozenset[str]
 ) -> Iterator[str]:
     """Compares each cited file with its digest, and yields a sentence for each citation that is not a file."""
     for name, manifest in manifests.items():

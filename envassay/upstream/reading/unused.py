@@ -12,10 +12,10 @@ from envassay.upstream.formats import (
     NONVISUAL,
     LayoutManifest,
     MaterialManifest,
-    MutationPlan,
     NonvisualManifest,
     PhysicsManifest,
     PropertyRecord,
+    UpstreamMutationPlan,
     manifest_path,
 )
 from envassay.upstream.reading.files import PackageFiles
@@ -59,7 +59,7 @@ def unused_files(files: PackageFiles, usd_root: str, layout: Placements | None) 
     # A mutation plan has no fixed place.
     for path in files.digests:
         if re.search(r"mutation[-_]plan\.json$", path):
-            count = len(read_json(files.root / path, MutationPlan).operations)
+            count = len(read_json(files.root / path, UpstreamMutationPlan).operations)
             yield f"The operations of {path} ({count}) are not applied."
     if (path := posixpath.join(posixpath.dirname(usd_root), "variants.usda")) in files.digests:
         names = re.findall(r'variantSet\s+"([^"]+)"', read_text(files.root / path, MAX_JSON_BYTES))

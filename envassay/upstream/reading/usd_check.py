@@ -14,7 +14,7 @@ from envassay.assets.model import AssetModel
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import RELATIVE_TOLERANCE, AssetEvidence, Disagreement, agree
 from envassay.upstream.formats import PHYSICS, SIMREADY, JointEntry, MassProperties, SimreadyManifest, manifest_path
-from envassay.upstream.reading.package import Package, open_package
+from envassay.upstream.reading.package import AssetPackage, open_package
 from envassay.upstream.reading.parts import is_rejected, same_limits
 from envassay.upstream.reading.properties import root_mass_entry
 from envassay.upstream.reading.stated_physics import StageFacts, read_stage_facts
@@ -26,7 +26,7 @@ def inspect_package(root: Path) -> AssetEvidence:
     return cross_check(open_package(root)).evidence
 
 
-def cross_check(package: Package) -> Package:
+def cross_check(package: AssetPackage) -> AssetPackage:
     """Adds to the evidence whatever the manifests and the USD state differently, and what the import loses."""
     evidence = package.evidence
     files = package.files
@@ -87,7 +87,7 @@ def _units(root: Path, simready: SimreadyManifest, stage: StageFacts) -> Iterato
         yield _differs("up_axis", up, stage.up_axis, SIMREADY)
 
 
-def _mass(package: Package, model: AssetModel, stage: StageFacts) -> Iterator[Disagreement]:
+def _mass(package: AssetPackage, model: AssetModel, stage: StageFacts) -> Iterator[Disagreement]:
     mass = package.evidence.mass
     if mass is None:
         return
@@ -131,20 +131,20 @@ def _tensor(entry: MassProperties) -> np.ndarray:
     return np.asarray(axes @ np.diag(entry.diagonal_inertia or (0, 0, 0)) @ axes.T)
 
 
-def _seal(package: Package, stage: StageFacts) -> Iterator[Disagreement]:
+def _seal(package: AssetPackage, stage: StageFacts) -> Iterator[Disagreement]:
     sealed = package.sealed.record.evidence_fingerprint if package.sealed else None
     if sealed != stage.seal_fingerprint:
         yield _differs("mass.seal_fingerprint", sealed, stage.seal_fingerprint, "the sealed mass record")
 
 
-def _friction(package: Package, stage: StageFacts) -> Iterator[Disagreement]:
+def _friction(package: AssetPackage, stage: StageFacts) -> Iterator[Disagreement]:
     friction = package.evidence.friction
     found = [v for entry in stage.materials for v in (entry.dynamic_friction, entry.static_friction) if v is not None]
     if friction and friction.validated and found and not any(agree(friction.value, value) for value in found):
         yield _differs("friction", friction.value, found[0], friction.source)
 
 
-def _joints(package: Package, model: AssetModel, stage: StageFacts) -> Iterator[Disagreement]:
+def _joints(package: AssetPackage, model: AssetModel, stage: StageFacts) -> Iterator[Disagreement]:
     recorded = {joint.joint_name: joint for joint in package.physics.joints if not is_rejected(joint)}
     found = {joint.joint_name: joint for joint in stage.joints}
     for joint in stage.joints:
@@ -188,7 +188,7 @@ def _same_rotation(a: Sequence[float], b: Sequence[float]) -> bool:
     return lengths > 0 and abs(float(np.dot(a, b))) / lengths > 1 - 1e-8
 
 
-def _drives(package: Package, stage: StageFacts) -> Iterator[Disagreement]:
+def _drives(package: AssetPackage, stage: StageFacts) -> Iterator[Disagreement]:
     recorded = {drive.joint_name: drive for drive in package.physics.drives}
     found = {drive.joint_name: drive for drive in stage.drives}
     for name in (joint.joint_name for joint in stage.joints):

@@ -13,8 +13,15 @@ from envassay.manifests.inputs.measurements import PROPOSALS, Measurements
 from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.inputs.si_units import NONVISUAL_UNITS
 from envassay.manifests.store.replacing import replacing
-from envassay.upstream.reading.package import Package, open_package
-from envassay.upstream.writing.draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, as_quantity, attested
+from envassay.upstream.reading.package import AssetPackage, open_package
+from envassay.upstream.writing.draft import (
+    ATTESTATION_PATH,
+    DRAFT_PATH,
+    Draft,
+    PackageAttestation,
+    as_quantity,
+    attested,
+)
 from envassay.upstream.writing.files import read_model, write_model, write_package
 
 REVISED = "The imported colliders have since been revised; the lineage lists each revision."
@@ -31,7 +38,7 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
             close = difflib.get_close_matches(name, [*PROPOSALS, *ids], n=1)
             hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join([*PROPOSALS, *ids])}"
             raise InputError("measurements.yaml", "accept_proposals", f"'{name}' is not a proposal; {hint}")
-    attestation = Attestation(
+    attestation = PackageAttestation(
         by=by.strip(),
         mass=measurements.mass,
         friction=measurements.friction,
@@ -48,14 +55,16 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
 
 
 def accepted_posterior(root: Path) -> Posterior | None:
-    return read_json(root / ATTESTATION_PATH, Attestation).posterior if (root / ATTESTATION_PATH).exists() else None
+    return (
+        read_json(root / ATTESTATION_PATH, PackageAttestation).posterior if (root / ATTESTATION_PATH).exists() else None
+    )
 
 
 def vouched_for(root: Path) -> Vouched | None:
     """Read what a drafted package was last attested with, if it ever was."""
     if not (root / ATTESTATION_PATH).exists():
         return None
-    attestation = read_json(root / ATTESTATION_PATH, Attestation)
+    attestation = read_json(root / ATTESTATION_PATH, PackageAttestation)
     measured = {"mass": attestation.mass, "friction": attestation.friction}
     accepts = {"geometry": attestation.geometry, "viewpoints": attestation.viewpoints}
     return Vouched(
@@ -101,13 +110,13 @@ def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:
     draft = draft.model_copy(update={"origins": (*draft.origins, previous), "losses": losses})
     attestation = None
     if ATTESTATION_PATH in package.files.consumed:
-        attestation = read_json(root / ATTESTATION_PATH, Attestation).model_copy(update={"geometry": False})
+        attestation = read_json(root / ATTESTATION_PATH, PackageAttestation).model_copy(update={"geometry": False})
     with replacing(root) as folder:
         write_model(folder, draft, replace(drafted, links=links))
         write_package(folder, draft, attestation)
 
 
-def open_drafted(root: Path) -> tuple[Package, Draft]:
+def open_drafted(root: Path) -> tuple[AssetPackage, Draft]:
     package = open_package(root)
     files = package.files
     if not (package.simready and package.simready.extensions.envassay) and DRAFT_PATH not in files.digests:

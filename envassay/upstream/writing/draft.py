@@ -6,7 +6,7 @@ from pydantic import Field
 
 from envassay.manifests.evidence.asset import Cited, ForeignRuntime, Grasp, Origin, Placements, Quantity, Viewpoint
 from envassay.manifests.evidence.posterior import Posterior
-from envassay.manifests.inputs.measurements import Friction, Layout, Mass, Measured, Ranged
+from envassay.manifests.inputs.measurements import Friction, Mass, Measured, MeasuredLayout, Ranged
 from envassay.manifests.record import Stored
 from envassay.upstream.formats import PropertyRecord
 
@@ -45,7 +45,7 @@ class Draft(Stored):
         return f"assets/{self.asset_id}/{self.asset_id}.usda"
 
 
-class Attestation(Stored):
+class PackageAttestation(Stored):
     """What a person vouched for."""
 
     by: str
@@ -55,12 +55,12 @@ class Attestation(Stored):
     """The shapes, colliders and joints are accepted."""
     grasps: tuple[str, ...]
     viewpoints: bool
-    layout: Layout | None
+    layout: MeasuredLayout | None
     nonvisual: dict[str, Quantity]
     posterior: Posterior | None = None
 
 
-def attested(draft: Draft, attestation: Attestation | None) -> Draft:
+def attested(draft: Draft, attestation: PackageAttestation | None) -> Draft:
     """The draft with a person's measurements in place of its own values, and the accepted grasps validated."""
     if attestation is None:
         return draft

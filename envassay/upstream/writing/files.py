@@ -12,7 +12,7 @@ from envassay.manifests.record import file_sha256
 from envassay.upstream.formats import LAYOUT, NONVISUAL, manifest_path
 from envassay.upstream.reading.package import open_package
 from envassay.upstream.reading.stated_physics import read_stage_facts
-from envassay.upstream.writing.draft import ATTESTATION_PATH, DRAFT_PATH, Attestation, Draft, attested
+from envassay.upstream.writing.draft import ATTESTATION_PATH, DRAFT_PATH, Draft, PackageAttestation, attested
 from envassay.upstream.writing.manifests import Contents, manifests
 from envassay.upstream.writing.mass import with_mass
 
@@ -25,7 +25,7 @@ def read_model(folder: Path, draft: Draft) -> AssetModel:
     return read_usd(folder / draft.model_path, within=folder)
 
 
-def write_package(folder: Path, draft: Draft, attestation: Attestation | None) -> None:
+def write_package(folder: Path, draft: Draft, attestation: PackageAttestation | None) -> None:
     """Everything but the drafted model, which must be there already. Files that are not ours stay, unlisted."""
     records = {DRAFT_PATH: draft} | ({ATTESTATION_PATH: attestation} if attestation else {})
     for path, record in records.items():

@@ -6,13 +6,13 @@ from pathlib import Path
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import AssetEvidence, ForeignRuntime, Grasp, Origin
 from envassay.upstream.formats import SIMREADY, manifest_path
-from envassay.upstream.reading.package import Package, open_package
+from envassay.upstream.reading.package import AssetPackage, open_package
 from envassay.upstream.reading.usd_check import cross_check
 from envassay.upstream.writing.attest import refuse_converted_line_ends
 from envassay.upstream.writing.draft import DRAFT_PATH, Draft, as_proposal
 
 
-def open_source_project(source: Path) -> Package:
+def open_source_project(source: Path) -> AssetPackage:
     """Refuses a project in which something that a revision would rest on was changed or never listed."""
     package = open_package(source)
     if package.simready is None:

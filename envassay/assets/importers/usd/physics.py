@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 from trimesh import Trimesh
 
 from envassay.assets.geometry.inertia import impossible_moments, uniform_inertial
-from envassay.assets.importers.link_tree import WORLD, Connection
-from envassay.assets.importers.usd.shapes import Placement, StageContents, value
+from envassay.assets.importers.link_tree import WORLD, SourceJoint
+from envassay.assets.importers.usd.shapes import Inherited, StageContents, value
 from envassay.assets.model import Drive, Inertial, Joint, Link
 from envassay.manifests.errors import InputError
 
@@ -29,7 +29,7 @@ class PhysicsReader:
     kilograms: float
     losses: list[str]
 
-    def connection(self, prim: Usd.Prim) -> Connection | None:
+    def connection(self, prim: Usd.Prim) -> SourceJoint | None:
         key = str(prim.GetPath())
         if not value(prim, "physics:jointEnabled", True):
             self.losses.append(f"The disabled joint {key} is left out.")
@@ -42,7 +42,7 @@ class PhysicsReader:
         sides = [self._side(prim, side) for side in "01"]
         first, second = (side.body for side in sides)
         if fixed and (first == second or WORLD in (first, second)):
-            return Connection(key, first, second)  # where the world holds the asset is no part of the asset
+            return SourceJoint(key, first, second)  # where the world holds the asset is no part of the asset
         if first == second:
             message = "both its sides are on one rigid body; give the moving part PhysicsRigidBodyAPI"
             raise InputError(self.contents.path, key, message)
@@ -53,7 +53,7 @@ class PhysicsReader:
         axis = np.eye(3)[_AXES[token]]
         to_zero = self._to_zero(key, frames, axis * hinge, axis * (not hinge and not fixed))
         if fixed:
-            return Connection(key, first, second)
+            return SourceJoint(key, first, second)
         if value(prim, "physics:collisionEnabled"):
             self.losses.append(f"Collisions between the two bodies of {key} are left out.")
         limits = self._limits(prim, np.radians(1) if hinge else self.metres)
@@ -64,7 +64,7 @@ class PhysicsReader:
         direction = frames[0][:3, :3] @ axis
         drive = self._drive(prim, hinge)
         joint = Joint(prim.GetName(), "hinge" if hinge else "slide", first, second, anchor, direction, limits, drive)
-        return Connection(key, first, second, joint, to_zero)
+        return SourceJoint(key, first, second, joint, to_zero)
 
     def mass(self, prim: Usd.Prim) -> float | None:
         attribute = prim.GetAttribute("physics:mass")
@@ -110,10 +110,10 @@ class PhysicsReader:
             axes * moments @ axes.T * self.kilograms * self.metres**2 if moments.any() else derived.inertia,
         )
 
-    def _side(self, prim: Usd.Prim, side: str) -> Placement:
+    def _side(self, prim: Usd.Prim, side: str) -> Inherited:
         targets = prim.GetRelationship(f"physics:body{side}").GetTargets()
         if not targets:
-            return Placement(self.contents.to_asset)
+            return Inherited(self.contents.to_asset)
         if len(targets) > 1 or str(targets[0]) not in self.contents.placements:
             named = ", ".join(map(str, targets))
             raise self._error(prim, f"physics:body{side}", f"must name one prim of the asset (got {named})")

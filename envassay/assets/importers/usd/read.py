@@ -9,7 +9,7 @@ from pxr import Usd, UsdGeom, UsdPhysics
 from envassay.assets.geometry.convex import MAX_HULL_VERTICES, exact_hull, hull
 from envassay.assets.geometry.inertia import combined, impossible_for_shape, uniform_inertial
 from envassay.assets.geometry.surfaces import Y_UP_TO_Z_UP, scaling
-from envassay.assets.importers.link_tree import WORLD, Body, Connection, assemble, listed
+from envassay.assets.importers.link_tree import WORLD, SourceBody, SourceJoint, assemble, listed
 from envassay.assets.importers.usd.physics import PhysicsReader
 from envassay.assets.importers.usd.shapes import Shape, StageContents, value
 from envassay.assets.importers.usd.stage import composed_stage
@@ -34,8 +34,8 @@ def read_usd(path: Path, within: Path | None = None, metres_per_unit: float | No
         physics = PhysicsReader(contents, metres, kilograms, losses)
         name = path.stem if root.IsPseudoRoot() else root.GetName()
 
-        bodies = {WORLD: Body(name)}
-        bodies |= {key: Body(value(prim, LINK_NAME, prim.GetName())) for key, prim in contents.bodies.items()}
+        bodies = {WORLD: SourceBody(name)}
+        bodies |= {key: SourceBody(value(prim, LINK_NAME, prim.GetName())) for key, prim in contents.bodies.items()}
         _add_shapes(bodies, contents.shapes, losses)
         connections = [connection for prim in contents.joints if (connection := physics.connection(prim))]
         wrapper = _wrapper(contents, bodies, connections)
@@ -94,7 +94,7 @@ def _units(path: Path, stage: Usd.Stage, override: float | None, losses: list[st
     return metres, kilograms, scaling(metres) @ (Y_UP_TO_Z_UP if up == "Y" else np.eye(4))
 
 
-def _add_shapes(bodies: dict[str, Body], shapes: list[Shape], losses: list[str]) -> None:
+def _add_shapes(bodies: dict[str, SourceBody], shapes: list[Shape], losses: list[str]) -> None:
     hidden = []
     disabled = []
     approximated = []
@@ -125,7 +125,7 @@ def _add_shapes(bodies: dict[str, Body], shapes: list[Shape], losses: list[str])
         losses += [f"{sentence}: {listed(keys)}."] if keys else []
 
 
-def _wrapper(contents: StageContents, bodies: dict[str, Body], connections: list[Connection]) -> str | None:
+def _wrapper(contents: StageContents, bodies: dict[str, SourceBody], connections: list[SourceJoint]) -> str | None:
     """The rigid body around all the others, if it stands for the whole asset and so states the total mass."""
     if len(contents.bodies) < 2:
         return None
@@ -136,7 +136,7 @@ def _wrapper(contents: StageContents, bodies: dict[str, Body], connections: list
     return outer if not is_link or contents.bodies[outer].HasAttribute(_UPSTREAM_ROOT) else None
 
 
-def _inertial(physics: PhysicsReader, prim: Usd.Prim, key: str, body: Body) -> Inertial | None:
+def _inertial(physics: PhysicsReader, prim: Usd.Prim, key: str, body: SourceBody) -> Inertial | None:
     """The body's own mass, which overrides those of its shapes, or else the sum of theirs."""
     contents = physics.contents
     matrix = contents.placements[str(prim.GetPath())].matrix
@@ -154,7 +154,9 @@ def _inertial(physics: PhysicsReader, prim: Usd.Prim, key: str, body: Body) -> I
     return None
 
 
-def _base(contents: StageContents, bodies: dict[str, Body], connections: list[Connection], losses: list[str]) -> str:
+def _base(
+    contents: StageContents, bodies: dict[str, SourceBody], connections: list[SourceJoint], losses: list[str]
+) -> str:
     """The root of an asset that no joint holds to the world."""
     prims = {key: prim for key, prim in contents.bodies.items() if key in bodies}
     if not prims:
@@ -177,7 +179,7 @@ def _base(contents: StageContents, bodies: dict[str, Body], connections: list[Co
     return largest
 
 
-def _box_volume(body: Body) -> float:
+def _box_volume(body: SourceBody) -> float:
     corners = [mesh.bounds for mesh in body.visuals + body.colliders]
     return float(np.ptp(np.concatenate(corners), axis=0).prod()) if corners else 0.0
 

@@ -31,7 +31,7 @@ _LEFT_OUT_PROPERTIES = {
 
 
 @dataclass(frozen=True)
-class Placement:
+class Inherited:
     """What a prim inherits."""
 
     matrix: np.ndarray
@@ -46,7 +46,7 @@ class Placement:
 class Shape:
     prim: Usd.Prim
     mesh: Trimesh
-    placement: Placement
+    placement: Inherited
 
     @property
     def is_visual(self) -> bool:
@@ -68,16 +68,16 @@ class StageContents:
         self.shapes: list[Shape] = []
         self.bodies: dict[str, Usd.Prim] = {}
         self.joints: list[Usd.Prim] = []
-        self.placements: dict[str, Placement] = {}
+        self.placements: dict[str, Inherited] = {}
         self._left_out: dict[str, list[str]] = defaultdict(list)
         self._local_meshes: dict[Usd.Prim, Trimesh | None] = {}
         self._prims = self._faces = 0
-        self._visit(root, Placement(to_asset), depth=0)
+        self._visit(root, Inherited(to_asset), depth=0)
 
     def losses(self) -> list[str]:
         return [f"{what} are left out: {listed(prims)}." for what, prims in self._left_out.items()]
 
-    def _visit(self, prim: Usd.Prim, inherited: Placement, depth: int) -> None:
+    def _visit(self, prim: Usd.Prim, inherited: Inherited, depth: int) -> None:
         key = str(prim.GetPath())
         self._count(1)
         if depth > MAX_NESTING:
@@ -107,7 +107,7 @@ class StageContents:
             if child.GetSpecifier() == Sdf.SpecifierDef:
                 self._visit(child, placement, depth + 1)
 
-    def _place(self, prim: Usd.Prim, inherited: Placement) -> Placement:
+    def _place(self, prim: Usd.Prim, inherited: Inherited) -> Inherited:
         matrix = inherited.matrix
         purpose = prim.GetAttribute("purpose")
         if xform := UsdGeom.Xformable(prim):
@@ -124,7 +124,7 @@ class StageContents:
             collider=prim if prim.HasAPI(UsdPhysics.CollisionAPI) else inherited.collider,
         )
 
-    def _visit_instances(self, prim: Usd.Prim, placement: Placement, depth: int) -> None:
+    def _visit_instances(self, prim: Usd.Prim, placement: Inherited, depth: int) -> None:
         instancer = UsdGeom.PointInstancer(prim)
         prototypes = [prim.GetStage().GetPrimAtPath(target) for target in instancer.GetPrototypesRel().GetTargets()]
         choices = value(prim, "protoIndices", ())
@@ -146,7 +146,7 @@ class StageContents:
         if self._prims > MAX_PRIMS:
             raise InputError(self.path, None, f"has more than the limit of {MAX_PRIMS:,} prims and instances")
 
-    def _add_shape(self, prim: Usd.Prim, placement: Placement) -> None:
+    def _add_shape(self, prim: Usd.Prim, placement: Inherited) -> None:
         key = str(prim.GetPath())
         if prim not in self._local_meshes:
             self._local_meshes[prim] = self._mesh(prim) if prim.IsA(UsdGeom.Mesh) else self._primitive(prim)

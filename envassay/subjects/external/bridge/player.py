@@ -13,7 +13,7 @@ from . import readings
 from .adapters import Single, Step
 from .errors import Unsupported
 from .physics import Simulators
-from .targets import Policy
+from .targets import UserPolicy
 
 
 @contextlib.contextmanager
@@ -38,7 +38,7 @@ class Player:
         seed: int | None,
         read: Sequence[str] = (),
         follow: np.ndarray | None = None,
-        policy: Policy | None = None,
+        policy: UserPolicy | None = None,
         beyond: int = 0,
         until: int | None = None,
         remaining: int | None = None,

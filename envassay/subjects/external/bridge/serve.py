@@ -31,7 +31,7 @@ class Server:
         self.doing = ""
         self.last_beat = 0.0
         self.players: list[Player] = []
-        self.policy: targets.Policy | None = None
+        self.policy: targets.UserPolicy | None = None
 
     def beat(self, doing: str) -> None:
         """A sign of life between two calls to the environment. Silence is a hang."""
@@ -50,7 +50,7 @@ class Server:
         return {}
 
     def load_policy(self, reference: str) -> dict[str, Any]:
-        self.policy = targets.Policy(reference)
+        self.policy = targets.UserPolicy(reference)
         return {}
 
     def try_out(self) -> dict[str, Any]:

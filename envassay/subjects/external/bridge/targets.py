@@ -53,7 +53,7 @@ def adapt(env: Any, success_key: str | None) -> Single:
     return (Vector if batched else Single)(env, success_key)
 
 
-class Policy:
+class UserPolicy:
     """A function of the observation, or an object or class with `get_action`, `predict` or `act`."""
 
     def __init__(self, reference: str) -> None:
