@@ -74,7 +74,7 @@ def _outside_box(piece: Trimesh, low: np.ndarray, high: np.ndarray, surface: She
     for part in parts:
         corners = np.array(part.vertices)
         real = inside(surface.meshes, corners) | (surface.distances(corners) < SLIVER)
-        if drawn_in := _solid(np.r_[corners[real], surface.points[ConvexUnion([part]).holds(surface.points)]]):
+        if drawn_in := _solid(np.r_[corners[real], surface.points[ConvexUnion([part]).contains(surface.points)]]):
             yield hull(drawn_in)
 
 

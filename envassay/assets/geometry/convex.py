@@ -1,5 +1,7 @@
 """Convex hulls with few vertices, which is what keeps contact generation fast."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial import ConvexHull
 from trimesh import Trimesh
@@ -12,8 +14,13 @@ FLAT_THICKNESS = 0.2e-3
 _POINTS_PER_BLOCK = 4096
 
 
+class _HullGaps(NamedTuple):
+    distances: np.ndarray
+    facets: np.ndarray
+
+
 def hull(mesh: Trimesh, max_vertices: int = MAX_HULL_VERTICES) -> Trimesh:
-    """The convex hull on 64 of its vertices, or on as many more as bring it within 0.5 mm of the true hull.
+    """Return the convex hull on 64 of its vertices, or on as many more as bring it within 0.5 mm of the true hull.
 
     `max_vertices` wins over the tolerance. A flat mesh is given a thickness of 0.2 mm.
     """
@@ -25,32 +32,37 @@ def hull(mesh: Trimesh, max_vertices: int = MAX_HULL_VERTICES) -> Trimesh:
         inner = ConvexHull(points[chosen], qhull_options="Q12")
         tolerance = HULL_TOLERANCE if len(chosen) >= USUAL_HULL_VERTICES else 1e-9
         blocks = np.array_split(points, len(points) // _POINTS_PER_BLOCK + 1)
-        gaps, facets = np.concatenate([_gaps(block, inner, tolerance) for block in blocks], axis=1)
+        measured = [_gaps(block, inner, tolerance) for block in blocks]
+        gaps = np.concatenate([block.distances for block in measured])
+        facets = np.concatenate([block.facets for block in measured])
         outside = np.flatnonzero(gaps > tolerance)
         if not len(outside):
             break
         outside = outside[np.argsort(-gaps[outside], kind="stable")]
-        farthest_of_each_facet = outside[np.sort(np.unique(facets[outside], return_index=True)[1])]
-        chosen += farthest_of_each_facet[: min(1 + len(chosen) // 64 * 4, max_vertices - len(chosen))].tolist()
+        _, first_of_each_facet = np.unique(facets[outside], return_index=True)
+        farthest_of_each_facet = outside[np.sort(first_of_each_facet)]
+        to_add = min(1 + len(chosen) // 64 * 4, max_vertices - len(chosen))
+        chosen += farthest_of_each_facet[:to_add].tolist()
     return _hull_mesh(points[sorted(chosen)])
 
 
 def exact_hull(mesh: Trimesh) -> Trimesh:
-    """The hull with every vertex, for a piece that was made to be a collider."""
+    """Return the hull with every vertex, for a piece that was made to be a collider."""
     return _hull_mesh(_hull_points(mesh))
 
 
 def _hull_points(mesh: Trimesh) -> np.ndarray:
     points = np.array(mesh.vertices, dtype=float)
     centred = points - points.mean(axis=0)
-    for axis in np.linalg.eigh(centred.T @ centred)[1].T:
+    _, principal_axes = np.linalg.eigh(centred.T @ centred)
+    for axis in principal_axes.T:
         if np.ptp(centred @ axis) < FLAT_THICKNESS / 10:
             points = np.concatenate([points - axis * FLAT_THICKNESS / 2, points + axis * FLAT_THICKNESS / 2])
     return points[ConvexHull(points, qhull_options="Q12").vertices]
 
 
 def _simplex(points: np.ndarray) -> list[int]:
-    """Four far-apart points that span a volume."""
+    """Return the indices of four far-apart points that span a volume."""
     chosen = [int(np.linalg.norm(points - points.mean(axis=0), axis=1).argmax())]
     residual = points - points[chosen[0]]
     for _ in range(3):
@@ -60,9 +72,10 @@ def _simplex(points: np.ndarray) -> list[int]:
     return chosen
 
 
-def _gaps(points: np.ndarray, inner: ConvexHull, tolerance: float) -> np.ndarray:
-    """Two rows: how far each point is outside the hull, and the facet that it is highest above."""
-    heights = points @ inner.equations[:, :3].T + inner.equations[:, 3]
+def _gaps(points: np.ndarray, inner: ConvexHull, tolerance: float) -> _HullGaps:
+    """Measure how far each point is outside the hull, and find the facet that it is highest above."""
+    normals, offsets = inner.equations[:, :3], inner.equations[:, 3]
+    heights = points @ normals.T + offsets
     gaps = heights.max(axis=1)
     if gaps.max() <= tolerance:
         # Beyond a sharp edge a point is farther from the hull than from any facet's plane.
@@ -70,7 +83,7 @@ def _gaps(points: np.ndarray, inner: ConvexHull, tolerance: float) -> np.ndarray
         nearest = closest_point(inner.points[inner.simplices[facet]], points[point])
         gaps[point] = np.inf
         np.minimum.at(gaps, point, np.linalg.norm(nearest - points[point], axis=1))
-    return np.stack([gaps, heights.argmax(axis=1)])
+    return _HullGaps(gaps, heights.argmax(axis=1))
 
 
 def _hull_mesh(points: np.ndarray) -> Trimesh:

@@ -1,6 +1,7 @@
 """Mass properties: derived from geometry, moved, added together and checked."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -18,8 +19,16 @@ MAX_HOLE_FRACTION = 0.2  # of the area; a can scanned without its base is at 0.1
 REACH_ALLOWANCE = 2.0
 
 
+class _MassDistribution(NamedTuple):
+    centre: np.ndarray
+    covariance: np.ndarray
+
+
 def uniform_inertial(link: Link, mass: float) -> Inertial:
-    """The link at uniform density: a solid where its surface closes, small holes capped, and otherwise a shell."""
+    """Return the link's mass properties at uniform density.
+
+    It counts as a solid where its surface closes, with small holes capped, and otherwise as a shell.
+    """
     meshes = link.visuals or link.colliders
     whole = concatenate(meshes)
     origin = whole.vertices.mean(axis=0)
@@ -28,16 +37,18 @@ def uniform_inertial(link: Link, mass: float) -> Inertial:
         solids = [_solid_moments(welded(whole.vertices, whole.faces), origin)]  # one surface, split by material
     closed = [solid for solid in solids if solid is not None]
     if len(closed) == len(solids):
-        centre, spread = _centre_and_spread(np.sum(closed, axis=0))
+        centre, covariance = _centre_and_covariance(np.sum(closed, axis=0))
     else:
-        centre, spread = _centre_and_spread(_moments(_homogeneous(whole.triangles - origin), whole.area_faces))
-        spread += np.eye(3) * FLAT_THICKNESS**2 / 12
-    return Inertial(mass, origin + centre, mass * (np.trace(spread) * np.eye(3) - spread))
+        shell_moments = _moments(_homogeneous(whole.triangles - origin), whole.area_faces)
+        centre, covariance = _centre_and_covariance(shell_moments)
+        covariance += np.eye(3) * FLAT_THICKNESS**2 / 12
+    return Inertial(mass, origin + centre, mass * (np.trace(covariance) * np.eye(3) - covariance))
 
 
-def moved(inertial: Inertial, pose: np.ndarray) -> Inertial:
-    turn = pose[:3, :3]
-    return Inertial(inertial.mass, turn @ inertial.centre + pose[:3, 3], turn @ inertial.inertia @ turn.T)
+def transformed_inertial(inertial: Inertial, pose: np.ndarray) -> Inertial:
+    rotation = pose[:3, :3]
+    centre = rotation @ inertial.centre + pose[:3, 3]
+    return Inertial(inertial.mass, centre, rotation @ inertial.inertia @ rotation.T)
 
 
 def combined(parts: Sequence[Inertial]) -> Inertial:
@@ -51,7 +62,7 @@ def combined(parts: Sequence[Inertial]) -> Inertial:
 
 
 def impossible_moments(moments: np.ndarray) -> str | None:
-    """Why no body has these principal moments, or None if one does."""
+    """Say why no body has these principal moments, or return None if one does."""
     low, middle, high = np.sort(moments)
     if not (np.isfinite(moments).all() and low > 0):
         return "impossible inertia: each principal moment must be positive"
@@ -61,7 +72,7 @@ def impossible_moments(moments: np.ndarray) -> str | None:
 
 
 def impossible_for_shape(inertial: Inertial, meshes: Sequence[Trimesh]) -> str | None:
-    """Why the mass cannot lie inside this geometry, which usually means mixed units."""
+    """Say why the mass cannot lie inside this geometry, or return None if it can. The usual cause is mixed units."""
     points = np.concatenate([mesh.vertices for mesh in meshes])
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     reach = np.linalg.norm(points - middle, axis=1).max()
@@ -82,18 +93,21 @@ def _solid_moments(mesh: Trimesh, origin: np.ndarray) -> np.ndarray | None:
     triangles = np.concatenate([mesh.triangles, caps]) - origin
     tetrahedra = np.concatenate([triangles, np.zeros((len(triangles), 1, 3))], axis=1)
     moments = _moments(_homogeneous(tetrahedra), np.linalg.det(triangles) / 6)
-    if abs(moments[3, 3]) < 1e-6 * mesh.area**1.5:
+    signed_volume = moments[3, 3]
+    if abs(signed_volume) < 1e-6 * mesh.area**1.5:
         return None
-    moments *= np.sign(moments[3, 3])
-    return moments if np.linalg.eigvalsh(_centre_and_spread(moments)[1])[0] > 0 else None
+    moments *= np.sign(signed_volume)
+    least_variance = np.linalg.eigvalsh(_centre_and_covariance(moments).covariance)[0]
+    return moments if least_variance > 0 else None
 
 
 def _caps(mesh: Trimesh) -> np.ndarray:
-    """Triangles that close each hole, as a fan about its middle."""
+    """Return triangles that close each hole, as a fan about its middle."""
     rims = mesh.edges[group_rows(mesh.edges_sorted, require_count=1)].reshape(-1, 2)
     count = len(mesh.vertices)
-    holes = connected_components(coo_array((np.ones(len(rims)), rims.T), (count, count)), directed=False)[1]
-    hole = holes[rims[:, 0]]
+    rim_graph = coo_array((np.ones(len(rims)), rims.T), (count, count))
+    _, hole_of_vertex = connected_components(rim_graph, directed=False)
+    hole = hole_of_vertex[rims[:, 0]]
     sums = np.zeros((count, 3))
     np.add.at(sums, hole, mesh.vertices[rims[:, 0]])
     middles = sums[hole] / np.bincount(hole)[hole, None]
@@ -110,12 +124,13 @@ def _homogeneous(simplices: np.ndarray) -> np.ndarray:
 
 
 def _moments(simplices: np.ndarray, measures: np.ndarray) -> np.ndarray:
-    """The integral of p pᵀ, for p = (x, y, z, 1), over triangles of given areas or tetrahedra of given volumes."""
+    """Integrate p pᵀ, for p = (x, y, z, 1), over triangles of given areas or tetrahedra of given volumes."""
     corners = simplices.shape[1]
     terms = np.concatenate([simplices, simplices.sum(axis=1, keepdims=True)], axis=1)
     return np.einsum("s,sci,scj->ij", measures, terms, terms) / (corners * (corners + 1))
 
 
-def _centre_and_spread(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    centre = moments[:3, 3] / moments[3, 3]
-    return centre, moments[:3, :3] / moments[3, 3] - np.outer(centre, centre)
+def _centre_and_covariance(moments: np.ndarray) -> _MassDistribution:
+    measure = moments[3, 3]  # the volume or the area
+    centre = moments[:3, 3] / measure
+    return _MassDistribution(centre, moments[:3, :3] / measure - np.outer(centre, centre))

@@ -9,7 +9,7 @@ Y_UP_TO_Z_UP = np.array([[1.0, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 
 
 
 def transformed(mesh: Trimesh, matrix: np.ndarray) -> Trimesh:
-    """A copy under a 4 × 4 affine map, still facing outwards if the map mirrors it."""
+    """Return a copy under a 4 × 4 affine map, still facing outwards if the map mirrors it."""
     faces = mesh.faces[:, ::-1] if np.linalg.det(matrix[:3, :3]) < 0 else mesh.faces
     return Trimesh(mesh.vertices @ matrix[:3, :3].T + matrix[:3, 3], faces.copy(), process=False)
 
@@ -19,7 +19,7 @@ def scaling(factor: float | np.ndarray) -> np.ndarray:
 
 
 def welded(vertices: np.ndarray, faces: np.ndarray) -> Trimesh:
-    """Joins the seams that exporters cut for normals and textures, and drops unused vertices."""
+    """Join the seams that exporters cut for normals and textures, and drop unused vertices."""
     mesh = Trimesh(vertices, faces, process=False)
     if not mesh.is_watertight:
         mesh.merge_vertices()
@@ -33,23 +33,24 @@ def sphere(radius: float) -> Trimesh:
 
 
 def frustum(bottom: float, top: float, height: float) -> Trimesh:
-    """A cylinder or cone along z, centred on half its height."""
+    """Return a cylinder or cone along z, centred on half its height."""
     profile = [(0, -height / 2), (bottom, -height / 2), (top, height / 2), (0, height / 2)]
     return creation.revolve(np.array(list(dict.fromkeys(profile))), sections=SECTIONS)
 
 
 def capsule(bottom: float, top: float, height: float) -> Trimesh:
-    """The hull of two spheres whose centres are `height` apart along z."""
+    """Return the hull of two spheres whose centres are `height` apart along z."""
     angles = np.linspace(-np.pi / 2, np.pi / 2, SECTIONS // 2 + 1)
     tangent = np.arcsin(np.clip((bottom - top) / max(height, 1e-12), -1, 1))
-    lower, upper = [*angles[angles < tangent - 1e-6], tangent], [tangent, *angles[angles > tangent + 1e-6]]
+    lower = [*angles[angles < tangent - 1e-6], tangent]
+    upper = [tangent, *angles[angles > tangent + 1e-6]]
     profile = [(bottom * np.cos(angle), bottom * np.sin(angle) - height / 2) for angle in lower]
     profile += [(top * np.cos(angle), top * np.sin(angle) + height / 2) for angle in upper]
     return creation.revolve(np.array(profile), sections=SECTIONS)
 
 
 def triangulate(points: np.ndarray, counts: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Triangles that cover the polygons, concave ones included, with their winding."""
+    """Return triangles that cover the polygons, concave ones included, with their winding."""
     starts = np.cumsum(counts) - counts
     triangles = [np.empty((0, 3), dtype=int)]
     for count in np.unique(counts[counts >= 3]):
@@ -78,8 +79,9 @@ def _clip_ears(corners: np.ndarray, normal: np.ndarray) -> np.ndarray:
         edges = np.roll(ear, -1, axis=0) - ear
         others = others[(others[:, None] != ear).any(axis=2).all(axis=1)]  # a keyhole repeats its corners
         covers_a_corner = (np.cross(edges, others[:, None] - ear) @ normal >= 0).all(axis=1).any()
+        is_convex = np.cross(edges[0], edges[1]) @ normal > 0
         # A polygon that crosses itself has no ear, so after a full turn any corner will do.
-        if (np.cross(edges[0], edges[1]) @ normal > 0 and not covers_a_corner) or misses > len(ring):
+        if (is_convex and not covers_a_corner) or misses > len(ring):
             ears.append(ring[:3])
             del ring[1]
             misses = 0

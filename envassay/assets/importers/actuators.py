@@ -9,6 +9,10 @@ import mujoco
 import numpy as np
 
 ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+# An affine bias is the sum of a constant, a term in the actuator's length and a term in its velocity.
+_BIAS_CONSTANT = 0
+_BIAS_LENGTH = 1
+_BIAS_VELOCITY = 2
 
 
 def move_passive_terms(spec: mujoco.MjSpec) -> None:
@@ -31,7 +35,10 @@ def move_passive_terms(spec: mujoco.MjSpec) -> None:
 
 @dataclass(frozen=True)
 class Actuator:
-    """One actuator of a compiled model. Efforts and positions are those of the joint or tendon that it drives."""
+    """This is one actuator of a compiled model.
+
+    Efforts and positions are those of the joint or tendon that it drives.
+    """
 
     model: mujoco.MjModel
     index: int
@@ -52,7 +59,7 @@ class Actuator:
 
     @property
     def joints(self) -> list[int]:
-        """Those that it drives directly or through a fixed tendon."""
+        """Return the joints that it drives directly or through a fixed tendon."""
         model = self.model
         if mujoco.mjtTrn(model.actuator_trntype[self.index]) in ON_A_JOINT:
             return [int(model.actuator_trnid[self.index, 0])]
@@ -69,15 +76,15 @@ class Actuator:
         if self._is_pid and not model.actuator_ctrlspec[index] & int(mujoco.mjtCtrlInput.mjINPUT_POS):
             return False
         is_affine = model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE
-        return bool(is_affine and model.actuator_biasprm[index, 1] < 0)
+        return bool(is_affine and model.actuator_biasprm[index, _BIAS_LENGTH] < 0)
 
     @property
     def stiffness(self) -> float:
-        return float(-self.model.actuator_biasprm[self.index, 1] * self.gear**2)
+        return float(-self.model.actuator_biasprm[self.index, _BIAS_LENGTH] * self.gear**2)
 
     @property
     def damping(self) -> float:
-        return float(abs(self.model.actuator_biasprm[self.index, 2]) * self.gear**2)
+        return float(abs(self.model.actuator_biasprm[self.index, _BIAS_VELOCITY]) * self.gear**2)
 
     @property
     def force_range(self) -> np.ndarray | None:
@@ -87,7 +94,7 @@ class Actuator:
 
     @property
     def effort_limits(self) -> list[float]:
-        """Each ceiling that its force range, a motor's control range or its tendon sets."""
+        """Return each ceiling that its force range, a motor's control range or its tendon sets."""
         model = self.model
         index = self.index
         limits = []
@@ -101,7 +108,7 @@ class Actuator:
 
     @property
     def target_range(self) -> np.ndarray | None:
-        """The positions that a position servo can be sent to, if they are limited."""
+        """Return the positions that a position servo can be sent to, if they are limited."""
         model = self.model
         index = self.index
         inputs = self._control_range
@@ -111,7 +118,8 @@ class Actuator:
             return None
         if self._is_pid:  # whose gain is that of the integral
             return inputs / self.gear
-        offset, slope = model.actuator_biasprm[index, :2]
+        offset = model.actuator_biasprm[index, _BIAS_CONSTANT]
+        slope = model.actuator_biasprm[index, _BIAS_LENGTH]
         return np.asarray((model.actuator_gainprm[index, 0] * inputs + offset) / -slope / self.gear)
 
     @property
@@ -120,7 +128,7 @@ class Actuator:
 
     @property
     def _control_range(self) -> np.ndarray | None:
-        """Of its first control."""
+        """Return the range of its first control, if that is limited."""
         control = self.model.actuator_ctrladr[self.index]
         if not (self.model.actuator_ctrlnum[self.index] and self.model.actuator_ctrllimited[control]):
             return None

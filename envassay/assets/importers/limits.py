@@ -25,5 +25,5 @@ def check_faces(path: Path, count: int) -> None:
 
 
 def escapes(path: Path, within: Path | None) -> bool:
-    """Whether the path, with its symbolic links followed, lies outside the folder."""
+    """Say whether the path, with its symbolic links followed, lies outside the folder."""
     return within is not None and not path.resolve().is_relative_to(within.resolve())

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from trimesh import Trimesh
 
 from envassay.assets.geometry.convex import hull
-from envassay.assets.geometry.inertia import combined, impossible_for_shape, moved
+from envassay.assets.geometry.inertia import combined, impossible_for_shape, transformed_inertial
 from envassay.assets.geometry.surfaces import transformed
 from envassay.assets.model import AssetModel, Inertial, Joint, Link
 from envassay.manifests.errors import InputError
@@ -20,7 +21,7 @@ WORLD = ""
 
 @dataclass
 class SourceBody:
-    """In SI units and the asset's frame, where the source places it."""
+    """A source body is in SI units and the asset's frame, where the source places it."""
 
     name: str
     visuals: list[Trimesh] = field(default_factory=list)
@@ -45,14 +46,24 @@ class SourceJoint:
     """Moves the second body from where the source places it to the joint's zero."""
 
 
+class _LinkTree(NamedTuple):
+    groups: dict[str, list[SourceBody]]
+    """The bodies of each link, by the key of its first."""
+    joints: list[Joint]
+    """The joints between those keys, in the source's order."""
+
+
 def identifier(name: str) -> str:
-    """The name as both USD and MuJoCo accept it."""
+    """Return the name in a form that both USD and MuJoCo accept."""
     return re.sub(r"^(?=\d|$)|[^A-Za-z0-9_]", "_", name)
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
     unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")
+    shown = ", ".join(unique[:most])
+    if len(unique) > most:
+        return f"{shown} and {len(unique) - most} more"
+    return shown
 
 
 def assemble(
@@ -63,7 +74,10 @@ def assemble(
     root: str,
     losses: list[str],
 ) -> AssetModel:
-    """Keys of `bodies` are what errors cite. The root is used unless a connection to the world sets another."""
+    """Join the bodies into one asset.
+
+    The keys of `bodies` are what errors cite. The root is used unless a connection to the world sets another.
+    """
     bodies = dict(bodies)
     grounded = [each for each in connections if WORLD in (each.first, each.second)]
     if grounded or root == WORLD:
@@ -76,37 +90,50 @@ def assemble(
     groups, joints = _walk(path, bodies, connections, root)
     if root == WORLD and not bodies[WORLD].has_geometry and len(groups[WORLD]) > 1:
         groups[WORLD].pop(0)  # so that the link is named after a body of the source
-    names = dict(zip(groups, _unique(group[0].name for group in groups.values()), strict=True))
+    link_names = _unique(group[0].name for group in groups.values())
+    names = dict(zip(groups, link_names, strict=True))
     collides = any(body.colliders for body in bodies.values())
     if not collides:
         losses.append("The source has no collider, so the convex hull of each visual is used.")
     links = tuple(_merge(path, key, names[key], group, collides, losses) for key, group in groups.items())
-    named = zip(joints, _unique(joint.name for joint in joints), strict=True)
-    joints = [replace(joint, name=new, parent=names[joint.parent], child=names[joint.child]) for joint, new in named]
+    joint_names = _unique(joint.name for joint in joints)
+    joints = [
+        replace(joint, name=joint_name, parent=names[joint.parent], child=names[joint.child])
+        for joint, joint_name in zip(joints, joint_names, strict=True)
+    ]
     return AssetModel(identifier(name), links, tuple(joints), tuple(dict.fromkeys(losses)))
 
 
-def _walk(
-    path: Path, bodies: dict[str, SourceBody], connections: Sequence[SourceJoint], root: str
-) -> tuple[dict[str, list[SourceBody]], list[Joint]]:
-    """The bodies of each link, by the key of its first, and the joints between those keys, in the source's order."""
+def _walk(path: Path, bodies: dict[str, SourceBody], connections: Sequence[SourceJoint], root: str) -> _LinkTree:
+    """Walk out from the root, and group the bodies that are fixed to each other into links."""
     rank = {key: index for index, key in enumerate(bodies)}
     poses = {root: np.eye(4)}
     link_of = {root: root}
     groups = {root: [bodies[root]]}
     joints = {}
     waiting = dict(enumerate(connections))
-    while reachable := [index for index, each in waiting.items() if each.first in poses or each.second in poses]:
-        index = min(reachable, key=lambda i: rank[waiting[i].second if waiting[i].first in poses else waiting[i].first])
+
+    def rank_of_child(index: int) -> int:
+        connection = waiting[index]
+        return rank[connection.second if connection.first in poses else connection.first]
+
+    while True:
+        reachable = [index for index, each in waiting.items() if each.first in poses or each.second in poses]
+        if not reachable:
+            break
+        index = min(reachable, key=rank_of_child)
         connection = waiting.pop(index)
         backwards = connection.first not in poses
-        parent, child = (connection.second, connection.first) if backwards else (connection.first, connection.second)
+        if backwards:
+            parent, child = connection.second, connection.first
+        else:
+            parent, child = connection.first, connection.second
         if child in poses:
             if connection.joint is None and link_of[child] == link_of[parent]:
                 continue
             raise InputError(path, connection.key, "closes a loop of joints; only a tree can be imported")
-        pose = poses[parent]
-        poses[child] = pose @ (np.linalg.inv(connection.to_zero) if backwards else connection.to_zero)
+        to_zero = np.linalg.inv(connection.to_zero) if backwards else connection.to_zero
+        poses[child] = poses[parent] @ to_zero
         link_of[child] = child if connection.joint else link_of[parent]
         groups.setdefault(link_of[child], []).append(_placed(bodies[child], poses[child]))
         if joint := connection.joint:
@@ -119,23 +146,29 @@ def _walk(
                 # Turning the axis round keeps the source's limits, target and sign.
                 axis=frame[:3, :3] @ joint.axis * (-1 if backwards else 1),
             )
-    if loose := [key for key in bodies if key not in poses]:
+    loose = [key for key in bodies if key not in poses]
+    if loose:
         message = f"no joint connects it to {root or 'the fixed part'}; an asset is one object, so join or remove it"
         raise InputError(path, loose[0], message)
-    return groups, [joints[index] for index in sorted(joints)]
+    return _LinkTree(groups, [joints[index] for index in sorted(joints)])
 
 
 def _placed(body: SourceBody, pose: np.ndarray) -> SourceBody:
-    visuals, colliders, sources = (
-        [transformed(mesh, pose) for mesh in meshes]
-        for meshes in (body.visuals, body.colliders, body.collision_sources)
+    return SourceBody(
+        name=body.name,
+        visuals=[transformed(mesh, pose) for mesh in body.visuals],
+        colliders=[transformed(mesh, pose) for mesh in body.colliders],
+        collision_sources=[transformed(mesh, pose) for mesh in body.collision_sources],
+        inertial=transformed_inertial(body.inertial, pose) if body.inertial else None,
     )
-    return SourceBody(body.name, visuals, colliders, sources, moved(body.inertial, pose) if body.inertial else None)
 
 
 def _merge(path: Path, key: str, name: str, group: list[SourceBody], collides: bool, losses: list[str]) -> Link:
     visuals = tuple(mesh for body in group for mesh in body.visuals)
-    colliders = tuple(mesh for body in group for mesh in body.colliders) if collides else tuple(map(hull, visuals))
+    if collides:
+        colliders = tuple(mesh for body in group for mesh in body.colliders)
+    else:
+        colliders = tuple(hull(visual) for visual in visuals)
     if colliders and not visuals:
         visuals = tuple(mesh for body in group for mesh in body.collision_sources)
         losses.append(f"{name} has no visual geometry, so its collision geometry stands in for its true surface.")
@@ -143,12 +176,16 @@ def _merge(path: Path, key: str, name: str, group: list[SourceBody], collides: b
         losses.append(f"{name} has no collider in the source, so it touches nothing.")
 
     stated = [body.inertial for body in group if body.inertial]
-    unweighed = [body.name for body in group if not body.inertial and (body.colliders if collides else body.visuals)]
-    if stated and unweighed:
-        losses.append(f"The mass of {name} is left out, because none is stated for {listed(unweighed)}, a part of it.")
-    inertial = combined(stated) if stated and not unweighed else None
-    if inertial and visuals and (reason := impossible_for_shape(inertial, visuals + colliders)):
-        raise InputError(path, key or name, reason)
+    solid = [body for body in group if (body.colliders if collides else body.visuals)]
+    without_mass = [body.name for body in solid if not body.inertial]
+    if stated and without_mass:
+        parts = listed(without_mass)
+        losses.append(f"The mass of {name} is left out, because none is stated for {parts}, a part of it.")
+    inertial = combined(stated) if stated and not without_mass else None
+    if inertial and visuals:
+        reason = impossible_for_shape(inertial, visuals + colliders)
+        if reason:
+            raise InputError(path, key or name, reason)
     return Link(name, visuals, colliders, inertial)
 
 

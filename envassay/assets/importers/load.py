@@ -18,7 +18,7 @@ MODEL_SUFFIXES = (".xml", ".mjcf", ".urdf")
 
 
 def load_asset(path: Path, unit: str | None = None) -> AssetModel:
-    """`unit` replaces the file's length unit, and vouches for the size that results."""
+    """Open an asset file. `unit` replaces the file's length unit, and vouches for the size that results."""
     path = Path(path)
     if unit is not None and unit not in METRES_PER_UNIT:
         raise InputError(path, "--asset-unit", f"must be one of {', '.join(METRES_PER_UNIT)} (got {unit!r})")
@@ -26,7 +26,8 @@ def load_asset(path: Path, unit: str | None = None) -> AssetModel:
     model = _read(path, METRES_PER_UNIT[unit] if unit else None)
     corners = np.concatenate([mesh.bounds for link in model.links for mesh in link.visuals])
     extent = float(np.ptp(corners, axis=0).max())
-    if unit is None and not PLAUSIBLE_EXTENT[0] <= extent <= PLAUSIBLE_EXTENT[1]:
+    low, high = PLAUSIBLE_EXTENT
+    if unit is None and not low <= extent <= high:
         raise _implausible(path, extent)
     return model
 

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import trimesh
@@ -20,10 +21,23 @@ from envassay.manifests.errors import InputError
 __all__ = ["hull", "read_mesh", "read_surface", "uniform_inertial"]
 
 _GLTF_GEOMETRY_EXTENSIONS = re.compile("draco|meshopt|quantization|instancing")
+_GLTF_TRIANGLE_FAN = 6
+_GLB_JSON_LENGTH = slice(12, 16)
+_GLB_JSON_START = 20
+# A binary STL file.
+STL_HEADER_BYTES = 84
+STL_FACE_COUNT = slice(80, 84)
+_STL_FACE_BYTES = 50
+
+
+class FileSurface(NamedTuple):
+    mesh: Trimesh
+    losses: list[str]
+    """A sentence for each thing that was left out."""
 
 
 def read_mesh(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
-    """One link: the file's surface, and its hull as the collider."""
+    """Read a mesh file as one link, with the file's surface as the visual and its hull as the collider."""
     visual, losses = read_surface(path)
     visual = transformed(visual, scaling(metres_per_unit))
     if path.suffix.lower() == ".glb":
@@ -33,8 +47,8 @@ def read_mesh(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
     return AssetModel(name, (Link(name, (visual,), (hull(visual),)),), losses=tuple(losses))
 
 
-def read_surface(path: Path) -> tuple[Trimesh, list[str]]:
-    """Every triangle of an STL, OBJ, PLY or GLB file, in the file's own units and axes, and what was left out."""
+def read_surface(path: Path) -> FileSurface:
+    """Read every triangle of an STL, OBJ, PLY or GLB file, in the file's own units and axes."""
     check_file(path)
     kind = path.suffix.lower().lstrip(".")
     try:
@@ -42,7 +56,8 @@ def read_surface(path: Path) -> tuple[Trimesh, list[str]]:
         losses = _read_header(path, kind, content)
         # Given only bytes, trimesh cannot follow a name in the file to another file.
         scene = trimesh.load_scene(io.BytesIO(content), file_type=kind, process=False, skip_materials=True)
-        nodes = [(matrix, scene.geometry[name]) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry)]
+        placements = [scene.graph.get(node) for node in scene.graph.nodes_geometry]
+        nodes = [(matrix, scene.geometry[name]) for matrix, name in placements]
     except InputError:
         raise
     except Exception as error:  # trimesh's parsers fail with whatever the damage happens to cause
@@ -70,13 +85,16 @@ def read_surface(path: Path) -> tuple[Trimesh, list[str]]:
         surface.invert()
     if kind in ("obj", "ply") and (surface.face_adjacency_angles > np.pi - 1e-3).any():
         losses.append("Some faces fold back on themselves, as concave polygons do when read; export triangles.")
-    return surface, losses
+    return FileSurface(surface, losses)
 
 
 def _read_header(path: Path, kind: str, content: bytes) -> list[str]:
-    """Refuses what trimesh would read slowly or wrongly, and returns what it drops without a word."""
-    if kind == "stl" and len(content) == 84 + 50 * (count := int.from_bytes(content[80:84], "little")):
-        check_faces(path, count)
+    """Refuse what trimesh would read slowly or wrongly, and return what it drops without a word."""
+    if kind == "stl":
+        count = int.from_bytes(content[STL_FACE_COUNT], "little")
+        is_binary = len(content) == STL_HEADER_BYTES + _STL_FACE_BYTES * count
+        if is_binary:
+            check_faces(path, count)
     if kind == "obj":
         check_faces(path, content.count(b"\nf "))
         return ["The material library is left out."] if b"mtllib" in content else []
@@ -87,9 +105,11 @@ def _read_header(path: Path, kind: str, content: bytes) -> list[str]:
         if b"format ascii" in header and body.strip().count(b"\n") + 1 < sum(rows.values()):
             raise InputError(path, None, "is truncated: it has fewer rows than its header declares")
     if kind == "glb":
-        document = json.loads(content[20 : 20 + int.from_bytes(content[12:16], "little")])
-        for extension in filter(_GLTF_GEOMETRY_EXTENSIONS.search, document.get("extensionsUsed", ())):
-            raise InputError(path, "extensionsUsed", f"{extension} is not supported; export without it")
+        length = int.from_bytes(content[_GLB_JSON_LENGTH], "little")
+        document = json.loads(content[_GLB_JSON_START : _GLB_JSON_START + length])
+        unsupported = next(filter(_GLTF_GEOMETRY_EXTENSIONS.search, document.get("extensionsUsed", ())), None)
+        if unsupported:
+            raise InputError(path, "extensionsUsed", f"{unsupported} is not supported; export without it")
         primitives = [primitive for mesh in document.get("meshes", ()) for primitive in mesh["primitives"]]
         if any("sparse" in document["accessors"][part["attributes"]["POSITION"]] for part in primitives):
             raise InputError(path, "accessors", "sparse positions are not supported; export without them")
@@ -98,7 +118,7 @@ def _read_header(path: Path, kind: str, content: bytes) -> list[str]:
             "Animations": document.get("animations"),
             "Skins": document.get("skins"),
             "Morph targets": any("targets" in part for part in primitives),
-            "Triangle fans": any(part.get("mode") == 6 for part in primitives),
+            "Triangle fans": any(part.get("mode") == _GLTF_TRIANGLE_FAN for part in primitives),
             "Scenes other than the default": document.get("scenes", [])[1:],
         }
         return [f"{what} are left out." for what, present in left_out.items() if present]

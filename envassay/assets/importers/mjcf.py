@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
@@ -25,13 +26,13 @@ _DECORATION_SHARE = 0.1
 
 
 def read_mjcf(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
-    """The model in its world frame, with each joint at zero rather than at its reference position."""
+    """Read the model in its world frame, with each joint at zero rather than at its reference position."""
     sources = find_sources(path)
     spec = open_spec(path)
     if len(spec.bodies) + len(spec.geoms) > MAX_PRIMS:
         raise InputError(path, None, f"has more than the limit of {MAX_PRIMS:,} bodies and geoms")
     losses = [*_left_out(spec, sources), *limit_notes(path)]
-    weighed = _keep_only_stated_masses(path, spec, losses)
+    with_mass = _keep_only_stated_masses(path, spec, losses)
     model = compile_spec(spec, path)
     data = mujoco.MjData(model)
     scalar = np.isin(model.jnt_type, [int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)])
@@ -41,21 +42,26 @@ def read_mjcf(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
     check_faces(path, int(model.mesh_facenum[meshes].sum()))
 
     name = path.stem if spec.modelname in ("", "MuJoCo Model") else spec.modelname
-    reader = _Reader(path, model, data, metres_per_unit, sources.is_urdf, {body.id for body in weighed}, losses)
+    ids_with_mass = {body.id for body in with_mass}
+    reader = _Reader(path, model, data, metres_per_unit, sources.is_urdf, ids_with_mass, losses)
     bodies = {reader.key(index): reader.body(index, name) for index in range(model.nbody)}
-    connections = [each for index in range(1, model.nbody) if (each := reader.connection(index))]
-    free = [key for key in bodies if key != WORLD and all(each.second != key for each in connections)]
+    connections = []
+    for index in range(1, model.nbody):
+        if connection := reader.connection(index):
+            connections.append(connection)
+    held = {connection.second for connection in connections}
+    free = [key for key in bodies if key != WORLD and key not in held]
     if free and any(each.first == WORLD for each in connections):
         raise InputError(path, free[0], "moves freely beside bodies that are fixed; keep one object in the file")
     return assemble(path, name, bodies, connections, free[0] if free else WORLD, losses)
 
 
 def _keep_only_stated_masses(path: Path, spec: mujoco.MjSpec, losses: list[str]) -> list[mujoco.MjsBody]:
-    """Stops the compiler from inventing or repairing a mass, and returns the bodies that state one."""
+    """Stop the compiler from inventing or repairing a mass, and return the bodies that state one."""
     compiler = spec.compiler
     if compiler.settotalmass > 0 or compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
         losses.append("The compiler's settotalmass and inertiafromgeom are left out; only stated masses are read.")
-    weighed = []
+    with_mass = []
     for body in spec.bodies[1:]:
         solid = [geom for geom in body.geoms if geom.contype or geom.conaffinity]
         masses = [geom.mass for geom in body.geoms if not np.isnan(geom.mass)]
@@ -66,7 +72,8 @@ def _keep_only_stated_masses(path: Path, spec: mujoco.MjSpec, losses: list[str])
             if not 0 <= mass < np.inf or (mass == 0 and solid):
                 message = f"its mass must be positive (got {mass:g}); state the mass or remove it"
                 raise InputError(path, f"body {body.name}", message)
-            weighed += [body] if mass else []
+            if mass:
+                with_mass.append(body)
         elif masses:
             losses.append(f"The mass of {body.name or 'a body'} is left out: only some of its geoms state one.")
         for geom in body.geoms:
@@ -78,12 +85,16 @@ def _keep_only_stated_masses(path: Path, spec: mujoco.MjSpec, losses: list[str])
     # Just enough to compile a moving body that states no mass.
     compiler.boundmass = 1e-12
     compiler.boundinertia = 2 * mujoco.mjMINVAL
-    return weighed
+    return with_mass
 
 
 def _left_out(spec: mujoco.MjSpec, sources: ModelSources) -> list[str]:
     default = spec.default.geom
     elements = [element for document in sources.documents.values() for element in document.iter()]
+    coloured = [geom for geom in spec.geoms if geom.material or (geom.rgba != default.rgba).any()]
+    has_urdf_contacts = any(element.tag == "contact_coefficients" for element in elements)
+    has_mjcf_contacts = _any_sets(elements, "geom", {"friction", "condim", "solref", "solimp", "margin"})
+    has_soft_limits = _any_sets(elements, "joint", {"margin", "solreflimit", "solimplimit"})
     present = {
         "Lights": spec.lights,
         "Cameras": spec.cameras,
@@ -95,30 +106,26 @@ def _left_out(spec: mujoco.MjSpec, sources: ModelSources) -> list[str]:
         "Contact pairs and exclusions": [*spec.pairs, *spec.excludes],
         "Deformable parts and skins": [*spec.flexes, *spec.skins],
         "Keyframes": spec.keys,
-        "Colours, materials and textures": [
-            *spec.textures,
-            *(geom for geom in spec.geoms if geom.material or (geom.rgba != default.rgba).any()),
-        ],
-        "Friction and contact settings": any(
-            element.tag == "contact_coefficients"
-            or (element.tag == "geom" and {"friction", "condim", "solref", "solimp", "margin"} & set(element.keys()))
-            for element in elements
-        ),
+        "Colours, materials and textures": [*spec.textures, *coloured],
+        "Friction and contact settings": has_urdf_contacts or has_mjcf_contacts,
         "Densities, which do not state a mass,": any(geom.density not in (0, 1000) for geom in spec.geoms),
         "Gravity compensation settings": any(body.gravcomp for body in spec.bodies),
-        "The margins and softness of joint limits": any(
-            element.tag == "joint" and {"margin", "solreflimit", "solimplimit"} & set(element.keys())
-            for element in elements
-        ),
-        "Joint speed limits": any(element.tag == "limit" and "velocity" in element.attrib for element in elements),
+        "The margins and softness of joint limits": has_soft_limits,
+        "Joint speed limits": _any_sets(elements, "limit", {"velocity"}),
     }
     losses = [f"{what} are left out." for what, found in present.items() if found]
     if sources.dropped_visuals:
         losses.append(f"Visual meshes that MuJoCo cannot read are left out: {listed(sources.dropped_visuals)}.")
-    cut = [each.written for each in sources.references if not sources.is_urdf and has_several_groups(each.file)]
-    if cut:
-        losses.append(f"As in MuJoCo, every object after the first is left out of {listed(cut)}.")
+    if not sources.is_urdf:
+        truncated = [reference.written for reference in sources.references if has_several_groups(reference.file)]
+        if truncated:
+            losses.append(f"As in MuJoCo, every object after the first is left out of {listed(truncated)}.")
     return losses
+
+
+def _any_sets(elements: list[Element], tag: str, attributes: set[str]) -> bool:
+    """Say whether an element with this tag sets one of the attributes."""
+    return any(element.tag == tag and attributes & set(element.keys()) for element in elements)
 
 
 @dataclass(frozen=True)
@@ -128,18 +135,22 @@ class _Reader:
     data: mujoco.MjData
     metres: float
     is_urdf: bool
-    weighed: set[int]
+    with_mass: set[int]
     losses: list[str]
 
     def key(self, index: int) -> str:
-        return f"body {self.model.body(index).name or f'#{index}'}" if index else WORLD
+        if index == 0:
+            return WORLD
+        name = self.model.body(index).name or f"#{index}"
+        return f"body {name}"
 
     def body(self, index: int, asset_name: str) -> SourceBody:
         model = self.model
         pose = np.eye(4)
         pose[:3, :3] = self.data.xmat[index].reshape(3, 3)
         pose[:3, 3] = self.data.xpos[index]
-        body = SourceBody((model.body(index).name or f"body_{index}") if index else asset_name)
+        own_name = model.body(index).name or f"body_{index}"
+        body = SourceBody(asset_name if index == 0 else own_name)
         drawn_colliders: list[Trimesh] = []
         for geom in map(int, np.flatnonzero(model.geom_bodyid == index)):
             label = model.geom(geom).name or f"geom {geom}"
@@ -151,7 +162,8 @@ class _Reader:
             if model.geom_contype[geom] or model.geom_conaffinity[geom]:
                 body.colliders.append(hull(mesh))
                 body.collision_sources.append(mesh)
-                drawn_colliders += [mesh] if drawn and not self.is_urdf else []
+                if drawn and not self.is_urdf:
+                    drawn_colliders.append(mesh)
             elif drawn:
                 body.visuals.append(mesh)
             else:
@@ -161,11 +173,11 @@ class _Reader:
             if body.visuals:
                 self.losses.append(f"The visual geoms of {body.name} are so small that its colliders count as visuals.")
             body.visuals += drawn_colliders
-        body.inertial = self._inertial(index) if index in self.weighed else None
+        body.inertial = self._inertial(index) if index in self.with_mass else None
         return body
 
     def connection(self, index: int) -> SourceJoint | None:
-        """How the body is held by its parent, or None if it is free."""
+        """Return how the body is held by its parent, or None if it is free."""
         model = self.model
         key = self.key(index)
         parent = self.key(int(model.body_parentid[index]))
@@ -190,21 +202,23 @@ class _Reader:
         return SourceJoint(f"joint {name}", parent, key, moving)
 
     def _drive(self, joint: int, name: str, hinge: bool) -> Drive | None:
-        """The joint's passive spring and damper."""
+        """Return the joint's passive spring and damper."""
         model = self.model
         dof = self.model.jnt_dofadr[joint]
-        for what, found in {
+        present = {
             "dry friction": model.dof_frictionloss[dof],
             "armature": model.dof_armature[dof],
             "effort limit": model.jnt_actfrclimited[joint],
             "nonlinear spring or damper": model.jnt_stiffnesspoly[joint].any() or model.dof_dampingpoly[dof].any(),
-        }.items():
+        }
+        for what, found in present.items():
             if found:
                 self.losses.append(f"The {what} of the joint {name} is left out.")
-        gain, position = (self.metres**2, 1.0) if hinge else (1.0, self.metres)
-        stiffness = float(model.jnt_stiffness[joint] * gain)
-        damping = float(model.dof_damping[dof] * gain)
-        target = float(model.qpos_spring[model.jnt_qposadr[joint]] * position)
+        gain_scale = self.metres**2 if hinge else 1.0
+        position_scale = 1.0 if hinge else self.metres
+        stiffness = float(model.jnt_stiffness[joint] * gain_scale)
+        damping = float(model.dof_damping[dof] * gain_scale)
+        target = float(model.qpos_spring[model.jnt_qposadr[joint]] * position_scale)
         return Drive(stiffness, damping, target=target) if stiffness or damping else None
 
     def _inertial(self, index: int) -> Inertial:
@@ -212,7 +226,10 @@ class _Reader:
         axes = self.data.ximat[index].reshape(3, 3)
         # Exporters mark a frame with a fixed point mass, which has no inertia of its own.
         is_frame = not (self.model.body_geomnum[index] or self.model.body_jntnum[index])
-        if not is_frame and (reason := impossible_moments(np.where(moments > 2 * mujoco.mjMINVAL, moments, 0))):
-            raise InputError(self.path, self.key(index), reason)
+        if not is_frame:
+            stated_moments = np.where(moments > 2 * mujoco.mjMINVAL, moments, 0)
+            reason = impossible_moments(stated_moments)
+            if reason:
+                raise InputError(self.path, self.key(index), reason)
         inertia = axes * moments @ axes.T * self.metres**2
         return Inertial(float(self.model.body_mass[index]), self.data.xipos[index] * self.metres, inertia)

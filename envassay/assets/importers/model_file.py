@@ -18,7 +18,7 @@ from trimesh import Trimesh, creation
 
 from envassay.assets.geometry import surfaces
 from envassay.assets.importers.actuators import move_passive_terms
-from envassay.assets.importers.mesh import read_surface
+from envassay.assets.importers.mesh import STL_FACE_COUNT, STL_HEADER_BYTES, read_surface
 from envassay.assets.importers.model_sources import ModelSources, Reference, find_sources, parse_xml
 from envassay.assets.importers.urdf_limits import complete_limits
 from envassay.manifests.errors import InputError
@@ -42,16 +42,21 @@ def open_spec(path: Path, within: Path | None = None) -> mujoco.MjSpec:
 
 
 def compile_spec(spec: mujoco.MjSpec, path: Path) -> mujoco.MjModel:
-    """`path` is the file that an error is reported against."""
+    """Compile the model. `path` is the file that an error is reported against."""
     with _input_errors(path):
         return spec.compile()
 
 
 def urdf_speed_limits(path: Path) -> dict[str, float]:
-    """By joint, in rad/s or m/s. MuJoCo drops these, and MJCF has none. Exporters write zero for "unknown"."""
+    """Read each joint's speed limit from a URDF, in rad/s or m/s.
+
+    MuJoCo drops these, and MJCF has none. Exporters write zero for "unknown".
+    """
     root = parse_xml(Path(path))
+    if root.tag != "robot":
+        return {}
     limits = {}
-    for joint in root.findall("joint") if root.tag == "robot" else ():
+    for joint in root.findall("joint"):
         limit = joint.find("limit")
         name = joint.get("name", "")
         if limit is None or joint.get("type") == "fixed":
@@ -67,7 +72,7 @@ def urdf_speed_limits(path: Path) -> dict[str, float]:
 
 
 def copy_model(path: Path, destination: Path) -> Path:
-    """Copies the model, the files that it uses and its licence, and returns the new model.
+    """Copy the model, the files that it uses and its licence, and return the new model.
 
     A model that is already self-contained is copied byte for byte. Otherwise the names in its XML are rewritten, and
     files from outside its folder go under `external/`.
@@ -83,7 +88,8 @@ def copy_model(path: Path, destination: Path) -> Path:
             name = Path(os.path.relpath(places[each.file], places[each.model].parent))
             each.element.set(each.attribute, name.as_posix())
     licences = [file for file in folder.iterdir() if _LICENCES.fullmatch(file.name) and file.is_file()]
-    for file, place in (places | {file: Path(file.name) for file in licences}).items():
+    places |= {file: Path(file.name) for file in licences}
+    for file, place in places.items():
         target = destination / place
         if target.exists() and target.samefile(file):
             raise InputError(path, None, f"cannot be copied onto itself in {destination}")
@@ -98,10 +104,11 @@ def copy_model(path: Path, destination: Path) -> Path:
 
 
 def geom_mesh(model: mujoco.MjModel, geom_id: int) -> Trimesh:
-    """The geom's surface in its body's frame. For a mesh geom that is the mesh, not the hull that collides."""
+    """Return the geom's surface in its body's frame. For a mesh geom that is the mesh, not the hull that collides."""
     size = model.geom_size[geom_id]
     kinds = mujoco.mjtGeom
-    match kind := kinds(int(model.geom_type[geom_id])):
+    kind = kinds(int(model.geom_type[geom_id]))
+    match kind:
         case kinds.mjGEOM_MESH:
             mesh = model.geom_dataid[geom_id]
             vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
@@ -126,15 +133,17 @@ def geom_mesh(model: mujoco.MjModel, geom_id: int) -> Trimesh:
 
 
 def has_several_groups(file: Path) -> bool:
-    """Whether this is an OBJ file of which MuJoCo would read only the first object."""
+    """Say whether this is an OBJ file of which MuJoCo would read only the first object."""
     if file.suffix.lower() != ".obj":
         return False
-    return sum(b"\nf " in group for group in re.split(rb"\n[og][ \t\r]", b"\n" + file.read_bytes())) > 1
+    groups = re.split(rb"\n[og][ \t\r]", b"\n" + file.read_bytes())
+    with_faces = [group for group in groups if b"\nf " in group]
+    return len(with_faces) > 1
 
 
 @contextmanager
 def _input_errors(path: Path) -> Iterator[None]:
-    """Also keeps MuJoCo from writing its log file into the working directory."""
+    """Turn MuJoCo's errors into input errors, and keep it from writing its log file into the working directory."""
     with _LOG_SETTINGS:
         before = mujoco.MjLogConfig.get()
         quiet = mujoco.MjLogConfig.get()
@@ -171,7 +180,7 @@ def _urdf_spec(sources: ModelSources) -> mujoco.MjSpec:
         if mesh.name not in colliding:
             mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # a visual may enclose no volume
         if has_several_groups(file) or _is_unreadable_stl(file):
-            surface, _ = read_surface(file)
+            surface = read_surface(file).mesh
             mesh.file = mesh.content_type = ""
             mesh.uservert = surface.vertices.ravel()
             mesh.userface = surface.faces.ravel()
@@ -182,8 +191,9 @@ def _is_unreadable_stl(file: Path) -> bool:
     if file.suffix.lower() != ".stl":
         return False
     with file.open("rb") as stream:
-        # In a text STL these four bytes are characters, which make a far larger number.
-        return int.from_bytes(stream.read(84)[80:], "little") > _MAX_MUJOCO_STL_FACES
+        header = stream.read(STL_HEADER_BYTES)
+    # In a text STL these four bytes are characters, which make a far larger number.
+    return int.from_bytes(header[STL_FACE_COUNT], "little") > _MAX_MUJOCO_STL_FACES
 
 
 def _child(parent: Element, tag: str) -> Element:
@@ -192,12 +202,14 @@ def _child(parent: Element, tag: str) -> Element:
 
 
 def _name_files_absolutely(sources: ModelSources) -> None:
-    """Makes the root document stand alone, with its includes written out in place."""
+    """Make the root document stand alone, with its includes written out in place."""
     _drop_directory_settings(sources)
     for each in sources.references:
         each.element.set(each.attribute, str(each.file))
+    if sources.is_urdf:
+        return
     for parent in sources.root.iter():
-        while (include := parent.find("include")) is not None and not sources.is_urdf:
+        while (include := parent.find("include")) is not None:
             place = list(parent).index(include)
             parent[place : place + 1] = sources.documents[Path(include.attrib["file"])]
 
@@ -209,11 +221,12 @@ def _drop_directory_settings(sources: ModelSources) -> None:
 
 
 def _places(sources: ModelSources) -> dict[Path, Path]:
-    """Where each file goes in a copy. File names are kept, because MuJoCo names a mesh after its file."""
+    """Decide where each file goes in a copy. File names are kept, because MuJoCo names a mesh after its file."""
     folder = sources.path.parent
     files = dict.fromkeys([sources.path, *(each.file for each in sources.references)])
     places = {file: file.relative_to(folder) for file in files if file.is_relative_to(folder)}
-    for file in (file for file in files if not file.is_relative_to(folder)):
+    external = [file for file in files if not file.is_relative_to(folder)]
+    for file in external:
         place = Path("external", file.name)
         copy = 1
         while place in places.values():
@@ -224,8 +237,9 @@ def _places(sources: ModelSources) -> dict[Path, Path]:
 
 
 def _is_portable(reference: Reference, folder: Path) -> bool:
-    """Whether the name, as written, leads to the file without leaving the model's folder."""
+    """Say whether the name, as written, leads to the file without leaving the model's folder."""
     start = reference.model.parent
     if not (start.is_relative_to(folder) and reference.file.is_relative_to(folder)):
         return False
-    return Path(os.path.normpath(start.relative_to(folder) / reference.written)) == reference.file.relative_to(folder)
+    reached = Path(os.path.normpath(start.relative_to(folder) / reference.written))
+    return reached == reference.file.relative_to(folder)

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -43,6 +44,11 @@ class ModelSources:
         return self.root.tag == "robot"
 
 
+class _LocatedElement(NamedTuple):
+    document: Path
+    element: Element
+
+
 def find_sources(path: Path, within: Path | None = None) -> ModelSources:
     sources = ModelSources(_normalised(Path(path)), within)
     if escapes(sources.path, within):
@@ -71,28 +77,35 @@ def parse_xml(path: Path) -> Element:
     for element in root.iter():
         if "xacro" in element.tag or any("${" in text or "$(" in text for text in element.attrib.values()):
             raise InputError(path, None, expand)
-    for model in root.iter("mujoco") if root.tag == "robot" else [root]:
-        for plugin in model.iter("plugin"):
-            name = plugin.get("plugin") or plugin.get("instance")
-            raise InputError(path, f"plugin {name}", "engine plugins are not supported; remove it from the model")
+    models = list(root.iter("mujoco")) if root.tag == "robot" else [root]
+    plugins = [plugin for model in models for plugin in model.iter("plugin")]
+    if plugins:
+        name = plugins[0].get("plugin") or plugins[0].get("instance")
+        raise InputError(path, f"plugin {name}", "engine plugins are not supported; remove it from the model")
     return root
 
 
 def _find_mjcf_files(sources: ModelSources, models: tuple[Path, ...]) -> None:
-    """`models` is the chain of models that attach one another; the last is the one to search."""
+    """Find the files that the last of `models` names. They are a chain, in which each attaches the next."""
     model = models[-1]
     elements = _with_includes(sources, model, (model,))
     compiler: dict[str, str] = {}
-    for settings in (element.attrib for _, element in elements if element.tag == "compiler"):
-        shared = dict.fromkeys(("meshdir", "texturedir"), settings["assetdir"]) if "assetdir" in settings else {}
-        compiler |= shared | settings
+    for _, element in elements:
+        if element.tag != "compiler":
+            continue
+        settings = element.attrib
+        if "assetdir" in settings:
+            compiler["meshdir"] = settings["assetdir"]
+            compiler["texturedir"] = settings["assetdir"]
+        compiler |= settings
     for document, element in elements:
         for attribute, name in element.items():
             if not (attribute.startswith("file") and name) or element.tag == "include":
                 continue
             if element.tag != "model":
                 directory = compiler.get("texturedir" if element.tag == "texture" else "meshdir", "")
-                name = str(Path(directory, _posix(name).name if compiler.get("strippath") == "true" else _posix(name)))
+                relative = _posix(name).name if compiler.get("strippath") == "true" else _posix(name)
+                name = str(Path(directory, relative))
             file = _add_mjcf_file(sources, model, document, element, attribute, name)
             if element.tag == "model":
                 if file in models or len(models) > MAX_NESTING:
@@ -104,12 +117,12 @@ def _find_mjcf_files(sources: ModelSources, models: tuple[Path, ...]) -> None:
                     _find_mjcf_files(sources, (*models, file))
 
 
-def _with_includes(sources: ModelSources, model: Path, chain: tuple[Path, ...]) -> list[tuple[Path, Element]]:
-    """Every element in reading order, with the file that it is written in."""
+def _with_includes(sources: ModelSources, model: Path, chain: tuple[Path, ...]) -> list[_LocatedElement]:
+    """List every element in reading order, with the file that it is written in."""
     document = chain[-1]
     found = []
     for element in sources.documents[document].iter():
-        found.append((document, element))
+        found.append(_LocatedElement(document, element))
         if element.tag == "include":
             name = element.get("file", "")
             file = _add_mjcf_file(sources, model, document, element, "file", name)
@@ -161,11 +174,14 @@ def _urdf_candidates(sources: ModelSources, name: str, settings: dict[str, str],
     folders = [folder for folder in sources.path.parents if not escapes(folder, sources.within)]
     if name.startswith("package://"):
         package, _, relative = name.removeprefix("package://").partition("/")
-        named = [(folder if folder.name == package else folder / package) / relative for folder in folders]
+        package_folders = [folder if folder.name == package else folder / package for folder in folders]
+        candidates = [folder / relative for folder in package_folders]
         # A download is often renamed, but with several packages the same path could be another one's mesh.
-        candidates = named + [folder / relative for folder in folders if one_package]
+        if one_package:
+            candidates += [folder / relative for folder in folders]
     else:
-        name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name
+        if name.startswith("file://"):
+            name = unquote(name.removeprefix("file://"))
         candidates = [folder / _posix(name) for folder in folders]
     directory = settings.get("meshdir", settings.get("assetdir"))
     if directory is not None:
@@ -192,5 +208,5 @@ def _posix(name: str) -> Path:
 
 
 def _normalised(path: Path) -> Path:
-    """Without `..`, which MuJoCo also removes before it follows any link."""
+    """Return the absolute path without `..`, which MuJoCo also removes before it follows any link."""
     return Path(os.path.normpath(path.absolute()))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -28,6 +29,11 @@ MAX_SETTLING_TILT = np.radians(5)
 HALF_TURN = Rotation.from_euler("z", np.pi)
 
 
+class _RestingPose(NamedTuple):
+    position: np.ndarray
+    rotation: Rotation
+
+
 def rotation(quat: tuple[float, ...] | np.ndarray) -> Rotation:
     return Rotation.from_quat(quat, scalar_first=True)
 
@@ -38,7 +44,7 @@ def quaternion(turn: Rotation) -> tuple[float, float, float, float]:
 
 
 def tool_offset(gripper: Gripper, width: float) -> float:
-    """How far along its y axis the tool must stand from a grasp, so that a fixed jaw just clears the object."""
+    """Return how far along its y axis the tool must stand from a grasp, so that a fixed jaw just clears the object."""
     widths, centres = np.array([(opening.width, opening.centre) for opening in gripper.openings]).T
     return -float(np.interp(width + 2 * JAW_CLEARANCE, widths, centres))
 
@@ -83,12 +89,16 @@ def build_scene(
 
     arm = ArmKinematics(mujoco.MjModel.from_xml_string(mjcf), embodiment, names.TOOL_SITE, names.ROBOT)
     home = home_joints(design, embodiment)
-    tool_rotation = arm.pose(home)[1]
+    _, tool_rotation = arm.pose(home)
     grasp = reconciled.grasp
     reach_error = 0.0
     if grasp and embodiment.gripper:
-        shift, turn = moved_by(travel, travel.start) if travel else (np.zeros(3), Rotation.identity())
-        grasp = _suited_grasp(grasp, embodiment.gripper, (resting * turn).inv() * tool_rotation)
+        if travel:
+            shift, turn = moved_by(travel, travel.start)
+        else:
+            shift = np.zeros(3)
+            turn = Rotation.identity()
+        grasp = _grasp_for_gripper(grasp, embodiment.gripper, (resting * turn).inv() * tool_rotation)
         tool_rotation = resting * turn * rotation(grasp.quat)
         target = position + resting.apply(shift + turn.apply(grasp.pos))
         centres = placement.spread * ((np.arange(QUARTERS) + 0.5) * 2 / QUARTERS - 1)
@@ -118,7 +128,7 @@ def build_scene(
 
 
 def _copies(asset: AssetModel, positions: Sequence[Vec3]) -> AssetModel:
-    """One rigid body that holds the asset at every placement."""
+    """Return one rigid body that holds the asset at every placement."""
     pieces = [piece for link in asset.links for piece in link.colliders]
     placed = tuple(piece.copy().apply_translation(position) for position in positions for piece in pieces)
     return AssetModel(asset.name, (Link(asset.name, placed, placed),))
@@ -136,29 +146,32 @@ def home_joints(design: TaskDesign, embodiment: Embodiment) -> np.ndarray:
     return np.array([home[joint.name] for joint in joints])
 
 
-def _settled(model: mujoco.MjModel, requested: np.ndarray, quat: np.ndarray) -> tuple[np.ndarray, Rotation]:
-    """The requested pose, let down onto the table. One that topples is kept as it is, for the reset gate to refuse."""
+def _settled(model: mujoco.MjModel, requested: np.ndarray, quat: np.ndarray) -> _RestingPose:
+    """Let the requested pose down onto the table. One that topples is kept as it is, for the reset gate to refuse."""
     data = mujoco.MjData(model)
     data.qpos[:] = (*requested, *quat)
     for _ in range(round(1.5 / model.opt.timestep)):
         mujoco.mj_step(model, data)
         data.qvel[:] *= 1 - min(1, 20 * model.opt.timestep)  # a scan rocks on its uneven base for a long time
-    settled = rotation(data.qpos[3:])
+    settled_position, settled_quat = data.qpos[:3], data.qpos[3:]
+    settled = rotation(settled_quat)
     if (settled * rotation(quat).inv()).magnitude() < MAX_SETTLING_TILT:
-        return data.qpos[:3].copy(), settled
-    return requested, rotation(quat)
+        return _RestingPose(settled_position.copy(), settled)
+    return _RestingPose(requested, rotation(quat))
 
 
 def attach(spec: mujoco.MjSpec, robot: mujoco.MjSpec, embodiment: Embodiment) -> None:
     robot.option = spec.option
     bodies = [body.name for body in robot.bodies[1:]]
     spec.attach(robot, prefix=names.ROBOT, frame=spec.worldbody.add_frame())
-    for body in bodies if embodiment.base else ():  # it glides over the floor
-        spec.add_exclude(bodyname1="world", bodyname2=names.ROBOT + body)
+    if embodiment.base:  # it glides over the floor
+        for body in bodies:
+            spec.add_exclude(bodyname1="world", bodyname2=names.ROBOT + body)
 
 
-def _suited_grasp(grasp: Grasp, gripper: Gripper, home: Rotation) -> Grasp:
-    """A two-jaw grasp is the same after half a turn; take the one nearer the home pose."""
-    turn = min((rotation(grasp.quat), rotation(grasp.quat) * HALF_TURN), key=lambda r: (r * home.inv()).magnitude())
+def _grasp_for_gripper(grasp: Grasp, gripper: Gripper, home: Rotation) -> Grasp:
+    """Take whichever of the grasp and its half turn is nearer the home pose: to two jaws they are the same."""
+    equivalent = (rotation(grasp.quat), rotation(grasp.quat) * HALF_TURN)
+    turn = min(equivalent, key=lambda option: (option * home.inv()).magnitude())
     position = grasp.pos + turn.apply((0, tool_offset(gripper, grasp.width), 0))
     return grasp.model_copy(update={"pos": tuple(position.tolist()), "quat": quaternion(turn)})

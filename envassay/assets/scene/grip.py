@@ -10,7 +10,7 @@ GRIP_LAG = 0.05
 
 
 def grip_efforts(gripper: Gripper) -> np.ndarray:
-    """At each recorded opening, the effort that makes a jaw press with the attested force, by virtual work."""
+    """Return the effort at each recorded opening that makes a jaw press with the attested force, by virtual work."""
     assert gripper.grip_force
     lengths, widths = np.array([(opening.length, opening.width) for opening in gripper.openings]).T
     return gripper.grip_force.newtons * np.abs(np.gradient(widths, lengths))

@@ -16,6 +16,7 @@ from envassay.assets.scene.shells import visual_meshes
 from envassay.manifests.inputs.robot import Embodiment, Hulls
 
 SETTLING_STEPS = 1000
+_GRIPPER_SERVO = -1  # `make_simulated` adds it after the arm's
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class JawBody:
 
 class Jaws:
     def __init__(self, folder: Path, embodiment: Embodiment, hulls: Hulls | None = None) -> None:
-        """`hulls` stands in for the embodiment's own."""
+        """Build the jaws, with `hulls` in place of the embodiment's own if it is given."""
         spec, drawn = load_robot(folder, embodiment)
         assert embodiment.gripper
         self.gripper = embodiment.gripper
@@ -44,19 +45,24 @@ class Jaws:
         self._model = model
 
     def poses(self, width: float) -> dict[str, np.ndarray]:
-        """From each body's frame to the tool's. Simulated, because only the solver knows where a linkage goes."""
+        """Return the transform from each body's frame to the tool's, at an opening of `width` metres.
+
+        It is simulated, because only the solver knows where a linkage goes.
+        """
         data = mujoco.MjData(self._model)
         openings = self.gripper.openings
         for name, position in self.gripper.open_joint_pos.items():
             data.joint(name).qpos = position
-        data.ctrl[-1] = np.interp(width, [o.width for o in openings], [o.length for o in openings])
+        widths = [opening.width for opening in openings]
+        lengths = [opening.length for opening in openings]
+        data.ctrl[_GRIPPER_SERVO] = np.interp(width, widths, lengths)
         mujoco.mj_step(self._model, data, SETTLING_STEPS)
         tool = np.linalg.inv(_pose(data.site(names.TOOL)))
         return {body.name: tool @ _pose(data.body(body.name)) for side in self.sides for body in side}
 
 
 def placed(side: list[JawBody], poses: dict[str, np.ndarray]) -> tuple[list[Trimesh], list[Trimesh]]:
-    """A jaw's visuals and colliders in the tool frame."""
+    """Return a jaw's visuals and colliders in the tool frame."""
     return (
         [transformed(mesh, poses[body.name]) for body in side for mesh in body.visuals],
         [transformed(mesh, poses[body.name]) for body in side for mesh in body.colliders],
@@ -71,14 +77,25 @@ def _pose(element: mujoco.MjData) -> np.ndarray:
 
 
 def _colliders(model: mujoco.MjModel, body: str) -> list[Trimesh]:
-    """Those that can touch the asset: a geom that collides only in the robot's own pairs cannot."""
+    """Return the body's colliders that can touch the asset.
+
+    A geom that collides only in the robot's own pairs cannot.
+    """
     solid = (model.geom_bodyid == model.body(body).id) & ((model.geom_contype | model.geom_conaffinity) != 0)
     pieces = []
     for geom in np.flatnonzero(solid).tolist():
         vertices = geom_mesh(model, geom).vertices
-        if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH and model.mesh_graphadr[model.geom_dataid[geom]] >= 0:
-            # The compiler's own hull, which `maxhullvert` may have cut short.
-            graph = model.mesh_graph[model.mesh_graphadr[model.geom_dataid[geom]] :]
-            vertices = vertices[graph[2 + graph[0] : 2 + 2 * graph[0]]]
+        mesh = model.geom_dataid[geom]
+        if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH and model.mesh_graphadr[mesh] >= 0:
+            vertices = vertices[_compiled_hull_vertices(model, mesh)]
         pieces.append(exact_hull(Trimesh(vertices, process=False)))
     return pieces
+
+
+def _compiled_hull_vertices(model: mujoco.MjModel, mesh: int) -> np.ndarray:
+    """Return the indices of the vertices of the compiler's own hull, which `maxhullvert` may have cut short."""
+    # The graph holds the counts of vertices and faces, then each vertex's edge address, then each vertex's index.
+    graph = model.mesh_graph[model.mesh_graphadr[mesh] :]
+    count = graph[0]
+    start = 2 + count
+    return graph[start : start + count]

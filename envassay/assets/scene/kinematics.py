@@ -13,6 +13,13 @@ ANGLE_WEIGHT = 0.05
 """Metres that a radian of error is worth, so that an arm with few joints gives up orientation before position."""
 DAMPING = 0.015
 
+# The rows of a Jacobian or of a pose error.
+_LINEAR = slice(0, 3)
+_ANGULAR = slice(3, 6)
+# The end of a recorded pose.
+_MOCAP_POS = slice(-7, -4)
+_MOCAP_QUAT = slice(-4, None)
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -31,20 +38,22 @@ class ArmKinematics:
         self.qpos = [int(j.qposadr[0]) for j in joints]
         self.dofs = [int(j.dofadr[0]) for j in joints]
         self.low, self.high = np.array([joint.range or (-np.inf, np.inf) for joint in embodiment.arm.joints]).T
-        for name, position in embodiment.gripper.open_joint_pos.items() if embodiment.gripper else ():
-            self.data.joint(prefix + name).qpos = position
+        if embodiment.gripper:
+            for name, position in embodiment.gripper.open_joint_pos.items():
+                self.data.joint(prefix + name).qpos = position
 
     def pose(self, joints: np.ndarray) -> tuple[np.ndarray, Rotation]:
         self.data.qpos[self.qpos] = joints
         mujoco.mj_kinematics(self.model, self.data)
-        return self.data.site_xpos[self.site].copy(), Rotation.from_matrix(self.data.site_xmat[self.site].reshape(3, 3))
+        position = self.data.site_xpos[self.site].copy()
+        return position, Rotation.from_matrix(self.data.site_xmat[self.site].reshape(3, 3))
 
     def jacobian(self) -> np.ndarray:
-        """At the last pose, with its angular rows weighted."""
+        """Return the tool's Jacobian at the last pose, with its angular rows weighted."""
         mujoco.mj_comPos(self.model, self.data)
         rows = np.zeros((6, self.model.nv))
-        mujoco.mj_jacSite(self.model, self.data, rows[:3], rows[3:], self.site)
-        rows[3:] *= ANGLE_WEIGHT
+        mujoco.mj_jacSite(self.model, self.data, rows[_LINEAR], rows[_ANGULAR], self.site)
+        rows[_ANGULAR] *= ANGLE_WEIGHT
         return rows[:, self.dofs]
 
     def solve(self, position: np.ndarray, rotation: Rotation, start: np.ndarray, iterations: int = 60) -> Solution:
@@ -54,9 +63,9 @@ class ArmKinematics:
         for _ in range(iterations):
             self.data.qpos[self.qpos] = joints
             mujoco.mj_kinematics(self.model, self.data)
-            error[:3] = position - self.data.site_xpos[self.site]
-            mujoco.mju_subQuat(error[3:], target, self.data.site_xquat[self.site])
-            error[3:] = ANGLE_WEIGHT * self.data.site_xmat[self.site].reshape(3, 3) @ error[3:]
+            error[_LINEAR] = position - self.data.site_xpos[self.site]
+            mujoco.mju_subQuat(error[_ANGULAR], target, self.data.site_xquat[self.site])
+            error[_ANGULAR] = ANGLE_WEIGHT * self.data.site_xmat[self.site].reshape(3, 3) @ error[_ANGULAR]
             jacobian = self.jacobian()
             step = _damped_step(jacobian, error)
             stopped = ((joints <= self.low) & (step < 0)) | ((joints >= self.high) & (step > 0))
@@ -66,8 +75,10 @@ class ArmKinematics:
             if largest < 1e-5:
                 break
             joints = np.clip(joints + step * min(1, 0.4 / largest), self.low, self.high)
-        reached, turned = self.pose(joints)
-        return Solution(joints, float(np.linalg.norm(position - reached)), float((rotation * turned.inv()).magnitude()))
+        reached_position, reached_rotation = self.pose(joints)
+        position_error = float(np.linalg.norm(position - reached_position))
+        angle_error = float((rotation * reached_rotation.inv()).magnitude())
+        return Solution(joints, position_error, angle_error)
 
     def penetration(self, joints: np.ndarray) -> float:
         self.data.qpos[self.qpos] = joints
@@ -80,8 +91,8 @@ def _damped_step(jacobian: np.ndarray, error: np.ndarray) -> np.ndarray:
 
 
 def set_pose(data: mujoco.MjData, pose: Sequence[float]) -> None:
-    """A recorded pose holds the joint positions, and then a fixed asset's position and quaternion."""
+    """Apply a recorded pose, which holds the joint positions, and then a fixed asset's position and quaternion."""
     data.qpos[:] = pose[: len(data.qpos)]
     if len(data.mocap_pos):
-        data.mocap_pos[0] = pose[-7:-4]
-        data.mocap_quat[0] = pose[-4:]
+        data.mocap_pos[0] = pose[_MOCAP_POS]
+        data.mocap_quat[0] = pose[_MOCAP_QUAT]

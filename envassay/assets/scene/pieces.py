@@ -5,7 +5,10 @@ import numpy as np
 
 
 def add_piece(spec: mujoco.MjSpec, body: mujoco.MjsBody, name: str, vertices: np.ndarray) -> mujoco.MjsGeom:
-    """An axis-aligned box becomes a box geom, which collides faster and with more contact points than a mesh."""
+    """Add a convex piece to the body.
+
+    An axis-aligned box becomes a box geom, which collides faster and with more contact points than a mesh.
+    """
     low, high = vertices.min(axis=0), vertices.max(axis=0)
     centre = (low + high) / 2
     half = (high - low) / 2

@@ -45,11 +45,12 @@ def load_hulls(folder: Path, embodiment: Embodiment) -> Hulls:
 
 
 def simulated_robot(folder: Path, embodiment: Embodiment) -> mujoco.MjSpec:
-    return make_simulated(*load_robot(folder, embodiment), embodiment, load_hulls(folder, embodiment))
+    spec, model = load_robot(folder, embodiment)
+    return make_simulated(spec, model, embodiment, load_hulls(folder, embodiment))
 
 
 def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embodiment, hulls: Hulls) -> mujoco.MjSpec:
-    """Leaves the robot with collision shapes only, the record's servos, gravity compensation and the tool frame."""
+    """Leave the robot with collision shapes only, the record's servos, gravity compensation and the tool frame."""
     _freeze_inertia(spec, model)
     _exclude_base(spec, model)
     _keep_colliders(spec, model, hulls)
@@ -124,7 +125,7 @@ def name_bodies(spec: mujoco.MjSpec) -> None:
 
 
 def _freeze_inertia(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    """Inertia that came from geoms must survive their removal."""
+    """State each body's inertia explicitly, so that what came from geoms survives their removal."""
     name_bodies(spec)
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     for body in spec.bodies[1:]:
@@ -139,15 +140,23 @@ def _freeze_inertia(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
 
 
 def _exclude_base(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    """MuJoCo lets a link collide with its parent when that parent is fixed to the world."""
+    """Exclude contacts between the base and the first links.
+
+    MuJoCo lets a link collide with its parent when that parent is fixed to the world.
+    """
     fixed = [body.name for body in spec.bodies[1:] if model.body_weldid[body.id] == 0]
-    first = [b.name for b in spec.bodies[1:] if b.joints and model.body_weldid[model.body_parentid[b.id]] == 0]
-    for base, link in product(fixed, first):
+    first_links = [
+        body.name for body in spec.bodies[1:] if body.joints and model.body_weldid[model.body_parentid[body.id]] == 0
+    ]
+    for base, link in product(fixed, first_links):
         spec.add_exclude(bodyname1=base, bodyname2=link)
 
 
 def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) -> None:
-    """Meshes become their hulls, written inline. Scenery in the robot's file goes, since the scene has a table."""
+    """Replace meshes with their hulls, written inline.
+
+    Scenery in the robot's file goes, since the scene has a table.
+    """
     old_assets = (*spec.meshes, *spec.materials, *spec.textures)
     for geom, index in [(geom, geom.id) for geom in spec.geoms]:
         body = geom.parent
@@ -159,7 +168,9 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) ->
         geom.rgba = rgba
         geom.group = 0
         replaced = body.name in hulls.bodies and collides(model, index)
-        if model.geom_bodyid[index] == 0 or replaced or (is_mesh and not collides(model, index)):
+        is_scenery = model.geom_bodyid[index] == 0
+        is_visual_mesh = is_mesh and not collides(model, index)
+        if is_scenery or replaced or is_visual_mesh:
             spec.delete(geom)
         elif is_mesh:
             geom.pos = (0, 0, 0)
@@ -167,9 +178,10 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) ->
             geom.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
             geom.meshname = f"hull:{index}"
             spec.add_mesh(name=geom.meshname, uservert=hull(geom_mesh(model, index)).vertices.ravel())
-        elif not is_mesh:
+        else:
             geom.size = model.geom_size[index]
-    for pair in [pair for pair in spec.pairs if not (spec.geom(pair.geomname1) and spec.geom(pair.geomname2))]:
+    orphaned = [pair for pair in spec.pairs if not (spec.geom(pair.geomname1) and spec.geom(pair.geomname2))]
+    for pair in orphaned:
         spec.delete(pair)
     for asset in old_assets:
         spec.delete(asset)
@@ -177,27 +189,22 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls) ->
         if spec.body(name) is None:
             raise InputError(EMBODIMENT_FILE, "colliders.file", f"names the body {name!r}, which the model lacks")
         for index, vertices in enumerate(pieces):
-            add_piece(spec, spec.body(name), f"piece:{name}:{index}", np.array(vertices)).rgba = (0.9, 0.7, 0.2, 1)
+            piece = add_piece(spec, spec.body(name), f"piece:{name}:{index}", np.array(vertices))
+            piece.rgba = (0.9, 0.7, 0.2, 1)
 
 
 def _require_names(model: mujoco.MjModel, embodiment: Embodiment) -> None:
     gripper = embodiment.gripper
     kinds = mujoco.mjtObj
-    wanted = [
-        *(("arm.joints", kinds.mjOBJ_JOINT, joint.name) for joint in embodiment.arm.joints),
-        ("tool.body", kinds.mjOBJ_BODY, embodiment.tool.body),
-        *([("camera.body", kinds.mjOBJ_BODY, embodiment.camera.body)] if embodiment.camera else []),
-    ]
+    wanted = [("arm.joints", kinds.mjOBJ_JOINT, joint.name) for joint in embodiment.arm.joints]
+    wanted.append(("tool.body", kinds.mjOBJ_BODY, embodiment.tool.body))
+    if embodiment.camera:
+        wanted.append(("camera.body", kinds.mjOBJ_BODY, embodiment.camera.body))
     if gripper:
-        wanted += [
-            (
-                "gripper.driven",
-                kinds.mjOBJ_JOINT if gripper.transmission == "joint" else kinds.mjOBJ_TENDON,
-                gripper.driven,
-            ),
-            *(("gripper.jaws", kinds.mjOBJ_BODY, body) for jaw in gripper.jaws for body in jaw),
-            *(("gripper", kinds.mjOBJ_JOINT, joint) for joint in (*gripper.followers, *gripper.open_joint_pos)),
-        ]
+        driven_kind = kinds.mjOBJ_JOINT if gripper.transmission == "joint" else kinds.mjOBJ_TENDON
+        wanted.append(("gripper.driven", driven_kind, gripper.driven))
+        wanted += [("gripper.jaws", kinds.mjOBJ_BODY, body) for jaw in gripper.jaws for body in jaw]
+        wanted += [("gripper", kinds.mjOBJ_JOINT, joint) for joint in (*gripper.followers, *gripper.open_joint_pos)]
     for field, kind, name in wanted:
         if mujoco.mj_name2id(model, kind, name) < 0:
             raise InputError(EMBODIMENT_FILE, field, f"names {name!r}, which {embodiment.model} does not have")

@@ -12,7 +12,10 @@ _SENSORS = mujoco.mjtSensor
 
 
 def add_sensors(spec: mujoco.MjSpec, embodiment: Embodiment, moved: str) -> None:
-    """`moved` is the asset's body that the behaviour works on."""
+    """Add the contact sensors and those of the safety monitors.
+
+    `moved` is the asset's body that the behaviour works on.
+    """
     _add_contacts(spec, embodiment, moved)
     tool = {"objtype": _KINDS.mjOBJ_SITE, "objname": names.TOOL_SITE}
     spec.add_sensor(name=names.MONITORED, type=_SENSORS.mjSENS_FRAMEPOS, **tool)
@@ -24,19 +27,21 @@ def add_sensors(spec: mujoco.MjSpec, embodiment: Embodiment, moved: str) -> None
 
 
 def _add_contacts(spec: mujoco.MjSpec, embodiment: Embodiment, moved: str) -> None:
-    """Each reads the number of contacts and their net force."""
+    """Add sensors that each read the number of contacts and their net force."""
     model = spec.compile()
     references = {
         names.TABLE: {"reftype": _KINDS.mjOBJ_GEOM, "refname": names.TABLE},
         names.OBJECT: {"reftype": _KINDS.mjOBJ_XBODY, "refname": names.OBJECT},
     }
-    solid = dict.fromkeys(model.body(model.geom_bodyid[g]).name for g in range(model.ngeom) if collides(model, g))
+    colliding_geoms = [geom for geom in range(model.ngeom) if collides(model, geom)]
+    solid = dict.fromkeys(model.body(model.geom_bodyid[geom]).name for geom in colliding_geoms)
     pairs = [(body, other) for body in solid if body.startswith(names.ROBOT) for other in references]
     if moved != names.OBJECT:
         references[moved] = {"reftype": _KINDS.mjOBJ_BODY, "refname": moved}
-        jaws = embodiment.gripper.jaws if embodiment.gripper else ()
-        pairs += [(names.ROBOT + body, moved) for jaw in jaws for body in jaw]
-    for body, other in (*pairs, (names.OBJECT, names.TABLE)):
+        if embodiment.gripper:
+            pairs += [(names.ROBOT + body, moved) for jaw in embodiment.gripper.jaws for body in jaw]
+    pairs.append((names.OBJECT, names.TABLE))
+    for body, other in pairs:
         own = {"objtype": _KINDS.mjOBJ_XBODY if body == names.OBJECT else _KINDS.mjOBJ_BODY, "objname": body}
         name = names.contact_sensor(body, other)
         add_contact_sensor(spec, name, ("found", "force"), "netforce", **own, **references[other])

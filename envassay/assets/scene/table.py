@@ -22,7 +22,10 @@ CONTACT_PATCH = 0.005
 
 
 def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, fixed: bool = False) -> mujoco.MjSpec:
-    """A rigid asset is free unless `fixed`. An articulated one has its root fixed, where a reset puts it."""
+    """Build a model of the asset on the table.
+
+    A rigid asset is free unless `fixed`. An articulated one has its root fixed, where a reset puts it.
+    """
     spec = mujoco.MjSpec()
     spec.modelname = "scene"
     spec.compiler.degree = False
@@ -30,19 +33,22 @@ def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, 
     # The other integrators solve contacts without the servos' damping, and a firm grip then chatters and ejects.
     option.timestep = dt
     option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
-    option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # otherwise a held object creeps out
+    # Without these two, a held object creeps out.
+    option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+    option.impratio = 10
     option.iterations = 30
     option.ls_iterations = 20
     option.tolerance = 1e-6
     table = spec.worldbody.add_geom(name=names.TABLE, type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1))
     table.rgba = (0.86, 0.87, 0.89, 1)
-    _harden(table, TABLE_PRIORITY)
+    _stiffen_contacts(table, TABLE_PRIORITY)
 
     joints = {joint.child: joint for joint in asset.joints}
     bodies: dict[str, mujoco.MjsBody] = {}
     for link, inertial in zip(asset.links, link_inertials(asset, mass), strict=True):
         joint = joints.get(link.name)
-        body = (bodies[joint.parent] if joint else spec.worldbody).add_body(name=body_name(asset, link.name))
+        parent = bodies[joint.parent] if joint else spec.worldbody
+        body = parent.add_body(name=body_name(asset, link.name))
         bodies[link.name] = body
         _set_inertial(body, inertial)
         if joint:
@@ -53,11 +59,12 @@ def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, 
             geom.condim = 4
             geom.friction = (friction, CONTACT_PATCH, 1e-4)
             geom.rgba = (0.85, 0.3, 0.2, 1)
-            _harden(geom, ASSET_PRIORITY)
+            _stiffen_contacts(geom, ASSET_PRIORITY)
+    root = bodies[asset.links[0].name]
     if asset.joints or fixed:
-        bodies[asset.links[0].name].mocap = True
+        root.mocap = True
     else:
-        bodies[asset.links[0].name].add_freejoint(name=names.OBJECT)
+        root.add_freejoint(name=names.OBJECT)
     add_contact_sensor(spec, names.PENETRATION, ("found", "dist"), "mindist")
     return spec
 
@@ -67,7 +74,10 @@ def body_name(asset: AssetModel, link: str) -> str:
 
 
 def link_inertials(asset: AssetModel, mass: float) -> list[Inertial]:
-    """As the asset states them, or else the mass spread evenly through the colliders."""
+    """Return each link's mass properties as the asset states them, or else with the mass spread evenly by volume.
+
+    The volume is that of the colliders.
+    """
     volumes = np.array([sum(abs(piece.volume) for piece in link.colliders) for link in asset.links])
     return [
         link.inertial or uniform_inertial(link, mass * volume / volumes.sum())
@@ -77,19 +87,24 @@ def link_inertials(asset: AssetModel, mass: float) -> list[Inertial]:
 
 def lowest_point(asset: AssetModel, quat: np.ndarray) -> float:
     rotation = Rotation.from_quat(quat, scalar_first=True)
-    return min(float(rotation.apply(np.array(p.vertices))[:, 2].min()) for link in asset.links for p in link.colliders)
+    pieces = [piece for link in asset.links for piece in link.colliders]
+    return min(float(rotation.apply(np.array(piece.vertices))[:, 2].min()) for piece in pieces)
 
 
 def add_contact_sensor(
     spec: mujoco.MjSpec, name: str, data: tuple[str, ...], reduce: str, slots: int = 1, **matching: object
 ) -> None:
-    fields = sum(1 << int(getattr(mujoco.mjtConDataField, f"mjCONDATA_{field.upper()}")) for field in data)
+    bits = [int(getattr(mujoco.mjtConDataField, f"mjCONDATA_{field.upper()}")) for field in data]
+    fields = sum(1 << bit for bit in bits)
     reduction = ("none", "mindist", "maxforce", "netforce").index(reduce)
     spec.add_sensor(name=name, type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=(fields, reduction, slots), **matching)
 
 
-def _harden(geom: mujoco.MjsGeom, priority: int) -> None:
-    """MuJoCo's stiffness scales with mass, so by default a firm grip sinks millimetres into a light object."""
+def _stiffen_contacts(geom: mujoco.MjsGeom, priority: int) -> None:
+    """Stiffen the geom's contacts.
+
+    MuJoCo's stiffness scales with mass, so by default a firm grip sinks millimetres into a light object.
+    """
     geom.priority = priority
     geom.solref = STIFF_SOLREF
     geom.solimp = CONTACT_SOLIMP

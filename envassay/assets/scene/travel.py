@@ -1,5 +1,7 @@
 """The joint that a grasp moves, and where that takes the grasp."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -11,6 +13,13 @@ from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.inputs.design import Travel
 
 
+class LinkMotion(NamedTuple):
+    """A point of the link goes to `shift + turn.apply(point)`."""
+
+    shift: np.ndarray
+    turn: Rotation
+
+
 def joint_of(asset: AssetModel, grasp: Grasp) -> Joint:
     joint = next((joint for joint in asset.joints if joint.child == grasp.link), None)
     if joint is None:
@@ -20,7 +29,10 @@ def joint_of(asset: AssetModel, grasp: Grasp) -> Joint:
 
 
 def travel_of(asset: AssetModel, grasp: Grasp, travel: float, starts_open: bool) -> Travel:
-    """Closed is the limit nearest the pose that the asset is drawn in."""
+    """Describe the motion of the joint that the grasp moves.
+
+    Closed is the limit nearest the pose that the asset is drawn in.
+    """
     joint = joint_of(asset, grasp)
     if joint.range is None:
         raise InputError("request.yaml", "scene.grasp", f"the joint {joint.name} has no limits in the asset's USD")
@@ -42,11 +54,11 @@ def travel_of(asset: AssetModel, grasp: Grasp, travel: float, starts_open: bool)
     )
 
 
-def moved_by(travel: Travel, opened: float) -> tuple[np.ndarray, Rotation]:
-    """The link's shift and turn in the asset's frame."""
+def moved_by(travel: Travel, opened: float) -> LinkMotion:
+    """Return the link's motion in the asset's frame, when its joint is `opened` radians or metres from closed."""
     motion = np.array(travel.axis) * (opened + travel.direction * travel.closed)
     anchor = np.array(travel.anchor)
     if not travel.hinged:
-        return motion, Rotation.identity()
+        return LinkMotion(motion, Rotation.identity())
     turn = Rotation.from_rotvec(motion)
-    return anchor - turn.apply(anchor), turn
+    return LinkMotion(anchor - turn.apply(anchor), turn)

@@ -18,10 +18,13 @@ def compile_scene(mjcf: str, scene: Scene) -> mujoco.MjModel:
     spec = mujoco.MjSpec.from_string(mjcf)
     body = spec.body(scene.travel.body if scene.travel else names.OBJECT)
     body.simple = False  # MuJoCo's shortcut for a body whose centre of mass is its origin
-    for level, factor in enumerate(scale.levels if scale else ()):
-        for geom in (geom for geom in body.geoms if geom.meshname):
-            vertices = factor * np.array(spec.mesh(geom.meshname).uservert)
-            spec.add_mesh(name=f"{geom.name}@{level}", uservert=vertices).needhull = True
+    if scale:
+        mesh_geoms = [geom for geom in body.geoms if geom.meshname]
+        for level, factor in enumerate(scale.levels):
+            for geom in mesh_geoms:
+                vertices = factor * np.array(spec.mesh(geom.meshname).uservert)
+                copy = spec.add_mesh(name=f"{geom.name}@{level}", uservert=vertices)
+                copy.needhull = True
     model = spec.compile()
     if scale:  # the CPU backend keeps one bounding sphere for all worlds, and misses contacts outside it
         model.geom_rbound[model.geom_bodyid == model.body(names.OBJECT).id] *= max(1, *scale.levels)
@@ -29,7 +32,7 @@ def compile_scene(mjcf: str, scene: Scene) -> mujoco.MjModel:
 
 
 def scaled_shapes(model: mujoco.MjModel, geoms: list[int], levels: tuple[float, ...]) -> dict[str, np.ndarray]:
-    """By model field, (levels, geoms, ...)."""
+    """Return the geoms' shapes at each scale: for each model field, an array of (levels, geoms, ...)."""
     shapes = {field: np.stack([getattr(model, field)[geoms]] * len(levels)) for field in SHAPE_FIELDS}
     for level, factor in enumerate(levels):
         for field in ("geom_pos", "geom_size", "geom_aabb"):
@@ -40,9 +43,9 @@ def scaled_shapes(model: mujoco.MjModel, geoms: list[int], levels: tuple[float, 
                 mesh = model.mesh(f"{model.geom(geom).name}@{level}").id
                 vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
                 low, high = vertices.min(axis=0), vertices.max(axis=0)
-                size = np.maximum(-low, high)
-                box = np.concatenate([low + high, high - low]) / 2
-                values = mesh, model.mesh_pos[mesh], model.mesh_quat[mesh], size, box
-                for field, value in zip(SHAPE_FIELDS, values, strict=True):
-                    shapes[field][level, index] = value
+                shapes["geom_dataid"][level, index] = mesh
+                shapes["geom_pos"][level, index] = model.mesh_pos[mesh]
+                shapes["geom_quat"][level, index] = model.mesh_quat[mesh]
+                shapes["geom_size"][level, index] = np.maximum(-low, high)
+                shapes["geom_aabb"][level, index] = np.concatenate([low + high, high - low]) / 2
     return shapes

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pxr import Usd, UsdGeom, UsdPhysics
@@ -22,24 +23,35 @@ LINK_NAME = "envassay:linkName"
 _UPSTREAM_ROOT = "assetFactory:physicsStatus"  # on the prim where Asset Factory states the whole asset's mass
 
 
+class _StageUnits(NamedTuple):
+    metres_per_unit: float
+    kilograms_per_unit: float
+    to_asset: np.ndarray
+    """The map from the stage's space to the asset's."""
+
+
 def read_usd(path: Path, within: Path | None = None, metres_per_unit: float | None = None) -> AssetModel:
-    """The default prim, or the whole stage if it has none. No layer may lie outside `within`."""
+    """Read the default prim, or the whole stage if it has none. No layer may lie outside `within`."""
     path = Path(path)
     with composed_stage(path, within) as stage:
         losses: list[str] = []
         root = _asset_prim(path, stage, losses)
-        metres, kilograms, to_asset = _units(path, stage, metres_per_unit, losses)
-        contents = StageContents(path, root, to_asset)
+        units = _units(path, stage, metres_per_unit, losses)
+        contents = StageContents(path, root, units.to_asset)
         losses += contents.losses()
-        physics = PhysicsReader(contents, metres, kilograms, losses)
+        physics = PhysicsReader(contents, units.metres_per_unit, units.kilograms_per_unit, losses)
         name = path.stem if root.IsPseudoRoot() else root.GetName()
 
         bodies = {WORLD: SourceBody(name)}
         bodies |= {key: SourceBody(value(prim, LINK_NAME, prim.GetName())) for key, prim in contents.bodies.items()}
         _add_shapes(bodies, contents.shapes, losses)
-        connections = [connection for prim in contents.joints if (connection := physics.connection(prim))]
+        connections = []
+        for prim in contents.joints:
+            if connection := physics.connection(prim):
+                connections.append(connection)
         wrapper = _wrapper(contents, bodies, connections)
-        for key, prim in ({WORLD: root} if not contents.bodies else contents.bodies).items():
+        body_prims = contents.bodies or {WORLD: root}
+        for key, prim in body_prims.items():
             if key != wrapper:
                 bodies[key].inertial = _inertial(physics, prim, key, bodies[key])
         if contents.bodies and str(root.GetPath()) not in contents.bodies and physics.mass(root):
@@ -66,15 +78,19 @@ def _asset_prim(path: Path, stage: Usd.Stage, losses: list[str]) -> Usd.Prim:
     root = stage.GetDefaultPrim()
     if not root or not root.GetParent().IsPseudoRoot():
         raise InputError(path, "defaultPrim", f"{stage.GetRootLayer().defaultPrim!r} is not a top-level prim")
-    if others := [str(prim.GetPath()) for prim in stage.GetPseudoRoot().GetChildren() if prim != root]:
+    others = [str(prim.GetPath()) for prim in stage.GetPseudoRoot().GetChildren() if prim != root]
+    if others:
         losses.append(f"Prims outside the default prim are left out: {listed(others)}.")
     return root
 
 
-def _units(path: Path, stage: Usd.Stage, override: float | None, losses: list[str]) -> tuple[float, float, np.ndarray]:
-    """Metres and kilograms per unit, and the map from the stage's space to the asset's."""
-    stated = {"metersPerUnit": UsdGeom.GetStageMetersPerUnit(stage), "upAxis": UsdGeom.GetStageUpAxis(stage)}
-    stated["kilogramsPerUnit"] = UsdPhysics.GetStageKilogramsPerUnit(stage)
+def _units(path: Path, stage: Usd.Stage, override: float | None, losses: list[str]) -> _StageUnits:
+    """Read the stage's units and up axis. `override` replaces its metres per unit."""
+    stated = {
+        "metersPerUnit": UsdGeom.GetStageMetersPerUnit(stage),
+        "upAxis": UsdGeom.GetStageUpAxis(stage),
+        "kilogramsPerUnit": UsdPhysics.GetStageKilogramsPerUnit(stage),
+    }
     metres = override or stated["metersPerUnit"]
     kilograms = stated["kilogramsPerUnit"]
     up = stated["upAxis"]
@@ -89,9 +105,11 @@ def _units(path: Path, stage: Usd.Stage, override: float | None, losses: list[st
         losses.append("The stage states no upAxis, so USD's default, Y, is used.")
     for field, expected in stated.items():
         layers = [layer for layer in stage.GetUsedLayers() if layer.pseudoRoot.HasInfo(field)]
-        if others := sorted(each.GetDisplayName() for each in layers if each.pseudoRoot.GetInfo(field) != expected):
+        others = sorted(layer.GetDisplayName() for layer in layers if layer.pseudoRoot.GetInfo(field) != expected)
+        if others:
             losses.append(f"The {field} of {listed(others)} differs from the stage's, and USD does not convert it.")
-    return metres, kilograms, scaling(metres) @ (Y_UP_TO_Z_UP if up == "Y" else np.eye(4))
+    to_z_up = Y_UP_TO_Z_UP if up == "Y" else np.eye(4)
+    return _StageUnits(metres, kilograms, scaling(metres) @ to_z_up)
 
 
 def _add_shapes(bodies: dict[str, SourceBody], shapes: list[Shape], losses: list[str]) -> None:
@@ -105,7 +123,8 @@ def _add_shapes(bodies: dict[str, SourceBody], shapes: list[Shape], losses: list
         if shape.is_visual:
             body.visuals.append(shape.mesh)
         if collider is None:
-            hidden += [] if shape.is_visual else [key]
+            if not shape.is_visual:
+                hidden.append(key)
         elif not value(collider, "physics:collisionEnabled", True):
             disabled.append(key)
         else:
@@ -122,11 +141,12 @@ def _add_shapes(bodies: dict[str, SourceBody], shapes: list[Shape], losses: list
         ("Disabled colliders are left out", disabled),
         ("A convex hull replaces the collider that the source asks for", approximated),
     ):
-        losses += [f"{sentence}: {listed(keys)}."] if keys else []
+        if keys:
+            losses.append(f"{sentence}: {listed(keys)}.")
 
 
 def _wrapper(contents: StageContents, bodies: dict[str, SourceBody], connections: list[SourceJoint]) -> str | None:
-    """The rigid body around all the others, if it stands for the whole asset and so states the total mass."""
+    """Find the rigid body around all the others, if it stands for the whole asset and so states the total mass."""
     if len(contents.bodies) < 2:
         return None
     outer, *others = contents.bodies
@@ -137,7 +157,7 @@ def _wrapper(contents: StageContents, bodies: dict[str, SourceBody], connections
 
 
 def _inertial(physics: PhysicsReader, prim: Usd.Prim, key: str, body: SourceBody) -> Inertial | None:
-    """The body's own mass, which overrides those of its shapes, or else the sum of theirs."""
+    """Return the body's own mass properties, which override those of its shapes, or else the sum of theirs."""
     contents = physics.contents
     matrix = contents.placements[str(prim.GetPath())].matrix
     if own := physics.inertial(prim, matrix, body.visuals or body.colliders):
@@ -148,8 +168,10 @@ def _inertial(physics: PhysicsReader, prim: Usd.Prim, key: str, body: SourceBody
     stated = [part for part in parts if part]
     if stated and len(stated) == len(parts):
         return combined(stated)
-    inside = [prim.GetStage().GetPrimAtPath(each) for each, placed in contents.placements.items() if placed.body == key]
-    if weighed := [str(each.GetPath()) for each in inside if physics.mass(each)]:
+    stage = prim.GetStage()
+    inside = [stage.GetPrimAtPath(path) for path, placement in contents.placements.items() if placement.body == key]
+    weighed = [str(each.GetPath()) for each in inside if physics.mass(each)]
+    if weighed:
         physics.losses.append(f"The mass on {listed(weighed)} is left out: state it on the body or on every collider.")
     return None
 
@@ -157,17 +179,17 @@ def _inertial(physics: PhysicsReader, prim: Usd.Prim, key: str, body: SourceBody
 def _base(
     contents: StageContents, bodies: dict[str, SourceBody], connections: list[SourceJoint], losses: list[str]
 ) -> str:
-    """The root of an asset that no joint holds to the world."""
+    """Choose the root of an asset that no joint holds to the world."""
     prims = {key: prim for key, prim in contents.bodies.items() if key in bodies}
     if not prims:
         return WORLD
     articulated = [key for key, prim in prims.items() if prim.HasAPI(UsdPhysics.ArticulationRootAPI)]
-    still = [
+    immobile = [
         key
         for key, prim in prims.items()
         if value(prim, "physics:kinematicEnabled") or not value(prim, "physics:rigidBodyEnabled")
     ]
-    for marked in (articulated, still):
+    for marked in (articulated, immobile):
         if len(marked) == 1:
             return marked[0]
     first = next(iter(prims))
@@ -185,32 +207,35 @@ def _box_volume(body: SourceBody) -> float:
 
 
 def _with_total_mass(model: AssetModel, physics: PhysicsReader, wrapper: str) -> AssetModel:
-    """Uses the total only where it settles a link's mass, so that it is never counted beside the links' own."""
+    """Use the total only where it settles a link's mass, so that it is never counted beside the links' own."""
     prim = physics.contents.bodies[wrapper]
     links = list(model.links)
     total = physics.mass(prim)
     if total is None:
         return model
     stated = sum(link.inertial.mass for link in links if link.inertial)
-    unweighed = [index for index, link in enumerate(links) if not link.inertial and link.visuals]
-    agrees = not unweighed and abs(stated - total) <= 1e-3 * total
+    without_mass = [index for index, link in enumerate(links) if not link.inertial and link.visuals]
+    agrees = not without_mass and abs(stated - total) <= 1e-3 * total
     note = f"{wrapper} states a total mass of {total:.6g} kg and its links state {stated:.6g} kg"
     losses = []
     if len(links) == 1:
         links[0] = _with_stated_mass(links[0], physics, wrapper)
-        losses = [f"{note}; the total is used."] if stated and not agrees else []
-    elif len(unweighed) == 1 and total > stated:
-        rest = links[unweighed[0]]
-        links[unweighed[0]] = replace(rest, inertial=uniform_inertial(rest, total - stated))
-        losses = [f"{note}; the rest is given to {rest.name}, at uniform density."]
+        if stated and not agrees:
+            losses.append(f"{note}; the total is used.")
+    elif len(without_mass) == 1 and total > stated:
+        rest = links[without_mass[0]]
+        links[without_mass[0]] = replace(rest, inertial=uniform_inertial(rest, total - stated))
+        losses.append(f"{note}; the rest is given to {rest.name}, at uniform density.")
     elif not agrees:
-        losses = [f"{note}; the total is left out."]
+        losses.append(f"{note}; the total is left out.")
     return replace(model, links=tuple(links), losses=(*model.losses, *losses))
 
 
 def _with_stated_mass(link: Link, physics: PhysicsReader, key: str) -> Link:
     contents = physics.contents
     inertial = physics.inertial(contents.bodies[key], contents.placements[key].matrix, link.visuals)
-    if inertial and (reason := impossible_for_shape(inertial, link.visuals + link.colliders)):
-        raise InputError(contents.path, key, reason)
+    if inertial:
+        reason = impossible_for_shape(inertial, link.visuals + link.colliders)
+        if reason:
+            raise InputError(contents.path, key, reason)
     return replace(link, inertial=inertial)

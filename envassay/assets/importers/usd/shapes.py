@@ -32,7 +32,7 @@ _LEFT_OUT_PROPERTIES = {
 
 @dataclass(frozen=True)
 class Inherited:
-    """What a prim inherits."""
+    """A prim inherits these from its ancestors."""
 
     matrix: np.ndarray
     body: str = WORLD
@@ -60,7 +60,10 @@ def value(prim: Usd.Prim, name: str, default: Any = None) -> Any:
 
 
 class StageContents:
-    """Everything under one prim, placed by `to_asset`, which takes the stage's units and up axis to the asset's."""
+    """This holds everything under one prim, placed by `to_asset`.
+
+    That matrix takes the stage's units and up axis to the asset's.
+    """
 
     def __init__(self, path: Path, root: Usd.Prim, to_asset: np.ndarray) -> None:
         self.path = path
@@ -71,7 +74,8 @@ class StageContents:
         self.placements: dict[str, Inherited] = {}
         self._left_out: dict[str, list[str]] = defaultdict(list)
         self._local_meshes: dict[Usd.Prim, Trimesh | None] = {}
-        self._prims = self._faces = 0
+        self._prims = 0
+        self._faces = 0
         self._visit(root, Inherited(to_asset), depth=0)
 
     def losses(self) -> list[str]:
@@ -183,11 +187,13 @@ class StageContents:
     def _primitive(self, prim: Usd.Prim) -> Trimesh | None:
         def size(name: str) -> float:
             found = value(prim, name)
-            if not 0 < found < np.inf and not (found == 0 and name in ("radiusTop", "radiusBottom")):
+            is_apex = found == 0 and name in ("radiusTop", "radiusBottom")
+            if not 0 < found < np.inf and not is_apex:
                 raise InputError(self.path, f"{prim.GetPath()}.{name}", f"must be positive (got {found:g})")
             return float(found)
 
-        match kind := prim.GetTypeName():
+        kind = prim.GetTypeName()
+        match kind:
             case "Cube":
                 return creation.box([size("size")] * 3)
             case "Sphere":
@@ -203,7 +209,8 @@ class StageContents:
             case _:
                 return None
         make = surfaces.capsule if kind.startswith("Capsule") else surfaces.frustum
-        if (axis := value(prim, "axis")) not in _Z_TO_AXIS:
+        axis = value(prim, "axis")
+        if axis not in _Z_TO_AXIS:
             raise InputError(self.path, f"{prim.GetPath()}.axis", f"must be X, Y or Z (got {axis!r})")
         return surfaces.transformed(make(bottom, top, size("height")), _Z_TO_AXIS[axis])
 

@@ -17,16 +17,20 @@ _LAYERS = threading.RLock()
 
 @contextmanager
 def composed_stage(path: Path, within: Path | None = None) -> Iterator[Usd.Stage]:
-    """While it is open, USD's diagnostics stay off standard error and its errors become input errors."""
+    """Open the stage.
+
+    While it is open, USD's diagnostics stay off standard error and its errors become input errors.
+    """
     if escapes(path, within):
         raise InputError(path, None, f"lies outside {within}")
     with _LAYERS, Tf.DiagnosticTrap() as trap:
         try:
             layers = _open_layers(path, within)
             stage = Usd.Stage.Open(layers[0], Usd.Stage.LoadAll)
-            for error in stage.GetCompositionErrors():
-                site = str(error.rootSite.path)
-                raise InputError(path, "subLayers" if site == "/" else site, f"cannot be composed: {_tidy(error)}")
+            errors = stage.GetCompositionErrors()
+            if errors:
+                site = str(errors[0].rootSite.path)
+                raise InputError(path, "subLayers" if site == "/" else site, f"cannot be composed: {_tidy(errors[0])}")
             yield stage
         except Tf.ErrorException as error:
             raise InputError(path, None, f"cannot be read: {_tidy(error.args[0].commentary)}") from None
@@ -35,7 +39,7 @@ def composed_stage(path: Path, within: Path | None = None) -> Iterator[Usd.Stage
 
 
 def _open_layers(path: Path, within: Path | None) -> list[Sdf.Layer]:
-    """The root layer and all that it names, in any variant, so that nothing is composed before it is checked."""
+    """Open the root layer and all that it names, in any variant, so that nothing is composed before it is checked."""
     root = str(path.absolute())
     layers = {root: _open_layer(root)}
     waiting = [root]
@@ -66,8 +70,10 @@ def _open_layer(identifier: str) -> Sdf.Layer:
         cached = Sdf.Layer.Find(identifier)
         if cached and cached.Reload(force=True):
             return cached
-        if not cached and (layer := Sdf.Layer.FindOrOpen(identifier)):
-            return layer
+        if not cached:
+            layer = Sdf.Layer.FindOrOpen(identifier)
+            if layer:
+                return layer
         reason = "USD cannot open it"
     except Tf.ErrorException as error:
         reason = _tidy(error.args[0].commentary)
@@ -75,20 +81,27 @@ def _open_layer(identifier: str) -> Sdf.Layer:
 
 
 def _file_of(identifier: str) -> Path:
-    return Path(Ar.SplitPackageRelativePathOuter(Sdf.Layer.SplitIdentifier(identifier)[0])[0])
+    layer_path, _ = Sdf.Layer.SplitIdentifier(identifier)
+    outer_file, _ = Ar.SplitPackageRelativePathOuter(layer_path)
+    return Path(outer_file)
 
 
 def _bad_arc(layer: Sdf.Layer, asset: str, problem: str) -> InputError:
+    return InputError(_file_of(layer.identifier), _arc_owner(layer, asset), f"@{asset}@ {problem}")
+
+
+def _arc_owner(layer: Sdf.Layer, asset: str) -> str:
+    """Name the first prim with a reference or payload to the asset, or else the layer's `subLayers`."""
     paths: list[Sdf.Path] = []
     layer.Traverse(Sdf.Path.absoluteRootPath, paths.append)
-    owners = (
-        str(spec.path)
-        for spec in map(layer.GetPrimAtPath, paths)
-        if spec and spec != layer.pseudoRoot
-        for arcs in (spec.referenceList, spec.payloadList)
-        if any(arc.assetPath == asset for arc in arcs.GetAddedOrExplicitItems())
-    )
-    return InputError(_file_of(layer.identifier), next(owners, "subLayers"), f"@{asset}@ {problem}")
+    for path in paths:
+        spec = layer.GetPrimAtPath(path)
+        if not spec or spec == layer.pseudoRoot:
+            continue
+        for arcs in (spec.referenceList, spec.payloadList):
+            if any(arc.assetPath == asset for arc in arcs.GetAddedOrExplicitItems()):
+                return str(spec.path)
+    return "subLayers"
 
 
 def _tidy(diagnostic: object) -> str:

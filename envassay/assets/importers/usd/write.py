@@ -13,7 +13,10 @@ from envassay.assets.model import AssetModel, Inertial, Joint, Link
 
 
 def write_usd(model: AssetModel, path: Path) -> None:
-    """One link is the default prim itself. Otherwise links are `/<name>/<link>`, joints `/<name>/Joints/<joint>`."""
+    """Write the asset to `path`.
+
+    A single link is the default prim itself. Otherwise links are `/<name>/<link>`, and joints `/<name>/Joints/<joint>`.
+    """
     stage = Usd.Stage.CreateInMemory()
     UsdGeom.SetStageMetersPerUnit(stage, 1.0)
     UsdPhysics.SetStageKilogramsPerUnit(stage, 1.0)
@@ -82,7 +85,8 @@ def _write_joint(scope: Usd.Prim, joint: Joint, bodies: dict[str, Usd.Prim]) -> 
     schema = UsdPhysics.RevoluteJoint if hinge else UsdPhysics.PrismaticJoint
     written = schema.Define(scope.GetStage(), scope.GetPath().AppendChild(identifier(joint.name)))
     nearest = int(np.abs(joint.axis).argmax())
-    frame = _quaternion(Rotation.align_vectors(np.array(joint.axis, dtype=float), np.eye(3)[nearest])[0])
+    to_axis, _ = Rotation.align_vectors(np.array(joint.axis, dtype=float), np.eye(3)[nearest])
+    frame = _quaternion(to_axis)
     written.CreateAxisAttr("XYZ"[nearest])
     written.CreateBody0Rel().AddTarget(bodies[joint.parent].GetPath())
     written.CreateBody1Rel().AddTarget(bodies[joint.child].GetPath())
@@ -92,8 +96,9 @@ def _write_joint(scope: Usd.Prim, joint: Joint, bodies: dict[str, Usd.Prim]) -> 
     written.CreateLocalRot1Attr(frame)
     unit = np.radians(1) if hinge else 1.0
     if joint.range:
-        written.CreateLowerLimitAttr(float(joint.range[0] / unit))
-        written.CreateUpperLimitAttr(float(joint.range[1] / unit))
+        lower, upper = joint.range
+        written.CreateLowerLimitAttr(float(lower / unit))
+        written.CreateUpperLimitAttr(float(upper / unit))
     if joint.drive:
         drive = UsdPhysics.DriveAPI.Apply(written.GetPrim(), "angular" if hinge else "linear")
         drive.CreateTypeAttr(UsdPhysics.Tokens.force)
