@@ -35,17 +35,21 @@ class MeasuredTest:
 
 
 def fitness_files(ledger: Ledger, at: datetime) -> dict[str, bytes]:
-    """The protocol is approved once the ledger holds a decision, and a draft before."""
+    """Return the protocol and the evidence, by path.
+
+    The protocol is approved once the ledger holds a decision, and a draft before.
+    """
     measured = _measurements(ledger)
     decision = ledger.find(Decision)
     asset = ledger.require(AssetEvidence)
+    profile_id, profile_version = asset.profile
     protocol = FitnessProtocol(
         protocol_id=f"envassay-{re.sub(r'[^A-Za-z0-9]+', '-', ledger.request.task)}",
         scope="articulated_training" if ledger.require(Scene).travel else "rigid_body_manipulation",
         status="approved" if decision else "draft",
-        authority=decision and decision.reviewer,
-        approval_id=decision and f"decision-{decision.content_digest()[:32]}",
-        approved_at=decision and decision.decided_at,
+        authority=decision.reviewer if decision else None,
+        approval_id=f"decision-{decision.content_digest()[:32]}" if decision else None,
+        approved_at=decision.decided_at if decision else None,
         tests=[item.test for item in measured],
     )
     protocol_file = protocol.model_dump_json(indent=1, exclude_none=True).encode()
@@ -76,8 +80,8 @@ def fitness_files(ledger: Ledger, at: datetime) -> dict[str, bytes]:
         run_id=f"run-{ledger.content_digest(Decision)[:32]}",
         request_digest=f"sha256:{ledger.digests['Request']}",
         asset_fingerprint=f"sha256:{asset.fingerprint}",
-        profile_id=asset.profile[0],
-        profile_version=asset.profile[1],
+        profile_id=profile_id,
+        profile_version=profile_version,
         protocol=ProtocolReference(
             protocol_id=protocol.protocol_id,
             protocol_version=protocol.protocol_version,
@@ -99,8 +103,8 @@ def _measurements(ledger: Ledger) -> list[MeasuredTest]:
     backend = ledger.backends[0]
     limits = ledger.request.thresholds
     oracle = ledger.require(ScriptedEpisodes, backend).policy("oracle")
-    figures = ledger.require(Evaluation)
-    assert figures.interval_over_seeds and figures.any_violation
+    evaluation = ledger.require(Evaluation)
+    assert evaluation.interval_over_seeds and evaluation.any_violation
 
     def item(test: str, scenario: str, metric: Metric, value: float, record: str) -> MeasuredTest:
         return MeasuredTest(FitnessTest(test_id=test, scenario=scenario, metrics=[metric]), value, record)
@@ -157,14 +161,14 @@ def _measurements(ledger: Ledger) -> list[MeasuredTest]:
             "policy_success",
             "Trained policies run a fixed episode list on held-out variants.",
             rate("success_iqm_lower_bound", limits.min_success_iqm),
-            figures.interval[0],
+            evaluation.interval[0],
             record_name(Evaluation),
         ),
         item(
             "policy_success_over_seeds",
             "The same episodes give the overall success rate, with an interval over seeds.",
             rate("success_rate_lower_bound", limits.min_success_iqm),
-            figures.interval_over_seeds[0],
+            evaluation.interval_over_seeds[0],
             record_name(Evaluation),
         ),
         item(
@@ -173,7 +177,7 @@ def _measurements(ledger: Ledger) -> list[MeasuredTest]:
             Metric(
                 metric_id="violation_rate_upper_bound", unit="1", expected_min=0, expected_max=limits.max_violation_rate
             ),
-            figures.any_violation.upper_bound,
+            evaluation.any_violation.upper_bound,
             record_name(Evaluation),
         ),
     ]

@@ -40,14 +40,18 @@ class Reviewed(Open):
     authoring_status: str | None = None
 
     @property
-    def word(self) -> str:
-        """The first status given, unless another key holds an outright refusal."""
-        words = [w for w in (self.validation_status, self.status, self.review_status, self.authoring_status) if w]
-        return next((w for w in words if w in ("blocked", "rejected")), words[0] if words else "unstated")
+    def stated_status(self) -> str:
+        """Return the first status given, unless another key holds an outright refusal."""
+        statuses = (self.validation_status, self.status, self.review_status, self.authoring_status)
+        given = [status for status in statuses if status]
+        refusals = [status for status in given if status in ("blocked", "rejected")]
+        if refusals:
+            return refusals[0]
+        return given[0] if given else "unstated"
 
     @property
     def accepted(self) -> bool:
-        return self.word in ACCEPTED
+        return self.stated_status in ACCEPTED
 
 
 class ListedFile(Open):

@@ -4,7 +4,7 @@ import hmac
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from envassay.manifests.evidence.asset import Seal
 from envassay.manifests.record import canonical_json, sha256
@@ -12,6 +12,11 @@ from envassay.manifests.record import canonical_json, sha256
 MIN_KEY_BYTES = 32
 
 State = Literal["valid", "invalid", "unverified"]
+
+
+class _SealVerdict(NamedTuple):
+    state: State
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -67,41 +72,53 @@ ISAAC = Scheme(
 
 
 def check_seal(scheme: Scheme, record: Mapping[str, Any], path: str) -> Seal:
-    """`record` is the JSON as parsed: the seal tells 1 from 1.0, and covers keys that no model reads."""
+    """Check the seal on a record.
+
+    `record` is the JSON as parsed: the seal tells 1 from 1.0, and covers keys that no model reads.
+    """
     state, detail = _judge(scheme, record)
     return Seal(subject=scheme.subject, path=path, state=state, key_variable=scheme.key_variable, detail=detail)
 
 
 def seal_keys_digest() -> str:
-    """Changes when a key is set, unset or replaced. It is made of key ids, which every seal publishes anyway."""
-    return sha256(canonical_json([scheme.key_id(key) if (key := scheme.key()) else None for scheme in (MASS, ISAAC)]))
+    """Return a digest that changes when a key is set, unset or replaced.
+
+    It is made of key ids, which every seal publishes anyway.
+    """
+    key_ids = []
+    for scheme in (MASS, ISAAC):
+        key = scheme.key()
+        key_ids.append(scheme.key_id(key) if key else None)
+    return sha256(canonical_json(key_ids))
 
 
-def _judge(scheme: Scheme, record: Mapping[str, Any]) -> tuple[State, str]:
+def _judge(scheme: Scheme, record: Mapping[str, Any]) -> _SealVerdict:
     attestation = record.get("attestation")
     if not isinstance(attestation, dict):
-        return "invalid", "the record has no attestation"
+        return _SealVerdict("invalid", "the record has no attestation")
     try:
         payload = scheme.payload(record)
     except ValueError:
-        return "invalid", "the record holds a NaN or an infinity, which cannot have been sealed"
+        return _SealVerdict("invalid", "the record holds a NaN or an infinity, which cannot have been sealed")
     digest = sha256(payload)
     if attestation.get(scheme.digest_field) != scheme.digest_prefix + digest:
-        return "invalid", "the record was changed after it was sealed: its payload digest differs"
+        return _SealVerdict("invalid", "the record was changed after it was sealed: its payload digest differs")
     if scheme is MASS and record.get("evidence_fingerprint") != f"sha256:{digest}":
-        return "invalid", "the record's evidence_fingerprint is not the digest of its payload"
+        return _SealVerdict("invalid", "the record's evidence_fingerprint is not the digest of its payload")
     if attestation.get("status") == "unsigned" or not attestation.get("signature"):
         # Upstream leaves only a blocked runtime report unsigned.
         claims_nothing = scheme is ISAAC and record.get("status") == "blocked"
-        return "unverified" if claims_nothing else "invalid", "the record is not signed"
+        return _SealVerdict("unverified" if claims_nothing else "invalid", "the record is not signed")
     key = scheme.key()
     if not key:
-        return "unverified", f"{scheme.key_variable} is not set, so the signature was not checked"
+        return _SealVerdict("unverified", f"{scheme.key_variable} is not set, so the signature was not checked")
     if len(key) < MIN_KEY_BYTES:
-        return "unverified", f"{scheme.key_variable} is shorter than {MIN_KEY_BYTES} bytes, so it is not the key"
+        return _SealVerdict(
+            "unverified", f"{scheme.key_variable} is shorter than {MIN_KEY_BYTES} bytes, so it is not the key"
+        )
     if attestation.get("key_id") != scheme.key_id(key):
-        return "unverified", f"the record names a key other than the one in {scheme.key_variable}"
+        return _SealVerdict("unverified", f"the record names a key other than the one in {scheme.key_variable}")
     given = str(attestation["signature"]).encode(errors="replace")
     if not hmac.compare_digest(given, scheme.signature(key, payload).encode()):
-        return "invalid", "the signature does not match the record"
-    return "valid", f"signed with the key in {scheme.key_variable}"
+        return _SealVerdict("invalid", "the signature does not match the record")
+    return _SealVerdict("valid", f"signed with the key in {scheme.key_variable}")

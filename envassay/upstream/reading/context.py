@@ -21,7 +21,7 @@ def read_viewpoints(physics: PhysicsManifest) -> Iterator[Viewpoint]:
     for index, entry in enumerate(physics.affordances.viewpoints):
         yield Viewpoint(
             source=f"{PHYSICS}:affordances.viewpoints[{index}]",
-            status=entry.word,
+            status=entry.stated_status,
             validated=entry.accepted,
             method=entry.method or "unstated",
             id=entry.viewpoint_id,
@@ -31,7 +31,10 @@ def read_viewpoints(physics: PhysicsManifest) -> Iterator[Viewpoint]:
 
 
 def read_layout(files: PackageFiles, asset_id: str) -> Placements | None:
-    """A layout that cannot be built whole is not validated, since a missing obstacle would flatter a policy."""
+    """Read the package's layout, if it places this asset.
+
+    A layout that cannot be built whole is not validated, since a missing obstacle would flatter a policy.
+    """
     if not files.consume(manifest_path(LAYOUT)):
         return None
     layout = read_json(files.root / manifest_path(LAYOUT), LayoutManifest)
@@ -41,7 +44,9 @@ def read_layout(files: PackageFiles, asset_id: str) -> Placements | None:
         return None
     return Placements(
         source=f"{LAYOUT}:placements",
-        status=layout.word if whole else "incomplete (some placements are of other assets or have no position)",
+        status=layout.stated_status
+        if whole
+        else "incomplete (some placements are of other assets or have no position)",
         validated=layout.accepted and whole,
         method=layout.method or "unstated",
         positions=positions,
@@ -49,11 +54,16 @@ def read_layout(files: PackageFiles, asset_id: str) -> Placements | None:
 
 
 def read_nonvisual(nonvisual: NonvisualManifest) -> dict[str, Quantity]:
-    """Of several records of one property, the first validated one."""
+    """Read the nonvisual properties in SI units.
+
+    Of several records of one property, the first validated one is taken.
+    """
     found: dict[str, Quantity] = {}
     for index, record in enumerate(nonvisual.properties):
         name = record.property_name
-        if name not in NONVISUAL_UNITS or type(record.value) not in (int, float) or not 0 <= record.value < 1e300:
+        if name not in NONVISUAL_UNITS:
+            continue
+        if type(record.value) not in (int, float) or not 0 <= record.value < 1e300:
             continue
         try:
             value = to_si(record.value, record.unit, NONVISUAL_UNITS[name])
@@ -62,7 +72,7 @@ def read_nonvisual(nonvisual: NonvisualManifest) -> dict[str, Quantity]:
         if name not in found or (record.accepted and not found[name].validated):
             found[name] = Quantity(
                 source=f"{NONVISUAL}:properties[{index}]",
-                status=record.word,
+                status=record.stated_status,
                 validated=record.accepted,
                 method=record.method or "unstated",
                 value=value,

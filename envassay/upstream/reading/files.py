@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import CHECKSUMS_PATH, DigestMismatch
@@ -18,8 +19,15 @@ MAX_BYTES = 8 * 2**30
 _SKIPPED = frozenset({"runs", ".git", ".afb-workspace.lock", ".DS_Store"})
 
 
+class _MismatchKey(NamedTuple):
+    """A file may both differ from a recorded digest and be missing from the checksum list."""
+
+    path: str
+    unlisted: bool
+
+
 class PackageFiles:
-    """Digests each file once, and collects every recorded digest that does not match."""
+    """This digests each file once, and collects every recorded digest that does not match."""
 
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
@@ -28,7 +36,7 @@ class PackageFiles:
         self.digests = _digest_tree(root)
         self.consumed: set[str] = set()
         self._listed: set[str] = set()
-        self._mismatches: dict[tuple[str, bool], DigestMismatch] = {}
+        self._mismatches: dict[_MismatchKey, DigestMismatch] = {}
         if CHECKSUMS_PATH in self.digests:
             for index, entry in enumerate(read_json(root / CHECKSUMS_PATH, ChecksumList).files):
                 path = self.inside(entry.path, CHECKSUMS_PATH, f"files.{index}.path")
@@ -37,7 +45,8 @@ class PackageFiles:
 
     @property
     def fingerprint(self) -> str:
-        return sha256(b"".join(os.fsencode(f"{path}\0{digest}\n") for path, digest in sorted(self.digests.items())))
+        lines = [os.fsencode(f"{path}\0{digest}\n") for path, digest in sorted(self.digests.items())]
+        return sha256(b"".join(lines))
 
     @property
     def checked(self) -> int:
@@ -48,7 +57,7 @@ class PackageFiles:
         return tuple(self._mismatches[key] for key in sorted(self._mismatches))
 
     def inside(self, recorded: str, file: str, field: str) -> str:
-        """A path that `file` records, in its normal form."""
+        """Return the normal form of a path that `file` records, and refuse one that leaves the package."""
         path = posixpath.normpath(recorded.replace("\\", "/"))
         if is_absolute(path) or path.split("/")[0] == ".." or "\0" in path:
             raise InputError(self.root / file, field, f"{recorded!r} leaves the package; give a path inside it")
@@ -59,17 +68,17 @@ class PackageFiles:
         actual = self.digests.get(path)
         if recorded != actual and not _is_skipped(path):
             mismatch = DigestMismatch(path=path, recorded_in=recorded_in, recorded=recorded, actual=actual)
-            self._mismatches.setdefault((path, False), mismatch)
+            self._mismatches.setdefault(_MismatchKey(path, unlisted=False), mismatch)
 
     def consume(self, path: str) -> bool:
-        """Notes that the environment depends on a file, which must then be listed. Says whether it exists."""
+        """Note that the environment depends on a file, which must then be listed, and say whether it exists."""
         if _is_skipped(path):
             raise InputError(self.root / path, None, "is needed, but lies where nothing is read; move it to assets/")
         self.consumed.add(path)
         actual = self.digests.get(path)
         if actual and path not in self._listed:
             unlisted = DigestMismatch(path=path, recorded_in=CHECKSUMS_PATH, recorded=None, actual=actual)
-            self._mismatches[path, True] = unlisted
+            self._mismatches[_MismatchKey(path, unlisted=True)] = unlisted
         return actual is not None
 
 

@@ -31,7 +31,7 @@ M = TypeVar("M", bound=UpstreamManifest)
 
 @dataclass(frozen=True)
 class AssetPackage:
-    """The evidence, with the records behind it for those who compare them with the USD or revise them."""
+    """A package holds the evidence, and the records behind it, to compare with the USD or to revise."""
 
     evidence: AssetEvidence
     files: PackageFiles
@@ -42,7 +42,10 @@ class AssetPackage:
 
 
 def read_package(root: Path) -> AssetEvidence:
-    """Evidence that is missing or does not match is reported in the result; a malformed file is an InputError."""
+    """Read a package into evidence.
+
+    Evidence that is missing or does not match is reported in the result; a malformed file is an InputError.
+    """
     return open_package(root).evidence
 
 
@@ -72,11 +75,18 @@ def open_package(root: Path) -> AssetPackage:
     joints = tuple(read_joints(physics_file, physics))
     mass, mass_disagreements = read_mass(root, physics, material, sealed)
     friction, friction_disagreements = read_friction(root, physics, material)
-    drafted = (simready and simready.extensions.envassay) or upstream.DraftExtension(format_version=1)
+    drafted = upstream.DraftExtension(format_version=1)
+    if simready and simready.extensions.envassay:
+        drafted = simready.extensions.envassay
     profile = simready.simready_profile if simready else upstream.Profile(profile_id="", profile_version="")
     asset_id = next((manifest.asset_id for manifest in manifests.values() if manifest), "")
     layout = read_layout(files, asset_id)
     properties = read_nonvisual(nonvisual)
+    disagreements = [*mass_disagreements, *friction_disagreements, *limit_disagreements(physics_file, physics)]
+    foreign_runtimes = list(drafted.foreign_runtimes)
+    if isaac:
+        disagreements += isaac.disagreements
+        foreign_runtimes.append(isaac.runtime)
     evidence = AssetEvidence(
         asset_id=asset_id,
         usd_root=usd_root,
@@ -86,12 +96,7 @@ def open_package(root: Path) -> AssetPackage:
         files_checked=files.checked,
         mismatches=files.mismatches,
         seals=tuple(found.seal for found in (sealed, isaac) if found),
-        disagreements=(
-            *mass_disagreements,
-            *friction_disagreements,
-            *limit_disagreements(physics_file, physics),
-            *(isaac.disagreements if isaac else ()),
-        ),
+        disagreements=tuple(disagreements),
         geometry=read_geometry(physics),
         mass=mass,
         friction=friction,
@@ -101,7 +106,7 @@ def open_package(root: Path) -> AssetPackage:
         layout=layout,
         nonvisual=properties,
         scenarios=read_scenarios(physics),
-        foreign_runtimes=(*drafted.foreign_runtimes, *([isaac.runtime] if isaac else ())),
+        foreign_runtimes=tuple(foreign_runtimes),
         origins=drafted.origins,
         inferred=drafted.inferred,
         unused=(
@@ -125,9 +130,9 @@ def _state(files: PackageFiles, name: str, manifest: UpstreamManifest | None) ->
     path = manifest_path(name)
     if manifest is None:
         return ManifestState(name=name, path=path, digest=None, status="absent")
-    status = manifest.word
+    status = manifest.stated_status
     reasons = manifest.blocked_reasons
-    # A manifest that contradicts itself is as weak as its weakest word.
+    # A manifest that contradicts itself is as weak as its weakest status.
     if status in PROMOTED and manifest.status and manifest.status not in PROMOTED:
         status = manifest.status
     if status in PROMOTED and isinstance(manifest, upstream.SimreadyManifest) and manifest.promotion_status == "failed":
@@ -165,9 +170,11 @@ def _read_sealed_mass(files: PackageFiles, usd_root: str) -> Sealed | None:
 def _compare_evidence(
     files: PackageFiles, manifests: dict[str, UpstreamManifest | None], rewritten: frozenset[str]
 ) -> Iterator[str]:
-    """Compares each cited file with its digest, and yields a sentence for each citation that is not a file."""
+    """Compare each cited file with its digest, and yield a sentence for each citation that is not a file."""
     for name, manifest in manifests.items():
-        for index, item in enumerate(manifest.evidence if manifest else ()):
+        if manifest is None:
+            continue
+        for index, item in enumerate(manifest.evidence):
             if re.match(r"(?!file:)[a-z][a-z0-9+.-]+:", item.uri):
                 yield f"The evidence {item.evidence_id} of {name} is not a file of the package, and was not checked."
                 continue

@@ -23,18 +23,21 @@ _LIMIT_UNITS = {
 
 
 def read_geometry(physics: PhysicsManifest) -> Cited:
-    """As weak as the weakest collider record."""
+    """Return the status of the geometry, which is as weak as the weakest collider record."""
     if not physics.colliders:
         return Cited(source=f"{PHYSICS}:colliders", status="absent", validated=False, method="unstated")
     index, collider = min(enumerate(physics.colliders), key=lambda item: item[1].accepted)
     method = collider.method or collider.approximation or "unstated"
     return Cited(
-        source=f"{PHYSICS}:colliders[{index}]", status=collider.word, validated=collider.accepted, method=method
+        source=f"{PHYSICS}:colliders[{index}]",
+        status=collider.stated_status,
+        validated=collider.accepted,
+        method=method,
     )
 
 
 def read_scenarios(physics: PhysicsManifest) -> tuple[str, ...]:
-    """Without those that a rigid asset marks as not applicable."""
+    """Return the scenarios' names, without those that a rigid asset marks as not applicable."""
     listed = (*physics.tuning_scenarios, *physics.validation_scenarios)
     names = (entry.scenario for entry in listed if physics.joints or not entry.status.startswith("not_applicable"))
     return tuple(dict.fromkeys(names))
@@ -45,28 +48,31 @@ def read_grasps(file: Path, physics: PhysicsManifest) -> Iterator[Grasp]:
     _refuse_repeats(file, "affordances.grasp_points", (point.grasp_id for point in points))
     for index, point in enumerate(points):
         field = f"affordances.grasp_points.{index}"
-        for name, what, vector in (
-            ("frame", "its quaternion", point.frame[3:]),
-            ("approach_vector", "it", point.approach_vector),
-        ):
-            if abs((length := math.hypot(*vector)) - 1) > UNIT_TOLERANCE:
-                raise InputError(file, f"{field}.{name}", f"{what} should have length 1, not {length:.6g}")
+        position, quat = point.frame[:3], point.frame[3:]
+        _require_unit_length(file, f"{field}.frame", "its quaternion", quat)
+        _require_unit_length(file, f"{field}.approach_vector", "it", point.approach_vector)
         yield Grasp(
             source=f"{PHYSICS}:affordances.grasp_points[{index}]",
-            status=point.word,
+            status=point.stated_status,
             validated=point.accepted,
             method=point.method or "unstated",
             id=point.grasp_id,
-            pos=point.frame[:3],
-            quat=_facing(point.frame[3:], point.approach_vector),
+            pos=position,
+            quat=_facing(quat, point.approach_vector),
             width=point.gripper_width,
             confidence=point.confidence,
             link=point.link,
         )
 
 
+def _require_unit_length(file: Path, field: str, what: str, vector: tuple[float, ...]) -> None:
+    length = math.hypot(*vector)
+    if abs(length - 1) > UNIT_TOLERANCE:
+        raise InputError(file, field, f"{what} should have length 1, not {length:.6g}")
+
+
 def approach_of(quat: Quat) -> Vec3:
-    """The z axis of a unit quaternion."""
+    """Return the z axis of a unit quaternion."""
     w, x, y, z = quat
     return 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
 
@@ -80,26 +86,30 @@ def read_joints(file: Path, physics: PhysicsManifest) -> Iterator[RecordedJoint]
                 continue
             message = f"should be one of {', '.join(JOINT_KINDS)} (got {joint.joint_type!r})"
             raise InputError(file, f"joints.{index}.joint_type", message)
+        link = None if joint.body1 is None else joint.body1.split("/")[-1]
         yield RecordedJoint(
             source=f"{PHYSICS}:joints[{index}]",
-            status=joint.word,
+            status=joint.stated_status,
             validated=joint.accepted,
             method=joint.method or "unstated",
             name=joint.joint_name,
             kind=JOINT_KINDS[joint.joint_type],
             range=None if is_rejected(joint) else _si_limits(file, f"joints.{index}", joint.joint_type, joint),
-            link=joint.body1 and joint.body1.rpartition("/")[2],
+            link=link,
             has_drive=joint.joint_name in driven,
         )
 
 
 def is_rejected(joint: JointEntry) -> bool:
-    """Upstream keeps a joint that it refused in the manifest, whatever its numbers, and leaves it out of the USD."""
-    return joint.word in ("blocked", "rejected")
+    """Say whether upstream refused the joint.
+
+    It keeps such a joint in the manifest, whatever its numbers, and leaves it out of the USD.
+    """
+    return joint.stated_status in ("blocked", "rejected")
 
 
 def limit_disagreements(file: Path, physics: PhysicsManifest) -> Iterator[Disagreement]:
-    """Limits are recorded twice, in `joints` and in `limits`."""
+    """Compare the two records of each joint's limits, in `joints` and in `limits`."""
     joints = {joint.joint_name: (index, joint) for index, joint in enumerate(physics.joints)}
     for index, limit in enumerate(physics.limits):
         field = f"joints.{limit.joint_name}.limits"
@@ -117,13 +127,16 @@ def limit_disagreements(file: Path, physics: PhysicsManifest) -> Iterator[Disagr
 
 
 def same_limits(a: tuple[float, float] | None, b: tuple[float, float] | None) -> bool:
-    return a == b if a is None or b is None else all(agree(x, y, 1e-6) for x, y in zip(a, b, strict=True))
+    if a is None or b is None:
+        return a == b
+    return all(agree(x, y, 1e-6) for x, y in zip(a, b, strict=True))
 
 
 def _si_limits(file: Path, field: str, joint_type: str, entry: JointEntry | LimitEntry) -> tuple[float, float] | None:
     if joint_type not in _LIMIT_UNITS or entry.lower_limit is None or entry.upper_limit is None:
         return None
-    key, unit = ("limit_unit", entry.limit_unit) if isinstance(entry, JointEntry) else ("unit", entry.unit)
+    key = "limit_unit" if isinstance(entry, JointEntry) else "unit"
+    unit = entry.limit_unit if isinstance(entry, JointEntry) else entry.unit
     units = _LIMIT_UNITS[joint_type]
     if unit not in units:
         message = f"unknown unit {unit!r} for a {joint_type} joint; use {next(iter(units))}"
@@ -142,7 +155,7 @@ def _refuse_repeats(file: Path, field: str, names: Iterable[str]) -> None:
 
 
 def _facing(quat: Quat, approach: Vec3) -> Quat:
-    """The frame turned so that its z is the approach, keeping its y, the closing axis, as nearly as possible."""
+    """Turn the frame so that its z is the approach, keeping its y, the closing axis, as nearly as possible."""
     if abs(math.hypot(*quat) - 1) < 1e-9 and math.dist(approach_of(quat), approach) < 1e-9:
         return quat
     # Imported here because it is slow, and a package that envassay drafted never gets this far.

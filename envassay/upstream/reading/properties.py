@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import RELATIVE_TOLERANCE, Disagreement, Quantity, Seal, agree
@@ -32,75 +33,100 @@ class Sealed:
     seal: Seal
 
 
-def root_mass_entry(physics: PhysicsManifest) -> tuple[int, MassProperties] | None:
-    stated = [(index, entry) for index, entry in enumerate(physics.mass_properties) if entry.mass is not None]
-    return min(stated, key=lambda item: item[1].prim_path.count("/"), default=None)
+class ListedMass(NamedTuple):
+    position: int
+    """Its index in the manifest's `mass_properties`."""
+    entry: MassProperties
+
+
+class PropertyReading(NamedTuple):
+    quantity: Quantity | None
+    disagreements: list[Disagreement]
+
+
+def root_mass_entry(physics: PhysicsManifest) -> ListedMass | None:
+    """Find the stated mass whose prim is nearest the root."""
+    stated = [ListedMass(index, entry) for index, entry in enumerate(physics.mass_properties) if entry.mass is not None]
+    return min(stated, key=lambda listed: listed.entry.prim_path.count("/"), default=None)
 
 
 def read_mass(
     root: Path, physics: PhysicsManifest, material: MaterialManifest, sealed: Sealed | None
-) -> tuple[Quantity | None, list[Disagreement]]:
+) -> PropertyReading:
     for index, listed in enumerate(physics.mass_properties):
         _check_mass_entry(listed, root / manifest_path(PHYSICS), f"mass_properties.{index}")
     if sealed:
         _check_mass_entry(sealed.record, root / sealed.seal.path, "attested_evidence")
     found = root_mass_entry(physics)
-    entry = found[1] if found else sealed.record if sealed else None
-    records = [
-        quantity
-        for index, record in enumerate(material.physical_property_proposals)
-        if record.property_name == "mass" and (entry is None or record.prim_path in (None, entry.prim_path))
-        if (quantity := _property(root, index, record, "kg", entry.mass if entry else None))
-    ]
+    entry: MassProperties | None = None
+    if found:
+        entry = found.entry
+    elif sealed:
+        entry = sealed.record
+    records = []
+    for index, proposal in enumerate(material.physical_property_proposals):
+        is_of_root = entry is None or proposal.prim_path in (None, entry.prim_path)
+        if proposal.property_name == "mass" and is_of_root:
+            quantity = _property(root, index, proposal, "kg", entry.mass if entry else None)
+            if quantity:
+                records.append(quantity)
     if entry is None:
-        return max(records, key=_strength, default=None), []
+        return PropertyReading(max(records, key=_strength, default=None), [])
 
-    source = f"{PHYSICS}:mass_properties[{found[0]}]" if found else "physics-evidence-binding:attested_evidence"
+    source = f"{PHYSICS}:mass_properties[{found.position}]" if found else "physics-evidence-binding:attested_evidence"
     mass = _entry_mass(entry, source)
-    disagreements = [_differs("mass", mass, r) for r in records if r.validated and not agree(r.value, mass.value)]
+    validated = [record for record in records if record.validated]
+    disagreements = [_differs("mass", mass, record) for record in validated if not agree(record.value, mass.value)]
     if sealed:
         disagreements += _against_seal(entry, sealed.record)
         mass = _with_range(mass, _entry_mass(sealed.record, "").range or mass.range)
         if mass.validated and (sealed.seal.state != "valid" or not sealed.record.accepted):
-            status = sealed.record.word if sealed.seal.state == "valid" else f"under an {sealed.seal.state} seal"
+            status = (
+                sealed.record.stated_status if sealed.seal.state == "valid" else f"under an {sealed.seal.state} seal"
+            )
             mass = mass.model_copy(update={"validated": False, "status": status})
     if mass.range is None:
         # A range that nobody validated must not ride on a validated value.
-        ranges = (r.range for r in records if r.range and (r.validated or not mass.validated))
-        mass = _with_range(mass, next(ranges, None))
-    for record in (record for record in records if record.validated and record.range == mass.range):
-        mass = mass.model_copy(update={"distribution": record.distribution})
-    return mass, disagreements
+        usable = validated if mass.validated else records
+        mass = _with_range(mass, next((record.range for record in usable if record.range), None))
+    same_range = [record for record in validated if record.range == mass.range]
+    if same_range:
+        mass = mass.model_copy(update={"distribution": same_range[-1].distribution})
+    return PropertyReading(mass, disagreements)
 
 
-def read_friction(
-    root: Path, physics: PhysicsManifest, material: MaterialManifest
-) -> tuple[Quantity | None, list[Disagreement]]:
+def read_friction(root: Path, physics: PhysicsManifest, material: MaterialManifest) -> PropertyReading:
     candidates: list[Quantity] = []
     disagreements: list[Disagreement] = []
     for name in FRICTION_NAMES:
         bound = list(_bound_friction(physics, name))
         fallback = next((quantity.value for quantity in bound if quantity.validated), None)
-        records = [
-            quantity
-            for index, record in enumerate(material.physical_property_proposals)
-            if record.property_name == name and (quantity := _property(root, index, record, "dimensionless", fallback))
-        ]
+        records = []
+        for index, proposal in enumerate(material.physical_property_proposals):
+            if proposal.property_name == name:
+                record = _property(root, index, proposal, "dimensionless", fallback)
+                if record:
+                    records.append(record)
         validated = [record for record in records if record.validated]
-        disagreements += [
-            _differs("friction", quantity, validated[0])
-            for quantity in bound
-            if quantity.validated and validated and not any(agree(quantity.value, r.value) for r in validated)
-        ]
+        for quantity in bound:
+            confirmed = any(agree(quantity.value, record.value) for record in validated)
+            if quantity.validated and validated and not confirmed:
+                disagreements.append(_differs("friction", quantity, validated[0]))
         candidates += sorted(records, key=lambda record: record.value) + bound
-    return max(candidates, key=_strength, default=None), disagreements
+    return PropertyReading(max(candidates, key=_strength, default=None), disagreements)
 
 
 def _with_range(quantity: Quantity, ends: tuple[float, float] | None) -> Quantity:
-    """A range recorded for another value is dropped; one that misses only by rounding is widened."""
+    """Give the quantity this range.
+
+    A range recorded for another value is dropped; one that misses only by rounding is widened.
+    """
     value = quantity.value
-    if ends and not ends[0] <= value <= ends[1]:
-        ends = (min(ends[0], value), max(ends[1], value)) if any(agree(value, end) for end in ends) else None
+    if ends:
+        low, high = ends
+        if not low <= value <= high:
+            only_rounding = agree(value, low) or agree(value, high)
+            ends = (min(low, value), max(high, value)) if only_rounding else None
     return quantity.model_copy(update={"range": ends})
 
 
@@ -118,7 +144,7 @@ def _entry_mass(entry: MassProperties, source: str) -> Quantity:
     spread = entry.uncertainty.mass if entry.uncertainty else None
     return Quantity(
         source=source,
-        status=entry.word,
+        status=entry.stated_status,
         validated=entry.accepted,
         method=entry.method or "unstated",
         value=entry.mass,
@@ -128,13 +154,16 @@ def _entry_mass(entry: MassProperties, source: str) -> Quantity:
 
 
 def _bound_friction(physics: PhysicsManifest, name: str) -> Iterator[Quantity]:
-    """A physics material has no range: the gap between its two coefficients is not an uncertainty."""
+    """Yield the coefficient of each physics material that states it.
+
+    A physics material has no range: the gap between its two coefficients is not an uncertainty.
+    """
     for index, entry in enumerate(physics.physics_materials):
         value = {"static_friction": entry.static_friction, "dynamic_friction": entry.dynamic_friction}.get(name)
         if value is not None:
             yield Quantity(
                 source=f"{PHYSICS}:physics_materials[{index}]",
-                status=entry.word,
+                status=entry.stated_status,
                 validated=entry.accepted,
                 method=entry.method or "unstated",
                 value=value,
@@ -144,7 +173,7 @@ def _bound_friction(physics: PhysicsManifest, name: str) -> Iterator[Quantity]:
 
 
 def _property(root: Path, index: int, record: PropertyRecord, si: SiUnit, fallback: float | None) -> Quantity | None:
-    """A record that gives only a range takes its value, in SI units, from `fallback`."""
+    """Read a material record in SI units. One that gives only a range takes its value, in SI units, from `fallback`."""
     file = root / manifest_path(MATERIAL)
     field = f"physical_property_proposals.{index}"
     low, high = record.range or (record.range_low, record.range_high)
@@ -163,11 +192,12 @@ def _property(root: Path, index: int, record: PropertyRecord, si: SiUnit, fallba
     assert value is not None
     if ends and not 0 <= ends[0] <= value <= ends[1]:
         raise InputError(file, field, f"the range {list(ends)} should contain the value {value:g} and not go below 0")
-    if si == "kg" and (ends[0] if ends else value) == 0:
+    least = ends[0] if ends else value
+    if si == "kg" and least == 0:
         raise InputError(file, field, "a mass, and the low end of its range, should be greater than 0")
     return Quantity(
         source=f"{MATERIAL}:physical_property_proposals[{index}]",
-        status=record.word,
+        status=record.stated_status,
         validated=record.accepted,
         method=record.method or "unstated",
         value=value,
@@ -196,7 +226,8 @@ def _check_mass_entry(entry: MassProperties, file: Path, field: str) -> None:
 def _is_si(policy: str | dict[str, object] | None) -> bool:
     if not isinstance(policy, dict):
         return policy in _SI_POLICIES
-    spellings = (str(value).lower().translate(str.maketrans("", "", " *^_")) for value in policy.values())
+    without_punctuation = str.maketrans("", "", " *^_")
+    spellings = (str(value).lower().translate(without_punctuation) for value in policy.values())
     return all(word in _SI_POLICY_VALUES or word.removesuffix("s") in _SI_POLICY_VALUES for word in spellings)
 
 

@@ -42,8 +42,9 @@ def read_isaac_report(files: PackageFiles, simready: SimreadyManifest, usd_root:
     tested = unquote(report.usd_label.removeprefix("project:///")) if labelled else report.usd_path
     tested = files.inside(tested, path, "usd_path")
     folders = {posixpath.dirname(tested), posixpath.dirname(usd_root)}
-    imported = report.status == "pass" and seal.state != "invalid"
-    rewritten = {posixpath.join(folder, _REWRITTEN_ON_IMPORT) for folder in folders if imported} & files.digests.keys()
+    rewritten: set[str] = set()
+    if report.status == "pass" and seal.state != "invalid":
+        rewritten = {posixpath.join(folder, _REWRITTEN_ON_IMPORT) for folder in folders} & files.digests.keys()
 
     files.compare(tested, report.usd_sha256, path)
     for index, entry in enumerate(report.package_inventory):
@@ -60,5 +61,7 @@ def read_isaac_report(files: PackageFiles, simready: SimreadyManifest, usd_root:
 def _time_step_disagreements(report: IsaacEvidence, path: str) -> tuple[Disagreement, ...]:
     stated = report.physics_dt
     used = report.validation_parameters.physics_dt
+    if stated == used:
+        return ()
     message = f"{path} gives physics_dt as {stated:g} s, but as {used:g} s in validation_parameters"
-    return () if stated == used else (Disagreement(field="physics_dt", message=message, recorded=stated, found=used),)
+    return (Disagreement(field="physics_dt", message=message, recorded=stated, found=used),)

@@ -42,6 +42,7 @@ def _facts(stage: Any) -> StageFacts:
     prims = list(stage.Traverse(Usd.TraverseInstanceProxies()))
     root = stage.GetDefaultPrim() or prims[0]
     joints = [(prim, _joint(prim, metres)) for prim in prims if prim.IsA(UsdPhysics.Joint)]
+    drives = [_drive(prim, joint) for prim, joint in joints]
     return StageFacts(
         root_prim=str(root.GetPath()),
         metres_per_unit=metres,
@@ -59,7 +60,7 @@ def _facts(stage: Any) -> StageFacts:
             if prim.HasAPI(UsdPhysics.MaterialAPI)
         ),
         joints=tuple(joint for _, joint in joints),
-        drives=tuple(drive for prim, joint in joints if (drive := _drive(prim, joint))),
+        drives=tuple(drive for drive in drives if drive),
     )
 
 
@@ -78,12 +79,13 @@ def _joint(prim: Any, metres: float) -> JointEntry:
     kind = _JOINT_TYPES.get(prim.GetTypeName(), prim.GetTypeName())
     body0, body1 = (prim.GetRelationship(f"physics:body{side}").GetTargets() for side in (0, 1))
     scale = metres if kind == "prismatic" else 1.0
+    axis = _authored(prim, "physics:axis") or "X"
     return JointEntry(
         joint_name=prim.GetName(),
         joint_type=kind,
         body0=str(body0[0]) if body0 else None,
         body1=str(body1[0]) if body1 else None,
-        axis=(_authored(prim, "physics:axis") or "X") if kind in _DRIVE_NAMES else None,
+        axis=axis if kind in _DRIVE_NAMES else None,
         local_pos0=_vector(prim, "physics:localPos0", metres) or (0.0, 0.0, 0.0),
         local_rot0=_rotation(prim, "physics:localRot0") or (1.0, 0.0, 0.0, 0.0),
         local_pos1=_vector(prim, "physics:localPos1", metres) or (0.0, 0.0, 0.0),
@@ -114,22 +116,25 @@ def _authored(prim: Any, name: str) -> Any:
     return attribute.Get() if attribute and attribute.HasAuthoredValue() else None
 
 
-def _single(value: float) -> float:
-    """Cut to the digits that USD's single precision holds, so that 0.028 does not read as 0.0280000009."""
+def _single_precision(value: float) -> float:
+    """Cut a value to the digits that USD's single precision holds, so that 0.028 does not read as 0.0280000009."""
     return float(f"{value:.7g}") + 0.0
 
 
 def _number(prim: Any, name: str, scale: float = 1.0) -> float | None:
-    """None for an infinity as well, which is how USD says that there is no limit."""
+    """Return a scaled attribute, or None if it is unstated.
+
+    An infinity also gives None, as it is how USD says that there is no limit.
+    """
     value = _authored(prim, name)
-    return _single(value * scale) if isinstance(value, int | float) and math.isfinite(value) else None
+    return _single_precision(value * scale) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
 def _vector(prim: Any, name: str, scale: float) -> tuple[float, float, float] | None:
     value = _authored(prim, name)
     if value is None or not all(map(math.isfinite, value)):
         return None
-    x, y, z = (_single(part * scale) for part in value)
+    x, y, z = (_single_precision(part * scale) for part in value)
     return x, y, z
 
 
@@ -137,5 +142,5 @@ def _rotation(prim: Any, name: str) -> tuple[float, float, float, float] | None:
     value = _authored(prim, name)
     if value is None or not 0 < value.GetLength() < math.inf:
         return None
-    w, x, y, z = map(_single, (value.GetReal(), *value.GetImaginary()))
+    w, x, y, z = map(_single_precision, (value.GetReal(), *value.GetImaginary()))
     return w, x, y, z

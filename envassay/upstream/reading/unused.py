@@ -24,7 +24,7 @@ from envassay.upstream.reading.properties import FRICTION_NAMES
 
 
 def unused_properties(material: MaterialManifest, used: Quantity | None) -> Iterator[str]:
-    """`used` is the friction that was chosen."""
+    """Name each material record that is not simulated. `used` is the friction that was chosen."""
     for index, record in enumerate(material.physical_property_proposals):
         if record.value is None or record.property_name == "mass":
             continue
@@ -43,17 +43,18 @@ def unused_nonvisual(nonvisual: NonvisualManifest, usable: dict[str, Quantity]) 
 
 def describe(record: PropertyRecord) -> str:
     value = "no value" if record.value is None else f"{record.value} {record.unit or ''}".strip()
-    return f"{record.property_name} ({value}, {record.word})"
+    return f"{record.property_name} ({value}, {record.stated_status})"
 
 
 def unused_joints(physics: PhysicsManifest) -> Iterator[str]:
     for joint in physics.joints:
         if joint.joint_type not in JOINT_KINDS:
-            yield f"The {joint.joint_type} joint {joint.joint_name} is {joint.word}, and is not simulated."
+            yield f"The {joint.joint_type} joint {joint.joint_name} is {joint.stated_status}, and is not simulated."
 
 
 def unused_files(files: PackageFiles, usd_root: str, layout: Placements | None) -> Iterator[str]:
-    if layout is None and (path := manifest_path(LAYOUT)) in files.digests:
+    path = manifest_path(LAYOUT)
+    if layout is None and path in files.digests:
         count = len(read_json(files.root / path, LayoutManifest).placements)
         yield f"The placements of {path} ({count}) are not applied; none gives a position of this asset."
     # A mutation plan has no fixed place.
@@ -61,7 +62,8 @@ def unused_files(files: PackageFiles, usd_root: str, layout: Placements | None) 
         if re.search(r"mutation[-_]plan\.json$", path):
             count = len(read_json(files.root / path, UpstreamMutationPlan).operations)
             yield f"The operations of {path} ({count}) are not applied."
-    if (path := posixpath.join(posixpath.dirname(usd_root), "variants.usda")) in files.digests:
+    path = posixpath.join(posixpath.dirname(usd_root), "variants.usda")
+    if path in files.digests:
         names = re.findall(r'variantSet\s+"([^"]+)"', read_text(files.root / path, MAX_JSON_BYTES))
         if names:
             yield f"The variant sets of {path} ({', '.join(dict.fromkeys(names))}) stay at their default selections."

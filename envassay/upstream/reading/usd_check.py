@@ -13,7 +13,15 @@ from envassay.assets.importers.usd.read import read_usd
 from envassay.assets.model import AssetModel
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import RELATIVE_TOLERANCE, AssetEvidence, Disagreement, agree
-from envassay.upstream.formats import PHYSICS, SIMREADY, JointEntry, MassProperties, SimreadyManifest, manifest_path
+from envassay.upstream.formats import (
+    PHYSICS,
+    SIMREADY,
+    DriveEntry,
+    JointEntry,
+    MassProperties,
+    SimreadyManifest,
+    manifest_path,
+)
 from envassay.upstream.reading.package import AssetPackage, open_package
 from envassay.upstream.reading.parts import is_rejected, same_limits
 from envassay.upstream.reading.properties import root_mass_entry
@@ -27,7 +35,7 @@ def inspect_package(root: Path) -> AssetEvidence:
 
 
 def cross_check(package: AssetPackage) -> AssetPackage:
-    """Adds to the evidence whatever the manifests and the USD state differently, and what the import loses."""
+    """Add to the evidence whatever the manifests and the USD state differently, and what the import loses."""
     evidence = package.evidence
     files = package.files
     if package.simready is None:
@@ -65,13 +73,18 @@ def _uncapped_drives(model: AssetModel) -> Iterator[str]:
 
 
 def _differs(field: str, recorded: object, found: object, manifest: str = PHYSICS) -> Disagreement:
-    said, seen = (f"{v:g}" if isinstance(v, float) else "nothing" if v is None else str(v) for v in (recorded, found))
     return Disagreement(
         field=field,
-        message=f"{manifest} gives {said} for {field}, but the USD has {seen}",
+        message=f"{manifest} gives {_shown(recorded)} for {field}, but the USD has {_shown(found)}",
         recorded=recorded if isinstance(recorded, float) else None,
         found=found if isinstance(found, float) else None,
     )
+
+
+def _shown(value: object) -> str:
+    if value is None:
+        return "nothing"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _units(root: Path, simready: SimreadyManifest, stage: StageFacts) -> Iterator[Disagreement]:
@@ -79,11 +92,13 @@ def _units(root: Path, simready: SimreadyManifest, stage: StageFacts) -> Iterato
     length = re.fullmatch(r"met(?:er|re)s_per_unit_(\d+(?:[._]\d+)?)", simready.units_policy)
     if length is None:
         raise InputError(file, "units_policy", f"unknown units {simready.units_policy!r}; use meters_per_unit_1")
-    if not agree(metres := float(length[1].replace("_", ".")), stage.metres_per_unit):
+    metres = float(length[1].replace("_", "."))
+    if not agree(metres, stage.metres_per_unit):
         yield _differs("metres_per_unit", metres, stage.metres_per_unit, SIMREADY)
     if not simready.axis_policy.startswith(("z_up", "y_up")):
         raise InputError(file, "axis_policy", f"unknown axes {simready.axis_policy!r}; use z_up_normalised_root")
-    if (up := simready.axis_policy[0].upper()) != stage.up_axis:
+    up = simready.axis_policy[0].upper()
+    if up != stage.up_axis:
         yield _differs("up_axis", up, stage.up_axis, SIMREADY)
 
 
@@ -94,20 +109,26 @@ def _mass(package: AssetPackage, model: AssetModel, stage: StageFacts) -> Iterat
     stated = {entry.prim_path: entry for entry in stage.masses}
     on_root = stated.get(stage.root_prim)
     simulated = [link.inertial.mass for link in model.links if link.inertial]
+    total = float(sum(simulated))
     if on_root and on_root.mass and not agree(mass.value, on_root.mass):
         yield _differs("mass", mass.value, on_root.mass)
-    elif simulated and not agree(mass.value, total := float(sum(simulated))):
+    elif simulated and not agree(mass.value, total):
         message = f"the asset's mass is recorded as {mass.value:g} kg, but its links in the USD total {total:g} kg"
         yield Disagreement(field="mass.links", message=message, recorded=mass.value, found=total)
     elif not simulated and not on_root and mass.validated:
         yield _differs("mass", mass.value, None)
 
-    manifest = root_mass_entry(package.physics)
-    record = package.sealed.record if package.sealed else manifest[1] if manifest else None
-    if record is None:
+    record: MassProperties
+    listed = root_mass_entry(package.physics)
+    if package.sealed:
+        record = package.sealed.record
+    elif listed:
+        record = listed.entry
+    else:
         return
     # A rigid asset is simulated with its one link's inertia, wherever in the USD that is stated.
-    if len(model.links) == 1 and (inertial := model.links[0].inertial):
+    inertial = model.links[0].inertial if len(model.links) == 1 else None
+    if inertial:
         centre = inertial.centre
         inertia = inertial.inertia
     elif on_root and on_root.center_of_mass and on_root.diagonal_inertia:
@@ -139,7 +160,9 @@ def _seal(package: AssetPackage, stage: StageFacts) -> Iterator[Disagreement]:
 
 def _friction(package: AssetPackage, stage: StageFacts) -> Iterator[Disagreement]:
     friction = package.evidence.friction
-    found = [v for entry in stage.materials for v in (entry.dynamic_friction, entry.static_friction) if v is not None]
+    found = []
+    for material in stage.materials:
+        found += [value for value in (material.dynamic_friction, material.static_friction) if value is not None]
     if friction and friction.validated and found and not any(agree(friction.value, value) for value in found):
         yield _differs("friction", friction.value, found[0], friction.source)
 
@@ -162,28 +185,31 @@ def _joints(package: AssetPackage, model: AssetModel, stage: StageFacts) -> Iter
         if name not in simulated:
             yield Disagreement(field=f"joints.{name}", message=f"{name} is recorded, but the import cannot carry it")
         elif not same_limits(ranges[name], simulated[name]):
-            limits = [f"{j.lower_limit} to {j.upper_limit} {j.limit_unit}" for j in (joint, found[name])]
-            yield _differs(f"joints.{name}.limits", *limits)
+            yield _differs(f"joints.{name}.limits", _shown_limits(joint), _shown_limits(found[name]))
+
+
+def _shown_limits(joint: JointEntry) -> str:
+    return f"{joint.lower_limit} to {joint.upper_limit} {joint.limit_unit}"
 
 
 def _joint_frames(recorded: JointEntry, found: JointEntry) -> Iterator[Disagreement]:
     for key in ("joint_type", "body0", "body1", "axis", "local_pos0", "local_pos1", "local_rot0", "local_rot1"):
-        said = getattr(recorded, key)
-        seen = getattr(found, key)
-        if not said or (key == "axis" and seen is None):
+        in_manifest = getattr(recorded, key)
+        in_usd = getattr(found, key)
+        if not in_manifest or (key == "axis" and in_usd is None):
             continue
         if key.startswith("local_pos"):
-            same = math.dist(said, seen) <= POSITION_TOLERANCE
+            same = math.dist(in_manifest, in_usd) <= POSITION_TOLERANCE
         elif key.startswith("local_rot"):
-            same = _same_rotation(said, seen)
+            same = _same_rotation(in_manifest, in_usd)
         else:
-            same = said == seen
+            same = in_manifest == in_usd
         if not same:
-            yield _differs(f"joints.{recorded.joint_name}.{key}", said, seen)
+            yield _differs(f"joints.{recorded.joint_name}.{key}", in_manifest, in_usd)
 
 
 def _same_rotation(a: Sequence[float], b: Sequence[float]) -> bool:
-    """Neither quaternion need be unit, and q and −q are one rotation."""
+    """Say whether two quaternions are one rotation, as q and −q are. Neither need be of unit length."""
     lengths = math.hypot(*a) * math.hypot(*b)
     return lengths > 0 and abs(float(np.dot(a, b))) / lengths > 1 - 1e-8
 
@@ -191,17 +217,24 @@ def _same_rotation(a: Sequence[float], b: Sequence[float]) -> bool:
 def _drives(package: AssetPackage, stage: StageFacts) -> Iterator[Disagreement]:
     recorded = {drive.joint_name: drive for drive in package.physics.drives}
     found = {drive.joint_name: drive for drive in stage.drives}
-    for name in (joint.joint_name for joint in stage.joints):
-        if name not in recorded or name not in found:
-            if name in recorded or name in found:
-                sides = ("a drive", None) if name in recorded else (None, "a drive")
-                yield _differs(f"drives.{name}", sides[0], sides[1])
+    for joint in stage.joints:
+        name = joint.joint_name
+        if name in recorded and name in found:
+            yield from _drive_settings(recorded[name], found[name])
+        elif name in recorded:
+            yield _differs(f"drives.{name}", "a drive", None)
+        elif name in found:
+            yield _differs(f"drives.{name}", None, "a drive")
+
+
+def _drive_settings(recorded: DriveEntry, found: DriveEntry) -> Iterator[Disagreement]:
+    for key in ("type", "stiffness", "damping", "max_force", "target_position"):
+        in_manifest = getattr(recorded, key)
+        in_usd = getattr(found, key)
+        if in_manifest is None or in_manifest == in_usd:
             continue
-        for key in ("type", "stiffness", "damping", "max_force", "target_position"):
-            said = getattr(recorded[name], key)
-            seen = getattr(found[name], key)
-            if said is not None and said != seen and (key == "type" or seen is None or not agree(said, seen)):
-                yield _differs(f"drives.{name}.{key}", said, seen)
+        if key == "type" or in_usd is None or not agree(in_manifest, in_usd):
+            yield _differs(f"drives.{recorded.joint_name}.{key}", in_manifest, in_usd)
 
 
 def _grasp_links(evidence: AssetEvidence, model: AssetModel) -> Iterator[Disagreement]:

@@ -28,7 +28,10 @@ REVISED = "The imported colliders have since been revised; the lineage lists eac
 
 
 def attest_package(root: Path, measurements: Measurements, by: str, posterior: Posterior | None = None) -> None:
-    """Validates what `measurements` gives and accepts. It replaces any earlier attestation rather than adding to it."""
+    """Validate what `measurements` gives and accepts.
+
+    This replaces any earlier attestation rather than adding to it.
+    """
     if not by.strip():
         raise InputError("--by", None, "give the name of the person who vouches for the measurements")
     _, draft = open_drafted(root)
@@ -38,6 +41,7 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
             close = difflib.get_close_matches(name, [*PROPOSALS, *ids], n=1)
             hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join([*PROPOSALS, *ids])}"
             raise InputError("measurements.yaml", "accept_proposals", f"'{name}' is not a proposal; {hint}")
+    nonvisual = {name: getattr(measurements, name) for name in NONVISUAL_UNITS}
     attestation = PackageAttestation(
         by=by.strip(),
         mass=measurements.mass,
@@ -46,7 +50,7 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
         grasps=tuple(grasp.id for grasp in draft.grasps if not grasp.validated and measurements.accepts(grasp.id)),
         viewpoints=measurements.accepts("viewpoints"),
         layout=measurements.layout,
-        nonvisual={name: as_quantity(given) for name in NONVISUAL_UNITS if (given := getattr(measurements, name))},
+        nonvisual={name: as_quantity(given) for name, given in nonvisual.items() if given},
     )
     if posterior:
         _require_same_prior(attested(draft, attestation), posterior)
@@ -55,9 +59,9 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
 
 
 def accepted_posterior(root: Path) -> Posterior | None:
-    return (
-        read_json(root / ATTESTATION_PATH, PackageAttestation).posterior if (root / ATTESTATION_PATH).exists() else None
-    )
+    if not (root / ATTESTATION_PATH).exists():
+        return None
+    return read_json(root / ATTESTATION_PATH, PackageAttestation).posterior
 
 
 def vouched_for(root: Path) -> Vouched | None:
@@ -67,12 +71,13 @@ def vouched_for(root: Path) -> Vouched | None:
     attestation = read_json(root / ATTESTATION_PATH, PackageAttestation)
     measured = {"mass": attestation.mass, "friction": attestation.friction}
     accepts = {"geometry": attestation.geometry, "viewpoints": attestation.viewpoints}
+    accepted = [name for name, is_accepted in accepts.items() if is_accepted]
     return Vouched(
         by=attestation.by,
         quantities={name: as_quantity(given) for name, given in measured.items() if given} | attestation.nonvisual,
         layout=attestation.layout.positions if attestation.layout else (),
         posterior=attestation.posterior.id if attestation.posterior else None,
-        accepted=(*(name for name, accepted in accepts.items() if accepted), *attestation.grasps),
+        accepted=(*accepted, *attestation.grasps),
     )
 
 
@@ -96,7 +101,10 @@ def _require_same_prior(recorded: Draft, posterior: Posterior) -> None:
 
 
 def revise_geometry(root: Path, model: AssetModel, reason: str) -> None:
-    """Takes only the colliders of `model`. Measurements stand; the geometry is a proposal until attested again."""
+    """Replace the package's colliders with those of `model`, and take nothing else from it.
+
+    Measurements stand; the geometry is a proposal until attested again.
+    """
     package, draft = open_drafted(root)
     drafted = read_model(root, draft)
     colliders = {link.name: link.colliders for link in model.links}
@@ -131,8 +139,12 @@ def open_drafted(root: Path) -> tuple[AssetPackage, Draft]:
     if files.mismatches:
         mismatch = files.mismatches[0]
         refuse_converted_line_ends(root, mismatch)
-        problem = "does not match its digest in" if mismatch.recorded else "is not listed in"
-        problem = problem if mismatch.actual else "is absent, but listed in"
+        if not mismatch.actual:
+            problem = "is absent, but listed in"
+        elif mismatch.recorded:
+            problem = "does not match its digest in"
+        else:
+            problem = "is not listed in"
         message = f"{problem} {mismatch.recorded_in}; restore it, or draft the package again with `envassay init`"
         raise InputError(root / mismatch.path, None, message)
     return package, read_json(root / DRAFT_PATH, Draft)

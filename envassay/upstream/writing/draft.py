@@ -37,7 +37,10 @@ class Draft(Stored):
 
     @property
     def model_path(self) -> str:
-        """The model as drafted. The simulated USD is made from it, so that repeated attestation cannot drift."""
+        """Return the path of the model as drafted.
+
+        The simulated USD is made from it, so that repeated attestation cannot drift.
+        """
         return f"source-assets/{self.asset_id}.usda"
 
     @property
@@ -61,11 +64,11 @@ class PackageAttestation(Stored):
 
 
 def attested(draft: Draft, attestation: PackageAttestation | None) -> Draft:
-    """The draft with a person's measurements in place of its own values, and the accepted grasps validated."""
+    """Return the draft with a person's measurements in place of its own values, and the accepted grasps validated."""
     if attestation is None:
         return draft
     accepted = {"status": "validated", "validated": True, "method": DERIVED, "source": ATTESTATION_PATH}
-    grasps = (g.model_copy(update=accepted) if g.id in attestation.grasps else g for g in draft.grasps)
+    grasps = (grasp.model_copy(update=accepted) if grasp.id in attestation.grasps else grasp for grasp in draft.grasps)
     mass = as_quantity(attestation.mass) if attestation.mass else draft.mass
     friction = as_quantity(attestation.friction) if attestation.friction else draft.friction
     changes: dict[str, object] = {"mass": mass, "friction": friction, "grasps": tuple(grasps)}
@@ -73,21 +76,23 @@ def attested(draft: Draft, attestation: PackageAttestation | None) -> Draft:
         inferred = posterior.revision()
         for name in {"mass", "friction"} & set(inferred):
             changes[name] = inferred.pop(name).model_copy(update={"source": ATTESTATION_PATH})
-        records = (Origin(name=p.id, digest=p.stated_digest(), kind="posterior") for p in posterior.lineage)
+        records = (
+            Origin(name=record.id, digest=record.stated_digest(), kind="posterior") for record in posterior.lineage
+        )
         logs = (log for record in posterior.lineage for log in record.logs)
         changes |= {"inferred": inferred, "origins": (*draft.origins, *records, *logs)}
     if attestation.viewpoints:
         changes["viewpoints"] = tuple(viewpoint.model_copy(update=accepted) for viewpoint in draft.viewpoints)
     if layout := attestation.layout:
         positions = [(x, y, 0) for x, y in layout.positions]
-        changes["layout"] = Placements(**accepted | {"method": layout.method}, positions=positions)
-    changes["nonvisual"] = (
-        *(record for record in draft.nonvisual if record.property_name not in attestation.nonvisual),
-        *(
-            PropertyRecord(property_name=name, value=known.value, unit=known.unit, method=known.method)
-            for name, known in attestation.nonvisual.items()
-        ),
-    )
+        citation = accepted | {"method": layout.method}
+        changes["layout"] = Placements(**citation, positions=positions)
+    kept = [record for record in draft.nonvisual if record.property_name not in attestation.nonvisual]
+    measured = [
+        PropertyRecord(property_name=name, value=known.value, unit=known.unit, method=known.method)
+        for name, known in attestation.nonvisual.items()
+    ]
+    changes["nonvisual"] = (*kept, *measured)
     return draft.model_copy(update=changes)
 
 

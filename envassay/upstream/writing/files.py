@@ -26,8 +26,10 @@ def read_model(folder: Path, draft: Draft) -> AssetModel:
 
 
 def write_package(folder: Path, draft: Draft, attestation: PackageAttestation | None) -> None:
-    """Everything but the drafted model, which must be there already. Files that are not ours stay, unlisted."""
-    records = {DRAFT_PATH: draft} | ({ATTESTATION_PATH: attestation} if attestation else {})
+    """Write everything but the drafted model, which must be there already. Files that are not ours stay, unlisted."""
+    records: dict[str, Draft | PackageAttestation] = {DRAFT_PATH: draft}
+    if attestation:
+        records[ATTESTATION_PATH] = attestation
     for path, record in records.items():
         _cleared(folder, path).write_bytes(record.to_bytes())
 
@@ -39,7 +41,8 @@ def write_package(folder: Path, draft: Draft, attestation: PackageAttestation | 
 
     digests = {path: file_sha256(folder / path) for path in (*records, draft.model_path, draft.usd_root)}
     accepted = attestation is not None and attestation.geometry
-    contents = Contents(current, accepted, read_stage_facts(folder / draft.usd_root, within=folder), dict(digests))
+    stage = read_stage_facts(folder / draft.usd_root, within=folder)
+    contents = Contents(current, accepted, stage, dict(digests))
     for optional in (LAYOUT, NONVISUAL):  # an earlier attestation may have had them
         _cleared(folder, manifest_path(optional))
     for name, document in manifests(contents).items():
@@ -62,7 +65,10 @@ def _write_json(folder: Path, path: str, document: object) -> str:
 
 
 def _cleared(folder: Path, path: str) -> Path:
-    """Unlinked first, so that nothing is written through a symbolic link."""
+    """Make way for a file and return its path.
+
+    It is unlinked first, so that nothing is written through a symbolic link.
+    """
     file = folder / path
     if not file.parent.resolve().is_relative_to(folder.resolve()):
         raise InputError(path, None, "lies behind a symbolic link; replace the link with the folder it points to")

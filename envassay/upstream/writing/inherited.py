@@ -13,7 +13,10 @@ from envassay.upstream.writing.draft import DRAFT_PATH, Draft, as_proposal
 
 
 def open_source_project(source: Path) -> AssetPackage:
-    """Refuses a project in which something that a revision would rest on was changed or never listed."""
+    """Open an upstream project.
+
+    It is refused if something that a revision would rest on was changed or never listed.
+    """
     package = open_package(source)
     if package.simready is None:
         message = f"has no {manifest_path(SIMREADY)}; give an Asset Factory Blueprint project or an asset file"
@@ -32,7 +35,7 @@ def open_source_project(source: Path) -> AssetPackage:
 
 
 def carry_over(source: Path, draft: Draft) -> Draft:
-    """Keeps validated what the project validly establishes, and the rest as proposals."""
+    """Keep validated what the project validly establishes, and the rest as proposals."""
     package = open_source_project(source)
     evidence = package.evidence
     disputed = {disagreement.field.split(".")[0] for disagreement in evidence.disagreements}
@@ -45,7 +48,9 @@ def carry_over(source: Path, draft: Draft) -> Draft:
     if friction and (not friction.validated or "friction" in disputed):
         friction = as_proposal(friction)
 
-    manifests = (Origin(name=m.path, digest=m.digest, kind="file") for m in evidence.manifests if m.digest)
+    manifests = (
+        Origin(name=state.path, digest=state.digest, kind="file") for state in evidence.manifests if state.digest
+    )
     original = Origin(name=evidence.asset_id, digest=evidence.fingerprint, kind="package")
     # An unvalidated nonvisual record would block a manifest that no measurement can complete, so it stays a note.
     nonvisual = (record for record in package.nonvisual.properties if record.accepted and record.value is not None)
@@ -66,7 +71,7 @@ def carry_over(source: Path, draft: Draft) -> Draft:
 
 
 def _grasps(evidence: AssetEvidence, draft: Draft, trusted: bool) -> Iterator[Grasp]:
-    """Validated ones first, then the drafted ones, then the project's own proposals."""
+    """Yield the validated grasps first, then the drafted ones, then the project's own proposals."""
     kept = [grasp for grasp in evidence.grasps if grasp.validated and trusted]
     yield from kept
     taken = {grasp.id for grasp in evidence.grasps}
@@ -80,7 +85,10 @@ def _grasps(evidence: AssetEvidence, draft: Draft, trusted: bool) -> Iterator[Gr
 
 
 def _foreign_runtimes(evidence: AssetEvidence) -> Iterator[ForeignRuntime]:
-    """The report stays behind with the files it was run on, so its seal's state goes into the status."""
+    """Yield each runtime, with its seal's state in its status.
+
+    The report itself stays behind with the files it was run on.
+    """
     unverified = {seal.path for seal in evidence.seals if seal.state != "valid"}
     for runtime in evidence.foreign_runtimes:
         status = f"{runtime.status}, seal unverified" if runtime.path in unverified else runtime.status

@@ -33,13 +33,14 @@ class Contents:
 
 def manifests(contents: Contents) -> dict[str, Json]:
     draft = contents.draft
-    unmeasured = [
-        f"{name} is {'only a proposal' if fact else 'missing'}: give its value, range and method in measurements.yaml"
-        for name, fact in (("mass", draft.mass), ("friction", draft.friction))
-        if not (fact and fact.validated)
-    ]
-    drafted = "geometry is a proposal: check it, then accept it under accept_proposals in measurements.yaml"
-    missing = unmeasured if contents.geometry_accepted else [*unmeasured, drafted]
+    unmeasured = []
+    for name, fact in (("mass", draft.mass), ("friction", draft.friction)):
+        if not (fact and fact.validated):
+            state = "only a proposal" if fact else "missing"
+            unmeasured.append(f"{name} is {state}: give its value, range and method in measurements.yaml")
+    missing = list(unmeasured)
+    if not contents.geometry_accepted:
+        missing.append("geometry is a proposal: check it, then accept it under accept_proposals in measurements.yaml")
     documents = {
         SIMREADY: _envelope(contents, SIMREADY, missing) | _simready(contents, validated=not missing),
         PHYSICS: _envelope(contents, PHYSICS, missing) | _physics(contents),
@@ -116,11 +117,22 @@ def _simready(contents: Contents, validated: bool) -> Json:
 
 def _conformance(contents: Contents, profile: Json) -> Json:
     not_run = {"status": "not_run", "reason": _NOT_RUN}
-    tool = not_run | {"available": False, "executed": False, "report_path": ""}
-    tool |= {"validated_usd_sha256": "", "validated_composition_fingerprint": ""}
+    tool = {
+        **not_run,
+        "available": False,
+        "executed": False,
+        "report_path": "",
+        "validated_usd_sha256": "",
+        "validated_composition_fingerprint": "",
+    }
     # The schema demands at least one feature and one requirement.
-    requirement = {"requirement_id": "PROFILE.ALL", "requirement_name": "every requirement of the profile"}
-    requirement |= {"requirement_version": "unresolved", "status": "not_run", "validator": "none"}
+    requirement = {
+        "requirement_id": "PROFILE.ALL",
+        "requirement_name": "every requirement of the profile",
+        "requirement_version": "unresolved",
+        "status": "not_run",
+        "validator": "none",
+    }
     feature = {"feature_id": "every feature of the profile", "feature_version": "unresolved", "status": "not_run"}
     checker = {"checker_id": "openusd-compliance-checker", "checker_version": ""}
     validator = {"validator_id": "simready-validator", "profile_id": profile["profile_id"]}
@@ -207,13 +219,15 @@ def _physics_material(stage: StageFacts, friction: Quantity) -> Json:
 
 
 def _mass_properties(stage: StageFacts, mass: Quantity) -> Json:
-    """The whole asset. Only a rigid one has a single centre and inertia."""
+    """Describe the mass of the whole asset. Only a rigid one has a single centre and inertia."""
     rigid = _dump(stage.masses[0]) if len(stage.masses) == 1 and len(stage.bodies) <= 1 else {}
     return {
         "prim_path": stage.root_prim,
         "mass": mass.value,
         "density": None,
-        **{key: rigid.get(key) for key in ("center_of_mass", "diagonal_inertia", "principal_axes")},
+        "center_of_mass": rigid.get("center_of_mass"),
+        "diagonal_inertia": rigid.get("diagonal_inertia"),
+        "principal_axes": rigid.get("principal_axes"),
         "unit_policy": "si_m_kg_s",
         "confidence": None,
         **_cited(mass),

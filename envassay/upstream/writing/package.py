@@ -23,7 +23,7 @@ __all__ = ["attest_package", "draft_package", "revise_geometry", "source_model"]
 
 
 def source_model(source: Path, unit: str | None = None) -> AssetModel:
-    """The model in an asset file or in an upstream project's folder."""
+    """Read the model in an asset file or in an upstream project's folder."""
     if not source.is_dir():
         return load_asset(source, unit)
     if unit not in (None, "m"):
@@ -35,7 +35,7 @@ def source_model(source: Path, unit: str | None = None) -> AssetModel:
 def draft_package(
     destination: Path, model: AssetModel, grasps: Sequence[Grasp], source: Path, viewpoints: Sequence[Viewpoint] = ()
 ) -> None:
-    """Writes a new package in which whatever was derived, or merely stated by `source`, is a proposal."""
+    """Write a new package in which whatever was derived, or merely stated by `source`, is a proposal."""
     if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise InputError(destination, None, "already exists; choose a new or empty folder")
     if not source.exists():
@@ -62,7 +62,7 @@ def draft_package(
 
 
 def _slug(name: str) -> str:
-    """Fit to name a folder and a USD prim."""
+    """Return the name in a form that is fit to name a folder and a USD prim."""
     slug = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:64] or "asset"
     return f"asset_{slug}" if slug[0].isdigit() else slug
 
