@@ -25,7 +25,8 @@ DYNAMICS = {
 def actuator_notes(model: mujoco.MjModel, chain: Chain) -> list[str]:
     """Write a sentence for each kind of loss, with the actuators that it concerns."""
     jaws = joints_of(model, [body for branch in chain.branches for body in branch])
-    used = [actuator_on(model, joints) for joints in (*([joint] for joint in chain.arm), jaws)]
+    used = [actuator_on(model, [joint]) for joint in chain.arm]
+    used.append(actuator_on(model, jaws))
     concerned: dict[str, list[str]] = defaultdict(list)
     for actuator in actuators_of(model):
         losses = _losses(actuator, chain) if actuator in used else ["The force"]
@@ -68,4 +69,5 @@ def _narrows_its_joint(actuator: Actuator) -> bool:
     if not joint.limited[0]:
         return True
     low, high = sorted(actuator.target_range)
-    return bool(low > joint.range[0] + RANGE_TOLERANCE or high < joint.range[1] - RANGE_TOLERANCE)
+    joint_low, joint_high = joint.range
+    return bool(low > joint_low + RANGE_TOLERANCE or high < joint_high - RANGE_TOLERANCE)

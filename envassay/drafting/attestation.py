@@ -24,7 +24,10 @@ def attest_project(project: Path, by: str) -> None:
 
 
 def _attest(project: Path, asset: Path, by: str) -> None:
-    """The attestation is written last: until then the project counts as changed since the one before."""
+    """Validate the asset's and the robot's records.
+
+    The attestation is written last: until then the project counts as changed since the one before.
+    """
     embodiment, _ = folders.read_robot(project)
     measurements = folders.read_measurements(project)
     if measurements is None:
@@ -44,7 +47,7 @@ def _attest(project: Path, asset: Path, by: str) -> None:
         "tool.status": status("tool_frame"),
     }
     if embodiment.gripper:
-        changes["gripper.grip_force"] = force and {"newtons": force.si_value, "method": force.method}
+        changes["gripper.grip_force"] = {"newtons": force.si_value, "method": force.method} if force else None
     if embodiment.camera:
         changes["camera.status"] = status("camera")
     if embodiment.colliders:
@@ -63,10 +66,13 @@ def _attest(project: Path, asset: Path, by: str) -> None:
 
 
 def _posterior(project: Path, asset: Path, id: str) -> Posterior:
-    """Once accepted it is part of the package, and no longer needs out/."""
+    """Find the posterior with this id. Once accepted it is part of the package, and no longer needs out/."""
     accepted = accepted_posterior(asset)
     path = project / folders.OUT / FOLDER / id / "posterior.json"
-    for record in (*(accepted.lineage if accepted else ()), *([read_json(path, Posterior)] if path.exists() else ())):
+    records = list(accepted.lineage) if accepted else []
+    if path.exists():
+        records.append(read_json(path, Posterior))
+    for record in records:
         if record.id == id:
             return record
     problem = "has been edited" if path.exists() else "does not exist"

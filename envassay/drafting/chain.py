@@ -39,7 +39,10 @@ def joints_of(model: mujoco.MjModel, bodies: list[int]) -> list[int]:
 
 
 def find_chain(model: mujoco.MjModel, path: Path) -> Chain:
-    """The arm runs up to the first fork. Without a fork, its last joint is a single jaw."""
+    """Split the robot into an arm, up to the first fork, and its jaws.
+
+    Without a fork, the last joint is a single jaw.
+    """
     for joint in range(model.njnt):
         if int(model.jnt_type[joint]) not in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE):
             message = "is a free or ball joint; give a fixed-base arm alone, without objects or a mobile base"
@@ -48,10 +51,12 @@ def find_chain(model: mujoco.MjModel, path: Path) -> Chain:
     body = 0
     while True:
         children = [child for child in range(1, model.nbody) if model.body_parentid[child] == body]
-        moving = [tree for child in children if joints_of(model, tree := descendants(model, child))]
+        subtrees = [descendants(model, child) for child in children]
+        moving = [subtree for subtree in subtrees if joints_of(model, subtree)]
         if len(moving) != 1:
             break
-        body = moving[0][0]
+        (subtree,) = moving
+        body = subtree[0]
         arm += joints_of(model, [body])
     if not moving and arm:
         jaw = int(model.jnt_bodyid[arm.pop()])
@@ -77,7 +82,7 @@ def servo_for(
     notes: list[str],
     lag: float = SERVO_LAG,
 ) -> Servo:
-    """The model's own position servo, or else a proposed one. Whatever is proposed goes into the notes."""
+    """Return the model's own position servo, or else a proposed one. Whatever is proposed goes into the notes."""
     actuator = actuator_on(model, [joint])
     name = model.joint(joint).name
     effort = stated_effort(model, joint, actuator)
@@ -96,7 +101,7 @@ def servo_for(
 
 
 def without_chatter(servo: Servo, model: mujoco.MjModel, joint: int, dt: float) -> Servo:
-    """Both gains lowered together, so that the servo keeps its lag.
+    """If the servo would chatter, lower both gains together, so that it keeps its lag.
 
     At its effort limit a servo's damping is no longer implicit. With kv·dt above twice the joint's inertia it then
     reverses at every step, and shakes whatever the arm holds.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -31,6 +32,12 @@ class DraftedRobot:
     """Arm joint positions from the model's keyframes."""
 
 
+class _Flange(NamedTuple):
+    tool: Tool
+    surface: np.ndarray
+    """Points on the last link, in the tool frame."""
+
+
 def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> DraftedRobot:
     spec = open_spec(path, within=folder)
     name_bodies(spec)
@@ -44,19 +51,22 @@ def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> Dr
     notes += limit_notes(path)
     gripper: Gripper | None = None
     try:
-        found = list[str]()
-        tool, gripper, open_hand = find_gripper(spec, Hand(model, chain), path, found)
-        notes += found
+        gripper_notes: list[str] = []  # dropped if no gripper is found
+        tool, gripper, open_hand = find_gripper(spec, Hand(model, chain), path, gripper_notes)
+        notes += gripper_notes
     except InputError:
         if needs_gripper or len(chain.branches) != 1:
             raise
-        chain = Chain([*chain.arm, *joints_of(model, chain.branches[0])], chain.branches[0][0], [])
+        (last_links,) = chain.branches
+        chain = Chain(arm=[*chain.arm, *joints_of(model, last_links)], palm=last_links[0], branches=[])
         tool, open_hand = _flange(Hand(model, chain))
         notes.append("No gripper was found, so the tool is the tip of the last link.")
 
     notes += actuator_notes(model, chain)
     speeds = urdf_speed_limits(path)
-    if unstated := [name for joint in chain.arm if (name := model.joint(joint).name) not in speeds]:
+    arm_names = [model.joint(joint).name for joint in chain.arm]
+    unstated = [name for name in arm_names if name not in speeds]
+    if unstated:
         notes.append(f"The model states no speed limit for {', '.join(unstated)}; those in the record are proposed.")
     joints = []
     softened = []
@@ -67,7 +77,8 @@ def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> Dr
         default_effort = max(1.0, 15 * model.body_subtreemass[joint.bodyid[0]])
         stated = servo_for(model, index, default_effort, SATURATING_ERROR, notes)
         servo = without_chatter(stated, model, index, dt)
-        softened += [joint.name] * (servo != stated)
+        if servo != stated:
+            softened.append(joint.name)
         joints.append(
             ArmJoint(
                 name=joint.name,
@@ -93,8 +104,8 @@ def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> Dr
     return DraftedRobot(embodiment, open_hand, model.key_qpos[:, model.jnt_qposadr[chain.arm]])
 
 
-def _flange(hand: Hand) -> tuple[Tool, np.ndarray]:
-    """Along the last joint's axis, away from the arm. Also the link's surface in that frame."""
+def _flange(hand: Hand) -> _Flange:
+    """Put the tool at the tip of the last link, along the last joint's axis and away from the arm."""
     model = hand.model
     joint = hand.chain.arm[-1]
     points = hand.points(model.qpos0, hand.bodies)
@@ -103,17 +114,19 @@ def _flange(hand: Hand) -> tuple[Tool, np.ndarray]:
         points = hand.wrist[None]
     along = (points - hand.wrist) @ axis
     axis = axis * (1 if along.max() >= -along.min() else -1)
-    turn = Rotation.align_vectors(axis, (0, 0, 1))[0]
+    turn, _ = Rotation.align_vectors(axis, (0, 0, 1))
     tip = hand.wrist + np.abs(along).max() * axis
     quat = [rounded(value) for value in quaternion(turn)]
     surface = turn.inv().apply(points - tip)
     pos = [rounded(value, 4) for value in tip]
     radius = rounded(np.linalg.norm(surface[:, :2], axis=1).max(), 3)
-    return Tool(status="proposal", body=model.body(hand.chain.palm).name, pos=pos, quat=quat, radius=radius), surface
+    tool = Tool(status="proposal", body=model.body(hand.chain.palm).name, pos=pos, quat=quat, radius=radius)
+    return _Flange(tool, surface)
 
 
 def _camera(tool: Tool, hand: np.ndarray) -> Camera:
-    """Beside the hand, looking the way that it approaches. It is only a guess at where a camera would go."""
-    beside = hand[hand[:, 2] > -CAMERA_BACK - 0.01, 0].max() + 0.012
+    """Put a camera beside the hand, looking the way that it approaches. It is only a guess at where one would go."""
+    in_front = hand[:, 2] > -CAMERA_BACK - 0.01
+    beside = hand[in_front, 0].max() + 0.012
     pos = tool.pos + rotation(tool.quat).apply((beside, 0, -CAMERA_BACK))
     return Camera(status="proposal", body=tool.body, pos=[rounded(value, 4) for value in pos], quat=tool.quat, fov=1.4)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import trimesh
@@ -25,6 +26,7 @@ MIN_ALIGNMENT = np.cos(np.radians(35))
 FINGER_GAP = 0.012
 """Surfaces further apart than this along the closing axis count as separate walls."""
 FLARE = 0.4
+MAX_CANDIDATES = 1500
 DOWNWARD = Rotation.from_euler("y", np.pi)
 """A tool that points down and closes along the world's y axis."""
 
@@ -39,8 +41,18 @@ class GraspCandidate:
     alignment: float
 
 
+class _JawSpan(NamedTuple):
+    low: float
+    high: float
+    alignment: float
+    """The cosine between the closing axis and the normal of the face that is tilted further."""
+
+
 class Underside:
-    """How far the open hand reaches along the approach at each x and y. Whatever lies behind that is swept through."""
+    """This maps how far the open hand reaches along the approach at each x and y.
+
+    Whatever lies behind that is swept through.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
         self.low = points[:, :2].min(axis=0) - (CLEARANCE_CELLS + 2) * CELL
@@ -56,18 +68,24 @@ class Underside:
 
 
 def resting_poses(asset: AssetModel) -> list[Rotation]:
-    """The stable pose nearest the authored one if there is one within 10°, then the others by probability."""
+    """Return the stable pose nearest the authored one if there is one within 10°, then the others by probability."""
     link = asset.links[0]
     centre = (link.inertial or uniform_inertial(link, 1.0)).centre
     outline = hull(trimesh.util.concatenate(link.colliders))
-    transforms, chances = trimesh.poses.compute_stable_poses(outline, center_mass=centre)
+    transforms, probabilities = trimesh.poses.compute_stable_poses(outline, center_mass=centre)
     poses = [Rotation.align_vectors((0, 0, 1), transform[2, :3])[0] for transform in transforms]
     upright = [pose for pose in poses if pose.magnitude() < np.radians(10)][:1]
-    return upright + [pose for pose, chance in zip(poses, chances, strict=True) if chance > 0.05][:6] or poses[:1]
+    likely = [pose for pose, probability in zip(poses, probabilities, strict=True) if probability > 0.05][:6]
+    if upright or likely:
+        return upright + likely
+    return poses[:1]
 
 
 def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> tuple[Rotation, list[Grasp]]:
-    """The first resting pose that can be grasped, with its best grasps; no grasps if the gripper fits nowhere."""
+    """Return the first resting pose that can be grasped, with its best grasps.
+
+    There are no grasps if the gripper fits nowhere.
+    """
     link = asset.links[0]
     underside = Underside(open_hand)
     points, normals = sample_surface(list(link.visuals or link.colliders), 0.0012, most=25_000)
@@ -76,7 +94,14 @@ def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> 
     for pose in poses:
         resting = pose.apply(points)
         chosen = best_candidates(
-            resting, pose.apply(normals), pose.apply(centre), resting, gripper, underside, 3, resting[:, 2].min()
+            points=resting,
+            normals=pose.apply(normals),
+            centre=pose.apply(centre),
+            obstacles=resting,
+            gripper=gripper,
+            underside=underside,
+            most=3,
+            floor=resting[:, 2].min(),
         )
         if chosen:
             return pose, [grasp_record(f"grasp_{index}", candidate, pose) for index, candidate in enumerate(chosen)]
@@ -93,17 +118,18 @@ def best_candidates(
     most: int,
     floor: float,
 ) -> list[GraspCandidate]:
-    """Distinct grasps from above on a surface, near its centre, that the open hand reaches past the obstacles."""
+    """Find distinct grasps from above on a surface, near its centre, that the open hand reaches past the obstacles."""
     candidates = _candidates(points, normals, centre, gripper, floor + underside.reach + TABLE_CLEARANCE)
     chosen: list[GraspCandidate] = []
-    for candidate in sorted(candidates, key=lambda c: -c.score)[:1500]:
+    ranked = sorted(candidates, key=lambda candidate: -candidate.score)
+    for candidate in ranked[:MAX_CANDIDATES]:
         tool = Rotation.from_euler("z", candidate.yaw) * DOWNWARD
         origin = _position(candidate) + tool.apply((0, tool_offset(gripper, candidate.width), 0))
         # After half a turn it is the same grasp.
         if any(abs(np.sin(candidate.yaw - other.yaw)) < 0.5 for other in chosen):
             continue
-        seen = (obstacles - origin) @ tool.as_matrix()
-        if underside.clears(seen) and _closes_freely(seen, candidate.width, gripper):
+        in_tool_frame = (obstacles - origin) @ tool.as_matrix()
+        if underside.clears(in_tool_frame) and _closes_freely(in_tool_frame, candidate.width, gripper):
             chosen.append(candidate)
             if len(chosen) == most:
                 break
@@ -111,7 +137,10 @@ def best_candidates(
 
 
 def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:
-    """Whether the jaws reach the grasped faces before anything else, such as a handle. Points are in the tool frame."""
+    """Say whether the jaws reach the grasped faces before anything else, such as a handle.
+
+    Points are in the tool frame.
+    """
     x, y, z = points.T
     margin = CLEARANCE_CELLS * CELL
     swept = (np.abs(x) < gripper.pad + 2 * margin) & (np.abs(y) < gripper.max_width / 2) & (z < gripper.pad + margin)
@@ -130,8 +159,9 @@ def _candidates(
     top = points[:, 2].max()
     pad = gripper.pad
     size = float(np.ptp(points, axis=0).max())
-    heights = {max(lowest, height) for height in (centre[2], *(top - pad * np.array([1.0, 1.5, 2.0, 3.0])))}
-    for height in sorted(h for h in heights if h - pad / 2 < top):
+    below_top = top - pad * np.array([1.0, 1.5, 2.0, 3.0])
+    heights = {max(lowest, height) for height in (centre[2], *below_top)}
+    for height in sorted(height for height in heights if height - pad / 2 < top):
         level = np.abs(points[:, 2] - height) < pad
         for yaw in np.radians(np.arange(0, 180, 2.5)):
             turn = Rotation.from_euler("z", yaw).as_matrix()
@@ -151,27 +181,30 @@ def _candidates(
                     )
 
 
-def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[tuple[float, float, float]]:
-    """From the outside of one wall to the outside of the same or a later one, where both face the jaws."""
+def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[_JawSpan]:
+    """Yield spans from the outside of one wall to that of the same or a later one, where both face the jaws."""
     if len(ys) < 10:
         return
     order = np.argsort(ys)
     ys = ys[order]
     facing = facing[order]
     breaks = np.flatnonzero(np.diff(ys) > FINGER_GAP)
-    for low, high in product(ys[np.r_[0, breaks + 1]], ys[np.r_[breaks, -1]]):
+    wall_starts = ys[np.r_[0, breaks + 1]]
+    wall_ends = ys[np.r_[breaks, -1]]
+    for low, high in product(wall_starts, wall_ends):
         if 0.001 < high - low < max_width - 2 * CLEARANCE_CELLS * CELL:
             alignment = min(float(facing[np.abs(ys - face) < 0.001].mean()) for face in (low, high))
             if alignment > MIN_ALIGNMENT:
-                yield float(low), float(high), alignment
+                yield _JawSpan(float(low), float(high), alignment)
 
 
 def grasp_record(name: str, candidate: GraspCandidate, pose: Rotation, link: str | None = None) -> Grasp:
+    tool = pose.inv() * Rotation.from_euler("z", candidate.yaw) * DOWNWARD
     return Grasp(
         id=name,
         link=link,
         pos=[rounded(value, 5) for value in pose.inv().apply(_position(candidate))],
-        quat=[rounded(v, 9) for v in quaternion(pose.inv() * Rotation.from_euler("z", candidate.yaw) * DOWNWARD)],
+        quat=[rounded(value, 9) for value in quaternion(tool)],
         width=rounded(candidate.width, 4),
         confidence=rounded(candidate.alignment, 2),
         source="drafted",

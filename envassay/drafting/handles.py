@@ -12,39 +12,40 @@ from envassay.drafting.gripper import snapped
 from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.inputs.robot import Gripper
 
-DEPTH, AROUND = 0.06, 0.15
-"""Metres behind and around a handle's tip in which a grasp is looked for, and obstacles are sampled finely."""
+# Metres behind and around a handle's tip in which a grasp is looked for, and obstacles are sampled finely.
+DEPTH = 0.06
+AROUND = 0.15
 
 
 def draft_handles(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> Iterator[Grasp]:
     surfaces = {
         link.name: sample_surface(list(link.visuals or link.colliders), 0.0015, 400_000) for link in asset.links
     }
-    everything = np.concatenate([points for points, _ in surfaces.values()])
+    everything = np.concatenate([surface.points for surface in surfaces.values()])
     underside = Underside(open_hand)
     for joint in asset.joints:
         points, normals = surfaces[joint.child]
         if not len(points):
             continue
-        pose = Rotation.align_vectors((0, 0, 1), _outwards(joint, points.mean(axis=0)))[0]
+        pose, _ = Rotation.align_vectors((0, 0, 1), _outwards(joint, points.mean(axis=0)))
         points = pose.apply(points)
         normals = pose.apply(normals)
         obstacles = pose.apply(everything)
         top = points[:, 2].max()
         tip = points[points[:, 2] > top - 0.003].mean(axis=0)
         near = (points[:, 2] > top - DEPTH) & (np.linalg.norm(points - tip, axis=1) < DEPTH + gripper.max_width / 2)
-        obstacles = obstacles[
-            (np.linalg.norm((obstacles - tip)[:, :2], axis=1) < AROUND) & (obstacles[:, 2] > top - DEPTH)
-        ]
+        around_tip = np.linalg.norm((obstacles - tip)[:, :2], axis=1) < AROUND
+        obstacles = obstacles[around_tip & (obstacles[:, 2] > top - DEPTH)]
         centre = tip - (0, 0, 1.5 * gripper.pad)
-        for candidate in best_candidates(
-            points[near], normals[near], centre, obstacles, gripper, underside, 1, -np.inf
-        ):
+        best = best_candidates(
+            points[near], normals[near], centre, obstacles, gripper, underside, most=1, floor=-np.inf
+        )
+        for candidate in best:
             yield grasp_record(f"handle_{joint.child}", candidate, pose, joint.child)
 
 
 def _outwards(joint: Joint, centre: np.ndarray) -> np.ndarray:
-    """The way that the link first moves as it opens."""
+    """Return the direction in which the link first moves as it opens."""
     closed, opposite = sorted(joint.range or (0, 1), key=abs)
     axis = joint.axis * np.sign(opposite - closed)
     tangent = np.cross(axis, centre - joint.anchor)

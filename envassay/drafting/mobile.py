@@ -25,6 +25,8 @@ NOTES = (
     "The base is one rigid body that follows a velocity command; its wheels and any other joints are not simulated.",
     "Its speed and acceleration limits are proposed, and it is taken to be unable to move sideways.",
 )
+_WORLD_BODY = 0
+_BASE_BODY = 1
 
 
 def draft_base(path: Path, folder: Path) -> Embodiment:
@@ -35,12 +37,11 @@ def draft_base(path: Path, folder: Path) -> Embodiment:
     model = compile_spec(spec, path)
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    solid = [(geom, model.geom_bodyid[geom]) for geom in range(model.ngeom) if collides(model, geom)]
-    points = [
-        geom_mesh(model, geom).vertices @ data.xmat[body].reshape(3, 3).T + data.xpos[body]
-        for geom, body in solid
-        if body
-    ]
+    points = []
+    for geom in range(model.ngeom):
+        body = model.geom_bodyid[geom]
+        if body != _WORLD_BODY and collides(model, geom):
+            points.append(geom_mesh(model, geom).vertices @ data.xmat[body].reshape(3, 3).T + data.xpos[body])
     if not points:
         raise InputError(path, None, "has no shape that collides, so it could never meet an obstacle")
 
@@ -49,20 +50,25 @@ def draft_base(path: Path, folder: Path) -> Embodiment:
         gain = inertia / SERVO_LAG
         servo = Servo(kp=rounded(gain / SERVO_LAG), kv=rounded(gain), max_effort=rounded(inertia * acceleration))
         joints.append(ArmJoint(name=name, range=None, max_speed=speed, servo=servo, drive="velocity"))
-    forwards = quaternion(Rotation.from_quat(model.body_quat[1], scalar_first=True).inv())
+    forwards = quaternion(Rotation.from_quat(model.body_quat[_BASE_BODY], scalar_first=True).inv())
+    quat = [rounded(value) for value in forwards]
+    radius = np.linalg.norm(np.concatenate(points)[:, :2], axis=1).max()
     return Embodiment(
         name=spec.modelname or path.stem,
         model=path.relative_to(folder).as_posix(),
         arm=Arm(status="proposal", joints=joints),
-        tool=Tool(status="proposal", body=model.body(1).name, pos=(0, 0, 0), quat=[rounded(v) for v in forwards]),
+        tool=Tool(status="proposal", body=model.body(_BASE_BODY).name, pos=(0, 0, 0), quat=quat),
         gripper=None,
-        base=Base(radius=rounded(np.linalg.norm(np.concatenate(points)[:, :2], axis=1).max(), 3)),
+        base=Base(radius=rounded(radius, 3)),
         notes=NOTES,
     )
 
 
 def draft_floor(base: Base, asset: AssetModel, layout: Placements | None) -> Arrangement:
-    """The base starts before the layout, whose origin is the world's, and its goals lie as far beyond."""
+    """Arrange the floor.
+
+    The base starts before the layout, whose origin is the world's, and its goals lie as far beyond.
+    """
     size = max(float(np.abs(piece.bounds[:, :2]).max()) for link in asset.links for piece in link.colliders)
     furthest = float(np.abs(layout.positions)[:, :2].max()) if layout else 0.6
     start = rounded(1.15 * (furthest + size + base.radius + 0.4), 1)

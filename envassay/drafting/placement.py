@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -20,6 +21,9 @@ from envassay.tasks.behaviour import Behaviour
 RESTARTS = 6
 REACHED = 0.002
 ALIGNED = np.radians(3)
+BEARINGS = (0, np.pi / 2, -np.pi / 2, np.pi)
+"""In front of the base first; an arm that is drawn facing another way gets the other sides."""
+WORKSPACE_FLOOR = -0.02
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,43 @@ class Arrangement:
     reachable: bool
 
 
-def arm_range(arm: ArmKinematics, poses: np.ndarray) -> tuple[float, list[np.ndarray]]:
-    """How far out the arm reaches, up to a metre, and poses from which to start a search."""
+class ArmRange(NamedTuple):
+    reach: float
+    starts: list[np.ndarray]
+
+
+class ScoredHome(NamedTuple):
+    score: float
+    home: np.ndarray
+    """The home pose that earns the score."""
+
+
+class _ScoredPlacement(NamedTuple):
+    score: float
+    home: np.ndarray
+    pose: Rotation
+    target: np.ndarray
+
+
+def arm_range(arm: ArmKinematics, poses: np.ndarray) -> ArmRange:
+    """Find how far out the arm reaches, up to a metre, and poses from which to start a search."""
     low, high = np.maximum(arm.low, -np.pi), np.minimum(arm.high, np.pi)
     samples = np.random.default_rng(0).uniform(low, high, (2000, len(low)))
     middle = (low + high) / 2
-    reach = min(1.0, max(float(np.hypot(*arm.pose(joints)[0][:2])) for joints in samples))
-    return reach, [*poses[:1], middle, *(middle + (samples[:RESTARTS] - middle) / 2)]
+    farthest = 0.0
+    for joints in samples:
+        position, _ = arm.pose(joints)
+        farthest = max(farthest, float(np.hypot(position[0], position[1])))
+    restarts = middle + (samples[:RESTARTS] - middle) / 2
+    return ArmRange(min(1.0, farthest), [*poses[:1], middle, *restarts])
+
+
+def workspace_box(low_xy: np.ndarray, high_xy: np.ndarray, ceiling: float) -> Box:
+    """Return a box from just under the table up to the ceiling, rounded to centimetres."""
+    return Box(
+        low=[rounded(value, 2) for value in (*low_xy, WORKSPACE_FLOOR)],
+        high=[rounded(value, 2) for value in (*high_xy, ceiling)],
+    )
 
 
 def home_record(arm: ArmKinematics, joints: np.ndarray) -> dict[str, float]:
@@ -56,8 +90,10 @@ def draft_layout(
     behaviour: Behaviour,
 ) -> Arrangement:
     gripper = embodiment.gripper
-    (reach, starts) = arm_range(arm, poses)
-    spread, lift, step = (rounded(share * reach, 3) for share in (0.05, 0.08, 0.035))
+    reach, starts = arm_range(arm, poses)
+    spread = rounded(0.05 * reach, 3)
+    lift = rounded(0.08 * reach, 3)
+    step = rounded(0.035 * reach, 3)
     vertices = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
     pad = gripper.pad if gripper else 0.0
     held = resting.inv() * DOWNWARD
@@ -72,15 +108,15 @@ def draft_layout(
     height = resting.apply(centre)[2] - lowest_point(asset, np.array(quaternion(resting)))
 
     options = []
-    # In front of the base first; an arm that is drawn facing another way gets the other sides.
-    for bearing in (0, np.pi / 2, -np.pi / 2, np.pi):
+    for bearing in BEARINGS:
         for share, quarter in product((0.35, 0.42, 0.5, 0.58, 0.66), range(4)):
             pose = Rotation.from_euler("z", bearing + quarter * np.pi / 2) * squared
             target = np.array([share * reach * np.cos(bearing), share * reach * np.sin(bearing), height])
-            options.append((*_rate(arm, starts, target, pose * held, standoff, spread, lift), pose, target))
-        if max(option[0] for option in options) > 0:
+            score, home = _score_placement(arm, starts, target, pose * held, standoff, spread, lift)
+            options.append(_ScoredPlacement(score, home, pose, target))
+        if max(option.score for option in options) > 0:
             break
-    score, home, pose, target = max(options, key=lambda option: option[0])
+    score, home, pose, target = max(options, key=lambda option: option.score)
 
     room = (
         spread
@@ -91,9 +127,11 @@ def draft_layout(
     )
     ceiling = height + max(standoff, 1.3 * lift) + 0.2 * reach
     if behaviour.home == "behind":
-        back = float(np.linalg.norm(np.ptp(resting.apply(vertices)[:, :2], axis=0))) / 2 + 1.5 * spread + 3 * pad
+        footprint = np.ptp(resting.apply(vertices)[:, :2], axis=0)
+        back = float(np.linalg.norm(footprint)) / 2 + 1.5 * spread + 3 * pad
         back += embodiment.tool.radius
-        behind = np.array([*(target[:2] * (1 - back / np.hypot(*target[:2]))), pad + 0.03 * reach])
+        behind_xy = target[:2] * (1 - back / np.hypot(target[0], target[1]))
+        behind = np.append(behind_xy, pad + 0.03 * reach)
         home = arm.solve(behind, pose * held, home).joints
     return Arrangement(
         placement=Placement(
@@ -108,10 +146,7 @@ def draft_layout(
         runtime=Runtime(episode_seconds=behaviour.episode_seconds),
         safety=Safety(
             status="proposal",
-            workspace=Box(
-                low=[rounded(value, 2) for value in (*(target[:2] - room), -0.02)],
-                high=[rounded(value, 2) for value in (*(target[:2] + room), ceiling)],
-            ),
+            workspace=workspace_box(target[:2] - room, target[:2] + room, ceiling),
             max_tool_speed=1.0,
         ),
         reachable=score > 0,
@@ -119,12 +154,12 @@ def draft_layout(
 
 
 def _yaw_spread(gripper: Gripper, grasp: Grasp) -> float:
-    """No more than lets the object, as it turns, take up a quarter of the jaws' spare opening."""
+    """Return the most yaw at which the object, as it turns, takes up only a quarter of the jaws' spare opening."""
     spare = max(0.0, gripper.max_width - grasp.width)
     return rounded(min(0.1, spare / 4 / gripper.max_width), 3)
 
 
-def _rate(
+def _score_placement(
     arm: ArmKinematics,
     starts: list[np.ndarray],
     target: np.ndarray,
@@ -132,28 +167,33 @@ def _rate(
     standoff: float,
     spread: float,
     lift: float,
-) -> tuple[float, np.ndarray]:
-    """A positive score when the arm reaches all over the start square, and the home pose that earns it."""
+) -> ScoredHome:
+    """Score a placement. The score is positive when the arm reaches all over the start square."""
     above = target - tool.apply((0, 0, standoff))
     homes = [arm.solve(above, tool, start, iterations=40) for start in starts]
-    home = max(homes, key=lambda solution: comfort(arm, solution))
-    if comfort(arm, home) <= 0:
-        return comfort(arm, home), home.joints
+    home = max(homes, key=lambda solution: dexterity(arm, solution))
+    if dexterity(arm, home) <= 0:
+        return ScoredHome(dexterity(arm, home), home.joints)
     corners = [np.array([x, y, 0]) for x, y in product((-spread, spread), repeat=2)]
     grasping = [arm.solve(target + corner, tool, home.joints, iterations=25) for corner in corners]
     lifted = [arm.solve(target + corner + (0, 0, 1.1 * lift), tool, home.joints, iterations=25) for corner in corners]
     # Once the object is held the tool may tilt, so only position counts there.
     shortfall = max(solution.position_error for solution in lifted)
-    worst = min(comfort(arm, solution) for solution in (home, *grasping))
-    return (worst if shortfall < 4 * REACHED else min(worst, -shortfall)), home.joints
+    worst = min(dexterity(arm, solution) for solution in (home, *grasping))
+    score = worst if shortfall < 4 * REACHED else min(worst, -shortfall)
+    return ScoredHome(score, home.joints)
 
 
-def comfort(arm: ArmKinematics, solution: Solution) -> float:
-    """Room to the joint limits times distance from a singularity; negative, by how far it misses, if it does."""
+def dexterity(arm: ArmKinematics, solution: Solution) -> float:
+    """Return the room to the joint limits times the distance from a singularity.
+
+    If the solution misses, the result is negative, by how far it misses.
+    """
     miss = solution.position_error + 0.1 * solution.angle_error
     if solution.position_error > REACHED or solution.angle_error > ALIGNED:
         return -miss
     if arm.penetration(solution.joints) > 0:
         return -miss - 0.01
     room = float(np.minimum(solution.joints - arm.low, arm.high - solution.joints).min())
-    return (0.01 + min(room, 0.6)) * float(np.linalg.svd(arm.jacobian(), compute_uv=False)[-1])
+    least_singular_value = float(np.linalg.svd(arm.jacobian(), compute_uv=False)[-1])
+    return (0.01 + min(room, 0.6)) * least_singular_value

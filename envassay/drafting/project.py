@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scipy.spatial.transform import Rotation
 
@@ -42,6 +43,11 @@ SIGNERS_HEADING = """\
 class Drafted:
     summary: list[str]
     warnings: list[str]
+
+
+class _RestAndGrasps(NamedTuple):
+    resting: Rotation
+    grasps: list[Grasp]
 
 
 def draft_project(
@@ -97,28 +103,30 @@ def _draft(
         evidence = inspect_package(project / "asset")
         layout = _place(folder, robot, asset, evidence, resting, behaviour, joint)
 
-    checked = "Drafted from the robot's model. Correct it here; `envassay attest` sets each status."
-    write_yaml(folder / folders.EMBODIMENT, checked, embodiment.model_dump(mode="json", exclude_none=False))
-    write_yaml(folder / folders.SAFETY, checked, layout.safety.model_dump(mode="json"))
+    heading = "Drafted from the robot's model. Correct it here; `envassay attest` sets each status."
+    write_yaml(folder / folders.EMBODIMENT, heading, embodiment.model_dump(mode="json", exclude_none=False))
+    write_yaml(folder / folders.SAFETY, heading, layout.safety.model_dump(mode="json"))
     _write_request(project / folders.REQUEST, name, task, layout)
     (project / folders.MEASUREMENTS).write_text(measurements_template(evidence), encoding="utf-8")
     (project / folders.SIGNERS).write_text(SIGNERS_HEADING, encoding="utf-8")
     (project / ".gitignore").write_text(f"{folders.OUT}/\n", encoding="utf-8")
     (project / ".gitattributes").write_text(GIT_ATTRIBUTES, encoding="utf-8")
-    warnings = (
-        [] if layout.reachable else ["No place lets the arm do the task from every start; the nearest was taken."]
-    )
-    return Drafted(_summary(embodiment, evidence, layout), [*embodiment.notes, *evidence.unused, *warnings])
+    warnings = [*embodiment.notes, *evidence.unused]
+    if not layout.reachable:
+        warnings.append("No place lets the arm do the task from every start; the nearest was taken.")
+    return Drafted(_summary(embodiment, evidence, layout), warnings)
 
 
-def _affordances(asset: AssetModel, robot: DraftedRobot, behaviour: Behaviour) -> tuple[Rotation, list[Grasp]]:
-    """How the asset stands, and where it can be held."""
+def _affordances(asset: AssetModel, robot: DraftedRobot, behaviour: Behaviour) -> _RestAndGrasps:
+    """Propose how the asset stands, and where it can be held."""
     gripper = robot.embodiment.gripper
     if asset.joints:
-        return Rotation.identity(), list(draft_handles(asset, gripper, robot.open_hand)) if gripper else []
+        handles = list(draft_handles(asset, gripper, robot.open_hand)) if gripper else []
+        return _RestAndGrasps(Rotation.identity(), handles)
     if gripper and "grasp" in behaviour.needs:
-        return draft_grasps(asset, gripper, robot.open_hand)
-    return resting_poses(asset)[0], []
+        resting, grasps = draft_grasps(asset, gripper, robot.open_hand)
+        return _RestAndGrasps(resting, grasps)
+    return _RestAndGrasps(resting_poses(asset)[0], [])
 
 
 def _place(
@@ -133,40 +141,45 @@ def _place(
     embodiment = robot.embodiment
     grasps = evidence.grasps if "grasp" in behaviour.needs else ()
     spec = simulated_robot(folder, embodiment)
-    links = [j.child for j in asset.joints if joint in (None, j.name) and j.range]
+    links = [each.child for each in asset.joints if joint in (None, each.name) and each.range]
     handle = next((grasp for link in links for grasp in grasps if grasp.link == link), None)
     if handle and behaviour.setting == "articulated":
         return draft_furniture(spec, embodiment, robot.poses, asset, handle, behaviour.starts_open)
     if joint and grasps:
         raise InputError("--joint", None, f"{joint} has no limits, or no handle that the jaws fit")
     grasp = None if asset.joints else next(iter(grasps), None)
-    resting = resting_poses(asset)[0] if grasp and grasp.validated else resting
+    if grasp and grasp.validated:
+        resting = resting_poses(asset)[0]
     arm = ArmKinematics(spec.compile(), embodiment, names.TOOL)
     return draft_layout(arm, robot.poses, embodiment, asset, resting, grasp, behaviour)
 
 
 def _summary(embodiment: Embodiment, evidence: AssetEvidence, layout: Arrangement) -> list[str]:
     gripper = embodiment.gripper
-    (x, y) = layout.placement.object_xy
-    arm = f"Arm: {len(embodiment.arm.joints)} joints, with the tool frame on {embodiment.tool.body}."
-    return [
-        f"Mobile base: {embodiment.base.radius:.2f} m in radius." if embodiment.base else arm,
-        *([f"Gripper: driven by {gripper.driven}, opening {gripper.max_width * 1000:.0f} mm."] if gripper else []),
-        f"Asset: {evidence.asset_id}, placed at x = {x:.2f} m, y = {y:.2f} m.",
-        *(f"Grasp {grasp.id}: {grasp.width * 1000:.0f} mm wide ({grasp.status})." for grasp in evidence.grasps),
-        *(
-            [f"The request uses {layout.placement.grasp}; --joint drafts for another."]
-            if layout.placement.grasp
-            else []
-        ),
-        *([f"Viewpoints: {len(evidence.viewpoints)}."] if evidence.viewpoints else []),
-    ]
+    x, y = layout.placement.object_xy
+    lines = []
+    if embodiment.base:
+        lines.append(f"Mobile base: {embodiment.base.radius:.2f} m in radius.")
+    else:
+        lines.append(f"Arm: {len(embodiment.arm.joints)} joints, with the tool frame on {embodiment.tool.body}.")
+    if gripper:
+        lines.append(f"Gripper: driven by {gripper.driven}, opening {gripper.max_width * 1000:.0f} mm.")
+    lines.append(f"Asset: {evidence.asset_id}, placed at x = {x:.2f} m, y = {y:.2f} m.")
+    for grasp in evidence.grasps:
+        lines.append(f"Grasp {grasp.id}: {grasp.width * 1000:.0f} mm wide ({grasp.status}).")
+    if layout.placement.grasp:
+        lines.append(f"The request uses {layout.placement.grasp}; --joint drafts for another.")
+    if evidence.viewpoints:
+        lines.append(f"Viewpoints: {len(evidence.viewpoints)}.")
+    return lines
 
 
 def _write_request(path: Path, name: str, task: str, layout: Arrangement) -> None:
     rewards = BEHAVIOURS[task].rewards
     heading = "What to build and how to judge it. A `rewards:` block replaces the behaviour's defaults, which are:\n"
-    heading += "rewards:\n" + "".join(f"  {n}: {{term: {t.term}, weight: {t.weight}}}\n" for n, t in rewards.items())
+    heading += "rewards:\n"
+    for reward_name, reward in rewards.items():
+        heading += f"  {reward_name}: {{term: {reward.term}, weight: {reward.weight}}}\n"
     request = {
         "format_version": 1,
         "name": name[:200] or "project",

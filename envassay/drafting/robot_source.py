@@ -9,11 +9,13 @@ from envassay.manifests.errors import InputError
 
 
 def robot_file(given: str) -> Path:
-    """A Menagerie model is downloaded into that package's cache on first use."""
+    """Return the robot's model file. A Menagerie model is downloaded into that package's cache on first use."""
     if Path(given).exists():
         return Path(given)
     if given not in menagerie.names():
-        close = difflib.get_close_matches(given, menagerie.names(), n=1) or [n for n in menagerie.names() if given in n]
+        close = difflib.get_close_matches(given, menagerie.names(), n=1)
+        if not close:
+            close = [name for name in menagerie.names() if given in name]
         hint = f"; did you mean '{close[0]}'?" if close else ""
         raise InputError(given, None, f"is neither a file nor a Menagerie name{hint}")
     try:

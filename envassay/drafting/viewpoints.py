@@ -16,12 +16,12 @@ DISTANCE = 0.18
 
 
 def draft_viewpoints(asset: AssetModel, resting: Rotation) -> Iterator[Viewpoint]:
-    """Four, around the vertical, each looking at the surface in front of the object's middle."""
+    """Yield four viewpoints around the vertical, each looking at the surface in front of the object's middle."""
     surface = trimesh.util.concatenate([mesh for link in asset.links for mesh in link.visuals or link.colliders])
     for index in range(4):
         outwards = (resting.inv() * Rotation.from_euler("yz", (TILT, index * np.pi / 2))).apply((0, 0, 1))
         far = surface.bounds.mean(axis=0) + surface.scale * outwards
-        hits = surface.ray.intersects_location([far], [-outwards])[0]
+        hits, _, _ = surface.ray.intersects_location([far], [-outwards])
         if len(hits):
             target = hits[np.argmax(hits @ outwards)]
             yield Viewpoint(
