@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from envassay.assets.scene import names
-from envassay.mdp.dynamics import Values
+from envassay.mdp.axes.catalogue import classes_of
+from envassay.mdp.dynamics import Values, further_fields
 from envassay.mdp.layout import Layout
-from envassay.sim.backend import Hits, Sim, select
+from envassay.sim.backend import Hits, Sim
 from envassay.terms.rotations import rotate
 
 AMBIENT = 0.3
@@ -29,16 +30,14 @@ class RayCamera:
         self.radius = min(math.prod(sides) ** (1 / 3) / 2, MAX_DISTRACTOR_RADIUS)
         self.distance = math.hypot(*sides) / 2 + 1.2 * self.radius
         self.distractor: Tensor | None = None
+        self._axes = classes_of(layout.scene)
+        self._colours_vary = "geom_rgba" in further_fields(layout.scene)
 
     def reset(self, values: Values, mask: Tensor) -> None:
-        if "hue" in values or "brightness" in values:
+        if self._colours_vary:
             self.colours = self.sim.parameter("geom_rgba")[..., :3]
-        if "distractor" in values:
-            bearing = values["distractor"]
-            place = self.sim.read("xipos")[:, self.layout.root_body]
-            place[:, :2] += self.distance * torch.stack([bearing.cos(), bearing.sin()], -1)
-            place[:, 2] = self.radius
-            self.distractor = place if self.distractor is None else select(mask, place, self.distractor)
+        for axis in self._axes:
+            axis.apply_to_camera(self, values[axis.name], mask)
 
     def cast(self, directions: Tensor) -> Hits:
         """Along unit vectors in the world. The distractor counts as the geom after the last."""

@@ -1,5 +1,7 @@
 """The safety monitors and the built-in failures, judged on the sensors of every physics substep."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -11,6 +13,17 @@ LIMIT_SLACK = 0.002
 """Radians or metres past a recorded joint limit that count as beyond it."""
 SATURATION = 1 + 1e-4
 """An actuator at its ceiling is within it, whatever the rounding."""
+
+
+class MonitoredReadings(NamedTuple):
+    """The sensors that the monitors watch, in the order in which the scene has them."""
+
+    points: Tensor
+    """The tool's position, and then the object's."""
+    tool_speed: Tensor
+    joint_positions: Tensor
+    joint_speeds: Tensor
+    joint_efforts: Tensor
 
 
 def effort_limits(layout: Layout) -> list[float]:
@@ -51,11 +64,16 @@ class Monitors:
         illegal = [i for other in limit for i in contacts["robot", other] if i not in allowed]
         self.illegal = torch.tensor([layout.touch_sensors[i] for i in illegal], dtype=torch.long, device=device)
 
+    def split(self, sensors: Tensor, dim: int) -> MonitoredReadings:
+        """Pick the monitored sensors out of all the scene's readings, which lie along `dim`."""
+        block = sensors.narrow(dim, self.block.start, sum(self.sizes))
+        return MonitoredReadings(*block.split(self.sizes, dim))
+
     def __call__(self, sensors: Tensor) -> tuple[Tensor, Tensor]:
         """Each monitor's peak over the substeps, as a share of its limit, and which failures occurred."""
         # With the worlds last, each reduction runs along contiguous memory, which is several times quicker.
         readings = sensors.flatten(1).T.contiguous().view(-1, sensors.shape[2], len(sensors))
-        points, tool_speed, positions, speeds, efforts = readings[:, self.block].split(self.sizes, 1)
+        points, tool_speed, positions, speeds, efforts = self.split(readings, dim=1)
         forces = self.sums @ readings.index_select(1, self.forces).view(len(readings), self.sums.shape[1], -1)
         squares = forces.square_().unflatten(-1, (3, -1)).sum(-2)
         loads = torch.stack(

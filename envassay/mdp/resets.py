@@ -10,6 +10,7 @@ from torch import Tensor
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.variants import AXES, QUARTERS
 from envassay.mdp import streams
+from envassay.mdp.axes.base import EpisodeSetup
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.contexts import YAW, Contexts, X, Y, cells_of
 from envassay.mdp.dynamics import Dynamics, Values
@@ -95,7 +96,8 @@ class Resets:
         near = chance < self.starts.share
         # The oracle's starts were recorded in the middle of each cell, at the middle yaw and size.
         context[:, X:YAW] = torch.where(near[:, None], (cells_of(context)[:, X:] + 0.5) / QUARTERS, context[:, X:YAW])
-        for column in (column for column, name in enumerate(self.contexts.names) if name in ("yaw", "scale")):
+        centred = [axis.name for axis in self.dynamics.axes if axis.centred_in_oracle_starts]
+        for column in map(self.contexts.names.index, centred):
             context[:, column] = torch.where(near, 0.5, context[:, column])
         return context, torch.where(near, (distance * self.starts.states["qpos"].shape[1]).long(), -1)
 
@@ -107,11 +109,11 @@ class Resets:
         self.beyond_limits |= mask & ~((joints - joints.clamp(*self.limits)).abs() < 1e-6).all(-1)
         joints = joints.clamp(*self.limits)
         self.sim.clear(mask)
-        self.dynamics.set(self.values, mask)
+        setup = self.dynamics.set(self.values, mask)
 
         pose = self.pose.repeat(self.sim.worlds, 1)
         pose[:, self.addresses] = joints
-        pose[:, self.layout.object_pose : self.layout.object_pose + 7] = self.object_pose(values)
+        pose[:, self.layout.object_pose : self.layout.object_pose + 7] = self.object_pose(setup)
         ctrl = torch.cat([joints[:, : len(self.servoed)] * self.servoed, self.jaw_length], -1)
         start = self.resumed(context, approach, {"qpos": pose, "ctrl": ctrl})
         write_pose(self.sim, start["qpos"], mask)
@@ -140,11 +142,11 @@ class Resets:
             start |= {name: value.float() for name, value in changed.items()}
         return torch.stack([start[name] for name in self.home], -1), start["object_xy"]
 
-    def object_pose(self, values: Tensor) -> Tensor:
+    def object_pose(self, setup: EpisodeSetup) -> Tensor:
         """The object turns about its recorded centre of mass, and grows from the point on the table below it."""
-        turn = about_z(values[:, YAW])
-        scale = self.values.get("scale", torch.ones_like(values[:, YAW]))[:, None]
+        turn = about_z(setup.yaw)
+        scale = setup.scale[:, None]
         position = self.object_pos + self.centre - rotate(turn, self.centre * scale)
-        position[:, :2] += values[:, X:YAW] + self.place - self.object_pos[:2]
+        position[:, :2] += setup.offset + self.place - self.object_pos[:2]
         position[:, 2:] = self.object_pos[2] * scale
         return torch.cat([position, multiply(turn, self.object_quat)], -1)

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from envassay.assets.scene import names
-from envassay.mdp.dynamics import Values, centre_shift
+from envassay.mdp.axes.centre_of_mass import centre_shift
+from envassay.mdp.dynamics import Values
 from envassay.mdp.layout import Layout
 from envassay.sim.backend import Sim, read_pose
 from envassay.terms.rotations import inverse, multiply, rotate

@@ -7,7 +7,7 @@ import torch
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.learning import curricula
-from envassay.mdp import dynamics
+from envassay.mdp.axes import scale
 from envassay.mdp.contexts import Contexts
 from envassay.mdp.latency import Latency
 from envassay.probes.built import feasibility, identifiability, proxies
@@ -58,7 +58,7 @@ def gains_left_behind(original, sim, field, *args):
         original(sim, field, *args)
 
 
-@around(dynamics, "scaled_shapes")
+@around(scale, "scaled_shapes")
 def shapes_keep_their_size(original, model, geoms, levels):
     return original(model, geoms, [1.0] * len(levels))
 

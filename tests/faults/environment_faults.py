@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 import torch
 
-from envassay.mdp.contexts import MASS, X
-from envassay.mdp.dynamics import Dynamics
+from envassay.mdp.axes.friction import Friction
+from envassay.mdp.contexts import MASS
 from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
 from envassay.mdp.resets import Resets
@@ -67,9 +67,9 @@ def seed_zero_is_no_seed(original, env, seed, *args, **named):
 
 
 @around(Resets, "object_pose")
-def offsets_compound(original, resets, values):
-    resets.drift = getattr(resets, "drift", 0) + 0.3 * values[:, X]
-    pose = original(resets, values)
+def offsets_compound(original, resets, setup):
+    resets.drift = getattr(resets, "drift", 0) + 0.3 * setup.offset[:, 0]
+    pose = original(resets, setup)
     pose[:, 0] += resets.drift
     return pose
 
@@ -85,10 +85,10 @@ def constants_left_behind(original, sim, mask):
     pass
 
 
-@around(Dynamics, "__init__")
-def first_geom_only(original, dynamics, *args):
-    original(dynamics, *args)
-    dynamics.geoms = dynamics.geoms[:1]
+@around(Friction, "__init__")
+def first_geom_only(original, friction, *args):
+    original(friction, *args)
+    friction.geoms = friction.geoms[:1]
 
 
 @compiled
@@ -97,8 +97,8 @@ def larger_friction_wins(model):
 
 
 @around(Resets, "object_pose")
-def object_in_the_table(original, resets, values):
-    return original(resets, values) - torch.tensor([0, 0, 0.01, 0, 0, 0, 0])
+def object_in_the_table(original, resets, setup):
+    return original(resets, setup) - torch.tensor([0, 0, 0.01, 0, 0, 0, 0])
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import Annotated, Literal, NamedTuple
 
@@ -13,41 +14,72 @@ Distribution = Literal["uniform", "log_uniform", "normal", "triangular"]
 TypedDistribution = Annotated[Distribution, BeforeValidator(lambda text: distribution_named(text) or text)]
 Provenance = Literal["evidence", "feasibility", "posterior", "policy_default"]
 Interval = tuple[float, float]
+Requirement = Literal["touch", "asset_joint", "free_object", "position_servo", "servo"]
 MAX_LATENCY = 1.0
 SCALE_LEVELS = 9
 
 
 class Kind(NamedTuple):
+    """What records and gates know of an axis. Its class in `mdp/axes/` does everything that needs the simulator."""
+
     unit: str
     nominal: float
     """The value at which the axis changes nothing."""
     limits: Interval
     group: Literal["physics", "layout", "appearance"] = "physics"
+    """A layout axis is set under `scene`, and any other under `randomisation`. Appearance needs a camera."""
     relative: bool = False
     """Whether it is explored by factors rather than by differences."""
+    needs: tuple[Requirement, ...] = ()
+    """What the task and the robot must have, or the axis would have no effect."""
+    levels: Callable[[Interval, float], tuple[float, ...]] | None = None
+    """From a range and the physics step to the only values that the simulator can hold. It may raise `ValueError`."""
+
+
+def _whole_steps(ends: Interval, dt: float) -> tuple[float, ...]:
+    """Return the delays within a range, in seconds."""
+    low, high = ends
+    fewest = math.ceil(low / dt - 1e-6)
+    most = math.floor(high / dt + 1e-6)
+    delays = tuple(steps * dt for steps in range(fewest, most + 1))
+    needed = 2 if high > low else 1
+    if len(delays) < needed:
+        raise ValueError(f"a delay is a whole number of steps of runtime.dt = {dt:g} s; widen the range")
+    return delays
+
+
+def _few_sizes(ends: Interval, dt: float) -> tuple[float, ...]:
+    """Return a few evenly spaced sizes, since each needs its own copy of the meshes."""
+    low, high = ends
+    return tuple(sorted({low + (high - low) * step / (SCALE_LEVELS - 1) for step in range(SCALE_LEVELS)}))
 
 
 KINDS = {
-    "mass": Kind("kg", math.nan, (1e-6, 1e6), relative=True),
-    "friction": Kind("1", math.nan, (0, 100), relative=True),
+    "mass": Kind("kg", math.nan, (1e-6, 1e6), relative=True, needs=("touch",)),
+    "friction": Kind("1", math.nan, (0, 100), relative=True, needs=("touch",)),
     "x": Kind("m", 0, (-10, 10), "layout"),
     "y": Kind("m", 0, (-10, 10), "layout"),
     "yaw": Kind("rad", 0, (-math.pi, math.pi), "layout"),
-    **{f"centre_of_mass_{axis}": Kind("m", 0, (-10, 10)) for axis in "xyz"},
-    "contact_stiffness": Kind("×", 1, (1e-3, 100), relative=True),
+    "centre_of_mass_x": Kind("m", 0, (-10, 10), needs=("touch",)),
+    "centre_of_mass_y": Kind("m", 0, (-10, 10), needs=("touch",)),
+    "centre_of_mass_z": Kind("m", 0, (-10, 10), needs=("touch",)),
+    "contact_stiffness": Kind("×", 1, (1e-3, 100), relative=True, needs=("touch",)),
     "joint_damping": Kind("N m s/rad", 0, (0, 1e4)),
     "joint_friction": Kind("N m", 0, (0, 1e4)),
-    "asset_joint_damping": Kind("N m s/rad", 0, (0, 1e4)),
-    "asset_joint_friction": Kind("N m", 0, (0, 1e4)),
-    "drive_stiffness": Kind("×", 1, (0.01, 100), relative=True),
-    "drive_damping": Kind("×", 1, (0.01, 100), relative=True),
-    "latency": Kind("s", 0, (0, MAX_LATENCY)),
-    "scale": Kind("×", 1, (0.1, 10)),
+    "asset_joint_damping": Kind("N m s/rad", 0, (0, 1e4), needs=("touch", "asset_joint")),
+    "asset_joint_friction": Kind("N m", 0, (0, 1e4), needs=("touch", "asset_joint")),
+    "drive_stiffness": Kind("×", 1, (0.01, 100), relative=True, needs=("position_servo",)),
+    "drive_damping": Kind("×", 1, (0.01, 100), relative=True, needs=("servo",)),
+    "latency": Kind("s", 0, (0, MAX_LATENCY), levels=_whole_steps),
+    "scale": Kind("×", 1, (0.1, 10), needs=("free_object",), levels=_few_sizes),
     "hue": Kind("rad", 0, (-math.pi, math.pi), "appearance"),
     "brightness": Kind("×", 1, (0, 1), "appearance"),
     "distractor": Kind("rad", math.nan, (-math.pi, math.pi), "appearance"),
 }
-"""A context has a column for the first five always, and then for those of the others that a request declares."""
+"""A context has a column for the first five always, and then for those of the others that a request declares.
+
+Add an axis at the end: the order is that of the random draws and of the request's keys.
+"""
 CENTRE_OF_MASS = tuple(name for name in KINDS if name.startswith("centre_of_mass"))
 
 
@@ -73,8 +105,11 @@ class Axis(Record):
         return self.range[1] - self.range[0]
 
     def quantile(self, share: float) -> float:
-        """A normal distribution is cut off at the range, which is four standard deviations wide."""
-        (low, high) = self.range
+        """Return the value below which a share of the draws lie.
+
+        A normal distribution is cut off at the range, which is four standard deviations wide.
+        """
+        low, high = self.range
         width = self.width
         if self.distribution == "uniform" or not width or share in (0, 1):
             return low + width * share
@@ -93,13 +128,18 @@ class Axis(Record):
         return min(self.levels, key=lambda level: abs(level - wanted), default=wanted)
 
     def share(self, value: float) -> float:
-        """The inverse of `quantile`. It is 0 on an axis that does not vary."""
-        if not self.varies or self.distribution == "uniform":
-            return min(max((value - self.range[0]) / self.width, 0), 1) if self.varies else 0.0
+        """Invert `quantile`. The result is 0 on an axis that does not vary."""
+        if not self.varies:
+            return 0.0
+        if self.distribution == "uniform":
+            return min(max((value - self.range[0]) / self.width, 0), 1)
         low, high = 0.0, 1.0
         for _ in range(40):
             middle = (low + high) / 2
-            low, high = (middle, high) if self.quantile(middle) < value else (low, middle)
+            if self.quantile(middle) < value:
+                low = middle
+            else:
+                high = middle
         return round(high, 9)
 
     def holds(self, value: float) -> bool:
@@ -108,17 +148,7 @@ class Axis(Record):
 
 
 def distribution_named(text: object) -> Distribution | None:
-    """Upstream's word for it is free text."""
+    """Return the distribution that a text names, if any. Upstream's word for it is free text."""
     spellings: dict[str, Distribution] = {"uniform": "uniform", "loguniform": "log_uniform", "triangular": "triangular"}
     spellings |= dict.fromkeys(("normal", "gaussian", "truncatednormal"), "normal")
     return spellings.get(re.sub(r"[\s_-]", "", str(text).lower()))
-
-
-def levels_of(name: str, ends: Interval, dt: float) -> tuple[float, ...]:
-    """A delay is a whole number of physics steps, and each size needs its own copy of the meshes."""
-    low, high = ends
-    if name == "latency":
-        return tuple(steps * dt for steps in range(math.ceil(low / dt - 1e-6), math.floor(high / dt + 1e-6) + 1))
-    if name == "scale":
-        return tuple(sorted({low + (high - low) * step / (SCALE_LEVELS - 1) for step in range(SCALE_LEVELS)}))
-    return ()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FiniteFloat, field_validator, model_validator
+from pydantic import Field, FiniteFloat, create_model, field_validator, model_validator
 
 from envassay.manifests.inputs.axes import KINDS, Axis, Interval, TypedDistribution
 from envassay.manifests.record import Record, Stored
@@ -39,24 +39,14 @@ class Correlation(Record):
     """Of a Gaussian copula, which leaves each axis its own distribution."""
 
 
-class Randomisation(Record):
-    mass: AxisRequest | None = None
-    friction: AxisRequest | None = None
-    centre_of_mass_x: AxisRequest | None = None
-    centre_of_mass_y: AxisRequest | None = None
-    centre_of_mass_z: AxisRequest | None = None
-    contact_stiffness: AxisRequest | None = None
-    joint_damping: AxisRequest | None = None
-    joint_friction: AxisRequest | None = None
-    asset_joint_damping: AxisRequest | None = None
-    asset_joint_friction: AxisRequest | None = None
-    drive_stiffness: AxisRequest | None = None
-    drive_damping: AxisRequest | None = None
-    latency: AxisRequest | None = None
-    scale: AxisRequest | None = None
-    hue: AxisRequest | None = None
-    brightness: AxisRequest | None = None
-    distractor: AxisRequest | None = None
+_OPTIONAL_AXES: dict[str, Any] = {
+    name: (AxisRequest | None, None) for name, kind in KINDS.items() if kind.group != "layout"
+}
+_AxisKeys = create_model("_AxisKeys", __base__=Record, **_OPTIONAL_AXES)
+
+
+# It has a key for each axis of `KINDS` that a request may declare.
+class Randomisation(_AxisKeys):
     correlations: Annotated[tuple[Correlation, ...], Field(max_length=100)] = ()
 
     @property
@@ -67,9 +57,10 @@ class Randomisation(Record):
     @classmethod
     def _within_limits(cls, given: Any, info: Any) -> Any:
         if isinstance(given, AxisRequest) and given.range:
-            low, high = KINDS[info.field_name].limits
-            if not (low - 1e-4 * abs(low) <= given.range[0] and given.range[1] <= high + 1e-4 * abs(high)):
-                raise ValueError(f"should lie within [{low:g}, {high:g}], in {KINDS[info.field_name].unit}")
+            kind = KINDS[info.field_name]
+            low, high = kind.limits
+            if given.range[0] < low - 1e-4 * abs(low) or given.range[1] > high + 1e-4 * abs(high):
+                raise ValueError(f"should lie within [{low:g}, {high:g}], in {kind.unit}")
         return given
 
 

@@ -1,6 +1,7 @@
 """Reads every randomised value back from the simulator."""
 
 import math
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -8,13 +9,13 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.evidence.simulation import AxisRealised, Health, RandomisationEvidence
+from envassay.manifests.inputs.axes import Axis
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Correlation
-from envassay.mdp.dynamics import centre_shift
+from envassay.mdp.axes.catalogue import classes_of, in_order_of_application
+from envassay.mdp.axes.inspection import Inspection
 from envassay.mdp.environment import Environment
-from envassay.probes.built.effects import LEVELS, measure_effects
-from envassay.probes.built.held_values import held_values
-from envassay.probes.built.jaw_friction import with_jaw_sensors
+from envassay.probes.built.effects import measure_effects
 from envassay.probes.built.subject import Inspectable, everyone, largest
 from envassay.probes.measures import kolmogorov
 from envassay.sim.backend import DERIVED_FIELDS
@@ -23,62 +24,85 @@ from envassay.tasks.blueprint import Blueprint
 WORLDS = 48
 RESETS = 16
 KNOTS = 1000
+# The first dimensions of what is read back. The last is the axis's targets.
+BY_SEED = 0
+BY_RESET = 1
+BY_WORLD = 2
+
+
+class _ResetRun(NamedTuple):
+    """A run of resets from one seed."""
+
+    held: dict[str, Tensor]
+    """By axis, what the simulator held, as (resets, worlds, targets)."""
+    drawn: Tensor
+    """The values that were drawn, as (resets, worlds, axes)."""
 
 
 def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidence:
     env = blueprint.environment(WORLDS)
     scene = blueprint.scene
-    samples = [_sample(env, seed + offset) for offset in (0, 1)]
-    held = {name: torch.cat([read[name][..., 0].flatten() for read, _ in samples]) for name in samples[0][0]}
-    axes = []
-    for index, axis in enumerate(scene.axes):
-        if axis.name not in held:
-            continue
-        targets = torch.stack([read[axis.name] for read, _ in samples])  # seeds, resets, worlds, targets
-        drawn = torch.stack([values[..., index] for _, values in samples])
-        scale = axis.width or max(abs(axis.range[0]), 1.0)
-        unit = (targets[..., 0] - axis.range[0]) / scale
-        declared = torch.tensor([(axis.value((knot + 0.5) / KNOTS) - axis.range[0]) / scale for knot in range(KNOTS)])
-        axes.append(
-            AxisRealised(
-                name=axis.name,
-                low=float(targets.min()),
-                high=float(targets.max()),
-                declared_spread=float((declared[:, None] - declared).abs().mean()),
-                spread_across_seeds=float(unit.diff(dim=0).abs().mean()),
-                spread_across_resets=float(unit.diff(dim=1).abs().mean()),
-                spread_across_worlds=float(unit.diff(dim=2).abs().mean()),
-                late_shift=_distance(*(part.flatten() for part in unit.chunk(2, dim=1))),
-                declared_distance=_distance(unit.flatten(), declared),
-                samples=unit.numel(),
-                worst_target=largest(targets - drawn[..., None]) / scale,
-            )
-        )
+    runs = [_run_resets(env, seed), _run_resets(env, seed + 1)]
+    held = {name: torch.stack([run.held[name] for run in runs]) for name in runs[0].held}
+    drawn = torch.stack([run.drawn for run in runs])
+    axes = [
+        _realised(axis, held[axis.name], drawn[..., column])
+        for column, axis in enumerate(scene.axes)
+        if axis.name in held
+    ]
     correlations = [_correlation(scene, pair, held) for pair in scene.correlations]
     recompiled = _against_fresh_models(env, blueprint.mjcf)
-    levels = with_jaw_sensors(blueprint).environment(len(LEVELS))
-    effects, unmeasured = measure_effects(blueprint, levels, seed)
+    measured = measure_effects(blueprint, seed)
     return RandomisationEvidence(
         backend=blueprint.backend,
-        health=Health.total([env.health(), levels.health()]),
+        health=Health.total([env.health(), measured.health]),
         axes=axes,
         correlations=correlations,
         recompiled=recompiled,
-        effects=effects,
-        effects_unmeasured=unmeasured,
+        effects=measured.effects,
+        effects_unmeasured=measured.unmeasured,
     )
 
 
-def _sample(subject: Environment, seed: int) -> tuple[dict[str, Tensor], Tensor]:
-    """What the simulator holds after each of a run of resets, beside the values that were drawn."""
-    subject.reset(seed)
+def _run_resets(env: Environment, seed: int) -> _ResetRun:
+    env.reset(seed)
     reads = []
     drawn = []
     for _ in range(RESETS):
-        reads.append(held_values(subject))
-        drawn.append(subject.resets.contexts.values(subject.context))
-        subject.reset_worlds(everyone(subject))
-    return {name: torch.stack([read[name] for read in reads]).cpu() for name in reads[0]}, torch.stack(drawn).cpu()
+        reads.append(_read_back(env))
+        drawn.append(env.resets.contexts.values(env.context))
+        env.reset_worlds(everyone(env))
+    held = {name: torch.stack([read[name] for read in reads]).cpu() for name in reads[0]}
+    return _ResetRun(held, torch.stack(drawn).cpu())
+
+
+def _read_back(env: Environment) -> dict[str, Tensor]:
+    """Read each axis as (worlds, targets). An axis without a read-back is left out, so that the gate misses it."""
+    inspection = Inspection(env)
+    reads = {axis.name: axis.read_back(inspection) for axis in classes_of(env.layout.scene)}
+    return {name: values for name, values in reads.items() if values is not None}
+
+
+def _realised(axis: Axis, targets: Tensor, drawn: Tensor) -> AxisRealised:
+    """Compare what was read back with what was drawn and with the declared distribution, in shares of the range."""
+    low = axis.range[0]
+    scale = axis.width or max(abs(low), 1.0)
+    shares = (targets[..., 0] - low) / scale
+    declared = torch.tensor([(axis.value((knot + 0.5) / KNOTS) - low) / scale for knot in range(KNOTS)])
+    early, late = shares.chunk(2, dim=BY_RESET)
+    return AxisRealised(
+        name=axis.name,
+        low=float(targets.min()),
+        high=float(targets.max()),
+        declared_spread=float((declared[:, None] - declared).abs().mean()),
+        spread_across_seeds=float(shares.diff(dim=BY_SEED).abs().mean()),
+        spread_across_resets=float(shares.diff(dim=BY_RESET).abs().mean()),
+        spread_across_worlds=float(shares.diff(dim=BY_WORLD).abs().mean()),
+        late_shift=_distance(early.flatten(), late.flatten()),
+        declared_distance=_distance(shares.flatten(), declared),
+        samples=shares.numel(),
+        worst_target=largest(targets - drawn[..., None]) / scale,
+    )
 
 
 def _distance(first: Tensor, second: Tensor) -> float:
@@ -86,48 +110,55 @@ def _distance(first: Tensor, second: Tensor) -> float:
 
 
 def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tuple[float, float]:
-    """Of the values themselves: as read back, and as the declared copula gives it."""
+    """Return the correlation of the values that were read back, and the one that the declared copula gives them."""
     if not set(pair.axes) <= held.keys():
         return math.nan, pair.rho
+    read = torch.stack([held[name][..., 0].flatten() for name in pair.axes])
+
     first, second = torch.randn(2, 4 * KNOTS, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-    shares = torch.special.ndtr(torch.stack([first, pair.rho * first + math.sqrt(1 - pair.rho**2) * second])).tolist()
-    declared = torch.tensor([list(map(scene.axis(n).value, row)) for n, row in zip(pair.axes, shares, strict=True)])
-    return float(torch.stack([held[name] for name in pair.axes]).corrcoef()[0, 1]), float(declared.corrcoef()[0, 1])
+    normals = torch.stack([first, pair.rho * first + math.sqrt(1 - pair.rho**2) * second])
+    declared = []
+    for name, shares in zip(pair.axes, torch.special.ndtr(normals).tolist(), strict=True):
+        axis = scene.axis(name)
+        declared.append([axis.value(share) for share in shares])
+    return float(read.corrcoef()[0, 1]), float(torch.tensor(declared).corrcoef()[0, 1])
 
 
 def _against_fresh_models(subject: Inspectable, mjcf: str) -> dict[str, float]:
-    """The lightest and the heaviest world, against the scene compiled anew with the object as it is there."""
+    """Compare the lightest and the heaviest world with the scene compiled anew, with the object as it is there."""
     sim = subject.sim
-    fields = ("body_inertia", *DERIVED_FIELDS)
     layout = subject.layout
     if layout.fixed and not layout.asset_joints:
         return {}  # nothing of it moves, so nothing is derived from its mass
     masses = sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1)
-    gaps = []
     dofs = np.isin(sim.model.dof_bodyid, layout.asset_bodies)
+    gaps: dict[str, list[float]] = {field: [] for field in ("body_inertia", *DERIVED_FIELDS)}
     for world in (int(masses.argmin()), int(masses.argmax())):
-        spec = mujoco.MjSpec.from_string(mjcf)
-        scale = float(masses[world]) / sim.model.body_subtreemass[layout.root_body]
-        for body in (spec.body(sim.model.body(index).name) for index in layout.asset_bodies):
-            body.inertia = body.inertia * scale
-            body.mass = body.mass * scale
-        values = subject.resets.values
-        moved = spec.body(sim.model.body(layout.object_body).name)
-        size = float(values["scale"][world]) if "scale" in values else 1.0
-        shift = centre_shift(values)
-        moved.inertia = moved.inertia * size**2
-        moved.ipos = moved.ipos * size + (0 if shift is None else shift[world].cpu().numpy())
-        fresh = spec.compile()
-        rows = [dofs if field.startswith("dof") else layout.object_body for field in fields]
-        gaps.append(
-            [
-                _relative_gap(sim.parameter(field)[world].cpu().numpy()[row], getattr(fresh, field)[row])
-                for field, row in zip(fields, rows, strict=True)
-            ]
-        )
-    return dict(zip(fields, np.max(gaps, axis=0).tolist(), strict=True))
+        fresh = _fresh_model(subject, mjcf, world, float(masses[world]))
+        for field in gaps:
+            rows = dofs if field.startswith("dof") else layout.object_body
+            held = sim.parameter(field)[world].cpu().numpy()
+            gaps[field].append(_relative_gap(held[rows], getattr(fresh, field)[rows]))
+    return {field: float(np.max(both)) for field, both in gaps.items()}  # unlike `max`, it keeps a NaN
+
+
+def _fresh_model(subject: Inspectable, mjcf: str, world: int, mass: float) -> mujoco.MjModel:
+    """Compile the scene with the asset at a mass in kilograms, and at one world's values of the other axes."""
+    layout = subject.layout
+    model = subject.sim.model
+    spec = mujoco.MjSpec.from_string(mjcf)
+    factor = mass / model.body_subtreemass[layout.root_body]
+    for index in layout.asset_bodies:
+        body = spec.body(model.body(index).name)
+        body.inertia = body.inertia * factor
+        body.mass = body.mass * factor
+    for axis in in_order_of_application(layout.scene):
+        axis.apply_to_spec(spec, layout, float(subject.resets.values[axis.name][world]))
+    return spec.compile()
 
 
 def _relative_gap(held: np.ndarray, wanted: np.ndarray) -> float:
-    """A link that only slides has nothing derived for turning, in either."""
-    return float((np.abs(held - wanted) / np.maximum(np.abs(wanted), 1e-6 * np.abs(wanted).max())).max())
+    """Return the largest gap, as a share of the wanted value."""
+    # A link that only slides has nothing derived for turning, in either model.
+    scale = np.maximum(np.abs(wanted), 1e-6 * np.abs(wanted).max())
+    return float((np.abs(held - wanted) / scale).max())

@@ -1,52 +1,62 @@
 """Assembles the context prior and the admissibility constraints, and from them the training distribution."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.evidence.asset import AssetEvidence, Quantity
 from envassay.manifests.evidence.posterior import POSTERIOR
 from envassay.manifests.evidence.variants import AXES
-from envassay.manifests.inputs.axes import KINDS, Axis, Provenance, levels_of
+from envassay.manifests.inputs.axes import KINDS, Axis, Kind, Provenance
 from envassay.manifests.inputs.design import Reconciliation, RobotFiles, Scene, TaskDesign
 from envassay.manifests.inputs.distribution import (
     Admissibility,
     AxisRequest,
-    Constraint,
     ContextPrior,
     Correlation,
     RandomisationDesign,
     TrainingDistribution,
-    named,
 )
 from envassay.stages.stage import Job, stage
 
 DECLARED: tuple[Provenance, Provenance] = ("policy_default", "policy_default")
+LISTED_FIRST = ("scale", "contact_stiffness")
+"""The stored record lists these constraints first, and the others in the order of the axes."""
 
 
 @stage("context-prior")
 def context_prior(job: Job, design: TaskDesign, asset: AssetEvidence, chosen: RandomisationDesign) -> ContextPrior:
     placement = design.placement
-    axes = []
-    halves = {"x": placement.spread, "y": placement.spread, "yaw": placement.yaw_spread}
+    spreads = {"x": placement.spread, "y": placement.spread, "yaw": placement.yaw_spread}
     recorded = {**asset.inferred, "mass": asset.mass, "friction": asset.friction}
+    axes = []
     for name, kind in KINDS.items():
         known = recorded.get(name)
         wanted = chosen.wanted.declared.get(name)
         if known and known.range:
-            word: Provenance = "posterior" if known.method == POSTERIOR else "evidence"
-            shape = {"distribution": known.distribution if known.range[0] > 0 else "uniform", "centre": known.value}
-            where = {"range": known.range, "provenance": (word, word), "source": known.source, **shape}
-        elif name in halves:
-            where = {"range": (0.0 - halves[name], halves[name]), "provenance": DECLARED, "source": "request:scene"}
+            axes.append(_recorded(name, known))
+        elif name in spreads:
+            ends = (0.0 - spreads[name], spreads[name])  # a plain minus would store a spread of 0 as -0.0
+            axes.append(Axis(name=name, unit=kind.unit, range=ends, provenance=DECLARED, source="request:scene"))
         elif wanted and name not in AXES:
             if wanted.range is None:
                 raise InputError("request.yaml", f"randomisation.{name}", "needs a range, since no record gives one")
-            where = {"range": wanted.range, "provenance": DECLARED, "source": f"request:randomisation.{name}"}
-        else:
-            continue
-        axes.append(Axis(name=name, unit=kind.unit, **where))
+            source = f"request:randomisation.{name}"
+            axes.append(Axis(name=name, unit=kind.unit, range=wanted.range, provenance=DECLARED, source=source))
     return ContextPrior(axes=axes)
+
+
+def _recorded(name: str, known: Quantity) -> Axis:
+    assert known.range
+    provenance: Provenance = "posterior" if known.method == POSTERIOR else "evidence"
+    return Axis(
+        name=name,
+        unit=KINDS[name].unit,
+        range=known.range,
+        provenance=(provenance, provenance),
+        source=known.source,
+        distribution=known.distribution if known.range[0] > 0 else "uniform",
+        centre=known.value,
+    )
 
 
 @stage("distribution")
@@ -60,7 +70,7 @@ def training_distribution(
 ) -> TrainingDistribution:
     declared = chosen.wanted.declared
     for name in declared:
-        if problem := _unsuited(name, reconciled, robot):
+        if problem := _unsuited(KINDS[name], reconciled, robot):
             raise InputError("request.yaml", f"randomisation.{name}", problem)
     axes = [
         _chosen(known, declared.get(known.name, AxisRequest()), design, reconciled.plan.may_touch)
@@ -72,41 +82,45 @@ def training_distribution(
     return TrainingDistribution(axes=axes, correlations=chosen.wanted.correlations)
 
 
-def _unsuited(name: str, reconciled: Reconciliation, robot: RobotFiles) -> str | None:
+def _unsuited(kind: Kind, reconciled: Reconciliation, robot: RobotFiles) -> str | None:
+    """Say why this task and robot cannot have an axis, or return None if they can."""
     plan = reconciled.plan
     drives = {joint.drive for joint in robot.embodiment.arm.joints}
-    felt = name in ("mass", "friction", "contact_stiffness") or name.startswith(("centre_of_mass", "asset_joint"))
-    if felt and not plan.may_touch:
+    no_servo = "would have no effect: no joint of the robot has such a servo"
+    if "touch" in kind.needs and not plan.may_touch:
         return f"would have no effect on {reconciled.task}"
-    if name.startswith("asset_joint") and plan.setting != "articulated":
+    if "asset_joint" in kind.needs and plan.setting != "articulated":
         return f"would have no effect: {reconciled.task} moves no joint of the asset"
-    if name == "scale" and plan.setting != "table":
+    if "free_object" in kind.needs and plan.setting != "table":
         return "can vary only for a free rigid object"
-    if not drives & {"drive_stiffness": {"position"}, "drive_damping": {"position", "velocity"}}.get(name, drives):
-        return "would have no effect: no joint of the robot has such a servo"
-    if KINDS[name].group == "appearance" and not robot.embodiment.camera:
+    if "position_servo" in kind.needs and "position" not in drives:
+        return no_servo
+    if "servo" in kind.needs and drives.isdisjoint(("position", "velocity")):
+        return no_servo
+    if kind.group == "appearance" and not robot.embodiment.camera:
         return "would have no effect: robot/embodiment.yaml has no camera"
     return None
 
 
 def _chosen(known: Axis, wanted: AxisRequest, design: TaskDesign, may_touch: bool) -> Axis:
-    """A bound keeps its record's provenance only while it is the record's own."""
-    name = known.name
-    ends = wanted.range or known.range
+    """Return the axis as training draws it. A bound keeps its record's provenance only while it is the record's own."""
+    kind = KINDS[known.name]
     field = f"randomisation.{known.name}"
-    provenance = [
-        wanted.provenance or (word if end == own else "policy_default")
-        for end, own, word in zip(ends, known.range, known.provenance, strict=True)
-    ]
-    if name in ("mass", "friction") and not may_touch:  # what is never touched shows neither
+    ends = wanted.range or known.range
+    provenance = []
+    for end, recorded_end, recorded_provenance in zip(ends, known.range, known.provenance, strict=True):
+        unclaimed = recorded_provenance if end == recorded_end else "policy_default"
+        provenance.append(wanted.provenance or unclaimed)
+    if "touch" in kind.needs and not may_touch:  # what is never touched shows neither its mass nor its friction
         assert known.centre is not None
         ends = (known.centre, known.centre)
-    if (distribution := wanted.distribution or known.distribution) == "log_uniform" and ends[0] <= 0:
+    distribution = wanted.distribution or known.distribution
+    if distribution == "log_uniform" and ends[0] <= 0:
         raise InputError("request.yaml", field, "log_uniform needs a range above 0")
-    levels = levels_of(name, ends, design.timing.dt)
-    if name == "latency" and len(levels) < 1 + (ends[1] > ends[0]):
-        message = f"a delay is a whole number of steps of runtime.dt = {design.timing.dt:g} s; widen the range"
-        raise InputError("request.yaml", field, message)
+    try:
+        levels = kind.levels(ends, design.timing.dt) if kind.levels else ()
+    except ValueError as error:
+        raise InputError("request.yaml", field, str(error)) from None
     changes = {"range": ends, "provenance": tuple(provenance), "distribution": distribution, "levels": levels}
     return known.model_copy(update=changes)
 
@@ -130,19 +144,8 @@ def _check_correlations(axes: Sequence[Axis], correlations: Sequence[Correlation
 
 @stage("admissibility")
 def admissibility(job: Job, scene: Scene) -> Admissibility:
-    return Admissibility(constraints=[rule for rule in _constraints(scene) if named(scene.axes, rule.axis)])
+    from envassay.mdp.axes.catalogue import classes_of
 
-
-def _constraints(scene: Scene) -> Iterator[Constraint]:
-    from envassay.assets.scene.robot import STIFF_SOLREF
-
-    if scene.grasp:
-        reason = f"the grasp is {scene.grasp.width:.3f} m wide, and the gripper opens {scene.gripper.max_width:.3f} m"
-        yield Constraint(axis="scale", range=(0, scene.gripper.max_width / scene.grasp.width), reason=reason)
-    stiffest = math.pow(STIFF_SOLREF[0] / (2 * scene.design.timing.dt), 2)
-    reason = "a contact cannot settle in less than two physics steps"
-    yield Constraint(axis="contact_stiffness", range=(0, max(1.0, stiffest)), reason=reason)
-    for axis, low, high in zip("xyz", *scene.bounds, strict=True):
-        half = (high - low) / 2
-        reason = "the centre of mass cannot move by more than half the asset's size"
-        yield Constraint(axis=f"centre_of_mass_{axis}", range=(-half, half), reason=reason)
+    found = {axis.name: axis.admissible(scene) for axis in classes_of(scene)}
+    ordered = dict.fromkeys(LISTED_FIRST) | found
+    return Admissibility(constraints=[constraint for constraint in ordered.values() if constraint])

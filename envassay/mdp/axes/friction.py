@@ -1,0 +1,122 @@
+"""The asset's coefficient of sliding friction."""
+
+from collections.abc import Iterator, Sequence
+
+import mujoco
+import torch
+from torch import Tensor
+
+from envassay.assets.scene import names
+from envassay.manifests.inputs.design import Scene
+from envassay.mdp.axes.base import EpisodeSetup, SimulatedAxis
+from envassay.mdp.axes.experiment import Experiment, NoGrasp, Shown
+from envassay.mdp.axes.inspection import Inspection
+from envassay.mdp.layout import Layout
+from envassay.sim.backend import Sim
+from envassay.terms.rotations import rotate
+
+GRAVITY = 9.81
+CONTACTS = 8
+"""How many contacts of each body of a jaw are read."""
+HARDEST_FIRST = 2
+"""MuJoCo's number for a contact sensor's `reduce="maxforce"`."""
+LOADED = 0.25
+"""A contact counts when it presses with this share of the hardest one's force."""
+
+
+class Friction(SimulatedAxis, name="friction"):
+    """Pulled far harder than friction can hold, a contact shows its coefficient as a ratio of forces."""
+
+    def __init__(self, sim: Sim, layout: Layout) -> None:
+        super().__init__(sim, layout)
+        self.geoms = self.indices(layout.object_geoms)
+
+    def apply(self, setup: EpisodeSetup, value: Tensor) -> None:
+        setup.model["geom_friction"][:, self.geoms, 0] = value[:, None]
+
+    @classmethod
+    def read_back(cls, held: Inspection) -> Tensor:
+        return held.sim.parameter("geom_friction")[:, held.layout.object_geoms, 0]
+
+    @classmethod
+    def measure_effect(cls, experiment: Experiment) -> Iterator[Shown | NoGrasp]:
+        if not experiment.layout.fixed:
+            yield Shown("on the table", _on_the_table(experiment))
+            experiment.restart()
+        if not experiment.scene.grasp:
+            return
+        if not experiment.take_hold():
+            yield NoGrasp("friction at the jaws")
+            return
+        first, second = _at_the_jaws(experiment)
+        yield Shown("at the first jaw", first)
+        yield Shown("at the second jaw", second)
+
+    @classmethod
+    def add_sensors(cls, spec: mujoco.MjSpec, scene: Scene) -> None:
+        """Sense each jaw contact by contact: on a curved or faceted surface the net force does not show friction."""
+        if not scene.grasp:
+            return
+        forces = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE)
+        for jaw in scene.gripper.jaws:
+            for body in jaw:
+                spec.add_sensor(
+                    name=_sensor_name(body),
+                    type=mujoco.mjtSensor.mjSENS_CONTACT,
+                    intprm=(forces, HARDEST_FIRST, CONTACTS),
+                    objtype=mujoco.mjtObj.mjOBJ_BODY,
+                    objname=names.ROBOT + body,
+                    reftype=mujoco.mjtObj.mjOBJ_XBODY,
+                    refname=names.OBJECT,
+                )
+
+
+def _on_the_table(experiment: Experiment) -> Tensor:
+    sim = experiment.sim
+    layout = experiment.layout
+    sim.step(experiment.env.decimation)
+    weight = experiment.scene.axis("mass").range[1] * GRAVITY
+    _stop_turning(experiment)
+    along_and_down = torch.tensor([100.0, 0, -10], device=sim.device)
+    experiment.pull(layout.object_body, along_and_down * weight * float(experiment.values[-1]))
+    force = sim.read("sensordata")[:, layout.table_force : layout.table_force + 3]
+    return force[:, :2].norm(dim=-1) / force[:, 2].abs()
+
+
+def _at_the_jaws(experiment: Experiment) -> Tensor:
+    """Return the coefficients that a pull on the grasp shows, as (jaws, worlds)."""
+    frame = experiment.env.frame
+    layout = experiment.layout
+    force = 100 * frame["squeeze"].max() * float(experiment.values[-1])
+    # A handle cannot be pulled off its path, so there the hand is pulled instead.
+    pulled = layout.tool_body if layout.fixed else layout.object_body
+    ratios = []
+    _stop_turning(experiment)
+    # A step in a jaw's face can stop the object one way, and a ratio never exceeds the coefficient.
+    for direction in torch.tensor([(0.0, 0, -1), (1, 0, 0), (-1, 0, 0)], device=experiment.sim.device):
+        experiment.pull(pulled, force * rotate(frame["tcp_quat"], direction))
+        ratios.append(torch.stack([_largest_ratio(experiment.sim, jaw) for jaw in experiment.scene.gripper.jaws]))
+    return torch.stack(ratios).nan_to_num(0).amax(0)
+
+
+def _largest_ratio(sim: Sim, jaw: Sequence[str]) -> Tensor:
+    """Return each world's largest ratio of sideways to normal force. A contact that slides is at its coefficient."""
+    readings = sim.read("sensordata")
+    starts = [int(sim.model.sensor(_sensor_name(body)).adr[0]) for body in jaw]
+    forces = torch.cat([readings[:, start : start + 3 * CONTACTS] for start in starts], -1).view(sim.worlds, -1, 3)
+    normal = forces[..., 0].abs()
+    sideways = forces[..., 1:].norm(dim=-1)
+    loaded = normal >= LOADED * normal.amax(-1, keepdim=True)
+    return torch.where(loaded, sideways / normal, 0).amax(-1)
+
+
+def _stop_turning(experiment: Experiment) -> None:
+    """Make the object too hard to turn, or a pull would pivot it on a contact instead of sliding it."""
+    sim = experiment.sim
+    inertia = sim.parameter("body_inertia").clone()
+    inertia[:, experiment.layout.object_body] *= 1e4
+    sim.set_parameter("body_inertia", inertia, torch.ones(sim.worlds, dtype=torch.bool, device=sim.device))
+
+
+def _sensor_name(body: str) -> str:
+    return f"contacts:{body}"
