@@ -22,15 +22,16 @@ def uniform(state: State, draw: Tensor, low: Sequence[float], high: Sequence[flo
 
 
 def nearby(state: State, draw: Tensor, distance: Sequence[float], bearing: Sequence[float]) -> Tensor:
-    """A place on the table, within a range of distances and of bearings from where the object is."""
+    """Draw a place on the table, within a range of distances and of bearings from where the object is."""
     length, angle = uniform(state, draw, (distance[0], bearing[0]), (distance[1], bearing[1])).T
     return state.object_pos[:, :2] + length[:, None] * torch.stack([angle.cos(), angle.sin()], -1)
 
 
 def viewpoint(state: State, draw: Tensor) -> Tensor:
-    """One of the recorded viewpoints."""
+    """Draw one of the recorded viewpoints."""
     views = state.viewpoints
-    return views[torch.arange(len(views), device=views.device), (draw[:, 0] * views.shape[1]).long()]
+    chosen = (draw[:, 0] * views.shape[1]).long()
+    return views[torch.arange(len(views), device=views.device), chosen]
 
 
 CATALOGUE: dict[str, Callable[..., Tensor]] = {term.__name__: term for term in (constant, uniform, nearby, viewpoint)}

@@ -12,7 +12,7 @@ CONTACT_RADIUS = 0.002
 
 
 class FirstOrder(ABC):
-    """A reading that relaxes towards a target, and starts each episode at zero."""
+    """The sensor's reading relaxes towards a target, and starts each episode at zero."""
 
     record: str
 
@@ -28,7 +28,7 @@ class FirstOrder(ABC):
 
     @abstractmethod
     def following(self, state: State, reading: Tensor) -> Tensor:
-        """The reading one control step on."""
+        """Return the reading one control step on."""
 
 
 class Thermal(FirstOrder):
@@ -43,7 +43,8 @@ class Thermal(FirstOrder):
     def following(self, state: State, reading: Tensor) -> Tensor:
         contact = 4 * state.recorded(self.record) * CONTACT_RADIUS * state.contact("gripper", "object")
         conductance = self.idle_conductance + contact
-        return torch.lerp(contact / conductance, reading, torch.exp(-state.dt * conductance / self.heat_capacity))
+        decay = torch.exp(-state.dt * conductance / self.heat_capacity)
+        return torch.lerp(contact / conductance, reading, decay)
 
 
 class Acoustic(FirstOrder):
@@ -58,7 +59,8 @@ class Acoustic(FirstOrder):
         absorption = min(1.0, state.recorded(self.record))
         touching = state.contact("object", "table") | state.contact("robot", "object")
         knock = (state.object_lin_vel - state.previous.object_lin_vel).norm(dim=-1) * touching
-        heard = knock * math.sqrt(1 - absorption) * 0.1 / (state.object_pos - state.tcp_pos).norm(dim=-1).clamp_min(0.1)
+        distance = (state.object_pos - state.tcp_pos).norm(dim=-1).clamp_min(0.1)
+        heard = knock * math.sqrt(1 - absorption) * 0.1 / distance
         return heard + reading * math.exp(-state.dt * absorption / self.ring_seconds)
 
 

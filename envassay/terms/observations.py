@@ -10,19 +10,27 @@ from torch import Tensor
 from envassay.terms import goals
 from envassay.terms.nonvisual import Acoustic, Electrical, Thermal
 from envassay.terms.rotations import inverse, rotate, turn_between
-from envassay.terms.state import State, columns_of, on_device
+from envassay.terms.state import Images, State, columns_of, on_device
 
 MAX_IMAGE_SIDE = 256
 _POSITION = {"x": [0], "y": [1], "z": [2]}
+_POSE = _POSITION | {"quat": [3, 4, 5, 6]}
+_VELOCITY = _POSITION | {"rx": [3], "ry": [4], "rz": [5]}
 
 
 def matching(names: Sequence[str], patterns: Sequence[str] | str | None) -> list[int]:
-    """Indices of the names that match a shell pattern. A pattern that matches none is a mistake."""
-    patterns = ["*"] if patterns is None else [patterns] if isinstance(patterns, str) else patterns
-    found = [[i for i, name in enumerate(names) if name == p or fnmatchcase(name, p)] for p in patterns]
-    if not all(found):
-        raise ValueError(f"{patterns[found.index([])]!r} matches none of {', '.join(names)}")
-    return sorted({index for indices in found for index in indices})
+    """Return the indices of the names that match a shell pattern. A pattern that matches none is a mistake."""
+    if patterns is None:
+        patterns = ["*"]
+    elif isinstance(patterns, str):
+        patterns = [patterns]
+    found: set[int] = set()
+    for pattern in patterns:
+        indices = [index for index, name in enumerate(names) if name == pattern or fnmatchcase(name, pattern)]
+        if not indices:
+            raise ValueError(f"{pattern!r} matches none of {', '.join(names)}")
+        found.update(indices)
+    return sorted(found)
 
 
 def joint_position(state: State, joints: Sequence[str] | None = None) -> Tensor:
@@ -41,9 +49,11 @@ def joint_effort(state: State, joints: Sequence[str] | None = None) -> Tensor:
 
 
 def _components(values: Tensor, columns: dict[str, list[int]], chosen: Sequence[str] | None) -> Tensor:
-    if unknown := set(chosen or ()) - set(columns):
+    unknown = set(chosen or ()) - set(columns)
+    if unknown:
         raise ValueError(f"components should be out of {', '.join(columns)}, not {', '.join(map(str, unknown))}")
-    return columns_of(values, [column for name in chosen or columns for column in columns[name]])
+    names = chosen or list(columns)
+    return columns_of(values, [column for name in names for column in columns[name]])
 
 
 def link_position(state: State, body: str, components: Sequence[str] | None = None) -> Tensor:
@@ -53,12 +63,14 @@ def link_position(state: State, body: str, components: Sequence[str] | None = No
 
 def link_pose(state: State, body: str, components: Sequence[str] | None = None) -> Tensor:
     """A body's position and quaternion in the world."""
-    return _components(torch.cat(state.body(body)[:2], -1), _POSITION | {"quat": [3, 4, 5, 6]}, components)
+    link = state.body(body)
+    return _components(torch.cat([link.pos, link.quat], -1), _POSE, components)
 
 
 def link_velocity(state: State, body: str, components: Sequence[str] | None = None) -> Tensor:
     """A body's linear and angular velocity in the world."""
-    return _components(torch.cat(state.body(body)[2:], -1), _POSITION | {"rx": [3], "ry": [4], "rz": [5]}, components)
+    link = state.body(body)
+    return _components(torch.cat([link.lin_vel, link.ang_vel], -1), _VELOCITY, components)
 
 
 def contact(state: State, a: str = "gripper", b: str = "object") -> Tensor:
@@ -66,7 +78,7 @@ def contact(state: State, a: str = "gripper", b: str = "object") -> Tensor:
     return state.contact(a, b)
 
 
-def _images(state: State, width: int, height: int) -> tuple[Tensor, Tensor]:
+def _images(state: State, width: int, height: int) -> Images:
     if not all(isinstance(side, int) and 1 <= side <= MAX_IMAGE_SIDE for side in (width, height)):
         raise ValueError(f"width and height should be whole numbers from 1 to {MAX_IMAGE_SIDE}")
     return state.images(width, height)
@@ -74,12 +86,12 @@ def _images(state: State, width: int, height: int) -> tuple[Tensor, Tensor]:
 
 def depth_camera(state: State, width: int = 16, height: int = 16, far: float = 2.0) -> Tensor:
     """A pinhole camera that casts a ray a pixel at the colliders, and gives the depth along its axis."""
-    return _images(state, width, height)[0].clamp_max(far)
+    return _images(state, width, height).depth.clamp_max(far)
 
 
 def colour_camera(state: State, width: int = 16, height: int = 16) -> Tensor:
     """A pinhole camera that casts a ray a pixel at the colliders, in flat colours lit from the camera."""
-    return _images(state, width, height)[1]
+    return _images(state, width, height).colour
 
 
 def grasp_offset(state: State) -> Tensor:
@@ -99,7 +111,8 @@ def object_offset(state: State) -> Tensor:
 
 def goal_ahead(state: State) -> Tensor:
     """The commanded position in the base's frame: forwards and to the left."""
-    return rotate(inverse(state.tcp_quat), torch.nn.functional.pad(goals.tool_to_goal(state), (0, 1)))[:, :2]
+    in_world = torch.nn.functional.pad(goals.tool_to_goal(state), (0, 1))
+    return rotate(inverse(state.tcp_quat), in_world)[:, :2]
 
 
 def heading(state: State) -> Tensor:
@@ -108,14 +121,43 @@ def heading(state: State) -> Tensor:
 
 
 _STATE_FIELDS = (
-    *("tcp_pos", "tcp_quat", "tcp_lin_vel", "gripper_width", "gripper_closing", "grasped", "command", "opened"),
-    *("object_pos", "object_quat", "object_lift", "object_lin_vel", "peak_lift", "asset_joint_pos", "camera_range"),
-    *("object_mass", "object_friction", "held"),
+    "tcp_pos",
+    "tcp_quat",
+    "tcp_lin_vel",
+    "gripper_width",
+    "gripper_closing",
+    "grasped",
+    "command",
+    "opened",
+    "object_pos",
+    "object_quat",
+    "object_lift",
+    "object_lin_vel",
+    "peak_lift",
+    "asset_joint_pos",
+    "camera_range",
+    "object_mass",
+    "object_friction",
+    "held",
 )
 _FUNCTIONS = (
-    *(joint_position, joint_velocity, joint_effort, link_position, link_pose, link_velocity, contact),
-    *(depth_camera, colour_camera, grasp_offset, grasp_turn, object_offset, goal_ahead, heading),
-    *(goals.object_to_goal, goals.camera_to_viewpoint, goals.aim_error),
+    joint_position,
+    joint_velocity,
+    joint_effort,
+    link_position,
+    link_pose,
+    link_velocity,
+    contact,
+    depth_camera,
+    colour_camera,
+    grasp_offset,
+    grasp_turn,
+    object_offset,
+    goal_ahead,
+    heading,
+    goals.object_to_goal,
+    goals.camera_to_viewpoint,
+    goals.aim_error,
 )
 CATALOGUE: dict[str, Callable[..., object]] = {
     **{function.__name__: function for function in _FUNCTIONS},

@@ -17,13 +17,14 @@ Start = Mapping[str, Tensor]
 
 
 def joint_offset(start: Start, draw: Tensor, spread: Mapping[str, float]) -> Start:
-    """`spread` gives, by joint name or pattern, the half-width of a uniform offset."""
+    """Add a uniform offset to some joints. `spread` gives its half-width, by joint name or pattern."""
     joints = [name for name in start if name != "object_xy"]
-    return {
-        joints[index]: start[joints[index]] + half * (2 * draw[:, index % DRAWS] - 1)
-        for pattern, half in spread.items()
-        for index in matching(joints, pattern)
-    }
+    changed = {}
+    for pattern, half_width in spread.items():
+        for index in matching(joints, pattern):
+            joint = joints[index]
+            changed[joint] = start[joint] + half_width * (2 * draw[:, index % DRAWS] - 1)
+    return changed
 
 
 class LayoutPlacement:

@@ -1,4 +1,7 @@
-"""The reward catalogue. Each term returns one unweighted number a world."""
+"""The reward catalogue. Each term returns one unweighted number a world.
+
+A term's docstring is its description in the request that a proposer is sent, which is recorded.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +14,7 @@ from envassay.terms.state import State
 
 
 def shaping(state: State, potential: Callable[[State], Tensor]) -> Tensor:
-    """γΦ(s′) − Φ(s), with Φ zero at a termination: it cannot change which policy is best (Ng et al., 1999)."""
+    """Return γΦ(s′) − Φ(s), with Φ zero at a termination. It cannot change which policy is best (Ng et al., 1999)."""
     ended = state.success | state.failed
     return state.gamma * potential(state) * ~ended - potential(state.previous)
 
@@ -28,7 +31,8 @@ def proximity(state: State, scale: float = 0.1) -> Tensor:
 
 def height(state: State) -> Tensor:
     """For pick: the share of the goal height that the grasped object has reached; paid every step."""
-    return state.grasped * (state.object_lift / state.command[:, 0]).clamp(0, 1)
+    goal_height = state.command[:, 0]
+    return state.grasped * (state.object_lift / goal_height).clamp(0, 1)
 
 
 def reach(state: State, scale: float = 0.1) -> Tensor:

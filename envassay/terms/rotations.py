@@ -29,7 +29,7 @@ def about_z(angle: Tensor) -> Tensor:
 
 
 def turn_between(start: Tensor, end: Tensor) -> Tensor:
-    """The shortest rotation vector, in the world frame, that takes `start` to `end`."""
+    """Return the shortest rotation vector, in the world frame, that takes `start` to `end`."""
     difference = multiply(end, inverse(start))
     difference = torch.where(difference[..., :1] < 0, -difference, difference)
     sine = difference[..., 1:].norm(dim=-1, keepdim=True).clamp_min(1e-9)

@@ -14,7 +14,7 @@ Frame = dict[str, Tensor]
 
 @dataclass(frozen=True)
 class Constants:
-    """What all states of an environment share."""
+    """All states of an environment share these values."""
 
     dt: float
     gamma: float
@@ -35,7 +35,7 @@ class Constants:
 
 
 class Binding(NamedTuple):
-    """What a term's `bind` is given, once the scene exists."""
+    """A term's `bind` is given this, once the scene exists."""
 
     worlds: int
     device: torch.device
@@ -52,7 +52,7 @@ Camera = Callable[[int, int], tuple[Tensor, Tensor]]
 
 @lru_cache(maxsize=1024)
 def on_device(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Made once, since copying a list to a GPU at every step would stall it. Never write to the result."""
+    """Make a tensor once, since copying a list to a GPU at every step would stall it. Never write to the result."""
     return torch.tensor(values, dtype=dtype, device=device)
 
 
@@ -67,8 +67,15 @@ class Body(NamedTuple):
     ang_vel: Tensor
 
 
+class Images(NamedTuple):
+    depth: Tensor
+    """(worlds, height, width), in metres."""
+    colour: Tensor
+    """(worlds, height, width, 3), from 0 to 1."""
+
+
 class Field:
-    """A tensor of the frame, with the records that it depends on."""
+    """A field reads one tensor of the frame, and knows the records that it depends on."""
 
     def __init__(self, *records: str, privileged: bool = False) -> None:
         self.records = records
@@ -86,7 +93,7 @@ class Field:
 
 
 class State:
-    """One control step of every world. SI units, world frame, quaternions wxyz."""
+    """A state is one control step of every world. It has SI units, the world frame and wxyz quaternions."""
 
     tcp_pos = Field("tool_frame")
     tcp_quat = Field("tool_frame")
@@ -156,7 +163,7 @@ class State:
 
     @property
     def dt(self) -> float:
-        """Seconds in a control step."""
+        """Return the seconds in a control step."""
         return self.constants.dt
 
     @property
@@ -165,24 +172,24 @@ class State:
 
     @property
     def previous(self) -> "State":
-        """The state one step ago; at a reset, this state."""
+        """Return the state one step ago, which at a reset is this state."""
         if self._before is None:
             raise AttributeError("previous is one step deep; keep a longer history in a stateful term")
         return State(self._before, self.constants, None, self._reads)
 
     def recorded(self, name: str) -> float:
-        """A validated nonvisual property of the asset."""
+        """Return a validated nonvisual property of the asset."""
         if name not in self.constants.properties:
             raise Unavailable(f"the asset has no validated {name} record")
         self._reads.add(name)
         return self.constants.properties[name]
 
-    def images(self, width: int, height: int) -> tuple[Tensor, Tensor]:
-        """Depth in metres and colour from 0 to 1. Episodes are recorded without them, so only observations may ask."""
+    def images(self, width: int, height: int) -> Images:
+        """Render the camera's images. Episodes are recorded without them, so only observations may ask."""
         if self._camera is None:
             raise Unavailable("images need a camera in robot/embodiment.yaml, and only observation terms get them")
         self._reads |= {"camera", "geometry"}
-        return self._camera(width, height)
+        return Images(*self._camera(width, height))
 
     def body(self, name: str) -> Body:
         if name not in self.constants.bodies:
@@ -190,7 +197,7 @@ class State:
         return Body(*self.body_states[:, self.constants.bodies[name]].split([3, 4, 3, 3], -1))
 
     def contact(self, a: str, b: str) -> Tensor:
-        """Whether two bodies touch. One of them is `object` or `table`; `robot` and `gripper` name groups."""
+        """Say whether two bodies touch. One of them is `object` or `table`; `robot` and `gripper` name groups."""
         columns = self.constants.contacts.get((a, b), self.constants.contacts.get((b, a)))
         if columns is None:
             names = ", ".join(sorted({name for pair in self.constants.contacts for name in pair}))
@@ -202,5 +209,11 @@ FIELDS = {name: field for name, field in vars(State).items() if isinstance(field
 
 
 def records_behind(reads: set[str]) -> tuple[str, ...]:
-    """A note is a field's name, or else a record's own."""
-    return tuple(sorted({record for name in reads for record in (FIELDS[name].records if name in FIELDS else [name])}))
+    """List the records that these reads depend on. A read is noted by a field's name, or else by a record's own."""
+    records: set[str] = set()
+    for name in reads:
+        if name in FIELDS:
+            records.update(FIELDS[name].records)
+        else:
+            records.add(name)
+    return tuple(sorted(records))
