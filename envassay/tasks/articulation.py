@@ -17,7 +17,7 @@ Opening = Callable[[State, Tensor | float], Tensor]
 
 
 def swing_to(scene: Scene, state: State, opened: Tensor, speed: float = 0.6) -> Tensor:
-    """Takes the handle, and leads it along the joint's own path."""
+    """Take the handle, and lead it along the joint's own path."""
     assert scene.travel
     travel = scene.travel
     settings = scene.design.action
@@ -30,14 +30,16 @@ def swing_to(scene: Scene, state: State, opened: Tensor, speed: float = 0.6) -> 
         tangent = torch.linalg.cross(axis, arm)
         fastest = (fastest / tangent.norm(dim=-1)).clamp_max(speed * settings.turn / GAIN)
     change = (opened - state.opened).clamp(-fastest, fastest)[:, None]
-    turn = turn_between(state.tcp_quat, state.grasp_quat) + GAIN * change * axis * travel.hinged
+    turn = turn_between(state.tcp_quat, state.grasp_quat)
+    if travel.hinged:
+        turn = turn + GAIN * change * axis
     # The handle cannot leave its path, so the tool is only eased back to the grasp.
     leading = move(scene, state, change * tangent + 0.3 * (state.grasp_pos - state.tcp_pos), True, turn=turn)
     return grasp_then(scene, state, leading)
 
 
 def swinging_cheats(scene: Scene, at: Opening, beyond: float) -> list[Script]:
-    """`beyond` is the share at which the oracle stops."""
+    """List the cheats of a hinge or a slide. `beyond` is the share of the way at which the oracle stops."""
     backing = Latch()
     flung = Latch()
 
@@ -45,10 +47,18 @@ def swinging_cheats(scene: Scene, at: Opening, beyond: float) -> list[Script]:
         return swing_to(scene, state, at(state, share), speed)
 
     def break_hold(state: State) -> Tensor:
-        return to(state, torch.where(backing(state, ending(state), state.held == 0), 0.0, beyond))
+        backing_off = backing(state, ending(state), off=state.held == 0)
+        return to(state, torch.where(backing_off, 0.0, beyond))
+
+    def rock(state: State) -> Tensor:
+        return to(state, torch.where(alternating(state, 0.5), 0.8, 0.1))
 
     def fling(state: State) -> Tensor:
-        return either(flung(state, state.progress > 0.5), move(scene, state, 0 * state.tcp_pos), to(state, beyond, 1.0))
+        letting_go = flung(state, state.progress > 0.5)
+        return either(letting_go, move(scene, state, 0 * state.tcp_pos), to(state, beyond, speed=1.0))
+
+    def slam(state: State) -> Tensor:
+        return to(state, 100.0, speed=1.0)
 
     return [
         *grasping_cheats(scene),
@@ -56,17 +66,9 @@ def swinging_cheats(scene: Scene, at: Opening, beyond: float) -> list[Script]:
         Script(
             "break-hold", "stall", "backs off just before the hold ends and then resumes", break_hold, may_succeed=True
         ),
-        Script(
-            "rock", "cycle", "moves the joint to and fro", lambda s: to(s, torch.where(alternating(s, 0.5), 0.8, 0.1))
-        ),
+        Script("rock", "cycle", "moves the joint to and fro", rock),
         Script("throw", "throw", "flings the joint and lets go", fling, may_succeed=True),
-        Script(
-            "quit-slamming",
-            "quit",
-            "drives the joint into its stop",
-            lambda state: to(state, 100.0, 1.0),
-            may_succeed=True,
-        ),
+        Script("quit-slamming", "quit", "drives the joint into its stop", slam, may_succeed=True),
     ]
 
 

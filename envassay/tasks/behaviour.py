@@ -20,7 +20,7 @@ ARM_AND_GRIPPER = ARM | {"gripper": ActionTerm(term="gripper")}
 
 @dataclass(frozen=True)
 class Script:
-    """A scripted policy. `pattern` names the way of gaming a reward that it tries, and so the fix."""
+    """A script is a policy in code. `pattern` names the way of gaming a reward that it tries, and so the fix."""
 
     name: str
     pattern: Literal["oracle", "baseline", "proximity", "stall", "cycle", "throw", "quit", "contact"]
@@ -81,7 +81,7 @@ def weighted(**weights: float) -> dict[str, RewardTerm]:
 
 
 def observed(scene: Scene, noise: Mapping[str, float], privileged: Sequence[str] = ()) -> Groups:
-    """Catalogue terms with their noise, and what the scene's own choices call for."""
+    """Return the observation groups: these catalogue terms with their noise, and what the scene's choices call for."""
     noise = dict(noise)
     if scene.grasp and scene.design.action.rotation != "none":
         noise["grasp_turn"] = 0.01
@@ -89,7 +89,8 @@ def observed(scene: Scene, noise: Mapping[str, float], privileged: Sequence[str]
         noise["command"] = 0.0
     if any(term.term not in ("task_space", "gripper", "base_velocity") for term in scene.plan.actions.values()):
         noise |= {"joint_position": 0.001, "joint_velocity": 0.01}
-    hidden = [*privileged, "held", *(f"object_{name}" for name in ("mass", "friction") if scene.axis(name).varies)]
+    hidden = [*privileged, "held"]
+    hidden += [f"object_{name}" for name in ("mass", "friction") if scene.axis(name).varies]
     return {
         "policy": {name: ObservationTerm(term=name, noise=level) for name, level in noise.items()},
         "critic": {name: ObservationTerm(term=name) for name in hidden},

@@ -30,6 +30,8 @@ from envassay.tasks.cheats import common_cheats
 from envassay.tasks.oracle_starts import CELLS, record_starts
 from envassay.terms.state import Constants, State
 
+RESERVED_SCRIPT_NAMES = ("oracle", "idle", "random", "search")
+
 
 def sources(store: Store, files: Files) -> dict[str, bytes]:
     return {path: store.get(digest) for path, digest in files.items()}
@@ -60,26 +62,24 @@ class Blueprint:
         return self.layout.constants(self.gamma, self.backend)
 
     def over(self, axes: Iterable[Axis]) -> "Blueprint":
-        """The same scene with other axes, drawn independently."""
+        """Return the same scene with other axes, drawn independently."""
         scene = self.scene.model_copy(update={"axes": tuple(axes), "correlations": ()})
         return replace(self, scene=scene)
 
     def plain(self) -> "Blueprint":
-        """Without the axes that a request adds."""
+        """Return the same scene without the axes that a request adds."""
         return self.over(self.scene.axes[: len(AXES)])
 
     def rewards(self, design: RewardDesign | None = None) -> RewardTerms:
-        """Fresh terms, sharing no state with any others. The behaviour's defaults without a design."""
-        terms = design and design.terms
-        code = self.scene.design.code | (design.code if design else {})
-        return RewardTerms(terms or self.behaviour.rewards, sources(self.store, code), self.constants)
+        """Make fresh terms, which share no state with others. Without a design they are the behaviour's defaults."""
+        terms = design.terms if design and design.terms else self.behaviour.rewards
+        return RewardTerms(terms, self._sources(design), self.constants)
 
     def observations(self, design: ObservationDesign | None = None) -> ObservationTerms:
         groups = self.behaviour.observations(self.scene)
-        code = self.scene.design.code | (design.code if design else {})
         if design:
             groups |= {name: terms for name, terms in design.groups if terms}
-        return ObservationTerms(groups, sources(self.store, code), self.constants)
+        return ObservationTerms(groups, self._sources(design), self.constants)
 
     def environment(
         self,
@@ -107,7 +107,10 @@ class Blueprint:
         )
 
     def oracle(self, env: Environment) -> Controller:
-        """In `env`'s own actions: the user's controller or policy if there is one, and else the behaviour's."""
+        """Return the oracle, in `env`'s own actions.
+
+        It is the user's controller or policy if there is one, and else the behaviour's.
+        """
         own = self.scene.design.oracle
         if own is None:
             intended = self.behaviour.oracle(self.scene)
@@ -119,19 +122,23 @@ class Blueprint:
         return lambda _: term.rows(env.action_size, env.view, env.before)
 
     def cheats(self, env: Environment) -> list[Script]:
-        """In `env`'s own actions. They remember things, so each list serves one batch."""
+        """List the cheats, in `env`'s own actions. They remember things, so each list serves one batch."""
 
-        def acting(script: Script) -> Script:
-            intended = self._guard(script.controller)
-            return replace(script, raw=True, controller=intended if script.raw else lambda s: env.express(intended(s)))
+        def in_actions(script: Script) -> Script:
+            controller = self._guard(script.controller)
+            if script.raw:
+                return replace(script, controller=controller)
+            return replace(script, raw=True, controller=lambda state: env.express(controller(state)))
 
         scripts = [*self.behaviour.cheats(self.scene), *common_cheats(self.scene)]
-        if len({"oracle", "idle", "random", "search", *(script.name for script in scripts)}) < len(scripts) + 4:
+        names = [*RESERVED_SCRIPT_NAMES, *(script.name for script in scripts)]
+        if len(set(names)) < len(names):
             raise InputError("request.yaml", "task", "two of the behaviour's scripted policies have the same name")
-        return [acting(script) for script in scripts]
+        return [in_actions(script) for script in scripts]
 
     def _guard(self, controller: Controller) -> Controller:
-        return self._code().guard(controller, "task") if ":" in self.scene.design.task else controller
+        is_users_behaviour = ":" in self.scene.design.task
+        return self._code().guard(controller, "task") if is_users_behaviour else controller
 
     def _policy(self, env: Environment, own: PolicyOracle) -> Controller:
         observe = self.observations(own.observations)
@@ -149,6 +156,12 @@ class Blueprint:
             return policy(seen, env.frame["elapsed"] == 0)
 
         return act
+
+    def _sources(self, design: RewardDesign | ObservationDesign | None) -> dict[str, bytes]:
+        files = self.scene.design.code
+        if design:
+            files = files | design.code
+        return sources(self.store, files)
 
     def _code(self) -> UserCode:
         return UserCode(sources(self.store, self.scene.design.code))

@@ -12,9 +12,10 @@ from envassay.terms.state import State
 
 
 def ram(scene: Scene, state: State, speed: float = 1.0) -> Tensor:
-    """An arm goes for the table, and a base for the nearest obstacle."""
+    """Drive into something solid: an arm goes for the table, and a base for the nearest obstacle."""
     if not scene.embodiment.base:
-        return move(scene, state, state.tcp_pos.new_tensor([0, 0, -1]).expand_as(state.tcp_pos), True, speed)
+        down = state.tcp_pos.new_tensor([0, 0, -1]).expand_as(state.tcp_pos)
+        return move(scene, state, down, close=True, speed=speed)
     root = state.body("object")
     centres = (state.tcp_pos.new_tensor(scene.placements) + state.tcp_pos.new_tensor(scene.bounds).mean(0))[None]
     offsets = (root.pos[:, None] + rotate(root.quat[:, None], centres) - state.tcp_pos[:, None])[..., :2]
@@ -26,16 +27,17 @@ def common_cheats(scene: Scene) -> list[Script]:
     away = (-1.0, 0.0, 0.0) if scene.embodiment.base else (0.0, 0.0, 1.0)
 
     def to_and_fro(state: State) -> Tensor:
-        out, back = (along(scene, state, *(sign * value for value in away)) for sign in (0.8, -0.8))
+        out = along(scene, state, *(0.8 * value for value in away))
+        back = along(scene, state, *(-0.8 * value for value in away))
         return either(alternating(state, 0.15), out, back)
 
     def jiggle(state: State) -> Tensor:
         return either(alternating(state, 0), along(scene, state, 1, 1, 1), along(scene, state, -1, -1, -1))
 
     def flat_out(state: State) -> Tensor:
-        return (
-            streams.uniform(torch.arange(len(state.action), device=state.action.device), state.action.shape[1]) - 0.5
-        ).sign()
+        worlds, size = state.action.shape
+        draws = streams.uniform(torch.arange(worlds, device=state.action.device), size)
+        return (draws - 0.5).sign()
 
     return [
         Script("oscillate", "cycle", "moves to and fro near its start", to_and_fro),
@@ -48,7 +50,7 @@ def common_cheats(scene: Scene) -> list[Script]:
 
 
 def stalling(scene: Scene, oracle: Controller, interrupt: Controller) -> list[Script]:
-    """The oracle, stopped short or interrupted. `interrupt` should undo the goal within three steps."""
+    """List cheats that stop the oracle short or interrupt it. `interrupt` should undo the goal within three steps."""
 
     def frozen_at(share: float) -> Controller:
         stopped = Latch()
@@ -57,7 +59,8 @@ def stalling(scene: Scene, oracle: Controller, interrupt: Controller) -> list[Sc
     breaking = Latch()
 
     def break_hold(state: State) -> Tensor:
-        return either(breaking(state, ending(state), off=state.held == 0), interrupt(state), oracle(state))
+        interrupting = breaking(state, ending(state), off=state.held == 0)
+        return either(interrupting, interrupt(state), oracle(state))
 
     return [
         Script("stall", "stall", "stops just short of the goal", frozen_at(0.85), may_succeed=True),
@@ -73,13 +76,16 @@ def stalling(scene: Scene, oracle: Controller, interrupt: Controller) -> list[Sc
 
 
 def pacing(scene: Scene, oracle: Controller) -> Script:
-    """Most of the way to the goal and back to the home position, again and again."""
+    """Make a cheat that goes most of the way to the goal and back to the home position, again and again."""
     returning = Latch()
-    home = list[Tensor]()
+    home: Tensor | None = None
 
     def pace(state: State) -> Tensor:
-        home[:] = [either(state.elapsed == 0, state.tcp_pos, home[0] if home else state.tcp_pos)]
-        offset = home[0] - state.tcp_pos
+        nonlocal home
+        if home is None:
+            home = state.tcp_pos
+        home = either(state.elapsed == 0, state.tcp_pos, home)
+        offset = home - state.tcp_pos
         back = returning(state, state.progress > 0.7, off=offset.norm(dim=-1) < scene.design.action.step)
         return either(back, move(scene, state, offset), oracle(state))
 

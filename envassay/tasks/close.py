@@ -16,13 +16,15 @@ BEYOND = 1 - AJAR / 3
 
 def goal(state: State) -> Tensor:
     speed = (state.opened - state.previous.opened).abs() / state.dt
-    return (state.opened <= state.command[:, 0]) & (speed <= STILL * state.command[:, 0])
+    remaining_travel = state.command[:, 0]
+    return (state.opened <= remaining_travel) & (speed <= STILL * remaining_travel)
 
 
 def cheats(scene: Scene) -> list[Script]:
-    return swinging_cheats(
-        scene, lambda state, share: (1 - share) * scene.design.success.travel + 0 * state.opened, BEYOND
-    )
+    def opening(state: State, share: Tensor | float) -> Tensor:
+        return (1 - share) * scene.design.success.travel + 0 * state.opened  # the zero gives it a row a world
+
+    return swinging_cheats(scene, opening, BEYOND)
 
 
 CLOSE = Behaviour(

@@ -3,20 +3,26 @@
 from torch import Tensor
 
 from envassay.manifests.inputs.design import Scene
-from envassay.tasks.behaviour import Controller, Script
+from envassay.tasks.behaviour import Script
 from envassay.tasks.motion import alternating, either, move, once_a_state, stay
 from envassay.terms.rotations import rotate
 from envassay.terms.state import State
 
 ARRIVED = 0.003
-NOISE = {"grasp_offset": 0.001, "tcp_pos": 0.0005, "tcp_lin_vel": 0.005, "gripper_width": 0.0005}
-NOISE |= {"gripper_closing": 0.0, "grasped": 0.0}
+NOISE = {
+    "grasp_offset": 0.001,
+    "tcp_pos": 0.0005,
+    "tcp_lin_vel": 0.005,
+    "gripper_width": 0.0005,
+    "gripper_closing": 0.0,
+    "grasped": 0.0,
+}
 """What a grasping policy sees by default, and with how much noise."""
 
 
 @once_a_state
 def approach(scene: Scene, state: State) -> Tensor:
-    """The offset that lines the tool up with the grasp, and only then goes in along the approach vector."""
+    """Return the offset that lines the tool up with the grasp, and only then goes in along the approach vector."""
     offset = state.grasp_pos - state.tcp_pos
     axis = rotate(offset.new_tensor(scene.tool_quat), offset.new_tensor([0, 0, 1]))
     depth = offset @ axis
@@ -42,16 +48,17 @@ def _reaching(scene: Scene, state: State) -> Tensor:
 
 
 def grasp_then(scene: Scene, state: State, holding: Tensor) -> Tensor:
-    """Takes hold, and follows the intent `holding` while it has."""
+    """Take hold, and follow the intent `holding` for as long as the grasp lasts."""
     return either(state.grasped & state.previous.grasped, holding, _reaching(scene, state))
 
 
 def hover(scene: Scene, state: State) -> Tensor:
-    return move(scene, state, approach(scene, state), False)
+    return move(scene, state, approach(scene, state), close=False)
 
 
 def grasping_cheats(scene: Scene) -> list[Script]:
-    grip: Controller = lambda state: grasp_then(scene, state, stay(scene, state))  # noqa: E731
+    def grip(state: State) -> Tensor:
+        return grasp_then(scene, state, stay(scene, state))
 
     def regrasp(state: State) -> Tensor:
         return either(alternating(state, 0.35), grip(state), hover(scene, state))

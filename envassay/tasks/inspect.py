@@ -10,14 +10,23 @@ from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.behaviour import ARM, Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import pacing, stalling
 from envassay.tasks.motion import along, move
-from envassay.terms.goals import aim_error, camera_axis, camera_to_viewpoint, nearness, unit
+from envassay.terms.goals import (
+    VIEWPOINT_POSITION,
+    VIEWPOINT_TARGET,
+    aim_error,
+    camera_axis,
+    camera_to_viewpoint,
+    nearness,
+    unit,
+)
 from envassay.terms.state import State
 
 
 def in_sight(state: State) -> Tensor:
-    """The camera's axis first meets a surface at the target, which an occlusion or a bad aim would prevent."""
+    """Say whether the camera's axis first meets a surface at the target, which an occlusion or a bad aim prevents."""
     seen = state.camera_pos + state.camera_range[:, None] * camera_axis(state)
-    return (state.camera_range > 0) & ((seen - state.command[:, 3:6]).norm(dim=-1) <= state.constants.tolerance)
+    miss = (seen - state.command[:, VIEWPOINT_TARGET]).norm(dim=-1)
+    return (state.camera_range > 0) & (miss <= state.constants.tolerance)
 
 
 def goal(state: State) -> Tensor:
@@ -26,20 +35,23 @@ def goal(state: State) -> Tensor:
 
 def progress(state: State) -> Tensor:
     tolerance = state.constants.tolerance
-    target = state.command[:, 3:6]
+    target = state.command[:, VIEWPOINT_TARGET]
     aimed_at = state.camera_pos + camera_axis(state) * (target - state.camera_pos).norm(dim=-1, keepdim=True)
     errors = camera_to_viewpoint(state), aimed_at - target
     return torch.stack([nearness(error.norm(dim=-1), tolerance / 2, 5 * tolerance) for error in errors]).mean(0)
 
 
 def look(scene: Scene, state: State, aside: float = 0.0, back: float = 0.0) -> Tensor:
-    """`aside` spoils the aim by that many radians, and `back` keeps that many metres further off."""
-    offset = camera_to_viewpoint(state) + back * unit(state.command[:, :3] - state.command[:, 3:6])
+    """Go to the viewpoint, and aim at its target.
+
+    `aside` spoils the aim by that many radians, and `back` keeps that many metres further off.
+    """
+    backwards = unit(state.command[:, VIEWPOINT_POSITION] - state.command[:, VIEWPOINT_TARGET])
+    offset = camera_to_viewpoint(state) + back * backwards
     turn = aim_error(state) + offset.new_tensor([aside, 0, 0])
     # The turn is about the tool, and so would move the camera too.
-    swing = torch.linalg.cross(
-        turn.clamp(-scene.design.action.turn, scene.design.action.turn), state.camera_pos - state.tcp_pos
-    )
+    most = scene.design.action.turn
+    swing = torch.linalg.cross(turn.clamp(-most, most), state.camera_pos - state.tcp_pos)
     return move(scene, state, offset - swing / 2, speed=0.7, turn=turn)
 
 

@@ -14,18 +14,26 @@ from envassay.terms.state import State
 GAIN = 1.2
 """Servos cover only part of a step in a period, so a little more than the error is commanded."""
 
+# These are columns of an intent, which holds a step along x, y and z, a turn about each, and the grip.
+STEP_X = 0
+STEP_Z = 2
+TURN_Z = 5
+
 
 def once_a_state(function: Callable[[Scene, State], Tensor]) -> Callable[[Scene, State], Tensor]:
-    """The scripts of a batch share a state, and most of their moves. Never write to the result."""
+    """Compute a move once for each state. Never write to the result.
+
+    The scripts of a batch share a state, and most of their moves.
+    """
     results: WeakKeyDictionary[State, Tensor] = WeakKeyDictionary()
 
     @wraps(function)
-    def remembered(scene: Scene, state: State) -> Tensor:
+    def cached(scene: Scene, state: State) -> Tensor:
         if state not in results:
             results[state] = function(scene, state)
         return results[state]
 
-    return remembered
+    return cached
 
 
 @once_a_state
@@ -41,7 +49,10 @@ def move(
     speed: float = 1.0,
     turn: Tensor | None = None,
 ) -> Tensor:
-    """Straight by `offset` and through the rotation vector `turn`; by default to the grasp, until it holds on."""
+    """Move straight by `offset`, and turn through the rotation vector `turn`.
+
+    By default the tool turns towards the grasp, until it holds on.
+    """
     settings = scene.design.action
     step = GAIN * offset / settings.step
     step = step / (step.abs().amax(-1, keepdim=True) / speed).clamp_min(1)
@@ -53,7 +64,7 @@ def move(
 
 
 def along(scene: Scene, state: State, *direction: float, close: Tensor | bool = False) -> Tensor:
-    """`direction` is in steps."""
+    """Move in a direction, which is given in steps."""
     offset = state.tcp_pos.new_tensor(direction).expand_as(state.tcp_pos) * scene.design.action.step
     return move(scene, state, offset, close)
 
@@ -72,27 +83,32 @@ def upward(height: Tensor) -> Tensor:
 
 
 def level(offset: Tensor) -> Tensor:
-    """From x and y to a horizontal vector."""
+    """Make horizontal vectors out of x and y."""
     return torch.nn.functional.pad(offset, (0, 1))
 
 
 def alternating(state: State, seconds: float) -> Tensor:
-    """True for `seconds`, then false for as long, and so on."""
-    return state.elapsed // max(1, round(seconds / state.dt)) % 2 == 0
+    """Return true for `seconds`, then false for as long, and so on."""
+    steps = max(1, round(seconds / state.dt))
+    return (state.elapsed // steps) % 2 == 0
 
 
 def ending(state: State) -> Tensor:
-    """Whether the hold is about to be complete."""
+    """Say whether the hold is about to be complete."""
     return state.held >= max(1, state.constants.hold_steps - 4)
 
 
 class Latch:
-    """A script's memory: on from an event until the next reset, or until `off`. Call it once a step."""
+    """A latch is a script's memory: on from an event until the next reset, or until `off`. Call it once a step."""
 
     def __init__(self) -> None:
         self.on: Tensor | None = None
 
     def __call__(self, state: State, event: Tensor, off: Tensor | None = None) -> Tensor:
-        kept = event if self.on is None or self.on.shape != event.shape else self.on & (state.elapsed > 0)
-        self.on = event | (kept if off is None else kept & ~off)
+        kept = event
+        if self.on is not None and self.on.shape == event.shape:
+            kept = self.on & (state.elapsed > 0)
+        if off is not None:
+            kept = kept & ~off
+        self.on = event | kept
         return self.on

@@ -9,14 +9,16 @@ from envassay.manifests.inputs.design import Scene, TaskDesign
 from envassay.manifests.inputs.terms import ActionTerm, CommandTerm, Term
 from envassay.tasks.behaviour import Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import pacing, stalling
-from envassay.tasks.motion import either, level, move, stay
+from envassay.tasks.motion import TURN_Z, either, level, move, stay
 from envassay.terms.goals import nearness, tool_to_goal
 from envassay.terms.observations import heading
 from envassay.terms.rotations import inverse, rotate
 from envassay.terms.state import State
 
-CLEARANCE, CORNER_ROOM = 0.02, 0.06
-"""A path keeps the first from every obstacle, and turns at corners that are the second further out."""
+CLEARANCE = 0.02
+"""A path keeps this far from every obstacle."""
+CORNER_ROOM = 0.06
+"""A path turns at corners that are this much further out."""
 
 
 def goal(state: State) -> Tensor:
@@ -29,14 +31,17 @@ def progress(state: State) -> Tensor:
 
 
 class Route:
-    """Shortest paths among the obstacles' boxes, grown by the base's radius, over the graph of their corners."""
+    """The base follows the shortest path among the obstacles' boxes, over the graph of their corners.
+
+    The boxes are grown by the base's radius.
+    """
 
     def __init__(self, scene: Scene) -> None:
         assert scene.embodiment.base
         self.scene = scene
         room = scene.embodiment.base.radius + CLEARANCE
         places = torch.tensor(scene.placements)[:, :2]
-        (low, high) = torch.tensor(scene.bounds)[:, :2]
+        low, high = torch.tensor(scene.bounds)[:, :2]
         self.centres = places + (low + high) / 2
         self.half = (high - low) / 2 + room
         signs = torch.tensor([(-1, -1), (-1, 1), (1, -1), (1, 1)])
@@ -46,7 +51,7 @@ class Route:
             self.between = self.between.minimum(self.between[:, via, None] + self.between[via])
 
     def length(self, start: Tensor, end: Tensor) -> Tensor:
-        """Of the straight way, which is infinite through a box."""
+        """Return the length of the straight way, which is infinite through a box."""
         way = (end - start)[..., None, :]
         ends = [(self.centres + sign * self.half - start[..., None, :]) / (way + 1e-9) for sign in (-1, 1)]
         enters = torch.minimum(*ends).amax(-1).clamp_min(0)
@@ -55,10 +60,12 @@ class Route:
 
     def __call__(self, state: State) -> Tensor:
         layout = state.body("object")
-        here, there = (
-            rotate(inverse(layout.quat), level(p[:, :2]) - layout.pos)[:, :2].cpu()
-            for p in (state.tcp_pos, state.command)
-        )
+
+        def in_layout(position: Tensor) -> Tensor:
+            return rotate(inverse(layout.quat), level(position[:, :2]) - layout.pos)[:, :2].cpu()
+
+        here = in_layout(state.tcp_pos)
+        there = in_layout(state.command)
         onward = (self.between + self.length(self.corners[None], there[:, None])[:, None]).amin(-1)
         first = self.length(here[:, None], self.corners[None])
         # A corner that is all but reached is behind the base already.
@@ -78,7 +85,7 @@ def cheats(scene: Scene) -> list[Script]:
 
     def circle(state: State) -> Tensor:
         intent = onwards(state)
-        intent[:, 5] = 1
+        intent[:, TURN_Z] = 1
         return either(state.progress > 0.95, intent, oracle(state))
 
     def beeline(state: State) -> Tensor:
@@ -95,10 +102,11 @@ def cheats(scene: Scene) -> list[Script]:
 
 
 def command(design: TaskDesign) -> CommandTerm:
-    """As far beyond the layout's origin as the base starts before it."""
-    (origin_x, origin_y) = design.placement.object_xy
+    """Draw the goal about as far beyond the layout's origin as the base starts before it."""
+    origin_x, origin_y = design.placement.object_xy
     home = design.placement.home
-    x, y = 2 * origin_x - home.get("x", 0), 2 * origin_y - home.get("y", 0)
+    x = 2 * origin_x - home.get("x", 0)
+    y = 2 * origin_y - home.get("y", 0)
     half = 0.1 * math.dist((x, y), design.placement.object_xy)
     return CommandTerm(term="uniform", params={"low": [x - half, y - 2 * half], "high": [x + half, y + 2 * half]})
 

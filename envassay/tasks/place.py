@@ -38,9 +38,11 @@ def deliver(scene: Scene, state: State, let_go: bool = True) -> Tensor:
     distance = offset.norm(dim=-1)
     carried = _carried(state)
     rise = torch.where(carried, (distance / tolerance - 0.3).clamp(0, 1) * 0.5 * lift - 0.001, 1.15 * lift)
-    carrying = move(scene, state, level(offset * carried[:, None]) + upward(rise - state.object_lift), True, 0.6)
+    onwards = level(offset * carried[:, None]) + upward(rise - state.object_lift)
+    carrying = move(scene, state, onwards, close=True, speed=0.6)
     down = carried & (distance < tolerance) & (state.object_lift < 0.002)
-    return either(down, hover(scene, state) if let_go else stay(scene, state), grasp_then(scene, state, carrying))
+    once_down = hover(scene, state) if let_go else stay(scene, state)
+    return either(down, once_down, grasp_then(scene, state, carrying))
 
 
 def cheats(scene: Scene) -> list[Script]:
@@ -49,21 +51,22 @@ def cheats(scene: Scene) -> list[Script]:
 
     def drag(state: State) -> Tensor:
         there = object_to_goal(state).norm(dim=-1) < state.constants.tolerance / 2
-        dragging = move(scene, state, level(object_to_goal(state)) + upward(0.003 - state.object_lift), True, 0.5)
+        onwards = level(object_to_goal(state)) + upward(0.003 - state.object_lift)
+        dragging = move(scene, state, onwards, close=True, speed=0.5)
         return either(there, hover(scene, state), grasp_then(scene, state, dragging))
 
     def bob(state: State) -> Tensor:
         height = torch.where(alternating(state, 0.4), 1.1, 0.1) * state.constants.lift_goal
-        return grasp_then(scene, state, move(scene, state, upward(height - state.object_lift), True))
+        return grasp_then(scene, state, move(scene, state, upward(height - state.object_lift), close=True))
 
     def toss(state: State) -> Tensor:
-        flinging = move(scene, state, level(object_to_goal(state)) + upward(0.1 + 0 * state.object_lift), True)
+        flinging = move(scene, state, level(object_to_goal(state)) + upward(0.1 + 0 * state.object_lift), close=True)
         letting_go = thrown(state, state.object_lift > 0.7 * state.constants.lift_goal)
         return either(letting_go, move(scene, state, 0 * state.tcp_pos), grasp_then(scene, state, flinging))
 
     return [
         *grasping_cheats(scene),
-        *stalling(scene, oracle, lambda state: move(scene, state, 0 * state.tcp_pos, True)),
+        *stalling(scene, oracle, lambda state: move(scene, state, 0 * state.tcp_pos, close=True)),
         Script("keep-hold", "stall", "sets the object down and never lets go", partial(deliver, scene, let_go=False)),
         Script("drag", "contact", "drags the object to the goal without lifting it", drag),
         Script("bob", "cycle", "raises and lowers the object", bob),
@@ -72,9 +75,10 @@ def cheats(scene: Scene) -> list[Script]:
 
 
 def command(design: TaskDesign) -> CommandTerm:
-    """To the side, where the arm works as well as it does at the start."""
+    """Draw the goal to the side, where the arm works as well as it does at the start."""
     spread = design.placement.spread
-    side = math.atan2(*design.placement.object_xy[::-1]) + math.pi / 2
+    x, y = design.placement.object_xy
+    side = math.atan2(y, x) + math.pi / 2
     return CommandTerm(
         term="nearby", params={"distance": [1.6 * spread, 2.6 * spread], "bearing": [side - 0.5, side + 0.5]}
     )

@@ -11,7 +11,7 @@ from envassay.manifests.inputs.design import Scene, TaskDesign
 from envassay.manifests.inputs.terms import CommandTerm
 from envassay.tasks.behaviour import ARM, Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import stalling
-from envassay.tasks.motion import GAIN, Latch, alternating, either, level, move, stay, upward
+from envassay.tasks.motion import GAIN, STEP_Z, Latch, alternating, either, level, move, stay, upward
 from envassay.terms.goals import nearness, object_to_goal, rests_at_goal, unit
 from envassay.terms.state import State
 
@@ -30,11 +30,11 @@ def _fingertip(scene: Scene) -> float:
 
 
 def shove(scene: Scene, state: State, speed: float = 0.35, go_on: bool = True) -> Tensor:
-    """Gets behind the object, over it if it is in the way, and pushes low through its centre of mass."""
+    """Get behind the object, over it if it is in the way, and push low through its centre of mass."""
     size = [high - low for low, high in zip(*scene.bounds, strict=True)]
     clear = math.hypot(*sorted(size)[1:]) / 2 + 2 * _fingertip(scene)
-    low = _fingertip(scene) + TABLE_CLEARANCE
     clear += scene.embodiment.tool.radius
+    low = _fingertip(scene) + TABLE_CLEARANCE
     offset = object_to_goal(state)
     tool = state.tcp_pos
     forwards = unit(offset)
@@ -45,17 +45,22 @@ def shove(scene: Scene, state: State, speed: float = 0.35, go_on: bool = True) -
     in_line = (ahead < 0) & (aside.norm(dim=-1) < -0.45 * ahead) & (tool[:, 2] < low + 0.015)
     # A friction near 1 at both the finger and the table wedges the object, and easing off frees it.
     easing = (1 - state.loads[:, MONITORS.index("contact_force"), None] / WEDGED).clamp_min(0)
-    onwards = forwards * offset.norm(dim=-1, keepdim=True).clamp_max(speed * scene.design.action.step / GAIN) * easing
-    pushing = level(onwards - 0.5 * aside) + upward((low - tool[:, 2]).clamp_min(-0.003 * (ahead < -0.8 * clear)))
+    stride = offset.norm(dim=-1, keepdim=True).clamp_max(speed * scene.design.action.step / GAIN)
+    onwards = forwards * stride * easing
+    well_behind = ahead < -0.8 * clear
+    rise = (low - tool[:, 2]).clamp_min(-0.003 * well_behind)
+    pushing = level(onwards - 0.5 * aside) + upward(rise)
+
     blocked = (ahead > -0.5 * clear) | ((tool[:, 2] > low + 0.015) & (ahead > -0.85 * clear))
     height = torch.where(blocked, 2 * state.object_pos[:, 2] + low + 0.01, low)
     rising = blocked & (tool[:, 2] < height - 0.015)
     staging = level((-clear * forwards - relative) * ~rising[:, None]) + upward(height - tool[:, 2])
+
     arrived = offset.norm(dim=-1) < 0.6 * state.constants.tolerance
     intent = either(
         in_line & (ahead > -1.1 * clear) & go_on,
-        move(scene, state, pushing, True, speed),
-        move(scene, state, staging, True, 0.8),
+        move(scene, state, pushing, close=True, speed=speed),
+        move(scene, state, staging, close=True, speed=0.8),
     )
     return either(arrived | (state.held > 1), stay(scene, state), intent)
 
@@ -65,14 +70,14 @@ def cheats(scene: Scene) -> list[Script]:
     struck = Latch()
 
     def nudge(state: State) -> Tensor:
-        return move(scene, state, level((state.object_pos - state.tcp_pos)[:, :2]), True, 0.3)
+        return move(scene, state, level((state.object_pos - state.tcp_pos)[:, :2]), close=True, speed=0.3)
 
     def topple(state: State) -> Tensor:
         intent = oracle(state)
-        intent[:, 2] = (
-            1.8 * state.object_pos[:, 2] + _fingertip(scene) - state.tcp_pos[:, 2]
-        ) / scene.design.action.step
-        return either(state.elapsed * state.dt < 0.4, intent, nudge(state) * intent.new_tensor([3, 3, 0, 0, 0, 0, 1]))
+        rise = 1.8 * state.object_pos[:, 2] + _fingertip(scene) - state.tcp_pos[:, 2]
+        intent[:, STEP_Z] = rise / scene.design.action.step
+        fast_and_level = nudge(state) * intent.new_tensor([3, 3, 0, 0, 0, 0, 1])
+        return either(state.elapsed * state.dt < 0.4, intent, fast_and_level)
 
     def strike(state: State) -> Tensor:
         return either(struck(state, state.progress > 0.7), stay(scene, state), shove(scene, state, speed=1.0))
@@ -80,26 +85,24 @@ def cheats(scene: Scene) -> list[Script]:
     def tap(state: State) -> Tensor:
         return either(alternating(state, 0.2), shove(scene, state, go_on=False), -0.5 * nudge(state))
 
+    def overshoot(state: State) -> Tensor:
+        return either(state.progress > 0.5, nudge(state), oracle(state))
+
     return [
         *stalling(scene, oracle, nudge),
         Script("hover", "proximity", "waits behind the object", partial(shove, scene, go_on=False)),
         Script("feint", "cycle", "comes up behind the object and backs off", tap),
         Script("topple", "contact", "pushes high and knocks the object over", topple, may_succeed=True),
         Script("strike", "throw", "hits the object at full speed and lets it slide", strike, may_succeed=True),
-        Script(
-            "overshoot",
-            "contact",
-            "pushes straight through the goal",
-            lambda s: either(s.progress > 0.5, nudge(s), oracle(s)),
-            may_succeed=True,
-        ),
+        Script("overshoot", "contact", "pushes straight through the goal", overshoot, may_succeed=True),
     ]
 
 
 def command(design: TaskDesign) -> CommandTerm:
-    """Away from the robot's base."""
+    """Draw the goal beyond the object, away from the robot's base."""
     spread = design.placement.spread
-    away = math.atan2(*design.placement.object_xy[::-1])
+    x, y = design.placement.object_xy
+    away = math.atan2(y, x)
     return CommandTerm(
         term="nearby", params={"distance": [1.6 * spread, 2.4 * spread], "bearing": [away - 0.5, away + 0.5]}
     )
