@@ -42,7 +42,9 @@ def choose_device() -> Choice:
     except OSError:
         return Choice((), "This machine has no CUDA driver.")
     count = ctypes.c_int(0)
-    status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    status = driver.cuInit(0)
+    if status == NO_ERROR:
+        status = driver.cuDeviceGetCount(ctypes.byref(count))
     if status != NO_ERROR or not count.value:
         reason = f"The CUDA driver offers no GPU (its status is {status})."
         return Choice((), reason, "If there is one, check nvidia-smi and CUDA_VISIBLE_DEVICES.")
@@ -53,7 +55,10 @@ def choose_device() -> Choice:
 
 
 def _ask_the_libraries() -> Choice:
-    """A driver that answers may still be too old for either library, and a GPU may be too old for their kernels."""
+    """Ask torch and Warp which GPUs they can use.
+
+    A driver that answers may still be too old for either library, and a GPU may be too old for their kernels.
+    """
     import torch
     import warp as wp
 
@@ -80,7 +85,10 @@ def _ask_the_libraries() -> Choice:
 
 
 def _has_kernels(targets: Sequence[str], gpu: Gpu) -> bool:
-    """Compiled code (`sm_80`) runs on later GPUs of its generation, and PTX (`compute_80`) on any later GPU."""
+    """Say whether any of torch's targets runs on this GPU.
+
+    Compiled code (`sm_80`) runs on later GPUs of its generation, and PTX (`compute_80`) on any later GPU.
+    """
     for target in targets:
         kind, _, number = target.partition("_")
         built_for = int(number.rstrip("af"))

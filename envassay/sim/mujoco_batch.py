@@ -13,11 +13,23 @@ from envassay.sim.backend import VARIED_FIELDS, Hits, Inputs, Stepped
 _WARNINGS = [mujoco.mjtWarning(i).name.removeprefix("mjWARN_").lower() for i in range(mujoco.mjtWarning.mjNWARNING)]
 # An output is filled only by calls made after it was bound.
 _OUTPUTS = (
-    *("xpos", "xquat", "xipos", "xanchor", "xaxis", "cvel", "subtree_com", "site_xpos", "site_xquat"),
-    *("sensordata", "qfrc_actuator", "actuator_length"),
+    "xpos",
+    "xquat",
+    "xipos",
+    "xanchor",
+    "xaxis",
+    "cvel",
+    "subtree_com",
+    "site_xpos",
+    "site_xquat",
+    "sensordata",
+    "qfrc_actuator",
+    "actuator_length",
 )
 # In the order in which MuJoCo packs them.
 _INPUTS = {"ctrl": mujoco.mjtState.mjSTATE_CTRL, "xfrc_applied": mujoco.mjtState.mjSTATE_XFRC_APPLIED}
+_WARNING_COUNT = 1
+"""The column of a warning's statistics that says how often it was raised."""
 
 
 def _ids(mask: Tensor | None) -> np.ndarray | None:
@@ -68,11 +80,13 @@ class BatchSim:
         diverged = np.zeros(self.worlds, bool)
         ids = _ids(needed)
         rows = slice(None) if ids is None else ids
-        given = [field for field in _INPUTS if field in (inputs or ())]
+        inputs = inputs or {}
+        given = [field for field in _INPUTS if field in inputs]
         sensors = np.zeros((self.worlds, substeps + 1, self.model.nsensordata), np.float32)
         control = None
         if inputs:
-            control = torch.cat([inputs[field][:, :substeps].flatten(2) for field in given], -1).double().numpy()[rows]
+            packed = torch.cat([inputs[field][:, :substeps].flatten(2) for field in given], -1)
+            control = packed.double().numpy()[rows]
         try:
             spec = sum(int(_INPUTS[field]) for field in given)
             recorded = self._batch.rollout(substeps, control, control_spec=spec, record=["sensordata"], ids=ids)
@@ -82,11 +96,13 @@ class BatchSim:
         except SimulationError as error:
             diverged[error.ids] = True
             self._faults["engine error"] += len(error.ids)
-        counts = self._batch.warning[..., 1]
+        counts = self._batch.warning[..., _WARNING_COUNT]
         if counts.any():
             # MuJoCo restarts a world that diverges; its warning counter is the only trace.
             diverged |= counts.any(axis=1)
-            self._faults.update({name: int(n) for name, n in zip(_WARNINGS, counts.sum(axis=0), strict=True) if n})
+            for name, count in zip(_WARNINGS, counts.sum(axis=0), strict=True):
+                if count:
+                    self._faults[name] += int(count)
             counts[:] = 0
         return Stepped(torch.from_numpy(diverged), torch.from_numpy(sensors))
 

@@ -19,9 +19,22 @@ _HARMLESS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS
 _FLAGS = [flag for flag in mjw.OverflowType if not flag & _HARMLESS]
 _SET_CONST_FIELDS = (
     *DERIVED_FIELDS,
-    *("geom_size", "geom_aabb", "geom_rbound", "geom_fluid", "dof_length", "eq_data", "actuator_acc0"),
-    *("tendon_length0", "tendon_invweight0", "wrap_prm"),
-    *("cam_pos0", "cam_poscom0", "cam_mat0", "light_pos0", "light_poscom0", "light_dir0"),
+    "geom_size",
+    "geom_aabb",
+    "geom_rbound",
+    "geom_fluid",
+    "dof_length",
+    "eq_data",
+    "actuator_acc0",
+    "tendon_length0",
+    "tendon_invweight0",
+    "wrap_prm",
+    "cam_pos0",
+    "cam_poscom0",
+    "cam_mat0",
+    "light_pos0",
+    "light_poscom0",
+    "light_dir0",
 )
 """All that `set_const` writes for a world. Where the worlds shared one, they would all get one world's value."""
 
@@ -35,7 +48,7 @@ class WarpSim:
         room: Room | None = None,
         capture: bool | None = None,
     ) -> None:
-        """By default the room suits the model, and graphs are captured on a GPU that can capture them."""
+        """Allocate the worlds. By default the room suits the model, and graphs are captured on a GPU that can."""
         wp.config.log_level = wp.LOG_WARNING
         self.model = model
         self.worlds = worlds
@@ -43,7 +56,9 @@ class WarpSim:
         self.room = room or room_for(model)
         self._per_world = {*VARIED_FIELDS, *varied, *_SET_CONST_FIELDS}
         warp_device = wp.get_device(str(self.device))
-        self.launcher = Launcher(warp_device, can_capture(warp_device) if capture is None else capture)
+        if capture is None:
+            capture = can_capture(warp_device)
+        self.launcher = Launcher(warp_device, capture)
         with wp.ScopedDevice(warp_device):
             self._m = mjw.put_model(model, batch_sizes=dict.fromkeys(self._per_world, worlds))
             self._m.opt.warn_overflow = 0
@@ -98,12 +113,16 @@ class WarpSim:
         return Stepped(diverged, torch.stack([*sensors, self.read("sensordata")], 1))
 
     def rays(self, origins: Tensor, directions: Tensor) -> Hits:
-        start, along = (wp.from_torch(vectors.contiguous(), wp.vec3) for vectors in (origins, directions))
+        starts = wp.from_torch(origins.contiguous(), wp.vec3)
+        along = wp.from_torch(directions.contiguous(), wp.vec3)
         with wp.ScopedDevice(self.launcher.device):
-            found = [wp.empty(start.shape, dtype=kind) for kind in (float, int, wp.vec3)]
-            mjw.rays(self._m, self._d, start, along, vec6(*[-1] * 6), True, wp.full(start.shape[1], -1), *found)
-        distance, geom, normal = map(wp.to_torch, found)
-        return Hits(distance, geom.long(), normal)
+            distance = wp.empty(starts.shape, dtype=float)
+            geom = wp.empty(starts.shape, dtype=int)
+            normal = wp.empty(starts.shape, dtype=wp.vec3)
+            every_group = vec6(-1, -1, -1, -1, -1, -1)
+            no_body_ignored = wp.full(starts.shape[1], -1)
+            mjw.rays(self._m, self._d, starts, along, every_group, True, no_body_ignored, distance, geom, normal)
+        return Hits(wp.to_torch(distance), wp.to_torch(geom).long(), wp.to_torch(normal))
 
     def faults(self) -> dict[str, int]:
         counts = self._counts + self._tally(wp.to_torch(self._d.overflow))

@@ -47,7 +47,10 @@ def room_for(model: mujoco.MjModel, fewest_contacts: int = FEWEST_CONTACTS) -> R
 
 
 def _contacts_by_collider(model: mujoco.MjModel) -> int:
-    """A tree of bodies is driven if an actuator acts on one of its joints, and loose otherwise."""
+    """Estimate the contacts from the colliders that can move.
+
+    A tree of bodies is driven if an actuator acts on one of its joints, and loose otherwise.
+    """
     collides = (model.geom_contype | model.geom_conaffinity) != 0
     collides[model.pair_geom1] = True
     collides[model.pair_geom2] = True
@@ -76,7 +79,10 @@ def _rows_of_contact(model: mujoco.MjModel) -> int:
 
 
 def _rows_without_contact(model: mujoco.MjModel) -> int:
-    """Any joint may have dry friction, since an axis can add it after the model is compiled."""
+    """Count the constraint rows of friction, limits and equalities.
+
+    Any joint may have dry friction, since an axis can add it after the model is compiled.
+    """
     friction = model.nv + model.ntendon
     limits = ROWS_OF_JOINT_OR_TENDON * (model.jnt_limited.sum() + model.tendon_limited.sum())
     return int(friction + limits + ROWS_OF_EQUALITY * model.neq)
