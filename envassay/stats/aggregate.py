@@ -12,35 +12,37 @@ Scores = ArrayLike | Mapping[str, ArrayLike]
 
 
 def iqm(scores: Scores) -> float:
-    """The mean of all n entries without the ⌊n/4⌋ lowest and the ⌊n/4⌋ highest."""
+    """Return the interquartile mean: that of all n entries without the ⌊n/4⌋ lowest and the ⌊n/4⌋ highest."""
     pooled = np.concatenate(by_task(scores))
     # Sorting puts a NaN last, where trimming would hide it.
-    return math.nan if np.isnan(pooled).any() else float(middle_half(pooled).mean())
+    if np.isnan(pooled).any():
+        return math.nan
+    return float(middle_half(pooled).mean())
 
 
 def mean(scores: Scores) -> float:
-    """The mean over tasks of each task's mean over runs."""
+    """Return the mean over tasks of each task's mean over runs."""
     return float(np.mean([runs.mean() for runs in by_task(scores)]))
 
 
 def median_of_task_means(scores: Scores) -> float:
-    """The median over tasks of each task's mean over runs."""
+    """Return the median over tasks of each task's mean over runs."""
     return float(np.median([runs.mean() for runs in by_task(scores)]))
 
 
 def optimality_gap(scores: Scores, target: float = 1.0) -> float:
-    """The mean over all entries of max(target − score, 0), so that beating the target earns nothing."""
+    """Return the mean over all entries of max(target − score, 0), so that beating the target earns nothing."""
     return float(np.maximum(target - np.concatenate(by_task(scores)), 0.0).mean())
 
 
 def middle_half(samples: np.ndarray) -> np.ndarray:
-    """Sorted, without a quarter at each end of the last axis, for samples that hold no NaN."""
+    """Sort samples that hold no NaN along the last axis, and drop a quarter at each end."""
     size = samples.shape[-1]
     return np.sort(samples)[..., size // 4 : size - size // 4]
 
 
 def by_task(scores: Scores) -> list[Floats]:
-    """One vector of runs for each task."""
+    """Return one vector of runs for each task."""
     if isinstance(scores, Mapping):
         tasks = [np.asarray(runs, dtype=np.float64) for runs in scores.values()]
     else:

@@ -4,7 +4,7 @@ from scipy.special import bdtr, betaincinv
 
 
 def exact_interval(successes: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
-    """The two-sided Clopper–Pearson interval, which covers the true rate with at least the stated confidence.
+    """Return the two-sided Clopper–Pearson interval, which covers the true rate with at least the stated confidence.
 
     No trials give (0, 1): nothing is known.
     """

@@ -12,7 +12,7 @@ DRAWS_PER_CHUNK = 2**16  # small enough to stay in cache; the result does not de
 def iqm_interval(
     scores: Scores, *, resamples: int = 5000, confidence: float = 0.95, seed: int = 0
 ) -> tuple[float, float]:
-    """The percentile interval of the IQM. Both ends are NaN if any score is not finite."""
+    """Return the percentile interval of the IQM. Both ends are NaN if any score is not finite."""
     if resamples < 1 or not 0 < confidence < 1:
         raise ValueError(f"need resamples >= 1 and 0 < confidence < 1, got {resamples} and {confidence}")
     tasks = by_task(scores)

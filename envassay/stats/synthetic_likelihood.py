@@ -10,6 +10,7 @@ the true start, so every logged episode strays from its replays in much the same
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +21,40 @@ FOLDS = 4
 LEAST_ALIKE = 4
 """Even a single logged episode is no typical replay, so the replays' scatter is always at least doubled."""
 SHRINKAGE = 0.3
-"""Of a covariance towards its diagonal."""
+"""How far a covariance is shrunk towards its diagonal."""
+
+
+class Gaussian(NamedTuple):
+    mean: Floats
+    covariance: Floats
+
+
+class _LinearFit(NamedTuple):
+    offset: Floats
+    slopes: Floats
+    scatter: Floats
+    """The covariance of the residuals."""
+
+
+class _Compressed(NamedTuple):
+    estimates: Floats
+    squared_gaps: Floats
+    """What is left at the best fit."""
+
+
+class _RowSets(NamedTuple):
+    """`_compress` gives a row for the observation, and then these three sets with a row for each unseen simulation."""
+
+    observed: Floats
+    roughened: Floats
+    """The simulations, made as rough as a log."""
+    simulated: Floats
+    noise_alone: Floats
 
 
 @dataclass(frozen=True)
 class Replayed:
-    """One episode."""
+    """This holds one logged episode and its simulations."""
 
     observed: Floats
     simulated: Floats
@@ -36,21 +65,21 @@ class Replayed:
 
 @dataclass(frozen=True)
 class Likelihood:
-    """exp(shift·θ − θ·precision·θ / 2)."""
+    """The likelihood of θ is exp(shift·θ − θ·precision·θ / 2)."""
 
     precision: Floats
     shift: Floats
     misfit: float
     """How far the episodes lie from their best replay, relative to a simulation. Above 1 it widens the likelihood."""
 
-    def under(self, spread: Floats) -> tuple[Floats, Floats]:
-        """The posterior's mean and covariance, given independent normal priors about zero."""
+    def under(self, spread: Floats) -> Gaussian:
+        """Return the posterior, given independent normal priors about zero."""
         covariance = np.linalg.inv(self.precision + np.diag(spread**-2.0))
-        return covariance @ self.shift, covariance.astype(float)
+        return Gaussian(covariance @ self.shift, covariance.astype(float))
 
 
 def fit_likelihood(parameters: Floats, episodes: Sequence[Replayed], random: np.random.Generator) -> Likelihood:
-    """`parameters` is (simulations, parameters), and every episode was simulated at each row."""
+    """Fit the likelihood. `parameters` is (simulations, parameters), and every episode was simulated at each row."""
     centre = parameters.mean(axis=0)
     spread = parameters.std(axis=0)
     scaled = (parameters - centre) / spread
@@ -61,10 +90,13 @@ def fit_likelihood(parameters: Floats, episodes: Sequence[Replayed], random: np.
     alike = max(len(episodes), LEAST_ALIKE)
     for fold in range(FOLDS):
         unseen = np.arange(len(scaled)) % FOLDS == fold
-        estimates, gaps = _compress(scaled, unseen, episodes, alike, random)
-        observed.append(estimates[0])
-        _, compressed[unseen], jitter[unseen] = np.split(estimates[1:], 3)
-        misfits.append(gaps[0] / np.split(gaps[1:], 3)[0].mean())
+        result = _compress(scaled, unseen, episodes, alike, random)
+        estimates = _row_sets(result.estimates)
+        gaps = _row_sets(result.squared_gaps)
+        observed.append(estimates.observed)
+        compressed[unseen] = estimates.simulated
+        jitter[unseen] = estimates.noise_alone
+        misfits.append(gaps.observed / gaps.roughened.mean())
     offset, slopes, scatter = _linear_fit(scaled, compressed)
     covariance = alike * scatter + jitter.T @ jitter / len(jitter)
     misfit = float(np.mean(misfits))
@@ -76,22 +108,27 @@ def fit_likelihood(parameters: Floats, episodes: Sequence[Replayed], random: np.
     return Likelihood(slopes @ inverse @ slopes.T, slopes @ inverse @ gap, misfit**0.5)
 
 
-def _linear_fit(inputs: Floats, outputs: Floats) -> tuple[Floats, Floats, Floats]:
+def _row_sets(rows: Floats) -> _RowSets:
+    return _RowSets(rows[0], *np.split(rows[1:], 3))
+
+
+def _linear_fit(inputs: Floats, outputs: Floats) -> _LinearFit:
     design = np.column_stack([np.ones(len(inputs)), inputs])
     weights = np.linalg.lstsq(design, outputs, rcond=None)[0]
     residuals = outputs - design @ weights
-    return weights[0], weights[1:], residuals.T @ residuals / (len(inputs) - design.shape[1])
+    scatter = residuals.T @ residuals / (len(inputs) - design.shape[1])
+    return _LinearFit(weights[0], weights[1:], scatter)
 
 
 def _compress(
     scaled: Floats, unseen: NDArray[np.bool_], episodes: Sequence[Replayed], alike: int, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """An estimate, and the squared gap left at the best fit, for the observation and then three sets of rows.
+) -> _Compressed:
+    """Estimate the parameters from each row of `_RowSets`.
 
-    The sets are the unseen simulations made as rough as a log, the same as they are, and sensor noise alone. Only the
-    last two calibrate the estimates: roughening leans on the fitted slopes, whose errors would pass for information.
+    Only the plain simulations and the sensor noise calibrate the estimates: roughening leans on the fitted slopes,
+    whose errors would pass for information.
     """
-    information = np.zeros((scaled.shape[1],) * 2)
+    information = np.zeros((scaled.shape[1], scaled.shape[1]))
     scores = np.zeros(())
     squares = np.zeros(())
     for episode in episodes:
@@ -102,7 +139,12 @@ def _compress(
         expected = offset + scaled[unseen] @ slopes
         strays = (simulated[unseen] - expected) * alike**0.5
         jitter = random.standard_normal(expected.shape)
-        rows = [episode.observed / episode.noise, expected + strays + jitter, simulated[unseen], offset + jitter]
+        rows = _RowSets(
+            observed=episode.observed / episode.noise,
+            roughened=expected + strays + jitter,
+            simulated=simulated[unseen],
+            noise_alone=offset + jitter,
+        )
         gaps = np.vstack(rows) - offset
         weighted = np.linalg.solve(covariance, np.vstack([slopes, gaps]).T)
         by_slope = weighted[:, : len(slopes)]
@@ -112,4 +154,4 @@ def _compress(
         squares = squares + (gaps * by_gap.T).sum(axis=1)
     estimates = scores @ np.linalg.inv(information + np.eye(len(information)))
     best = scores @ np.linalg.inv(information + 1e-3 * np.eye(len(information)))
-    return estimates, squares - (best * scores).sum(axis=1)
+    return _Compressed(estimates, squares - (best * scores).sum(axis=1))

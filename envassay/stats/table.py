@@ -23,7 +23,7 @@ class MethodSummary(TypedDict):
     median: float
     optimality_gap: float
     runs: int
-    """Of the task that has the fewest."""
+    """The number of runs of the task that has the fewest."""
     tasks: int
     notes: list[str]
     """Reasons to read these figures with care."""
@@ -42,28 +42,30 @@ class _Row(NamedTuple):
 
 
 def summarise(path: Path) -> Summary:
-    """Each method's point estimates, and the 95% interval of its IQM."""
+    """Return each method's point estimates, and the 95% interval of its IQM."""
     methods = read_scores(path)
     all_tasks = {task for scores in methods.values() for task in scores}
+    return {"methods": {name: _summarise_method(scores, all_tasks) for name, scores in methods.items()}}
+
+
+def _summarise_method(scores: dict[str, Floats], all_tasks: set[str]) -> MethodSummary:
     return {
-        "methods": {
-            name: {
-                "iqm": iqm(scores),
-                "interval": list(iqm_interval(scores)),
-                "mean": mean(scores),
-                "median": median_of_task_means(scores),
-                "optimality_gap": optimality_gap(scores),
-                "runs": min(map(len, scores.values())),
-                "tasks": len(scores),
-                "notes": list(_notes(scores, all_tasks)),
-            }
-            for name, scores in methods.items()
-        }
+        "iqm": iqm(scores),
+        "interval": list(iqm_interval(scores)),
+        "mean": mean(scores),
+        "median": median_of_task_means(scores),
+        "optimality_gap": optimality_gap(scores),
+        "runs": min(map(len, scores.values())),
+        "tasks": len(scores),
+        "notes": list(_notes(scores, all_tasks)),
     }
 
 
 def read_scores(path: Path) -> dict[str, dict[str, Floats]]:
-    """Method -> task -> one score a run. Tasks are sorted by name, so the order of the rows changes no result."""
+    """Read one score a run, by method and then by task.
+
+    Tasks are sorted by name, so the order of the rows changes no result.
+    """
     table = read_table(path, COLUMNS, MAX_TABLE_BYTES)
     rows = [_Row(where, *(cells[column] for column in COLUMNS)) for where, cells in table.rows]
     if not rows:
@@ -72,11 +74,16 @@ def read_scores(path: Path) -> dict[str, dict[str, Floats]]:
     methods: dict[str, dict[str, list[float]]] = {}
     for row, (score,) in zip(rows, table.numbers(["score"]), strict=True):
         methods.setdefault(row.method, {}).setdefault(row.task, []).append(score)
-    return {name: {task: np.array(tasks[task]) for task in sorted(tasks)} for name, tasks in methods.items()}
+    return {name: _sorted_by_task(tasks) for name, tasks in methods.items()}
+
+
+def _sorted_by_task(tasks: dict[str, list[float]]) -> dict[str, Floats]:
+    return {task: np.array(tasks[task]) for task in sorted(tasks)}
 
 
 def _notes(scores: dict[str, Floats], all_tasks: set[str]) -> Iterator[str]:
-    fewest, most = (pick(scores, key=lambda task: len(scores[task])) for pick in (min, max))
+    fewest = min(scores, key=lambda task: len(scores[task]))
+    most = max(scores, key=lambda task: len(scores[task]))
     if len(scores[fewest]) != len(scores[most]):
         yield (
             f"runs differ in number, from {len(scores[fewest])} ({fewest}) to {len(scores[most])} ({most}); "
