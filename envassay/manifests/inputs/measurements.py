@@ -31,7 +31,9 @@ def _keyword(given: Any) -> Any:
 
 
 def _is_empty(given: Any) -> bool:
-    return all(map(_is_empty, given)) if isinstance(given, list | tuple) else given in (None, "")
+    if isinstance(given, list | tuple):
+        return all(map(_is_empty, given))
+    return given in (None, "")
 
 
 Amount = Annotated[Positive, BeforeValidator(_number)]
@@ -53,7 +55,7 @@ class Measured(Record):
 
     @property
     def si_range(self) -> tuple[float, float]:
-        """Of zero width when no range was given."""
+        """Return the range in SI units, which has no width when none was given."""
         low, high = self.range or (self.value, self.value)
         return to_si(low, self.unit, self.si_unit), to_si(high, self.unit, self.si_unit)
 
@@ -148,12 +150,15 @@ class Measurements(Stored):
 
     @property
     def named_grasps(self) -> tuple[str, ...]:
-        """Whatever the list holds besides the fixed names. Attestation refuses one that is not a grasp's id."""
+        """Return whatever the list holds besides the fixed names. Attestation refuses one that is not a grasp's id."""
         listed = () if isinstance(self.accept_proposals, bool) else self.accept_proposals
         return tuple(name for name in listed if name not in PROPOSALS)
 
     def accepts(self, name: str) -> bool:
-        """`name` is one of PROPOSALS or a grasp id. A grasp is accepted with the geometry it was drafted on."""
+        """Say whether one of PROPOSALS, or a grasp id, is accepted.
+
+        A grasp is accepted with the geometry it was drafted on.
+        """
         if isinstance(self.accept_proposals, bool):
             return self.accept_proposals
         if name in self.accept_proposals:
@@ -166,7 +171,8 @@ class Measurements(Stored):
     @classmethod
     def _unfilled_is_absent(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            return None if all(_is_empty(v) for k, v in given.items() if k not in ("unit", "method")) else given
+            values = [value for key, value in given.items() if key not in ("unit", "method")]
+            return None if _is_empty(values) else given
         return None if _is_empty(given) else given
 
     @field_validator("accept_proposals", mode="before")
@@ -184,7 +190,7 @@ class Measurements(Stored):
 
 
 def measurements_template(evidence: AssetEvidence) -> str:
-    """A file with every value empty. What the package already holds appears only in comments."""
+    """Return the text of a file with every value empty. What the package already holds appears only in comments."""
     drafted = ", ".join(grasp.id for grasp in evidence.grasps if not grasp.validated) or "none"
     return f"""\
 # Fill in what you know, then run `envassay attest`. An entry left empty counts as not given.
@@ -229,7 +235,10 @@ accept_proposals: false
 def _hint(known: Quantity | None, unit: str) -> str:
     if known is None:
         return ""
-    stated = f"{known.value:g}{unit}" + (f", from {known.range[0]:g} to {known.range[1]:g}" if known.range else "")
+    stated = f"{known.value:g}{unit}"
+    if known.range:
+        low, high = known.range
+        stated += f", from {low:g} to {high:g}"
     if not known.validated:
         return f"\n# The source states {stated}, which is not validated."
     if known.range is None:

@@ -32,7 +32,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_yaml_text(path: Path) -> str:
-    """Text pasted from a web page is indented with no-break spaces."""
+    """Read YAML as text, with plain spaces for the no-break ones that indent text pasted from a web page."""
     return read_text(path, MAX_YAML_BYTES).replace("\N{NO-BREAK SPACE}", " ")
 
 
@@ -73,10 +73,11 @@ def validate(file: str | Path, data: Any, model: type[M]) -> M:
 def _explain(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
     if problem["type"] == "extra_forbidden":
         schema = model.model_json_schema()
-        keys = {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
+        definitions = [schema, *schema.get("$defs", {}).values()]
+        keys = {key for definition in definitions for key in definition.get("properties", ())}
         key = str(problem["loc"][-1])
         close = difflib.get_close_matches(key.lower(), sorted(keys - {key}), n=1)
-        return "unknown key" + (f"; did you mean '{close[0]}'?" if close else "")
+        return f"unknown key; did you mean '{close[0]}'?" if close else "unknown key"
     if problem["type"] == "missing":
         return "is required"
     if problem["type"] in ("model_type", "dict_type"):
@@ -87,9 +88,14 @@ def _explain(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
 
 
 def _refuse_deep_yaml(path: Path, text: str) -> None:
-    depth = aliases = 0
+    depth = 0
+    aliases = 0
     for event in YAML(typ="safe", pure=True).parse(text):
-        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-        aliases += isinstance(event, AliasEvent)
+        if isinstance(event, CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, AliasEvent):
+            aliases += 1
         if depth > MAX_DEPTH or aliases > MAX_ALIASES:
             raise InputError(path, None, f"is past the limit of {MAX_DEPTH} nested levels or {MAX_ALIASES} aliases")

@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,10 @@ MAX_LOG_BYTES = 32 * 2**20
 MAX_EPISODES = 100
 MIN_ROWS = 10
 MAX_ROWS = 2001
-PERIOD_SLACK, STEP_SLACK = 0.02, 0.3
-"""As shares of the control period: for the mean step of an episode, and for a single one."""
+PERIOD_SLACK = 0.02
+"""The share of the control period by which an episode's mean step may differ from it."""
+STEP_SLACK = 0.3
+"""The share of the control period by which a single step may differ from it."""
 Columns = dict[str, np.ndarray]
 
 
@@ -32,16 +35,27 @@ class Rollout:
         return InputError(self.file, f"episode {self.name}, {column}", message)
 
 
-def read_rollouts(
-    paths: Sequence[Path], required: Sequence[str], optional: Sequence[str], period: float
-) -> tuple[list[Rollout], list[str]]:
-    """Names are in lower case. Also returns those of the columns that were not used."""
+class Logs(NamedTuple):
+    rollouts: list[Rollout]
+    unused_columns: list[str]
+
+
+class _LogFile(NamedTuple):
+    episodes: list[str]
+    """The episode that each row belongs to."""
+    columns: Columns
+    unused_columns: list[str]
+
+
+def read_rollouts(paths: Sequence[Path], required: Sequence[str], optional: Sequence[str], period: float) -> Logs:
+    """Read the episodes of every log, and list the columns that were not used. Names are in lower case."""
     rollouts = list[Rollout]()
     unused = dict[str, None]()
     for path in paths:
-        read = _npz if path.suffix.lower() == ".npz" else _csv
+        read = _read_npz if path.suffix.lower() == ".npz" else _read_csv
         episodes, columns, others = read(path, ["time", *required, *optional])
-        if missing := [name for name in ("time", *required) if name not in columns]:
+        missing = [name for name in ("time", *required) if name not in columns]
+        if missing:
             raise InputError(path, None, f"lacks the columns {', '.join(missing)}")
         if not episodes:
             raise InputError(path, None, "holds no rows")
@@ -52,18 +66,19 @@ def read_rollouts(
             raise InputError(path, None, f"takes the logs past the limit of {MAX_EPISODES} episodes")
         rollouts += _episodes(path, episodes, columns, period)
         unused |= dict.fromkeys(others)
-    return rollouts, list(unused)
+    return Logs(rollouts, list(unused))
 
 
-def _csv(path: Path, wanted: Sequence[str]) -> tuple[list[str], Columns, list[str]]:
+def _read_csv(path: Path, wanted: Sequence[str]) -> _LogFile:
     table = read_table(path, ("episode", "time"), MAX_LOG_BYTES)
     names = [name for name in wanted if name in table.header]
     values = np.array(table.numbers(names)).reshape(-1, len(names))
     others = [name for name in table.header if name not in (*names, "episode", "")]
-    return [cells["episode"] for _, cells in table.rows], dict(zip(names, values.T, strict=True)), others
+    episodes = [row.cells["episode"] for row in table.rows]
+    return _LogFile(episodes, dict(zip(names, values.T, strict=True)), others)
 
 
-def _npz(path: Path, wanted: Sequence[str]) -> tuple[list[str], Columns, list[str]]:
+def _read_npz(path: Path, wanted: Sequence[str]) -> _LogFile:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_LOG_BYTES:
@@ -82,7 +97,7 @@ def _npz(path: Path, wanted: Sequence[str]) -> tuple[list[str], Columns, list[st
             raise InputError(path, name, "should hold finite numbers")
     episodes = list(map(str, arrays.pop("episode").tolist()))
     others = [name for name in keys if name not in (*arrays, "episode")]
-    return episodes, {name: values.astype(float) for name, values in arrays.items()}, others
+    return _LogFile(episodes, {name: values.astype(float) for name, values in arrays.items()}, others)
 
 
 def _episodes(path: Path, episodes: list[str], columns: Mapping[str, np.ndarray], period: float) -> Iterator[Rollout]:

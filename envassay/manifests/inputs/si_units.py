@@ -29,13 +29,13 @@ _EXPECTED = {
 
 
 def to_si(value: float, unit: str | None, si: SiUnit) -> float:
-    """Raises ValueError for a unit that is unknown or measures something else."""
+    """Convert a value to the SI unit. Raise ValueError for a unit that is unknown or measures something else."""
     factor = _factor((unit or "").strip(), si)
     return value if factor == 1 else rounded(value * factor)
 
 
 def rounded(value: float) -> float:
-    """Without the last bits that arithmetic adds, so that 28 g reads as 0.028 kg."""
+    """Drop the last bits that arithmetic adds, so that 28 g reads as 0.028 kg."""
     return float(f"{value:.12g}")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from envassay.manifests.errors import InputError, RefusedError
 from envassay.manifests.evidence.release import Decision, Rejection
@@ -17,20 +17,25 @@ DECISIONS = "review/decisions"
 R = TypeVar("R", bound=Record)
 
 
+class SignedDecision(NamedTuple):
+    decision: Decision
+    public_line: str
+
+
 def read_if_sound(path: Path, kind: type[R]) -> R | None:
-    """For a file that the next run writes again."""
+    """Read a file that the next run writes again, or return None if it cannot be read."""
     try:
         return read_json(path, kind)
     except InputError:
         return None
 
 
-def signed_decisions(out: Path) -> Iterator[tuple[Decision, str]]:
-    """Yield them newest first, each with the public key that signed it, which nobody has vouched for yet."""
+def signed_decisions(out: Path) -> Iterator[SignedDecision]:
+    """Yield the decisions newest first, each with the public key that signed it, which nobody has vouched for yet."""
     for path in _decision_files(out):
         try:
             statement = unseal(path.read_bytes())
-            yield Decision.model_validate(statement.predicate), statement.public_line
+            yield SignedDecision(Decision.model_validate(statement.predicate), statement.public_line)
         except (SignatureError, ValueError):
             continue
 
@@ -59,7 +64,7 @@ def rejections_to_disclose(out: Path, evidence: str) -> dict[Rejection, bytes]:
     Renaming a project gives it other evidence, and that must not wipe a rejection from the record.
     """
     released = _released_decisions(out).values()
-    told = {rejection for decision in released for rejection in decision.rejections}
+    disclosed = {rejection for decision in released for rejection in decision.rejections}
     found = {}
     for path in reversed(_decision_files(out)):
         envelope = path.read_bytes()
@@ -67,13 +72,14 @@ def rejections_to_disclose(out: Path, evidence: str) -> dict[Rejection, bytes]:
             rejection = rejection_in(envelope)
         except (SignatureError, ValueError):
             raise RefusedError(f"{path} is damaged, and may have been a rejection. Restore it first") from None
-        if rejection and (rejection.evidence == evidence or rejection not in told):
+        if rejection and (rejection.evidence == evidence or rejection not in disclosed):
             found[rejection] = envelope
     return found
 
 
 def decision_names(out: Path) -> tuple[str, ...]:
-    return tuple(sorted(path.name for path in (*_decision_files(out), *out.glob("releases/[!.]*"))))
+    paths = [*_decision_files(out), *out.glob("releases/[!.]*")]
+    return tuple(sorted(path.name for path in paths))
 
 
 def _decision_files(out: Path) -> list[Path]:

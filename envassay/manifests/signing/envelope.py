@@ -15,7 +15,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from securesystemslib.dsse import Envelope
@@ -47,8 +47,13 @@ class Statement:
     """The key that signed, which is not yet known to be trusted."""
 
 
+class _Verified(NamedTuple):
+    payload: bytes
+    public_line: str
+
+
 def seal(subjects: Mapping[str, str], predicate_type: str, predicate: dict[str, Any], key: Ed25519PrivateKey) -> bytes:
-    """Signs a statement. The same arguments give the same bytes; one that `unseal` would refuse is a ValueError."""
+    """Sign a statement. The same arguments give the same bytes; one that `unseal` would refuse is a ValueError."""
     envelope = Envelope(_payload(subjects, predicate_type, predicate), PAYLOAD_TYPE, {})
     envelope.sign(CryptoSigner(key, _dsse_key(key.public_key())))
     return canonical_json(envelope.to_dict())
@@ -70,7 +75,7 @@ def unseal(data: bytes) -> Statement:
     return Statement(subjects, predicate_type, predicate, signer)
 
 
-def _verified_payload(data: bytes) -> tuple[bytes, str]:
+def _verified_payload(data: bytes) -> _Verified:
     try:
         received = Envelope.from_dict(json.loads(data))
         (signature,) = received.signatures.values()
@@ -84,7 +89,7 @@ def _verified_payload(data: bytes) -> tuple[bytes, str]:
         envelope.verify([key], threshold=1)
     except VerificationError as error:
         raise SignatureError("the signature does not match the statement") from error
-    return envelope.payload, key.keyid
+    return _Verified(envelope.payload, key.keyid)
 
 
 def _payload(subjects: Mapping[str, str], predicate_type: str, predicate: dict[str, Any]) -> bytes:

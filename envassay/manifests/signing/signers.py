@@ -33,12 +33,14 @@ MAX_SIGNERS_BYTES = 2**20
 _MAKE_A_KEY = "make one with `ssh-keygen -t ed25519`"
 _KEY = r"(?P<type>(?:ssh|ecdsa|sk)-[\w@.-]+)\s+(?P<blob>AAAA\S*)"
 _SIGNER = re.compile(rf'(?P<principals>"[^"]+"|[^\s"]+)\s+(?:(?P<options>(?:[^\s"]|"[^"]*")+)\s+)??{_KEY}')
-_OPTION = re.compile(r'(?:(cert-authority)|(namespaces|valid-after|valid-before)="([^"]*)")(?:,(?!$)|$)', re.I)
-_TIME = re.compile(r"(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)?)?(Z|UTC)?", re.I)
+_OPTION = re.compile(
+    r'(?:(?P<flag>cert-authority)|(?P<name>namespaces|valid-after|valid-before)="(?P<value>[^"]*)")(?:,(?!$)|$)', re.I
+)
+_TIME = re.compile(r"(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)?)?(?P<utc>Z|UTC)?", re.I)
 
 
 def load_key(path: Path, ask_passphrase: Callable[[], str] | None = None) -> Ed25519PrivateKey:
-    """Reads a private key, and calls `ask_passphrase` only if it is encrypted."""
+    """Read a private key, and call `ask_passphrase` only if it is encrypted."""
     text = read_text(path, MAX_KEY_BYTES)
     if re.search(_KEY, text):
         raise InputError(path, None, "is a public key; give the private key, usually the same name without .pub")
@@ -54,7 +56,7 @@ def load_key(path: Path, ask_passphrase: Callable[[], str] | None = None) -> Ed2
 
 
 def generate_key(path: Path) -> Ed25519PrivateKey:
-    """Writes a new unencrypted key that only its owner can read. It never replaces a file."""
+    """Write a new unencrypted key that only its owner can read. Never replace a file."""
     key = Ed25519PrivateKey.generate()
     try:
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -65,13 +67,13 @@ def generate_key(path: Path) -> Ed25519PrivateKey:
 
 
 def public_line(key: Ed25519PrivateKey | Ed25519PublicKey) -> str:
-    """The key's line in a .pub file, without a comment."""
+    """Return the key's line in a .pub file, without a comment."""
     public = key.public_key() if isinstance(key, Ed25519PrivateKey) else key
     return public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
 
 
 def public_key(line: str) -> Ed25519PublicKey:
-    """The inverse of `public_line`, which ignores a comment. Anything but an Ed25519 key is a ValueError."""
+    """Parse a line such as `public_line` gives, and ignore a comment. Anything but an Ed25519 key is a ValueError."""
     key = load_ssh_public_key(line.encode()) if line.split()[:1] == [KEY_TYPE] else None
     if not isinstance(key, Ed25519PublicKey):
         raise ValueError(f"not an {KEY_TYPE} public key")
@@ -79,13 +81,14 @@ def public_key(line: str) -> Ed25519PublicKey:
 
 
 def fingerprint(public_line: str) -> str:
-    """What `ssh-keygen -l` prints for the key."""
-    digest = hashlib.sha256(base64.b64decode(public_line.split()[1])).digest()
+    """Return what `ssh-keygen -l` prints for the key."""
+    blob = public_line.split()[1]
+    digest = hashlib.sha256(base64.b64decode(blob)).digest()
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
 def principal_of(public_line: str, allowed_signers: Path, at: datetime) -> str | None:
-    """The first principal of the first line that lets this key sign for envassay at that time.
+    """Return the first principal of the first line that lets this key sign for envassay at that time.
 
     The whole file is checked first, so that a mistake in it is reported whoever signed.
     """
@@ -134,8 +137,12 @@ def _parse_signer(line: str) -> _Signer:
     if not principals or _OPTION.fullmatch(fields["principals"]):
         raise ValueError("names no principal; put the signer's name first")
     options = _parse_options(fields["options"] or "")
-    after = _parse_time(options["valid-after"]) if "valid-after" in options else datetime.min.replace(tzinfo=UTC)
-    before = _parse_time(options["valid-before"]) if "valid-before" in options else datetime.max.replace(tzinfo=UTC)
+    after = datetime.min.replace(tzinfo=UTC)
+    if "valid-after" in options:
+        after = _parse_time(options["valid-after"])
+    before = datetime.max.replace(tzinfo=UTC)
+    if "valid-before" in options:
+        before = _parse_time(options["valid-before"])
     if before <= after:
         raise ValueError("valid-before must be later than valid-after")
     key = None
@@ -156,27 +163,32 @@ def _parse_options(text: str) -> dict[str, str]:
                 f'{text!r:.60} is not cert-authority, namespaces="...", valid-after="..." or valid-before="..."; '
                 "join principals, and options, with commas and no spaces, and quote a name that holds a space"
             )
-        name = (option[1] or option[2]).lower()
+        name = (option["flag"] or option["name"]).lower()
         if name in options:
             raise ValueError(f"{name} is given twice; keep one")
-        options[name] = option[3] or ""
+        options[name] = option["value"] or ""
         text = text[option.end() :]
     return options
 
 
 def _parse_time(text: str) -> datetime:
-    """As in OpenSSH, a time without a Z is in this machine's time zone, and a date alone is its midnight."""
+    """Parse a time as OpenSSH does: without a Z it is in this machine's time zone, and a date alone is its midnight."""
     mistake = ValueError(f"{text!r:.60} is not a time; write YYYYMMDD or YYYYMMDDHHMM[SS], then Z for UTC")
-    if not (fields := _TIME.fullmatch(text)):
+    fields = _TIME.fullmatch(text)
+    if not fields:
         raise mistake
     year, month, day, hour, minute, second = map(int, fields.groups("0")[:6])
+    zone = UTC if fields["utc"] else None
     try:
-        return datetime(year, month, day, hour, minute, second, tzinfo=UTC if fields[7] else None).astimezone(UTC)
+        return datetime(year, month, day, hour, minute, second, tzinfo=zone).astimezone(UTC)
     except (ValueError, OverflowError):
         raise mistake from None
 
 
 def _admits(patterns: list[str], name: str) -> bool:
-    """OpenSSH's pattern lists: only * and ? are special, and a match that starts with ! overrides every other."""
+    """Say whether an OpenSSH pattern list admits the name.
+
+    Only * and ? are special, and a match that starts with ! overrides every other.
+    """
     matching = [pattern for pattern in patterns if fnmatchcase(name, pattern.removeprefix("!").replace("[", "[[]"))]
     return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
