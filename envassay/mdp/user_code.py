@@ -88,24 +88,29 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(self.sources.get(file, b""), file, "exec"), vars(module))
 
     def _import(self, name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> ModuleType:
-        """As if the project's folder were on the path: its files come first, and its bare folders after libraries."""
+        """Import as if the project's folder were on the path.
+
+        Its files come first, and its bare folders after the installed libraries.
+        """
+        if level:
+            return builtins.__import__(name, scope, local, names, level)
         top = name.partition(".")[0]
-        regular = f"{top}.py" in self.sources or f"{top}/__init__.py" in self.sources
-        folder = any(file.startswith(f"{top}/") for file in self.sources)
-        if top == "envassay" and not (level or regular):
+        is_file = f"{top}.py" in self.sources or f"{top}/__init__.py" in self.sources
+        is_folder = any(file.startswith(f"{top}/") for file in self.sources)
+        if top == "envassay" and not is_file:
             module = builtins.__import__(_HOME + name.removeprefix(top), fromlist=names)
             return module if names else sys.modules[_HOME]
-        if level or not (regular or (folder and importlib.util.find_spec(top) is None)):
-            if not level:
-                sys.audit(IMPORT_EVENT, top)
-            return builtins.__import__(name, scope, local, names, level)
-        module = builtins.__import__(f"{self.package}.{name}", fromlist=names)
-        return module if names else sys.modules[f"{self.package}.{top}"]
+        if is_file or (is_folder and importlib.util.find_spec(top) is None):
+            module = builtins.__import__(f"{self.package}.{name}", fromlist=names)
+            return module if names else sys.modules[f"{self.package}.{top}"]
+        sys.audit(IMPORT_EVENT, top)
+        return builtins.__import__(name, scope, local, names, level)
 
     def remove(self) -> None:
         # A new list, since this may run from the garbage collector in the middle of another import.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        for name in [name for name in list(sys.modules) if name.partition(".")[0] == self.package]:
+        own_modules = [name for name in list(sys.modules) if name.partition(".")[0] == self.package]
+        for name in own_modules:
             del sys.modules[name]
 
 
@@ -118,11 +123,11 @@ class UserCode:
 
     @property
     def loaded_files(self) -> set[str]:
-        """Those of the sources that have run so far."""
-        modules = [
-            module for name, module in list(sys.modules.items()) if name.startswith(f"{self._importer.package}.")
-        ]
-        return {str(module.__spec__.origin) for module in modules if module.__spec__} & self._importer.sources.keys()
+        """Return those of the sources that have run so far."""
+        prefix = f"{self._importer.package}."
+        modules = [module for name, module in list(sys.modules.items()) if name.startswith(prefix)]
+        origins = {str(module.__spec__.origin) for module in modules if module.__spec__}
+        return origins & self._importer.sources.keys()
 
     def load(self, reference: str, field: str) -> Callable[..., Any]:
         found: Callable[..., Any] = self.find(reference, field)
@@ -142,7 +147,7 @@ class UserCode:
             raise self.blame(error, field) from None
 
     def guard(self, function: Callable[..., Any], field: str) -> Callable[..., Any]:
-        """The same function, and any that it returns, with errors placed in the user's files."""
+        """Wrap a function, and any that it returns, so that its errors are placed in the user's files."""
 
         def guarded(*arguments: Any) -> Any:
             try:
@@ -156,9 +161,11 @@ class UserCode:
         return guarded
 
     def blame(self, error: BaseException, field: str) -> InputError:
-        """The user's own exception, placed at the last line of theirs that it passed through."""
+        """Place the user's own exception at the last line of theirs that it passed through."""
         problem = f"{type(error).__name__}: {error}".replace(f"{self._importer.package}.", "")
-        lines = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in self._importer.sources]
-        if lines:
-            return InputError(lines[-1].filename, f"line {lines[-1].lineno}", f"{problem} (in {field})")
+        frames = traceback.extract_tb(error.__traceback__)
+        users_frames = [frame for frame in frames if frame.filename in self._importer.sources]
+        if users_frames:
+            last = users_frames[-1]
+            return InputError(last.filename, f"line {last.lineno}", f"{problem} (in {field})")
         return InputError("request.yaml", field, problem)

@@ -13,7 +13,10 @@ CONNECT_SECONDS = 15
 
 
 def on_cluster(project: Project, address: str) -> Project:
-    """Whether its workers have a GPU is part of the stages' keys, so it is asked before anything is reused."""
+    """Return the project with a note of whether the cluster's workers have a GPU.
+
+    That is part of the stages' keys, so it is asked before anything is reused.
+    """
     from distributed import Client
 
     try:

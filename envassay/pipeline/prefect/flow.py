@@ -36,7 +36,10 @@ _job: ContextVar[tuple[TaskRunner, Body]] = ContextVar("job")
 
 
 def exit_with_parent() -> None:
-    """For a process that multiprocessing started, as Prefect starts workers and served runs."""
+    """End this process when its parent ends.
+
+    It must be one that multiprocessing started, as Prefect starts workers and served runs.
+    """
     parent = multiprocessing.parent_process()
     assert parent
 
@@ -59,7 +62,7 @@ def _start_gpu_worker(seats: gpu_workers.Seats) -> None:
 
 @contextmanager
 def _ctrl_c_masked() -> Iterator[None]:
-    """A worker inherits the mask, which spares it a traceback for as long as it is still starting."""
+    """Block Ctrl-C. A worker inherits the mask, which spares it a traceback for as long as it is still starting."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -69,7 +72,7 @@ def _ctrl_c_masked() -> Iterator[None]:
 
 @task(cache_policy=NO_CACHE, persist_result=False)
 def run_stage(run: Callable[[], float]) -> float:
-    """It takes a bound method, because Prefect would search a record field by field for futures."""
+    """Run a stage, given as a bound method because Prefect would search a record field by field for futures."""
     return run()
 
 
@@ -99,7 +102,7 @@ class _Tasks:
 
 
 def _gpu_processes(most: int) -> Any:
-    """A process keeps its memory on a GPU for as long as it lives, so work for a GPU has a small pool of its own."""
+    """Make a small pool of its own for work on a GPU, since a process keeps its memory there as long as it lives."""
     seating = gpu_workers.seating(choose_device().gpus)[:most]
     start = partial(_start_gpu_worker, gpu_workers.offer(seating))
     return ProcessPoolTaskRunner(max_workers=len(seating), initializer=start)
@@ -107,7 +110,7 @@ def _gpu_processes(most: int) -> Any:
 
 @contextmanager
 def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
-    """Yields a function that gives the pool for a piece of work."""
+    """Yield a function that gives the pool for a piece of work."""
     others = set(multiprocessing.active_children())
     with ExitStack() as pools:
         cpu_pool = pools.enter_context(ProcessPoolTaskRunner(max_workers=count, initializer=_start_worker))
@@ -132,29 +135,34 @@ def _cluster_workers(address: str) -> Iterator[Callable[[Work], Any]]:
 
 
 def run_tasks(where: TaskRunner, body: Body) -> int:
-    """From inside a flow. Returns how many tasks there were."""
+    """Run the body's work as tasks, from inside a flow, and return how many tasks there were."""
     count = where.processes or min(cores(), MOST_WORKERS)
-    with _cluster_workers(where.dask) if where.dask else _local_processes(count) as runner_for:
+    workers = _cluster_workers(where.dask) if where.dask else _local_processes(count)
+    with workers as runner_for:
         tasks = _Tasks(runner_for, remote=bool(where.dask))
         body(tasks)
     return tasks.submitted
 
 
 def _stages() -> tuple[str, int]:
-    return flow_run.id, run_tasks(*_job.get())
+    # This gives the flow run's id and its number of tasks. A docstring would become the flow's description.
+    where, body = _job.get()
+    return flow_run.id, run_tasks(where, body)
 
 
 def run_flow(api_url: str, where: TaskRunner, body: Body) -> None:
     _job.set((where, body))
     with temporary_settings({PREFECT_API_URL: api_url}):
         try:
-            _await_history(*flow(_stages, name="envassay", persist_result=False)())
+            stages = flow(_stages, name="envassay", persist_result=False)
+            run_id, tasks = stages()
+            _await_history(run_id, tasks)
         finally:
             EventsWorker.drain_all()
 
 
 def _await_history(run_id: str, expected: int) -> None:
-    """Task states reach the server as events, which would be lost if it stopped now."""
+    """Wait until the server has each task's final state. States reach it as events, which are lost if it stops now."""
     deadline = time.monotonic() + HISTORY_SECONDS
     ours = FlowRunFilter(id=FlowRunFilterId(any_=[run_id]))
     with get_client(sync_client=True) as client:

@@ -18,7 +18,11 @@ Seats: TypeAlias = "SimpleQueue[str]"
 def seating(gpus: Sequence[Gpu]) -> list[str]:
     """List each worker's GPU as `CUDA_VISIBLE_DEVICES` names it. Every GPU gets one worker before any gets two."""
     allowed = os.environ.get(VISIBLE_DEVICES)
-    names = [allowed.split(",")[gpu.index].strip() if allowed else str(gpu.index) for gpu in gpus]
+    if allowed:
+        visible = allowed.split(",")
+        names = [visible[gpu.index].strip() for gpu in gpus]
+    else:
+        names = [str(gpu.index) for gpu in gpus]
     return names * PROCESSES_PER_GPU
 
 

@@ -23,11 +23,10 @@ class OwnFlow:
 
     def __call__(self, project: Project, body: Callable[[Executor], None]) -> None:
         os.environ.update(QUIET)
-        preload = partial(
-            import_module, "envassay.pipeline.prefect.flow"
-        )  # it takes seconds, as the server's start does
-        own = own_server(project.out / "prefect", meanwhile=preload)
-        with nullcontext(self.server) if self.server else own as api_url:
+        # The import takes seconds, as the server's start does.
+        preload = partial(import_module, "envassay.pipeline.prefect.flow")
+        server = nullcontext(self.server) if self.server else own_server(project.out / "prefect", meanwhile=preload)
+        with server as api_url:
             from envassay.pipeline.prefect.flow import run_flow
 
             run_flow(api_url, self.where, body)

@@ -28,7 +28,10 @@ QUIET = {
 
 @contextmanager
 def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
-    """Sets up Prefect's environment, and yields the API's address. Only a server with a UI fires schedules."""
+    """Start the server, set up Prefect's environment, and yield the API's address.
+
+    Only a server with a UI fires schedules.
+    """
     Progress("prefect").say("starting the server")
     home = home.absolute()
     before = dict(os.environ)
@@ -44,15 +47,16 @@ def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], o
         url = f"{origin}/api"
         os.environ.update(QUIET, PREFECT_HOME=str(home), PREFECT_API_URL=url, no_proxy=bypass)
         # The API has no password, so no page of another origin may call it from the user's browser.
-        own = {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin, "PREFECT_SERVER_UI_API_URL": url}
+        settings = {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin, "PREFECT_SERVER_UI_API_URL": url}
         # Never the user's database. The path is relative, since a `?` or `%` in a folder's name would break a URL.
-        own["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = "sqlite+aiosqlite:///prefect.db"
-        own["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"  # none is used, and it takes seconds
+        settings["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = "sqlite+aiosqlite:///prefect.db"
+        settings["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"  # none is used, and it takes seconds
+        settings["PREFECT_SERVER_UI_STATIC_DIRECTORY"] = str(home / "ui")
         mode = "embedded" if ui_port is None else "full"
         # The server reads its standard input, which only this process holds open. Its own session spares it a Ctrl-C.
         server = subprocess.Popen(
             [sys.executable, "-m", "envassay.pipeline.prefect.server_process", str(listener.fileno()), mode],
-            env=os.environ | own | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")},
+            env=os.environ | settings,
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -14,7 +14,7 @@ def _exit_with_parent() -> None:
 
 
 async def _create_tables() -> None:
-    """In their present form, which is many seconds quicker than by way of every migration."""
+    """Create the tables in their present form, which is many seconds quicker than by way of every migration."""
     from prefect.server.database import provide_database_interface
     from sqlalchemy.schema import CreateIndex, CreateTable
 
@@ -30,7 +30,8 @@ async def _create_tables() -> None:
 
 def main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    embedded = sys.argv[2] == "embedded"
+    descriptor, mode = sys.argv[1:]
+    embedded = mode == "embedded"
     os.environ["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = str(not embedded)
     gc.disable()  # the imports make many objects and no garbage
     import uvicorn
@@ -44,7 +45,7 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on"))
-    server.run(sockets=[socket.socket(fileno=int(sys.argv[1]))])
+    server.run(sockets=[socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":

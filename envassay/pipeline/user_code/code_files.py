@@ -77,7 +77,7 @@ class _Search:
         self.follow(reference.partition(":")[0].removesuffix(".py").replace("/", "."))
 
     def follow_imports_by_name(self) -> None:
-        """Where the code imports by a computed name, any of its strings may be one."""
+        """Follow each of the code's strings as a module, if the code imports by a computed name."""
         count = 0
         while self.names & IMPORTS_BY_NAME and count != len(self.code.files):
             count = len(self.code.files)
@@ -99,7 +99,8 @@ class _Search:
         while waiting:
             folder = waiting.pop()
             seen.add(folder)
-            for path in (posixpath.normpath(f"{folder}/{text}") for text in strings):
+            for text in strings:
+                path = posixpath.normpath(f"{folder}/{text}")
                 if self._holds(path):
                     self._add(path)
                 elif path not in seen and self._may_be_input(path) and _is_real_folder(self.project / path):
@@ -132,14 +133,22 @@ class _Search:
                 self.names.add(node.id)
             elif isinstance(node, ast.Attribute):
                 self.names.add(node.attr)
-            elif (variable := _variable_read_by(node)) and variable in os.environ:
-                self.code.outside[f"${variable}"] = sha256(os.fsencode(os.environ[variable]))[:12]
+            else:
+                self._note_variable(_variable_read_by(node))
+
+    def _note_variable(self, variable: str | None) -> None:
+        if variable and variable in os.environ:
+            self.code.outside[f"${variable}"] = sha256(os.fsencode(os.environ[variable]))[:12]
 
     def _import_from(self, file: str, node: ast.ImportFrom) -> None:
         package = _package_of(file)
-        above = package[: len(package) - node.level + 1] if node.level else ()
+        origin: list[str] = []
+        if node.level:
+            origin += package[: len(package) - node.level + 1]
+        if node.module:
+            origin.append(node.module)
         for alias in node.names:
-            module = ".".join([*above, *filter(None, [node.module]), alias.name])
+            module = ".".join([*origin, alias.name])
             if node.level:
                 self.follow(module)
             else:
@@ -154,7 +163,10 @@ class _Search:
                 self.code.outside[top] = identity
 
     def _may_be_input(self, path: str) -> bool:
-        """Hidden files often hold secrets, and a release writes the request and the measurements anew."""
+        """Say whether the code may take this path as an input.
+
+        Hidden files often hold secrets, and a release writes the request and the measurements anew.
+        """
         parts = PurePosixPath(path).parts
         if not parts or parts[0] in (folders.OUT, folders.REQUEST, folders.MEASUREMENTS):
             return False
@@ -177,7 +189,7 @@ def how_to_read(name: str) -> str:
 
 
 def _is_real_folder(path: Path) -> bool:
-    """A link to a folder could lead round in a circle."""
+    """Say whether this is a folder and no link, since a link to a folder could lead round in a circle."""
     return path.is_dir() and not path.is_symlink()
 
 
@@ -205,18 +217,16 @@ def _variable_read_by(node: ast.AST) -> str | None:
         name = node.slice
     else:
         return None
-    if (
-        isinstance(name, ast.Constant)
-        and isinstance(name.value, str)
-        and ast.unparse(reader).endswith(READS_A_VARIABLE)
-    ):
-        return name.value
-    return None
+    if not (isinstance(name, ast.Constant) and isinstance(name.value, str)):
+        return None
+    return name.value if ast.unparse(reader).endswith(READS_A_VARIABLE) else None
 
 
 def _strings_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _strings_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _strings_in(item)

@@ -27,7 +27,7 @@ OTHER_SOURCES = {
 }
 EVENTS = {"open", IMPORT_EVENT, *OTHER_SOURCES}
 
-OWN_BUSINESS = ("linecache", "torch._dynamo", "torch._inductor", "triton", "numba", "warp")
+HARMLESS_READERS = ("linecache", "torch._dynamo", "torch._inductor", "triton", "numba", "warp")
 """These read the source lines for a warning, or a compiler's cache. Neither changes what a term computes."""
 
 SYSTEM = ("/proc", "/sys", "/usr/share/zoneinfo")
@@ -38,7 +38,7 @@ _refusals: list[list[InputError]] = []
 
 @contextmanager
 def guarded_files() -> Iterator[None]:
-    """End in the first refusal, even if the project's code caught it and went on."""
+    """Guard the block, and raise the first refusal as it ends, even if the project's code caught it and went on."""
     _install_hook()
     refused: list[InputError] = []
     _refusals.append(refused)
@@ -62,7 +62,10 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in EVENTS or not _refusals:
         return
     caller = _users_frame(sys._getframe().f_back)
-    if caller and (problem := _problem(event, arguments, copy_folder(caller))):
+    if caller is None:
+        return
+    problem = _problem(event, arguments, copy_folder(caller))
+    if problem:
         _refusals[-1].append(InputError(caller.f_code.co_filename, f"line {caller.f_lineno}", problem))
         raise PermissionError(problem)
 
@@ -71,7 +74,7 @@ def _users_frame(frame: FrameType | None) -> FrameType | None:
     """Find the project's line behind an event. There is none if a library acts for itself, as it does on import."""
     while frame and not is_users(frame):
         module = str(frame.f_globals.get("__name__"))
-        if frame.f_code.co_name == "<module>" or module == __name__ or module.startswith(OWN_BUSINESS):
+        if frame.f_code.co_name == "<module>" or module == __name__ or module.startswith(HARMLESS_READERS):
             return None
         frame = frame.f_back
     return frame
@@ -120,7 +123,11 @@ def _is_software(path: Path) -> bool:
     own = (sysconfig.get_path("stdlib"), *keyed, *SYSTEM)
     if any(path.is_relative_to(Path(folder).resolve()) for folder in own):
         return True
-    return any(path.is_relative_to(folder) for entry in sys.path if (folder := _library_folder(entry)))
+    for entry in sys.path:
+        library_folder = _library_folder(entry)
+        if library_folder and path.is_relative_to(library_folder):
+            return True
+    return False
 
 
 @cache

@@ -29,13 +29,13 @@ def library_identity(module: str, installed_only: bool = False) -> str | None:
         return None
     if spec is None:
         return None
-    places = [spec.origin] if spec.origin else spec.submodule_search_locations or []
-    identities = [
-        identity
-        for name in sorted(set(_providers().get(module, ())))
-        for place in places
-        if (identity := _installed_identity(name, Path(place)))
-    ]
+    places = [spec.origin] if spec.origin else (spec.submodule_search_locations or [])
+    identities = []
+    for name in sorted(set(_providers().get(module, ()))):
+        for place in places:
+            identity = _installed_identity(name, Path(place))
+            if identity:
+                identities.append(identity)
     if identities:
         return ", ".join(identities)
     return None if installed_only else NOT_INSTALLED
@@ -48,7 +48,10 @@ def _providers() -> Mapping[str, list[str]]:
 
 @cache
 def _installed_identity(name: str, place: Path) -> str | None:
-    """A library can be installed again with other content and the same version, so its files' hashes count too."""
+    """Identify the distribution `name`, or return None if it did not install `place`.
+
+    A library can be installed again with other content and the same version, so its files' hashes count too.
+    """
     found = distribution(name)
     root = Path(str(found.locate_file("")))
     # An installer writes scripts and metadata differently on each machine.

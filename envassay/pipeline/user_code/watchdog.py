@@ -19,12 +19,15 @@ NOTICE_SECONDS = 10
 
 
 class _Overdue(BaseException):
-    """It is no Exception, so that a loop which catches those still ends."""
+    """This ends a call that takes too long. It is no Exception, so that a loop which catches those still ends."""
 
 
 @contextmanager
 def bounded_calls(say: Callable[[str], None]) -> Iterator[None]:
-    """Another thread looks at this one's stack once a second, so a call that returns pays nothing."""
+    """Report a call into the project's code that takes long, and end one that passes the limit.
+
+    Another thread looks at this one's stack once a second, so a call that returns pays nothing.
+    """
     watchdog = _Watchdog(_limit(), say)
     watcher = threading.Thread(target=watchdog.watch, daemon=True)
     with _interruptible():
@@ -48,7 +51,7 @@ def _limit() -> int:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Only a signal ends a sleep or a wait, and only the main thread can take one."""
+    """Let a signal interrupt the block. Only a signal ends a sleep or a wait, and only the main thread can take one."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -72,20 +75,24 @@ class _Watchdog:
         self.overdue: InputError | None = None
 
     def watch(self) -> None:
-        call = None
+        call: FrameType | None = None
         seconds = 0  # counted in looks, so that a suspended machine is no overdue call
         while not self.done.wait(1):
             frames = self._users_frames()
-            seconds = seconds + 1 if frames and frames[-1] is call else 0
-            call = frames[-1] if frames else None
-            if not (call and seconds):
+            outermost = frames[-1] if frames else None
+            if outermost is None or outermost is not call:
+                call = outermost
+                seconds = 0
                 continue
-            file = frames[0].f_code.co_filename
-            line = f"line {frames[0].f_lineno}"
-            waited = f"{call.f_code.co_name} has not returned for {seconds} s"
+            seconds += 1
+            innermost = frames[0]
+            file = innermost.f_code.co_filename
+            line = f"line {innermost.f_lineno}"
+            waited = f"{outermost.f_code.co_name} has not returned for {seconds} s"
             if seconds >= self.limit:
                 fix = f"If it needs that long, set {VARIABLE}"
-                self.overdue = self.overdue or InputError(file, line, f"{waited}, and was stopped. {fix}")
+                if self.overdue is None:
+                    self.overdue = InputError(file, line, f"{waited}, and was stopped. {fix}")
                 self._interrupt()
             elif seconds % NOTICE_SECONDS == 0:
                 self.say(f"{file}: {line}: {waited}")

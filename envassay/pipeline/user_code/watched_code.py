@@ -16,14 +16,17 @@ STDERR = 2
 
 @contextmanager
 def watched_code(label: str) -> Iterator[None]:
-    """Let it read only what is keyed, stop a call that does not return, and keep it off standard output."""
+    """Let the code read only what is keyed, stop a call that does not return, and keep it off standard output."""
     with _printing_to_stderr(), guarded_files(), bounded_calls(Progress(label).say):
         yield
 
 
 @contextmanager
 def _printing_to_stderr() -> Iterator[None]:
-    """Standard output is for the command's result, which may be JSON. Compiled code writes to the descriptor."""
+    """Send standard output to standard error, since the former is for the command's result, which may be JSON.
+
+    The descriptor is redirected too, because compiled code writes to it.
+    """
     _flush()
     saved = os.dup(STDOUT)
     os.dup2(STDERR, STDOUT)
