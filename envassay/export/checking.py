@@ -47,10 +47,12 @@ def find_interpreter(given: str, target: Target) -> str:
             "--check-with", None, f"{given} is not a program; give the python of the framework's environment"
         )
     python = os.path.abspath(python)  # noqa: PTH100 (resolving the link would leave the virtual environment)
-    modules = (target, "safetensors", "pydantic", "scipy", *["mujoco_usd_converter"] * (target == "isaaclab"))
-    asking = f"import importlib.util as u; print('lacks', *[m for m in {modules} if u.find_spec(m) is None])"
+    modules = [target, "safetensors", "pydantic", "scipy"]
+    if target == "isaaclab":
+        modules.append("mujoco_usd_converter")
+    script = f"import importlib.util as u; print('lacks', *[m for m in {modules} if u.find_spec(m) is None])"
     try:
-        answer = subprocess.run([python, "-P", "-c", asking], capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
+        answer = subprocess.run([python, "-P", "-c", script], capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
         words = answer.stdout.decode(errors="replace").split()
         lacking = words[words.index("lacks") + 1 :]
     except (OSError, ValueError, subprocess.TimeoutExpired):
@@ -69,7 +71,7 @@ def check_package(
     episodes: int,
     say: Callable[[str], None],
 ) -> ExportCheck:
-    """It runs a private copy of `files`, so the record is of exactly those."""
+    """Run the package in the framework and judge it. A private copy of `files` runs, so the record is of just those."""
     with tempfile.TemporaryDirectory(prefix="envassay-export-") as name:
         folder = Path(name)
         for path, content in files.items():
@@ -84,12 +86,16 @@ def judge_recording(released: Released, bundle: Bundle, folder: Path, digest: st
         model = ModelComparison(properties=1, differences=[(folder / REFUSAL).read_text(encoding="utf-8")])
     else:
         model = compare_models(released, numpy_files.load_file(folder / MODEL))
-    run = read_json(folder / RUN, FrameworkRun) if (folder / RUN).exists() else None
-    steps = run and compare_steps(released, bundle, torch_files.load_file(folder / TRACE), run.episodes)
+    run = None
+    steps = None
+    if (folder / RUN).exists():
+        run = read_json(folder / RUN, FrameworkRun)
+        steps = compare_steps(released, bundle, torch_files.load_file(folder / TRACE), run.episodes)
     ledger = Ledger()
     framework = FRAMEWORKS[bundle.task.target]
-    for record in filter(None, (released.request, model, steps, run)):
-        ledger.add(record)
+    for record in (released.request, model, steps, run):
+        if record is not None:
+            ledger.add(record)
     for seed, played in released.played.items():
         ledger.add(played, seed)
     gates = [gate.judge(ledger, None) for gate in EXPORT_GATES]
@@ -103,7 +109,7 @@ def judge_recording(released: Released, bundle: Bundle, folder: Path, digest: st
 def _record(python: str, package: str, episodes: int, folder: Path, say: Callable[[str], None]) -> None:
     # Without this process's PYTHONPATH, which would let the package find an envassay that its users do not have.
     environment = os.environ | QUIET | {"PYTHONPATH": str(folder), "PYTHONIOENCODING": "utf-8"}
-    last: deque[str] = deque(maxlen=LAST_LINES)
+    last_lines: deque[str] = deque(maxlen=LAST_LINES)
     with subprocess.Popen(
         [python, "-m", package, "record", str(folder), "--episodes", str(episodes)],
         cwd=folder,
@@ -114,13 +120,15 @@ def _record(python: str, package: str, episodes: int, folder: Path, say: Callabl
         encoding="utf-8",
         errors="replace",
     ) as process:
+        assert process.stdout
         try:
-            for line in process.stdout or ():
-                last.append(line)
+            for line in process.stdout:
+                last_lines.append(line)
                 if line.startswith(PROGRESS):
                     say(line.removeprefix(PROGRESS).strip())
         except BaseException:
             process.kill()
             raise
     if process.returncode or not any((folder / name).exists() for name in (MODEL, REFUSAL)):
-        raise FrameworkError(f"the package ended with code {process.returncode} in the framework:\n{''.join(last)}")
+        output = "".join(last_lines)
+        raise FrameworkError(f"the package ended with code {process.returncode} in the framework:\n{output}")

@@ -26,10 +26,16 @@ from envassay.sim.mujoco_batch import BatchSim
 from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
 
-LOADED, FEWEST_LOADED = 0.1, 20
-"""A force is compared from this many newtons up, if there are this many such steps."""
+LOADED = 0.1
+"""A force is compared from this many newtons up."""
+FEWEST_LOADED = 20
+"""A force is compared only if it is that large on this many steps."""
 PIXEL_SHARE = 0.999
-"""Of an image's numbers that must agree: rounding can move a ray across an edge."""
+"""The share of an image's numbers that must agree: rounding can move a ray across an edge."""
+TOUCH_SIZE = 4
+"""A touch sensor reads the number of contacts, and then their net force."""
+TOUCH_COUNT = 0
+TOUCH_FORCE = slice(1, TOUCH_SIZE)
 
 
 def compare_models(released: Released, compiled: Description) -> ModelComparison:
@@ -46,32 +52,43 @@ def compare_steps(released: Released, bundle: Bundle, trace: Trace, episodes: Se
     return replay.record()
 
 
+def _observation_name(key: tuple[str, str]) -> str:
+    group, term = key
+    return f"observations.{group}.{term}"
+
+
 def _blueprint(released: Released) -> Blueprint:
     return Blueprint(released.store, released.scene, "mujoco-warp", released.request.training.gamma)
 
 
-class _LentReadings(BatchSim):
-    """A contact that barely touches may be read either way, so terms are compared on the framework's readings."""
+class _ReplaySim(BatchSim):
+    """This simulator can report the framework's sensor readings in place of its own.
 
-    lent: Tensor | None = None
+    A contact that barely touches may be read either way, so terms are compared on the framework's readings.
+    """
+
+    their_readings: Tensor | None = None
 
     def read(self, field: str) -> Tensor:
-        return self.lent if field == "sensordata" and self.lent is not None else super().read(field)
+        if field == "sensordata" and self.their_readings is not None:
+            return self.their_readings
+        return super().read(field)
 
 
 class _Replay:
     def __init__(self, released: Released, bundle: Bundle, trace: Trace, episodes_each: int) -> None:
         blueprint = _blueprint(released)
         self.trace = trace
-        self.sim = _LentReadings(blueprint.layout.model, trace["action"].shape[1], 0)
+        self.sim = _ReplaySim(blueprint.layout.model, trace["action"].shape[1], 0)
         self.observations = blueprint.observations(released.observations)
         self.env: Environment = blueprint.on(self.sim, blueprint.rewards(released.rewards), self.observations)
         self.env.auto_reset = False
-        self.errors, self.gaps, self.disagreements, self.forces = (
-            defaultdict[str, list[Tensor]](list) for _ in range(4)
-        )
+        self.errors: defaultdict[str, list[Tensor]] = defaultdict(list)
+        self.gaps: defaultdict[str, list[Tensor]] = defaultdict(list)
+        self.disagreements: defaultdict[str, list[Tensor]] = defaultdict(list)
+        self.forces: defaultdict[str, list[Tensor]] = defaultdict(list)
         self.endings: Counter[str] = Counter()
-        self.sim.lent = trace["next/sensordata"][0]
+        self.sim.their_readings = trace["next/sensordata"][0]
         first = held_out_reset(released.episodes, traced_episodes(bundle.task, episodes_each))
         self._compare_next(0, self.env.reset(*first))
         self.curriculum = begin_tracing(bundle, self.env)
@@ -79,21 +96,22 @@ class _Replay:
     def step(self, step: int) -> None:
         env = self.env
         theirs = {name: rows[step] for name, rows in self.trace.items() if not name.startswith("next/")}
-        self._put({name: self.trace[f"next/{name}"][step] for name in ("pose", "qvel", "ctrl")})
+        self._set_state({name: self.trace[f"next/{name}"][step] for name in ("pose", "qvel", "ctrl")})
         ctrl = env.begin_step(theirs["action"])
-        self._error("the controls", theirs["ctrl"], ctrl[:, -1])
-        self.sim.lent = None
+        self._add_error("the controls", theirs["ctrl"], ctrl[:, -1])
+        self.sim.their_readings = None
         stepped = self.sim.step(env.decimation, None, {"ctrl": ctrl})
         reached = env.sense(env.resets.values)
-        self._put(theirs)
-        readings = theirs["sensordata"], self.sim.read("sensordata")
-        for parts in zip(*(r[:, env.monitors.block].split(env.monitors.sizes, -1) for r in readings), strict=True):
-            self._error("the monitors' sensors", *parts)
+        self._set_state(theirs)
+        their_sensors = theirs["sensordata"][:, env.monitors.block].split(env.monitors.sizes, -1)
+        our_sensors = self.sim.read("sensordata")[:, env.monitors.block].split(env.monitors.sizes, -1)
+        for their_part, our_part in zip(their_sensors, our_sensors, strict=True):
+            self._add_error("the monitors' sensors", their_part, our_part)
 
-        self.sim.lent = theirs["sensordata"]
+        self.sim.their_readings = theirs["sensordata"]
         ours = env.end_step(Stepped(theirs["diverged"], theirs["readings"]))
         for name in ("reward", "terminated", "truncated", "costs"):
-            self._error(name, theirs[name], getattr(ours, name))
+            self._add_error(name, theirs[name], getattr(ours, name))
         self._compare_physics(reached, stepped, theirs["readings"])
 
         done = theirs["terminated"] | theirs["truncated"]
@@ -103,19 +121,21 @@ class _Replay:
             **dict(zip(env.failures, ours.failures.T, strict=True)),
         }
         self.endings.update({name: int((ended & done).sum()) for name, ended in ends.items()})
-        self.sim.lent = self.trace["next/sensordata"][step + 1]
+        self.sim.their_readings = self.trace["next/sensordata"][step + 1]
         if self.curriculum:
             self.curriculum.advance(int(theirs["trained"]))
-        self._compare_next(step + 1, env.reset_worlds(done) if done.any() else ours.observation)
+        observation = env.reset_worlds(done) if done.any() else ours.observation
+        self._compare_next(step + 1, observation)
 
     def record(self) -> StepComparison:
-        images = {
-            "observations.{}.{}".format(*key) for key, t in self.observations.terms.items() if "camera" in t.reads
-        }
+        images = {_observation_name(key) for key, term in self.observations.terms.items() if "camera" in term.reads}
 
         def worst(name: str, errors: Tensor) -> float:
-            pixels = name.removesuffix(" (critic)") in images and errors.isfinite().all()
-            return float(errors.kthvalue(int(PIXEL_SHARE * len(errors)) + 1).values if pixels else errors.max())
+            is_image = name.removesuffix(" (critic)") in images
+            if is_image and errors.isfinite().all():
+                rank = int(PIXEL_SHARE * len(errors)) + 1
+                return float(errors.kthvalue(rank).values)
+            return float(errors.max())
 
         forces = {name: torch.cat(errors) for name, errors in self.forces.items()}
         return StepComparison(
@@ -127,7 +147,7 @@ class _Replay:
             force_errors={name: float(e.median()) for name, e in forces.items() if len(e) >= FEWEST_LOADED},
         )
 
-    def _put(self, state: Trace) -> None:
+    def _set_state(self, state: Trace) -> None:
         write_pose(self.sim, state["pose"])
         for field in ("qvel", "ctrl"):
             self.sim.write(field, state[field])
@@ -135,32 +155,42 @@ class _Replay:
 
     def _compare_physics(self, reached: Trace, stepped: Stepped, readings: Tensor) -> None:
         env = self.env
-        layout = self.env.layout
-        for name in (name for name in (*QUANTITIES, "camera_range") if name in reached):
-            self.gaps[name].append((reached[name] - env.frame[name]).reshape(env.worlds, -1).norm(dim=-1))
+        layout = env.layout
+        for name in (*QUANTITIES, "camera_range"):
+            if name in reached:
+                self.gaps[name].append((reached[name] - env.frame[name]).reshape(env.worlds, -1).norm(dim=-1))
         self.disagreements["grasped"].append(reached["grasped"] != env.frame["grasped"])
-        failed = [env.monitors(sensors)[1].any(-1) for sensors in (stepped.sensors, readings)]
-        self.disagreements["whether a monitor fails"].append(failed[0] != failed[1])
+        _, our_failures = env.monitors(stepped.sensors)
+        _, their_failures = env.monitors(readings)
+        self.disagreements["whether a monitor fails"].append(our_failures.any(-1) != their_failures.any(-1))
         for pair, address in zip(layout.pairs, layout.touch_sensors, strict=True):
             name = " on ".join(pair)
-            ours, theirs = (sensors[:, :-1, address : address + 4].mean(1) for sensors in (stepped.sensors, readings))
-            self.disagreements[name].append((ours[:, 0] > 0) != (theirs[:, 0] > 0))
-            larger = torch.maximum(ours[:, 1:].norm(dim=-1), theirs[:, 1:].norm(dim=-1))
-            self.forces[name].append(((ours - theirs)[:, 1:].norm(dim=-1) / larger)[~(larger < LOADED)])
+            sensor = slice(address, address + TOUCH_SIZE)
+            ours = stepped.sensors[:, :-1, sensor].mean(1)
+            theirs = readings[:, :-1, sensor].mean(1)
+            self.disagreements[name].append((ours[:, TOUCH_COUNT] > 0) != (theirs[:, TOUCH_COUNT] > 0))
+            larger = torch.maximum(ours[:, TOUCH_FORCE].norm(dim=-1), theirs[:, TOUCH_FORCE].norm(dim=-1))
+            relative = (ours - theirs)[:, TOUCH_FORCE].norm(dim=-1) / larger
+            loaded = ~(larger < LOADED)  # so that a NaN is kept
+            self.forces[name].append(relative[loaded])
 
     def _compare_next(self, index: int, observation: Observation) -> None:
-        theirs = {name[5:]: rows[index] for name, rows in self.trace.items() if name.startswith("next/")}
-        self._error("the pose after a reset", theirs.pop("pose"), read_pose(self.sim))
+        theirs = {
+            name.removeprefix("next/"): rows[index] for name, rows in self.trace.items() if name.startswith("next/")
+        }
+        self._add_error("the pose after a reset", theirs.pop("pose"), read_pose(self.sim))
         for field in ("qvel", "ctrl"):
-            self._error(f"{field} after a reset", theirs.pop(field), self.sim.read(field))
+            self._add_error(f"{field} after a reset", theirs.pop(field), self.sim.read(field))
         for group, suffix in (("policy", ""), ("critic", " (critic)")):
             sizes = {key: size for key, size in self.observations.sizes.items() if group in (key[0], "critic")}
-            if (seen := theirs.pop(group)).shape != observation[group].shape:
-                self._error(f"the size of the {group}'s observation", seen, observation[group])
+            seen = theirs.pop(group)
+            if seen.shape != observation[group].shape:
+                self._add_error(f"the size of the {group}'s observation", seen, observation[group])
                 continue
-            parts = (values.split(list(sizes.values()), -1) for values in (seen, observation[group]))
-            for key, their_part, our_part in zip(sizes, *parts, strict=True):
-                self._error("observations.{}.{}".format(*key) + suffix, their_part, our_part)
+            their_parts = seen.split(list(sizes.values()), -1)
+            our_parts = observation[group].split(list(sizes.values()), -1)
+            for key, their_part, our_part in zip(sizes, their_parts, our_parts, strict=True):
+                self._add_error(_observation_name(key) + suffix, their_part, our_part)
         for field in sorted(theirs.keys() - {"sensordata"}):
             values = theirs[field]
             wanted = self.sim.parameter(field)
@@ -171,8 +201,10 @@ class _Replay:
             relative = (values - wanted).reshape(*scale.shape, -1).abs().amax(-1) / scale
             self.errors[f"the randomised {field}"].append(relative.flatten())
 
-    def _error(self, name: str, theirs: Tensor, ours: Tensor) -> None:
+    def _add_error(self, name: str, theirs: Tensor, ours: Tensor) -> None:
         if theirs.shape != ours.shape:
             self.errors[name].append(torch.tensor([torch.inf]))
         else:
-            self.errors[name].append(((theirs.float() - ours.float()).abs() / (1 + ours.float().abs().max())).flatten())
+            difference = (theirs.float() - ours.float()).abs()
+            scale = 1 + ours.float().abs().max()
+            self.errors[name].append((difference / scale).flatten())

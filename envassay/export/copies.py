@@ -14,31 +14,35 @@ _IMPORT = re.compile(r"^( *)from envassay\b\.?", re.MULTILINE)
 
 
 def copied_modules(roots: Iterable[str]) -> dict[str, bytes]:
-    """`roots` and all that they import as they load, by path. Only the imports change, to relative ones."""
-    pending = {
-        *roots,
-        *(f"envassay.{layer}.{path.stem}" for layer in FOR_USERS for path in (SOURCE / layer).glob("*.py")),
-    }
+    """Copy `roots` and all that they import as they load, by path. Only the imports change, to relative ones."""
+    pending = set(roots)
+    for layer in FOR_USERS:
+        pending.update(f"envassay.{layer}.{file.stem}" for file in (SOURCE / layer).glob("*.py"))
     copies: dict[str, bytes] = {}
     while pending:
         module = pending.pop()
-        if (path := path_of(module)) is None or path in copies:
+        path = path_of(module)
+        if path is None or path in copies:
             continue
         text = (SOURCE / path).read_text(encoding="utf-8")
-        copies[path] = _IMPORT.sub(rf"\1from {'.' * (path.count('/') + 1)}", text).encode()
-        pending |= {module.rpartition(".")[0], *imported(ast.parse(text).body)}
+        dots = "." * (path.count("/") + 1)
+        copies[path] = _IMPORT.sub(rf"\1from {dots}", text).encode()
+        package = module.rpartition(".")[0]
+        pending |= {package, *imported(ast.parse(text).body)}
     return dict(sorted(copies.items()))
 
 
 def path_of(module: str) -> str | None:
-    """Within envassay, if it is one of its modules."""
+    """Return a module's path within envassay, or None if it is not one of its modules."""
     top, *parts = module.split(".")
+    if top != "envassay":
+        return None
     candidates = ("/".join([*parts, "__init__.py"]), "/".join(parts) + ".py")
-    return next((path for path in candidates if top == "envassay" and (SOURCE / path).is_file()), None)
+    return next((path for path in candidates if (SOURCE / path).is_file()), None)
 
 
 def imported(statements: Iterable[ast.AST]) -> Iterator[str]:
-    """Dotted names, of which some are modules and some only their attributes."""
+    """Yield the dotted names that the statements import. Some are modules, and some only their attributes."""
     for statement in statements:
         if isinstance(statement, ast.Import):
             yield from (alias.name for alias in statement.names)
@@ -48,10 +52,11 @@ def imported(statements: Iterable[ast.AST]) -> Iterator[str]:
 
 
 def left_behind(source: bytes, copies: Iterable[str]) -> list[str]:
-    """What a project's file takes from envassay that the copies lack."""
+    """List what a project's file takes from envassay that the copies lack."""
     tree = ast.parse(source)
     homes = {name: home for home, names in envassay._HOMES.items() for name in names}
-    used = {*imported(ast.walk(tree)), *(ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Attribute))}
+    attributes = {ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    used = set(imported(ast.walk(tree))) | attributes
     ours = [name.removeprefix("envassay.") for name in used if name.startswith("envassay.")]
     paths = {f"envassay.{name}": path_of(f"envassay.{homes.get(name, name)}") for name in ours}
     return sorted(name for name, path in paths.items() if path and path not in copies)

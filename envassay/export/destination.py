@@ -23,7 +23,7 @@ def is_zip(path: Path) -> bool:
 
 
 def write_package(package: TaskPackage, out: Path) -> dict[str, bytes]:
-    """Returns the files that make up the Python package now, the user's included."""
+    """Write the package, and return the files that make up the Python package now, the user's included."""
     try:
         return _write_zip(package, out) if is_zip(out) else _write_folder(package, out)
     except (OSError, zipfile.BadZipFile) as error:
@@ -34,18 +34,24 @@ def _write_folder(package: TaskPackage, out: Path) -> dict[str, bytes]:
     def read(path: str) -> bytes | None:
         return (out / path).read_bytes() if (out / path).exists() else None
 
-    stale = _replaceable(package, out, read) if out.exists() and any(out.iterdir()) else set()
+    stale: set[str] = set()
+    if out.exists() and any(out.iterdir()):
+        stale = _replaceable(package, out, read)
     for path in stale - set(package.generated):
         (out / path).unlink(missing_ok=True)
     # A first export writes its manifest first and a later one last, so that either can be repeated if interrupted.
-    order = sorted(package.generated, key=lambda path: (path == EXPORT_MANIFEST) == bool(stale))
+    if stale:
+        order = sorted(package.generated, key=lambda path: path == EXPORT_MANIFEST)
+    else:
+        order = sorted(package.generated, key=lambda path: path != EXPORT_MANIFEST)
     for path in order:
         write_atomically(out / path, package.generated[path])
     for path, content in package.starters.items():
         if not (out / path).exists():
             write_atomically(out / path, content)
     inside = [path for path in (out / package.task.package).rglob("*") if "__pycache__" not in path.parts]
-    return package.generated | {p.relative_to(out).as_posix(): p.read_bytes() for p in inside if p.is_file()}
+    on_disk = {file.relative_to(out).as_posix(): file.read_bytes() for file in inside if file.is_file()}
+    return package.generated | on_disk
 
 
 def _write_zip(package: TaskPackage, out: Path) -> dict[str, bytes]:
@@ -58,13 +64,14 @@ def _write_zip(package: TaskPackage, out: Path) -> dict[str, bytes]:
             raise InputError(out, None, f"is not an export of {package.task.package}; choose another --out")
         earlier = {name.removeprefix(top): content for name, content in earlier.items()}
         stale = _replaceable(package, out, earlier.get)
-        files = package.starters | {p: content for p, content in earlier.items() if p not in stale} | package.generated
+        users_files = {path: content for path, content in earlier.items() if path not in stale}
+        files = package.starters | users_files | package.generated
     write_atomically(out, _zipped({top + path: content for path, content in files.items()}))
     return {path: content for path, content in files.items() if path in package.generated or path.startswith(top)}
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:
-    """Stored, not deflated: zlib's output changes between its versions."""
+    """Pack the files into a ZIP. They are stored, not deflated: zlib's output changes between its versions."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(files):
@@ -76,7 +83,7 @@ def _zipped(files: Mapping[str, bytes]) -> bytes:
 
 
 def _replaceable(package: TaskPackage, out: Path, read: Callable[[str], bytes | None]) -> set[str]:
-    """The earlier export's generated files, once it is certain that no edit or other file would be overwritten."""
+    """Return the earlier export's generated files, and raise if an edit or another file would be overwritten."""
     try:
         earlier = ExportManifest.model_validate_json(read(EXPORT_MANIFEST) or b"")
     except ValidationError:
@@ -87,7 +94,8 @@ def _replaceable(package: TaskPackage, out: Path, read: Callable[[str], bytes | 
         raise InputError(out, None, f"is not an export of {package.task.package}; choose another --out")
     for path in sorted({*earlier.generated, *package.manifest.generated}):
         content = read(path)
-        if content is not None and sha256(content) not in (m.generated.get(path) for m in (earlier, package.manifest)):
+        our_digests = (earlier.generated.get(path), package.manifest.generated.get(path))
+        if content is not None and sha256(content) not in our_digests:
             fix = "Move your changes to custom.py or a file of your own, delete this one, and export again"
             raise InputError(out / path, None, f"is generated, but has been edited. {fix}")
     return {*earlier.generated, EXPORT_MANIFEST}

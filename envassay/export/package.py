@@ -24,7 +24,7 @@ class TaskPackage:
     task: ExportedTask
     manifest: ExportManifest
     generated: dict[str, bytes]
-    """By path, the manifest among them."""
+    """The generated files by path, the manifest among them."""
     starters: dict[str, bytes]
     """The user's files, as they begin."""
 
@@ -35,8 +35,11 @@ def build_package(released: Released, target: Target, substeps: int) -> TaskPack
     _refuse(released, target, [*inexpressible(released, target), *beyond_older_mujoco(mjcf)])
     task, data, loaded = data_files(released, target, substeps)
     copies = copied_modules(f"envassay.export.runtime.{name}" for name in ("command_line", *framework.modules))
-    lacking = [(path, name) for path in sorted(loaded) for name in left_behind(data[f"project/{path}"], copies)]
-    _refuse(released, target, [f"{path}: uses {name}, which a package does not carry" for path, name in lacking])
+    lacking = []
+    for path in sorted(loaded):
+        for name in left_behind(data[f"project/{path}"], copies):
+            lacking.append(f"{path}: uses {name}, which a package does not carry")
+    _refuse(released, target, lacking)
 
     commands = contracts(task)
     root = task.package
@@ -45,7 +48,7 @@ def build_package(released: Released, target: Target, substeps: int) -> TaskPack
     )
 
     def render(name: str) -> bytes:
-        """Only names that were reduced to letters and digits reach a template."""
+        """Render a template. Only names that were reduced to letters and digits reach one."""
         return (
             templates.get_template(f"{name}.jinja")
             .render(
@@ -59,9 +62,12 @@ def build_package(released: Released, target: Target, substeps: int) -> TaskPack
             .encode()
         )
 
-    modules = ("__init__.py", "__main__.py", "task.py", *["arena.py"] * (target == "isaaclab"))
+    modules = ["__init__.py", "__main__.py", "task.py"]
+    if target == "isaaclab":
+        modules.append("arena.py")
     files = {name: render(name) for name in ("pyproject.toml", "README.md")}
-    files |= {f"{root}/{name}": render(name) for name in modules} | {f"{root}/generated/__init__.py": b""}
+    files |= {f"{root}/{name}": render(name) for name in modules}
+    files[f"{root}/generated/__init__.py"] = b""
     files |= {f"{root}/generated/{path}": content for path, content in data.items()}
     files |= {f"{root}/generated/envassay/{path}": content for path, content in copies.items()}
     manifest = ExportManifest(

@@ -30,7 +30,7 @@ class Released:
 
 
 def read_release(folder: Path) -> Released:
-    """Every file is checked against the manifest as it is read."""
+    """Read a release, and check every file against the manifest as it is read."""
     manifest = read_json(folder / MANIFEST, Manifest)
     files = {item.uri: item.checksum for item in manifest.evidence}
     stated = manifest.extensions.envassay

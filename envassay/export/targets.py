@@ -12,9 +12,9 @@ from envassay.manifests.record import canonical_json, sha256
 class Framework(NamedTuple):
     title: str
     requires: tuple[str, ...]
-    """The framework first."""
+    """The requirements, of which the first is the framework itself."""
     modules: tuple[str, ...]
-    """Those of `runtime/` from which the rest of its code is imported."""
+    """The modules of `runtime/` from which the rest of its code is imported."""
     runtime: str
     other_runtimes: tuple[str, ...] = ()
 
@@ -32,7 +32,7 @@ FRAMEWORKS: dict[Target, Framework] = {
 
 
 def inexpressible(released: Released, target: Target) -> Iterator[str]:
-    """Each as the request's field and the reason."""
+    """Yield what the framework cannot express, each as the request's field and the reason."""
     request = released.request
     scene = released.scene
     title = FRAMEWORKS[target].title
@@ -53,11 +53,12 @@ def inexpressible(released: Released, target: Target) -> Iterator[str]:
 def differences(task: ExportedTask) -> list[str]:
     dt = task.scene.design.timing.dt
     title = FRAMEWORKS[task.target].title
-    instead = (
-        "an Euler step, during which the joints' inertia and damping and the constraints' softness are changed"
-        if task.substeps == 1
-        else f"{task.substeps} of `implicitfast`, with the servos' targets corrected and the sensors averaged"
-    )
+    if task.substeps == 1:
+        instead = (
+            "an Euler step, during which the joints' inertia and damping and the constraints' softness are changed"
+        )
+    else:
+        instead = f"{task.substeps} of `implicitfast`, with the servos' targets corrected and the sensors averaged"
     return [
         f"{title}'s MuJoCo has no `discrete` integrator. Each physics step of {dt:g} s is {instead} to match.",
         f"{title}'s trainer runs for all of training.steps. It neither stops early nor withdraws exploration noise.",
@@ -82,15 +83,15 @@ def contracts(task: ExportedTask) -> dict[str, ExportContract]:
     commands["evaluate"] = contract("python", "-m", task.package, "evaluate")
     if task.target == "isaaclab":
         commands["arena-zero-action"] = contract(
-            *(
-                "python",
-                "isaaclab_arena/evaluation/policy_runner.py",
-                "--policy_type",
-                "zero_action",
-                "--num_steps",
-                50,
-            ),
-            *("--external_environment_class_path", f"{task.package}.arena:Environment", task.package),
+            "python",
+            "isaaclab_arena/evaluation/policy_runner.py",
+            "--policy_type",
+            "zero_action",
+            "--num_steps",
+            50,
+            "--external_environment_class_path",
+            f"{task.package}.arena:Environment",
+            task.package,
             runs_in="a checkout of Isaac Lab Arena, with this package installed",
             note="Not run, by an export or by its check: Arena needs Isaac Sim and a GPU.",
         )

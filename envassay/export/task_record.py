@@ -1,6 +1,7 @@
 """A release as the data files of a package. The environment is built once here, so that its errors come at export."""
 
 import re
+from typing import NamedTuple
 
 from safetensors.torch import save
 
@@ -17,14 +18,22 @@ from envassay.tasks.oracle_starts import CELLS, record_starts
 STARTS = "oracle-starts.safetensors"
 
 
+class DataFiles(NamedTuple):
+    task: ExportedTask
+    files: dict[str, bytes]
+    loaded_code: set[str]
+    """The project's files that its terms loaded."""
+
+
 def name_words(name: str) -> list[str]:
     words = re.findall(r"[a-z0-9]+", name.lower()[:60])
-    return words if words and words[0][0].isalpha() else ["task", *words]
+    starts_with_letter = bool(words) and words[0][0].isalpha()
+    return words if starts_with_letter else ["task", *words]
 
 
 @isolated_torch()
-def data_files(released: Released, target: Target, substeps: int) -> tuple[ExportedTask, dict[str, bytes], set[str]]:
-    """Also the project's files that its terms loaded."""
+def data_files(released: Released, target: Target, substeps: int) -> DataFiles:
+    """Describe the release as a task, and gather the files that the description cites."""
     request = released.request
     scene = released.scene
     store = released.store
@@ -53,6 +62,10 @@ def data_files(released: Released, target: Target, substeps: int) -> tuple[Expor
 
     words = name_words(request.name)
     digests = {path: sha256(data) for path, data in sorted(files.items())}
+    channels = {
+        "policy": [(name, size) for (group, name), size in observations.sizes.items() if group == "policy"],
+        "critic": [(name, size) for (_, name), size in observations.sizes.items()],
+    }
     task = ExportedTask(
         target=target,
         task_id=f"Envassay-{'-'.join(map(str.capitalize, words))}-v{request.version}",
@@ -69,13 +82,11 @@ def data_files(released: Released, target: Target, substeps: int) -> tuple[Expor
         episodes=released.episodes,
         max_penetration=request.thresholds.max_penetration,
         reward_weights={name: term.weight for name, term in rewards.declared.items()},
-        channels={
-            group: [(name, size) for (own, name), size in observations.sizes.items() if group in (own, "critic")]
-            for group in ("policy", "critic")
-        },
+        channels=channels,
         failures=env.failures,
         policies=policies,
         oracle_starts=digests.get(STARTS),
         files=digests,
     )
-    return task, files | {EXPORTED_TASK: task.to_bytes()}, {path for term in env.terms for path in term.loaded_files}
+    loaded_code = {path for term in env.terms for path in term.loaded_files}
+    return DataFiles(task, files | {EXPORTED_TASK: task.to_bytes()}, loaded_code)

@@ -22,7 +22,7 @@ FEWEST_CONTACTS = 32
 
 
 class NamedFiles(Store):
-    """A store whose objects lie under readable names, as in a release or a package."""
+    """This store's objects lie under readable names, as in a release or a package."""
 
     def __init__(self, root: Path, files: Mapping[str, str]) -> None:
         self.root = root
@@ -30,7 +30,8 @@ class NamedFiles(Store):
 
     def get(self, digest: str) -> bytes:
         path = self.root / self.paths[digest]
-        if not path.is_file() or sha256(data := path.read_bytes()) != digest:
+        data = path.read_bytes() if path.is_file() else None
+        if data is None or sha256(data) != digest:
             raise StoreError(f"{path} is missing or has changed since it was written")
         return data
 
@@ -53,17 +54,18 @@ class Bundle:
         return "euler" if self.task.substeps == 1 else "implicitfast"
 
     def part(self, name: str) -> str:
-        """The MJCF of `robot`, `object` or `table` alone."""
+        """Return the MJCF of `robot`, `object` or `table` alone."""
         return self.store.get(self.task.files[f"scene/{name}.xml"]).decode()
 
     def environment(self, sim: Sim) -> Environment:
-        terms = self.blueprint.rewards(self.task.rewards), self.blueprint.observations(self.task.observations)
-        env = self.blueprint.on(sim, *terms)
+        rewards = self.blueprint.rewards(self.task.rewards)
+        observations = self.blueprint.observations(self.task.observations)
+        env = self.blueprint.on(sim, rewards, observations)
         env.auto_reset = False
         return env
 
     def start_training(self, env: Environment) -> Static | None:
-        """Gives `env` the starts that the release trained from, and returns the curriculum that steers them."""
+        """Give `env` the starts that the release trained from, and return the curriculum that steers them."""
         share = self.task.training.grasp_starts
         if self.task.oracle_starts:
             states = load(self.store.get(self.task.oracle_starts))
@@ -78,15 +80,17 @@ def open_bundle(folder: Path) -> Bundle:
 
 
 def packaged() -> Bundle:
-    """That of the package into which this module was copied."""
+    """Return the bundle of the package into which this module was copied."""
     return open_bundle(Path(__file__).parents[3])
 
 
 def identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct and plain, because the frameworks turn a term's name into options, templates and paths."""
+    """Make the names distinct and plain, since the frameworks turn a term's name into options, templates and paths."""
     plain: list[str] = []
     for name in names:
-        word = sub(r"^(?![A-Za-z])", "term_", sub(r"[^A-Za-z0-9]+", "_", name).strip("_"))
+        word = sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+        if not word[:1].isalpha():
+            word = f"term_{word}"
         while word in plain:
             word += "_again"
         plain.append(word)

@@ -13,11 +13,12 @@ RSL_RL_EPSILON = 1e-2
 
 
 def read_policy(path: Path) -> bytes:
-    """envassay reads skrl's files and its own; this adds RSL-RL's, which mjlab writes."""
+    """Read a checkpoint. envassay reads skrl's files and its own; this adds RSL-RL's, which mjlab writes."""
     try:
         actor = torch.load(path, map_location="cpu", weights_only=True)["actor_state_dict"]
     except (pickle.UnpicklingError, OSError, RuntimeError, EOFError, LookupError, ValueError, TypeError):
-        return import_policy(path, "elu")[0]
+        policy, _ = import_policy(path, "elu")
+        return policy
     tensors = {name.removeprefix("mlp."): value for name, value in actor.items() if name.startswith("mlp.")}
     if "obs_normalizer._mean" not in actor or any(name.startswith(("rnn", "cnn")) for name in actor):
         raise InputError(path, None, "should be a perceptron with normalised observations, as this package trains it")

@@ -33,26 +33,27 @@ PROGRESS = "[progress] "
 
 
 def main(framework: Any) -> None:
-    """`framework` is the module that configures the task for it."""
+    """Run the command line. `framework` is the module that configures the task for the framework."""
     arguments = _parser().parse_args()
-    if recording := arguments.command == "record":
+    recording = arguments.command == "record"
+    if recording:
         arguments.worlds = len(traced_episodes(packaged().task, arguments.episodes))
     if arguments.worlds < 1:
         _fail("--worlds should be at least 1", 2)
     try:
-        own = [read_policy(path) for path in getattr(arguments, "policy", None) or ()]
+        checkpoints = getattr(arguments, "policy", None) or ()
+        own_policies = [read_policy(path) for path in checkpoints]
         # The frameworks print tables as they start; standard output is kept for the result.
         with redirect_stdout(sys.stderr), framework.opened(arguments.worlds, arguments.device, not recording) as env:
             trials = Trials(env, framework.POLICY_GROUP, _say)
             if recording:
-                record(
-                    trials, arguments.folder, arguments.episodes, {name: version(name) for name in framework.PACKAGES}
-                )
+                versions = {name: version(name) for name in framework.PACKAGES}
+                record(trials, arguments.folder, arguments.episodes, versions)
                 return
             if arguments.command == "smoke":
                 result = {"frames": 2 * SMOKE_FRAMES, "episodes_ended": trials.smoke(SMOKE_FRAMES)}
             else:
-                result = _evaluate(trials, own)
+                result = _evaluate(trials, own_policies)
             flags = trials.inner.health().flags
     except NotTheScene as error:
         if recording:
@@ -66,31 +67,31 @@ def main(framework: Any) -> None:
 
 
 def record(trials: Trials, folder: Path, episodes_each: int, versions: dict[str, str]) -> None:
-    """What `envassay export --check-with` compares. A model that differs is not worth stepping."""
+    """Write what `envassay export --check-with` compares. A model that differs is not worth stepping."""
     bundle = trials.bundle
     description = trials.task.description
     scene = trials.task.sim.model
     save_file({name: torch.from_numpy(rows).contiguous() for name, rows in description.items()}, folder / MODEL)
     if any(differences(describe(scene, own_places(scene), scene), description, scene)):
         return
-    trace, (oracle, *policies) = trials.trace(episodes_each)
-    save_file(trace, folder / TRACE)
+    traced = trials.trace(episodes_each)
+    save_file(traced.trace, folder / TRACE)
     run = FrameworkRun(
         versions=versions,
         device=trials.inner.device.type,
         health=trials.inner.health(),
         episodes=chosen_episodes(bundle.task.episodes, episodes_each),
-        oracle=oracle,
-        policies=dict(zip(bundle.task.policies, policies, strict=True)),
+        oracle=traced.oracle,
+        policies=dict(zip(bundle.task.policies, traced.policies, strict=True)),
     )
     (folder / RUN).write_bytes(run.to_bytes())
 
 
-def _evaluate(trials: Trials, own: list[bytes]) -> dict[str, Any]:
+def _evaluate(trials: Trials, own_policies: list[bytes]) -> dict[str, Any]:
     listed = trials.bundle.task.episodes
     released = map(trials.bundle.store.get, trials.bundle.task.policies.values())
     try:
-        actors = [trials.policy(exported) for exported in own or released]
+        actors = [trials.policy(exported) for exported in own_policies or released]
     except ValueError as error:
         raise InputError("--policy", None, str(error)) from None
     runs = [trials.evaluate(actor) for actor in actors]

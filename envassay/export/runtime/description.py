@@ -12,7 +12,7 @@ Description = dict[str, np.ndarray]
 """By "kind: property", a row for each of the scene's elements of that kind."""
 
 TOLERANCE = 1e-4
-"""Of a row's largest number. MJCF is written with six digits, and the frameworks hold single precision."""
+"""A share of a row's largest number. MJCF is written with six digits, and the frameworks hold single precision."""
 UNLIMITED = 1e6
 BOX_COLLIDER = int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
 """In the frameworks' Warp this flag only makes two boxes collide as they do in MuJoCo, at more than a point or two."""
@@ -21,7 +21,7 @@ IMPLICIT_DAMPING = int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
 DIRECTIONS = np.array([way for way in product((-1.0, 0.0, 1.0), repeat=3) if any(way)])
 PLAIN = {
     "body": ("mass", "gravcomp"),
-    "jnt": ("type", "stiffness", "margin", "actgravcomp"),
+    "joint": ("type", "stiffness", "margin", "actgravcomp"),
     "dof": ("armature", "damping", "frictionloss"),
     "geom": ("friction", "condim", "priority", "solref", "solimp", "margin", "gap"),
     "actuator": ("gainprm", "biasprm", "gaintype", "biastype", "dyntype"),
@@ -30,7 +30,7 @@ _SHAPES = mujoco.mjtGeom
 
 
 def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> Description:
-    """`model` in the order of `scene`, with its joints moved apart so that every axis and offset shows."""
+    """Describe `model` in the order of `scene`, with its joints moved apart so that every axis and offset shows."""
     data = mujoco.MjData(model)
     pose = scene.qpos0 + 0.3 * np.cos(np.arange(scene.nq))
     data.qpos[places["qpos"]] = pose
@@ -40,12 +40,11 @@ def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> De
     bodies = places["body"]
     joints = places["joint"]
     actuators = places["actuator"]
-    found = {
-        f"{kind}: {name}": getattr(model, f"{prefix}_{name}")[places[kind]]
-        for prefix, names in PLAIN.items()
-        for kind in [prefix.replace("jnt", "joint")]
-        for name in names
-    }
+    found = {}
+    for kind, names in PLAIN.items():
+        prefix = "jnt" if kind == "joint" else kind
+        for name in names:
+            found[f"{kind}: {name}"] = getattr(model, f"{prefix}_{name}")[places[kind]]
     axes = data.ximat[bodies].reshape(-1, 3, 3)
     limited = model.jnt_limited[joints, None]
     found |= {
@@ -84,8 +83,10 @@ def differences(released: Description, compiled: Description, scene: mujoco.MjMo
             column = columns[0]
             others = len(set(rows)) - 1
             label = _label(scene, kind, row)
+            if others:
+                label += f" and {others} more"
             values = f"{compiled[name][row, column]:.6g} in the framework and {wanted[row, column]:.6g} in the release"
-            yield f"The {what} of {label}{f' and {others} more' * bool(others)} differs: {values}."
+            yield f"The {what} of {label} differs: {values}."
 
 
 def _label(scene: mujoco.MjModel, kind: str, row: int) -> str:
@@ -100,7 +101,7 @@ def _ends(limited: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 def _extent(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray:
-    """How far it reaches in each direction, which is the same however a mesh was centred or a box turned."""
+    """Return how far a geom reaches in each direction, which is the same however a mesh was centred or a box turned."""
     kind = model.geom_type[geom]
     size = model.geom_size[geom]
     turn = data.geom_xmat[geom].reshape(3, 3)
@@ -109,7 +110,9 @@ def _extent(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray
         return local[:, 2] + turn[:, 2] @ data.geom_xpos[geom]
     if kind == _SHAPES.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
-        reach = (local @ model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].T).max(1)
+        first = model.mesh_vertadr[mesh]
+        vertices = model.mesh_vert[first : first + model.mesh_vertnum[mesh]]
+        reach = (local @ vertices.T).max(1)
     elif kind == _SHAPES.mjGEOM_BOX:
         reach = np.abs(local) @ size
     elif kind == _SHAPES.mjGEOM_ELLIPSOID:
@@ -117,19 +120,21 @@ def _extent(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray
     else:
         rounded = local[:, :2] if kind == _SHAPES.mjGEOM_CYLINDER else local
         reach = size[0] * np.linalg.norm(rounded, axis=1)
-        reach += size[1] * np.abs(local[:, 2]) * (kind != _SHAPES.mjGEOM_SPHERE)
+        if kind != _SHAPES.mjGEOM_SPHERE:
+            reach += size[1] * np.abs(local[:, 2])
     return DIRECTIONS @ data.geom_xpos[geom] + reach
 
 
 def _colliding(model: mujoco.MjModel) -> np.ndarray:
-    """(geoms, geoms), by MuJoCo's filters. Bodies that no joint moves count as the world."""
+    """Return which geoms MuJoCo's filters let collide, as (geoms, geoms). Bodies that no joint moves are the world."""
     mover = np.where(model.body_dofnum[model.body_weldid] > 0, model.body_weldid, 0)
     parent = mover[model.body_parentid[mover]]
     bodies = (mover[:, None] != mover) & ~((parent[:, None] == mover) & (mover > 0))
     bodies[model.exclude_signature >> 16, model.exclude_signature & 0xFFFF] = False
     masks = (model.geom_contype[:, None] & model.geom_conaffinity) != 0
     pairs: np.ndarray = (masks | masks.T) & (bodies & bodies.T)[np.ix_(model.geom_bodyid, model.geom_bodyid)]
-    pairs[model.pair_geom1, model.pair_geom2] = pairs[model.pair_geom2, model.pair_geom1] = True
+    pairs[model.pair_geom1, model.pair_geom2] = True
+    pairs[model.pair_geom2, model.pair_geom1] = True
     return pairs
 
 
@@ -137,9 +142,8 @@ def _equalities(model: mujoco.MjModel, places: Places) -> np.ndarray:
     rows = []
     for index, kind in enumerate(model.eq_type):
         between = places["joint" if kind == mujoco.mjtEq.mjEQ_JOINT else "body"].tolist()
-        ends = [
-            between.index(end) if end in between else -1 for end in (model.eq_obj1id[index], model.eq_obj2id[index])
-        ]
+        joined = (model.eq_obj1id[index], model.eq_obj2id[index])
+        ends = [between.index(end) if end in between else -1 for end in joined]
         settings = (*model.eq_data[index, :5], *model.eq_solref[index], *model.eq_solimp[index])
         rows.append((kind, *ends, model.eq_active0[index], *settings))
     return np.array(sorted(rows), dtype=float).ravel()

@@ -8,6 +8,8 @@ a changed model:
 The model is changed only while the engine steps, so resets and the framework's own events see the release's values.
 """
 
+from typing import NamedTuple
+
 import mujoco
 import torch
 from torch import Tensor
@@ -18,14 +20,34 @@ from envassay.export.runtime.places import moments
 CONSTRAINTS = ("geom", "pair", "jnt", "eq", "dof")
 
 
+class Softness(NamedTuple):
+    solref: Tensor
+    solimp: Tensor
+
+
+class _JointLoads(NamedTuple):
+    """Each joint gains this much inertia and damping for a step."""
+
+    inertia: Tensor
+    damping: Tensor
+
+
+class _Bias(NamedTuple):
+    """An actuator's bias is `constant + spring × length + damper × speed`."""
+
+    constant: Tensor
+    spring: Tensor
+    damper: Tensor
+
+
 def changed_fields(model: mujoco.MjModel) -> list[str]:
-    """The engine must hold these for each world."""
+    """List the model fields that a step changes. The engine must hold them for each world."""
     constraints = [f"{kind}_{part}" for kind in CONSTRAINTS for part in ("solref", "solimp")]
     return [field for field in (*constraints, "dof_armature", "dof_damping") if getattr(model, field).size]
 
 
-def explicit_constraint(solref: Tensor, solimp: Tensor, h: float, kind: str) -> tuple[Tensor, Tensor]:
-    """The `solref` and `solimp` with which an explicit step gives the force of an implicit one."""
+def explicit_constraint(solref: Tensor, solimp: Tensor, h: float, kind: str) -> Softness:
+    """Return the `solref` and `solimp` with which an explicit step gives the force of an implicit one."""
     first, second = solref.unbind(-1)
     ends = solimp[..., :2].clamp(mujoco.mjMINIMP, mujoco.mjMAXIMP)
     most = ends[..., 1]
@@ -35,12 +57,13 @@ def explicit_constraint(solref: Tensor, solimp: Tensor, h: float, kind: str) -> 
         excess = torch.where(first > 0, h**2 * spring, 1).clamp_min(1)
         spring = spring / excess
         damper = damper / excess.sqrt()
-    pull = h * spring * (kind != "dof")  # dry friction has no spring
+    spring_seconds = 0.0 if kind == "dof" else h  # dry friction has no spring
+    pull = spring_seconds * spring
     f = 1 + h * (damper + pull)
     ends = (1 / (1 + (1 / ends - 1) / f[..., None])).clamp_max(mujoco.mjMAXIMP)
     seconds = 2 * f / (ends[..., 1] * (damper + pull))
     ratio = (f / (ends[..., 1] * spring)).sqrt() / seconds
-    return torch.stack([seconds, ratio], -1), torch.cat([ends, solimp[..., 2:]], -1)
+    return Softness(torch.stack([seconds, ratio], -1), torch.cat([ends, solimp[..., 2:]], -1))
 
 
 class DiscreteStep:
@@ -67,22 +90,22 @@ class DiscreteStep:
         self._efforts = limits(model.jnt_actfrclimited[model.dof_jntid], model.jnt_actfrcrange[model.dof_jntid])
 
     def apply(self) -> None:
-        """Until the next `forward`. `load_joints` follows before each step."""
-        if not self._released:
-            self._released = {
-                field: self.engine.parameter(field).clone() for field in changed_fields(self.engine.model)
-            }
-            for kind in self._kinds:
-                fields = f"{kind}_solref", f"{kind}_solimp"
-                changed = explicit_constraint(self._released[fields[0]], self._released[fields[1]], self.h, kind)
-                for field, values in zip(fields, changed, strict=True):
-                    self.engine.parameter(field).copy_(values)
+        """Change the constraints, until the next `forward`. `load_joints` follows before each step."""
+        if self._released:
+            return
+        self._released = {field: self.engine.parameter(field).clone() for field in changed_fields(self.engine.model)}
+        for kind in self._kinds:
+            solref = f"{kind}_solref"
+            solimp = f"{kind}_solimp"
+            changed = explicit_constraint(self._released[solref], self._released[solimp], self.h, kind)
+            self.engine.parameter(solref).copy_(changed.solref)
+            self.engine.parameter(solimp).copy_(changed.solimp)
 
     def load_joints(self) -> None:
-        """For the present state and controls."""
-        inertia, drag = self._loads(self._released["dof_damping"], self._within_limits())
-        self.engine.parameter("dof_armature").copy_(self._released["dof_armature"] + inertia)
-        self.engine.parameter("dof_damping").copy_(self._released["dof_damping"] + drag)
+        """Add the inertia and the damping that the present state and controls call for."""
+        loads = self._loads(self._released["dof_damping"], self._within_limits())
+        self.engine.parameter("dof_armature").copy_(self._released["dof_armature"] + loads.inertia)
+        self.engine.parameter("dof_damping").copy_(self._released["dof_damping"] + loads.damping)
 
     def forward(self) -> None:
         self.apply()
@@ -93,31 +116,34 @@ class DiscreteStep:
         self._released = {}
 
     def update_constants(self) -> None:
-        """With the heavier joints, by which `discrete` also scales a constraint's softness."""
+        """Recompute the constants with the heavier joints, by which `discrete` also scales a constraint's softness."""
         engine = self.engine
         released = self.engine.parameter("dof_armature").clone()
-        engine.parameter("dof_armature").add_(self._loads(engine.parameter("dof_damping"), True)[0])
+        loads = self._loads(engine.parameter("dof_damping"), acting=True)
+        engine.parameter("dof_armature").add_(loads.inertia)
         engine.written("dof_armature")
         engine.update_constants()
         engine.parameter("dof_armature").copy_(released)
         engine.written("dof_armature")
 
-    def _loads(self, damping: Tensor, acting: Tensor | bool) -> tuple[Tensor, Tensor]:
-        """What each joint gains in inertia and in damping."""
-        _, spring, damper = self._bias()
-        drag = self.h * (self._joint_springs - (spring * acting) @ self._shares)
-        return self.h * (damping + drag - (damper * acting) @ self._shares), drag
+    def _loads(self, damping: Tensor, acting: Tensor | bool) -> _JointLoads:
+        """Return what each joint gains in inertia and in damping. Only the servos that are `acting` count."""
+        bias = self._bias()
+        drag = self.h * (self._joint_springs - (bias.spring * acting) @ self._shares)
+        inertia = self.h * (damping + drag - (bias.damper * acting) @ self._shares)
+        return _JointLoads(inertia, drag)
 
     def _within_limits(self) -> Tensor:
         data = self.engine.data
-        (bias, spring, damper) = self._bias()
+        bias = self._bias()
         length = data("qpos")[:, self._coordinates] @ self._moments.T
         speed = data("qvel") @ self._moments.T
         pull = self.engine.parameter("actuator_gainprm")[..., 0] * data("ctrl").clamp(*self._controls)
-        force = pull + bias + spring * length + damper * speed
+        force = pull + bias.constant + bias.spring * length + bias.damper * speed
         effort = force.clamp(*self._forces) @ self._moments
-        held = (effort != effort.clamp(*self._efforts)).to(force.dtype) @ self._shares.T > 0
-        return (force == force.clamp(*self._forces)) & ~held
+        saturated_joints = effort != effort.clamp(*self._efforts)
+        drives_saturated_joint = saturated_joints.to(force.dtype) @ self._shares.T > 0
+        return (force == force.clamp(*self._forces)) & ~drives_saturated_joint
 
-    def _bias(self) -> tuple[Tensor, ...]:
-        return self.engine.parameter("actuator_biasprm")[..., :3].unbind(-1)
+    def _bias(self) -> _Bias:
+        return _Bias(*self.engine.parameter("actuator_biasprm")[..., :3].unbind(-1))

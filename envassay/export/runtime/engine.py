@@ -23,10 +23,10 @@ class Engine(Protocol):
     def parameter(self, field: str) -> Tensor: ...
 
     def written(self, field: str) -> None:
-        """Called after writing to either."""
+        """Take note that a data field or a parameter has been written to."""
 
     def sensors(self) -> Tensor:
-        """The released scene's readings, as of the last step or forward pass."""
+        """Return the released scene's readings, as of the last step or forward pass."""
 
     def clear(self, mask: Tensor) -> None: ...
 

@@ -19,13 +19,18 @@ from envassay.terms.rotations import multiply, rotate
 MAX_ACCELERATION = 1e10
 """Where MuJoCo itself gives a world up."""
 KINDS = {
-    **dict.fromkeys(("xpos", "xquat", "xipos", "cvel"), "body"),
-    **dict.fromkeys(("xaxis", "xanchor"), "joint"),
-    **dict.fromkeys(("qvel", "qfrc_actuator"), "dof"),
+    "xpos": "body",
+    "xquat": "body",
+    "xipos": "body",
+    "cvel": "body",
+    "xaxis": "joint",
+    "xanchor": "joint",
+    "qvel": "dof",
+    "qfrc_actuator": "dof",
     "ctrl": "actuator",
     "subtree_com": "root",
 }
-"""For the fields whose name does not begin with their kind."""
+"""The kind of element of each field whose name does not begin with it."""
 
 
 class HostedSim:
@@ -55,8 +60,11 @@ class HostedSim:
         if field == "sensordata":
             return self.engine.sensors()
         if field.startswith("site_"):
-            position, turn = (self.engine.data(name)[:, self._sites].float() for name in ("xpos", "xquat"))
-            return position + rotate(turn, self._site_pos) if field == "site_xpos" else multiply(turn, self._site_quat)
+            body_pos = self.engine.data("xpos")[:, self._sites].float()
+            body_quat = self.engine.data("xquat")[:, self._sites].float()
+            if field == "site_xpos":
+                return body_pos + rotate(body_quat, self._site_pos)
+            return multiply(body_quat, self._site_quat)
         return self.engine.data(field)[:, self._columns(field)].float()
 
     def write(self, field: str, values: Tensor, mask: Tensor | None = None) -> None:
@@ -85,7 +93,10 @@ class HostedSim:
         raise RuntimeError("the framework steps the physics: call its environment's step")
 
     def begin(self, ctrl: Tensor) -> None:
-        """(worlds, the release's physics steps, actuators). `before_substep` and `end` follow."""
+        """Begin a control step, which `before_substep` and `end` continue.
+
+        `ctrl` is (worlds, the release's physics steps, actuators).
+        """
         self._ctrl = ctrl
         self._taken = 0
         self._readings = list[Tensor]()
@@ -108,7 +119,8 @@ class HostedSim:
     def end(self) -> Stepped:
         if self._taken != self._ctrl.shape[1] * self.substeps:
             raise RuntimeError(f"the task's decimation must stay {self._ctrl.shape[1] * self.substeps}")
-        means = torch.stack([*self._readings, self.engine.sensors()], 1).unflatten(1, (-1, self.substeps)).mean(2)
+        readings = torch.stack([*self._readings, self.engine.sensors()], 1)
+        means = readings.unflatten(1, (-1, self.substeps)).mean(2)
         self.write("ctrl", self._ctrl[:, -1])
         self.forward()
         diverged = ~(self.engine.data("qacc").abs() < MAX_ACCELERATION).all(-1)
@@ -120,10 +132,14 @@ class HostedSim:
         return hits._replace(geom=self._geoms[hits.geom])
 
     def faults(self) -> dict[str, int]:
-        return self.engine.faults() | ({"diverged": int(self._diverged)} if self._diverged else {})
+        faults = dict(self.engine.faults())
+        if self._diverged:
+            faults["diverged"] = int(self._diverged)
+        return faults
 
     def _columns(self, field: str) -> Tensor:
-        return self._places[KINDS.get(field) or field.partition("_")[0]]
+        kind = KINDS.get(field, field.partition("_")[0])
+        return self._places[kind]
 
     def _put(self, target: Tensor, field: str, values: Tensor, mask: Tensor | None) -> None:
         columns = self._columns(field)

@@ -6,7 +6,7 @@ the same for both frameworks, and only hand out columns of that result.
 
 from collections.abc import Callable
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,8 +21,29 @@ from envassay.mdp.environment import Observation, Transition
 from envassay.sim.backend import Stepped
 from envassay.terms.state import State
 
-Terms = dict[str, tuple[Callable[..., Tensor], dict[str, Any]]]
-"""By name, a function of the framework's environment and its parameters."""
+
+class ManagerTerm(NamedTuple):
+    """A manager calls `function` with the framework's environment and with `params`."""
+
+    function: Callable[..., Tensor]
+    params: dict[str, Any]
+
+
+class WeightedReward(NamedTuple):
+    name: str
+    weight: float
+    params: dict[str, Any]
+
+
+class ResetArguments(NamedTuple):
+    """These are the arguments of `Environment.reset`, in its order."""
+
+    seed: int
+    stream_ids: Tensor
+    context: Tensor
+
+
+Terms = dict[str, ManagerTerm]
 
 
 class HostedTask:
@@ -33,21 +54,24 @@ class HostedTask:
         self.bundle = bundle
         self.description = describe(engine.model, engine.places, scene)
         if same_model:
-            for difference in differences(describe(scene, own_places(scene), scene), self.description, scene):
+            released = describe(scene, own_places(scene), scene)
+            difference = next(differences(released, self.description, scene), None)
+            if difference is not None:
                 raise NotTheScene(f"{difference} If that is meant, set same_model to False in the action term.")
         self.sim = HostedSim(scene, engine, bundle.task.substeps)
         self.env = bundle.environment(self.sim)
         self.curriculum = bundle.start_training(self.env) if training else None
         self.watch: Callable[[Stepped], None] = lambda _: None
         """Called with each step's readings, before any world is reset."""
-        self.next_reset: tuple[int, Tensor | None, Tensor | None] | None = None
-        """The arguments of `Environment.reset` for the next reset, in place of a seed from torch's generator."""
+        self.next_reset: ResetArguments | None = None
+        """The arguments for the next reset, in place of a seed from torch's generator."""
         self._transition: Transition | None = None
-        self._stepping, self._observation = False, self.env.reset(0)
+        self._stepping = False
+        self._observation = self.env.reset(0)
 
     @property
     def state(self) -> State:
-        """For terms written against envassay's `State`."""
+        """Return the state, for terms written against envassay's `State`."""
         self._finish()
         return self.env.state
 
@@ -69,21 +93,28 @@ class HostedTask:
     def reset(self, ids: Tensor | slice | None) -> None:
         mask = torch.zeros(self.env.worlds, dtype=torch.bool, device=self.env.device)
         mask[slice(None) if ids is None else ids] = True
-        # The frameworks seed torch and pass no seed on, so a reset of every world takes its seed from there.
-        if self.next_reset or (not self._just_ended(mask) and mask.all()):
-            arguments = self.next_reset or (int(torch.randint(2**31, ())), None, None)
+        if self.next_reset is not None:
+            arguments = self.next_reset
             self.next_reset = None
             self._observation = self.env.reset(*arguments)
+        elif not self._just_ended(mask) and mask.all():
+            # The frameworks seed torch and pass no seed on, so a reset of every world takes its seed from there.
+            seed = int(torch.randint(2**31, ()))
+            self._observation = self.env.reset(seed, None, None)
         else:
             self._observation = self.env.reset_worlds(mask)
 
     def _just_ended(self, mask: Tensor) -> bool:
         last = self._transition
-        return bool(last and torch.equal(mask, (last.terminated | last.truncated) & (self.env.frame["elapsed"] > 0)))
+        if last is None:
+            return False
+        ended = (last.terminated | last.truncated) & (self.env.frame["elapsed"] > 0)
+        return torch.equal(mask, ended)
 
     def _finish(self) -> None:
         if self._stepping:
-            self._stepping, stepped = False, self.sim.end()
+            stepped = self.sim.end()
+            self._stepping = False
             self._transition = self.env.end_step(stepped)
             self._observation = self._transition.observation
             self.watch(stepped)
@@ -106,7 +137,10 @@ def failure(env: Any, column: int) -> Tensor:
 
 
 def time_out(env: Any) -> Tensor:
-    """It also publishes the costs, being the one term that every task keeps and that runs at every step."""
+    """Return which episodes ran out of time, and publish the costs.
+
+    This is the one term that every task keeps and that runs at every step.
+    """
     env.extras["costs"] = env.released.transition.costs
     return env.released.transition.truncated
 
@@ -120,24 +154,34 @@ def reset(env: Any, env_ids: Any) -> None:
 
 
 def curriculum_phase(env: Any, env_ids: Any) -> int | None:
-    if curriculum := env.released.curriculum:
-        curriculum.advance(env.common_step_counter * env.num_envs)
-    return curriculum and curriculum.phase
+    curriculum = env.released.curriculum
+    if curriculum is None:
+        return None
+    curriculum.advance(env.common_step_counter * env.num_envs)
+    return curriculum.phase
 
 
 def observation_terms(task: ExportedTask, group: Any) -> Terms:
     names, sizes = zip(*task.channels[group], strict=True)
-    spans = zip(identifiers(names), sizes, accumulate(sizes), strict=True)
-    return {name: (observed, {"group": group, "start": stop - size, "stop": stop}) for name, size, stop in spans}
+    terms = {}
+    for name, size, stop in zip(identifiers(names), sizes, accumulate(sizes), strict=True):
+        terms[name] = ManagerTerm(observed, {"group": group, "start": stop - size, "stop": stop})
+    return terms
 
 
-def reward_terms(task: ExportedTask, scale: float) -> list[tuple[str, float, dict[str, Any]]]:
-    """Each name, weight and parameters. The framework applies the weight, and `scale` besides."""
+def reward_terms(task: ExportedTask, scale: float) -> list[WeightedReward]:
+    """List the rewards. The framework applies each weight, and `scale` besides, so the term divides by both."""
     weights = zip(identifiers(task.reward_weights), task.reward_weights.values(), strict=True)
-    return [(name, weight, {"column": i, "divisor": weight * scale}) for i, (name, weight) in enumerate(weights)]
+    return [
+        WeightedReward(name, weight, {"column": column, "divisor": weight * scale})
+        for column, (name, weight) in enumerate(weights)
+    ]
 
 
 def termination_terms(task: ExportedTask) -> Terms:
-    names = identifiers(("success", "time_out", *task.failures))[2:]
-    failures: Terms = {name: (failure, {"column": column}) for column, name in enumerate(names)}
-    return {"success": (success, {}), "time_out": (time_out, {}), **failures}
+    terms = {"success": ManagerTerm(success, {}), "time_out": ManagerTerm(time_out, {})}
+    # Named together with those two, so that no failure takes the name of either.
+    failure_names = identifiers((*terms, *task.failures))[len(terms) :]
+    for column, name in enumerate(failure_names):
+        terms[name] = ManagerTerm(failure, {"column": column})
+    return terms

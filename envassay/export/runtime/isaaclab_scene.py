@@ -23,7 +23,7 @@ class SolverCfg(MJWarpSolverCfg):
 
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """The stage refers to its files for as long as the process lives."""
+    """Return a folder that lasts as long as the process, since the stage goes on referring to its files."""
     return tempfile.TemporaryDirectory(prefix="envassay-usd-")
 
 
@@ -34,7 +34,8 @@ def spawn_part(prim_path: str, cfg: UsdFileCfg, *arguments: Any, **options: Any)
 
     folder = Path(tempfile.mkdtemp(dir=_scratch().name))
     # Newton itself makes a fixed root movable; a mocap body would become a free one that is held still.
-    (folder / "part.xml").write_text(packaged().part(cfg.usd_path).replace(' mocap="true"', ""), encoding="utf-8")
+    mjcf = packaged().part(cfg.usd_path).replace(' mocap="true"', "")
+    (folder / "part.xml").write_text(mjcf, encoding="utf-8")
     usd = Converter(scene=False).convert(str(folder / "part.xml"), str(folder / "usd"))
     return spawn_from_usd(prim_path, cfg.replace(usd_path=usd.path), *arguments, **options)
 
@@ -44,7 +45,7 @@ def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
         return kind(prim_path=f"{{ENV_REGEX_NS}}/{part}", spawn=UsdFileCfg(func=spawn_part, usd_path=part), **settings)
 
     def articulation(part: str, start: dict[str, float]) -> Any:
-        """Without actuators of Isaac Lab's, the scene's own servos drive it."""
+        """Configure a part without actuators of Isaac Lab's, so that the scene's own servos drive it."""
         return asset(ArticulationCfg, part, actuators={}, init_state=ArticulationCfg.InitialStateCfg(joint_pos=start))
 
     # The converter renames any other joint. Resets do not use these; a term of Isaac Lab's might.
@@ -53,9 +54,10 @@ def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
     cfg = InteractiveSceneCfg(num_envs=bundle.task.worlds, env_spacing=0.0)
     cfg.table = asset(AssetBaseCfg, "table")
     cfg.robot = articulation("robot", home)
-    cfg.object = (
-        asset(RigidObjectCfg, "object") if bundle.task.scene.plan.setting == "table" else articulation("object", {})
-    )
+    if bundle.task.scene.plan.setting == "table":
+        cfg.object = asset(RigidObjectCfg, "object")
+    else:
+        cfg.object = articulation("object", {})
     return cfg
 
 

@@ -30,14 +30,15 @@ PACKAGES = ("isaaclab", "newton", "mujoco", "mujoco-warp", "warp-lang", "torch")
 
 
 class IsaacLabAction(ActionTerm):
-    """All of the release's action terms. It is built before any other term, so it also builds the task."""
+    """This applies all of the release's action terms. It is built before any other term, so it also builds the task."""
 
     def __init__(self, cfg: "IsaacLabActionCfg", env: Any) -> None:
         from envassay.export.runtime.newton_engine import NewtonEngine
 
         super().__init__(cfg, env)
         engine = NewtonEngine(env, packaged().blueprint.layout)
-        self.task = env.released = hosted_task.HostedTask(packaged(), engine, cfg.training, cfg.same_model)
+        self.task = hosted_task.HostedTask(packaged(), engine, cfg.training, cfg.same_model)
+        env.released = self.task
         self._raw = torch.zeros(env.num_envs, self.action_dim, device=env.device)
 
     @property
@@ -79,12 +80,13 @@ class ReleasedEnvCfg(ManagerBasedRLEnvCfg):
 
 @configclass
 class Terms:
-    """A manager's terms, as attributes."""
+    """This holds a manager's terms, as attributes."""
 
 
-def _holding(holder: Any, terms: dict[str, Any]) -> Any:
+def _with_terms(holder: Any, terms: dict[str, Any]) -> Any:
     for name, term in terms.items():
-        setattr(holder, f"{name}_term" if hasattr(holder, name) else name, term)
+        attribute = f"{name}_term" if hasattr(holder, name) else name
+        setattr(holder, attribute, term)
     return holder
 
 
@@ -94,8 +96,11 @@ def env_cfg() -> ManagerBasedRLEnvCfg:
     timing = bundle.task.scene.design.timing
 
     def group(name: str) -> ObservationGroupCfg:
-        terms = hosted_task.observation_terms(task, name).items()
-        return _holding(ObservationGroupCfg(), {k: ObservationTermCfg(func=f, params=p) for k, (f, p) in terms})
+        terms = {
+            key: ObservationTermCfg(func=term.function, params=term.params)
+            for key, term in hosted_task.observation_terms(task, name).items()
+        }
+        return _with_terms(ObservationGroupCfg(), terms)
 
     # Isaac Lab multiplies every reward by the control period, and the release does not.
     rewards = {
@@ -106,24 +111,26 @@ def env_cfg() -> ManagerBasedRLEnvCfg:
         name: TerminationTermCfg(func=function, params=params, time_out=name == "time_out")
         for name, (function, params) in hosted_task.termination_terms(task).items()
     }
-    phases = {"phase": CurriculumTermCfg(func=hosted_task.curriculum_phase)} if task.curriculum.tier == "static" else {}
+    phases = {}
+    if task.curriculum.tier == "static":
+        phases["phase"] = CurriculumTermCfg(func=hosted_task.curriculum_phase)
     return ReleasedEnvCfg(
         scene=scene_cfg(bundle),
         sim=simulation_cfg(bundle),
         seed=task.seeds[0],
         decimation=timing.decimation * task.substeps,
         episode_length_s=timing.episode_seconds,
-        actions=_holding(Terms(), {"released": IsaacLabActionCfg()}),
-        observations=_holding(Terms(), {name: group(name) for name in ("policy", "critic")}),
-        events=_holding(Terms(), {"released": EventTermCfg(func=hosted_task.reset, mode="reset")}),
-        rewards=_holding(Terms(), rewards),
-        terminations=_holding(Terms(), terminations),
-        curriculum=_holding(Terms(), phases),
+        actions=_with_terms(Terms(), {"released": IsaacLabActionCfg()}),
+        observations=_with_terms(Terms(), {name: group(name) for name in ("policy", "critic")}),
+        events=_with_terms(Terms(), {"released": EventTermCfg(func=hosted_task.reset, mode="reset")}),
+        rewards=_with_terms(Terms(), rewards),
+        terminations=_with_terms(Terms(), terminations),
+        curriculum=_with_terms(Terms(), phases),
     )
 
 
 def agent_cfg() -> dict[str, Any]:
-    """For skrl's runner."""
+    """Return the configuration for skrl's runner."""
     task = packaged().task
     ppo = ppo_settings.of(task)
 
@@ -131,7 +138,6 @@ def agent_cfg() -> dict[str, Any]:
         return [{"name": "net", "input": inputs, "layers": list(ppo.hidden), "activations": "elu"}]
 
     noise = {"initial_log_std": ppo_settings.INITIAL_LOG_STD, "min_log_std": -3.0, "max_log_std": 0.0}
-    scalers = [f"{name}_preprocessor" for name in ("observation", "state", "value")]
     return {
         "seed": task.seeds[0],
         "models": {
@@ -151,7 +157,9 @@ def agent_cfg() -> dict[str, Any]:
             "value_loss_scale": 1.0,
             "grad_norm_clip": 1.0,
             "time_limit_bootstrap": True,
-            **dict.fromkeys(scalers, "RunningStandardScaler"),
+            "observation_preprocessor": "RunningStandardScaler",
+            "state_preprocessor": "RunningStandardScaler",
+            "value_preprocessor": "RunningStandardScaler",
             "experiment": {"directory": task.package, "experiment_name": "", "wandb": False},
         },
         "trainer": {
@@ -164,7 +172,7 @@ def agent_cfg() -> dict[str, Any]:
 
 @contextmanager
 def opened(worlds: int, device: str, same_model: bool) -> Iterator[Any]:
-    """The environment that `isaaclab train` builds."""
+    """Open the environment that `isaaclab train` builds."""
     registered = gymnasium.spec(packaged().task.task_id)
     cfg: Any = gymnasium.envs.registration.load_env_creator(registered.kwargs["env_cfg_entry_point"])()
     cfg.scene.num_envs = worlds

@@ -69,7 +69,7 @@ class MjlabEngine(WarpEngine):
         self.places, self._readings = locate_entities(bundle.blueprint.layout.model, self.model)
 
     def written(self, field: str) -> None:
-        """mjlab steps these very arrays."""
+        """Do nothing, since mjlab steps these very arrays."""
 
     def sensors(self) -> Tensor:
         return self.data("sensordata")[:, self._readings].clone()

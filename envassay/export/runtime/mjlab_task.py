@@ -43,12 +43,13 @@ class MjlabActionCfg(ActionTermCfg):
 
 
 class MjlabAction(ActionTerm):
-    """All of the release's action terms. It is built before any other term, so it also builds the task."""
+    """This applies all of the release's action terms. It is built before any other term, so it also builds the task."""
 
     def __init__(self, cfg: MjlabActionCfg, env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
         engine = MjlabEngine(env.sim, packaged())
-        self.task = env.released = hosted_task.HostedTask(packaged(), engine, cfg.training, cfg.same_model)
+        self.task = hosted_task.HostedTask(packaged(), engine, cfg.training, cfg.same_model)
+        env.released = self.task
         self._raw = torch.zeros(env.num_envs, self.action_dim, device=env.device)
 
     @property
@@ -73,7 +74,7 @@ def env_cfg(bundle: Bundle, training: bool) -> ManagerBasedRlEnvCfg:
 
     def group(name: str) -> ObservationGroupCfg:
         terms = hosted_task.observation_terms(task, name)
-        return ObservationGroupCfg({key: ObservationTermCfg(*term) for key, term in terms.items()})
+        return ObservationGroupCfg({key: ObservationTermCfg(term.function, term.params) for key, term in terms.items()})
 
     cfg = ManagerBasedRlEnvCfg(
         scene=scene_cfg(bundle),
@@ -90,7 +91,7 @@ def env_cfg(bundle: Bundle, training: bool) -> ManagerBasedRlEnvCfg:
             for name, weight, params in hosted_task.reward_terms(task, scale=1)
         },
         terminations={
-            name: TerminationTermCfg(*term, time_out=name == "time_out")
+            name: TerminationTermCfg(term.function, term.params, time_out=name == "time_out")
             for name, term in hosted_task.termination_terms(task).items()
         },
         metrics={
@@ -147,7 +148,7 @@ def register(customise_env: Callable[[Any], None], customise_agent: Callable[[An
 
 @contextmanager
 def opened(worlds: int, device: str, same_model: bool) -> Iterator[ManagerBasedRlEnv]:
-    """The environment that `train` builds."""
+    """Open the environment that `train` builds."""
     cfg = load_env_cfg(packaged().task.task_id)
     cfg.scene.num_envs = worlds
     cfg.seed = 0

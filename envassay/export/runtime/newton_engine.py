@@ -4,7 +4,7 @@ Newton steps MuJoCo Warp, but copies its own state, controls and model over Warp
 whatever is written to Warp's arrays is also written back to Newton's. Its model has no sensors, so they are worked out.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import mujoco_warp as mjw
@@ -30,6 +30,31 @@ NO_CONTACT = -2
 """Warp's mark for a pair of geoms that makes none."""
 NOT_COPIED_AT_ONCE = ("qpos", "qvel", "geom_rgba", "actuator_gainprm")
 """The state follows at `forward`, only rays see the colour, and `actuator_biasprm` holds both of a servo's gains."""
+
+
+class _Pose(NamedTuple):
+    pos: Tensor
+    quat: Tensor
+
+
+class _ControlRoute(NamedTuple):
+    """These actuators read their controls from these columns of one of Newton's control arrays."""
+
+    array: Tensor
+    actuators: Tensor
+    columns: Tensor
+
+
+class _Servos(NamedTuple):
+    """Newton keeps the gains of these actuators with the joints that they drive."""
+
+    actuators: Tensor
+    dofs: Tensor
+
+
+class _Routes(NamedTuple):
+    controls: list[_ControlRoute]
+    servos: _Servos
 
 
 class NewtonEngine(WarpEngine):
@@ -60,15 +85,14 @@ class NewtonEngine(WarpEngine):
         arm = len(layout.arm_joints)
         self._arm_qpos = self._indices["qpos"][layout.robot_qpos[:arm]]
         self._arm_dofs = self._indices["dof"][layout.robot_dofs[:arm]]
-        self._site_pos, self._site_quat = (
-            torch.tensor(v, device=self.device).float() for v in (scene.site_pos, scene.site_quat)
-        )
-        self._controls, self._servos = _routes(self.solver)
+        self._site_pos = torch.tensor(scene.site_pos, device=self.device).float()
+        self._site_quat = torch.tensor(scene.site_quat, device=self.device).float()
+        self._routes = _find_routes(self.solver)
 
     def written(self, field: str) -> None:
         if field == "ctrl":
-            for target, actuators, columns in self._controls:
-                target[:, columns] = self.data("ctrl")[:, actuators]
+            for route in self._routes.controls:
+                route.array[:, route.columns] = self.data("ctrl")[:, route.actuators]
         elif field.startswith("mocap_"):
             self._place_roots()
         elif field not in NOT_COPIED_AT_ONCE:
@@ -97,22 +121,26 @@ class NewtonEngine(WarpEngine):
         readings = torch.zeros(self.worlds, layout.model.nsensordata, device=self.device)
         self._contacts.fill(readings, self._current_contacts())
         hand = bodies[layout.tool_body]
-        (tool, _) = self._site(layout.tool_site)
+        tool = self._site(layout.tool_site).pos
         angular, linear = data("cvel")[:, hand].split(3, -1)
         speed = linear + torch.linalg.cross(angular, tool - data("subtree_com")[:, self.model.body_rootid[hand]])
-        joints = data("qpos")[:, self._arm_qpos], *(data(name)[:, self._arm_dofs] for name in ("qvel", "qfrc_actuator"))
-        monitored = torch.cat([tool, data("xipos")[:, bodies[layout.object_body]], speed, *joints], -1)
-        readings[:, layout.sensors[names.MONITORED] :][:, : monitored.shape[1]] = monitored
+        joint_pos = data("qpos")[:, self._arm_qpos]
+        joint_vel = data("qvel")[:, self._arm_dofs]
+        joint_effort = data("qfrc_actuator")[:, self._arm_dofs]
+        object_pos = data("xipos")[:, bodies[layout.object_body]]
+        monitored = torch.cat([tool, object_pos, speed, joint_pos, joint_vel, joint_effort], -1)
+        first = layout.sensors[names.MONITORED]
+        readings[:, first : first + monitored.shape[1]] = monitored
         if names.CAMERA_RANGE in layout.sensors:
             site = layout.model.site(names.CAMERA_SITE)
-            position, turn = self._site(site.id)
-            ahead = rotate(turn, position.new_tensor([0, 0, 1]))
-            hits = self.rays(position[:, None], ahead[:, None], ignoring=int(bodies[site.bodyid[0]]))
+            camera = self._site(site.id)
+            ahead = rotate(camera.quat, camera.pos.new_tensor([0, 0, 1]))
+            hits = self.rays(camera.pos[:, None], ahead[:, None], ignoring=int(bodies[site.bodyid[0]]))
             readings[:, layout.sensors[names.CAMERA_RANGE]] = hits.distance[:, 0]
         return readings
 
     def _restore_what_the_import_drops(self) -> None:
-        """Newton reads neither gravity compensation nor a joint's effort limit from the converter's USD."""
+        """Set gravity compensation and joint effort limits, which Newton does not read from the converter's USD."""
         scene = self.layout.model
         newton = self.newton
         solver = self.solver
@@ -130,23 +158,28 @@ class NewtonEngine(WarpEngine):
         self.update_constants()
 
     def _skip_pairs_that_cannot_move(self) -> None:
-        """Unlike MuJoCo, this Warp lets a fixed asset press on the table, with whatever force rounding gives."""
+        """Switch off contact between geoms that are both fixed.
+
+        Unlike MuJoCo, this Warp lets a fixed asset press on the table, with whatever force rounding gives.
+        """
         model = self.model
         fixed = torch.tensor(model.body_dofnum[model.body_weldid[model.geom_bodyid]] == 0, device=self.device)
         both = fixed[wp.to_torch(self.m.nxn_geom_pair_filtered).long()].all(-1)
         wp.to_torch(self.m.nxn_pairid_filtered)[both, 0] = NO_CONTACT
 
     def _own(self, kind: str) -> Tensor:
-        return self._indices[kind][int(kind == "body") :]  # the world is no body of Newton's
+        if kind == "body":
+            return self._indices[kind][1:]  # the world is no body of Newton's
+        return self._indices[kind]
 
     def _scope(self) -> wp.ScopedDevice:
         return wp.ScopedDevice(self.newton.device)
 
-    def _site(self, site: int) -> tuple[Tensor, Tensor]:
+    def _site(self, site: int) -> _Pose:
         body = self.places["body"][self.layout.model.site_bodyid[site]]
-        position = self.data("xpos")[:, body]
-        turn = self.data("xquat")[:, body]
-        return position + rotate(turn, self._site_pos[site]), multiply(turn, self._site_quat[site])
+        body_pos = self.data("xpos")[:, body]
+        body_quat = self.data("xquat")[:, body]
+        return _Pose(body_pos + rotate(body_quat, self._site_pos[site]), multiply(body_quat, self._site_quat[site]))
 
     def _current_contacts(self) -> Contacts:
         with self._scope():
@@ -154,24 +187,35 @@ class NewtonEngine(WarpEngine):
         count = self.data("nacon")
         contact = self.d.contact
         used = slice(int(count) if self.device.type == "cpu" else None)  # asking a GPU for the count would stall it
-        ids, world, geoms, distance, force = (
-            wp.to_torch(array)[used] for array in (self._ids, contact.worldid, contact.geom, contact.dist, self._forces)
+
+        def rows(array: wp.array) -> Tensor:
+            return wp.to_torch(array)[used]
+
+        return Contacts(
+            active=rows(self._ids) < count,
+            world=rows(contact.worldid),
+            geoms=rows(contact.geom),
+            distance=rows(contact.dist),
+            force=rows(self._forces)[:, :3],
         )
-        return Contacts(ids < count, world, geoms, distance, force[:, :3])
 
     def _place_roots(self) -> None:
-        """A fixed asset hangs from the world by a joint whose frame is the body's own."""
+        """Move each fixed asset, which hangs from the world by a joint whose frame is the body's own."""
         mocap = self._indices["mocap"]
-        pose = torch.cat([self.data("mocap_pos"), self.data("mocap_quat").roll(-1, -1)], -1)[:, mocap]
-        wp.to_torch(self.newton.joint_X_p)[wp.to_torch(self.solver.mjc_mocap_to_newton_jnt)[:, mocap].long()] = pose
+        quat_xyzw = self.data("mocap_quat").roll(-1, -1)
+        pose = torch.cat([self.data("mocap_pos"), quat_xyzw], -1)[:, mocap]
+        joints = wp.to_torch(self.solver.mjc_mocap_to_newton_jnt)[:, mocap].long()
+        wp.to_torch(self.newton.joint_X_p)[joints] = pose
 
     def _write_back(self, field: str, values: Tensor) -> int:
-        """Returns what Newton must be told."""
+        """Copy a field of Warp's model to Newton's, and return the flags that tell Newton what changed."""
         newton = self.newton
         solver = self.solver
 
         def put(array: wp.array, mapping: wp.array, kind: str, given: Tensor) -> None:
-            wp.to_torch(array)[wp.to_torch(mapping)[:, self._own(kind)].long()] = given[:, self._own(kind)]
+            own = self._own(kind)
+            in_newton = wp.to_torch(mapping)[:, own].long()
+            wp.to_torch(array)[in_newton] = given[:, own]
 
         if field == "body_inertia":
             axes = rotate(self.parameter("body_iquat")[:, :, None], torch.eye(3, device=self.device))
@@ -190,15 +234,15 @@ class NewtonEngine(WarpEngine):
             put(newton.mujoco.solref, solver.mjc_geom_to_newton_shape, "geom", values)
             return ModelFlags.SHAPE_PROPERTIES
         if field == "actuator_biasprm":
-            servos, dofs = self._servos
+            servos = self._routes.servos
             for array, column in ((newton.joint_target_ke, 1), (newton.joint_target_kd, 2)):
-                wp.to_torch(array).view(self.worlds, -1)[:, dofs] = -values[:, servos, column]
+                wp.to_torch(array).view(self.worlds, -1)[:, servos.dofs] = -values[:, servos.actuators, column]
             return ModelFlags.JOINT_DOF_PROPERTIES
         raise NotTheScene(f"Newton cannot vary {field}.")
 
 
-def _routes(solver: Any) -> tuple[list[tuple[Tensor, Tensor, Tensor]], tuple[Tensor, Tensor]]:
-    """Each of Newton's control arrays with the actuators that read it and their columns; and its servos' joints."""
+def _find_routes(solver: Any) -> _Routes:
+    """Find which of Newton's control arrays each actuator reads, and which joint each of its servos drives."""
     control = NewtonManager.get_control()
     worlds = solver.mjw_data.nworld
     direct = wp.to_torch(solver.mjc_actuator_ctrl_source) == int(SolverMuJoCo.CtrlSource.CTRL_DIRECT)
@@ -210,15 +254,15 @@ def _routes(solver: Any) -> tuple[list[tuple[Tensor, Tensor, Tensor]], tuple[Ten
         (control.joint_target_qd, ~direct & (index < 0), dofs),
     )
     controls = [
-        (wp.to_torch(array).view(worlds, -1), chosen.nonzero()[:, 0], columns[chosen].long())
+        _ControlRoute(wp.to_torch(array).view(worlds, -1), chosen.nonzero()[:, 0], columns[chosen].long())
         for array, chosen, columns in routes
         if chosen.any()
     ]
-    return controls, ((~direct).nonzero()[:, 0], dofs[~direct])
+    return _Routes(controls, _Servos((~direct).nonzero()[:, 0], dofs[~direct]))
 
 
 class _Finder:
-    """From the scene's names, through the prims that were made of them, to the indices of Newton's MuJoCo model."""
+    """This finds a name of the scene in Newton's MuJoCo model, through the prim that was made of it."""
 
     def __init__(self, stage: Any, solver: Any) -> None:
         newton = solver.model
@@ -229,7 +273,10 @@ class _Finder:
             ("geom", newton.shape_label, solver.mjc_geom_to_newton_shape),
         ):
             for index, own in enumerate(mapping.numpy()[0]):
-                if own >= 0 and (prim := stage.GetPrimAtPath(labels[own])):
+                if own < 0:
+                    continue
+                prim = stage.GetPrimAtPath(labels[own])
+                if prim:
                     part = labels[own].removeprefix(FIRST_WORLD).partition("/")[0]
                     self.found[kind, f"{part}/{prim.GetDisplayName() or prim.GetName()}"] = index
         model = solver.mj_model
@@ -239,4 +286,5 @@ class _Finder:
 
     def __call__(self, kind: str, name: str) -> int:
         part = name.partition("/")[0].partition(":")[0]
-        return self.found.get((kind, f"{part}/{name.removeprefix(f'{part}/')}"), -1)
+        within_part = name.removeprefix(f"{part}/")
+        return self.found.get((kind, f"{part}/{within_part}"), -1)

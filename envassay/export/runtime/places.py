@@ -16,7 +16,7 @@ class NotTheScene(Exception):
 
 
 def locate(scene: mujoco.MjModel, host: mujoco.MjModel, find: Callable[[Kind, str], int]) -> Places:
-    """`find` gives the framework's index for one of the scene's names, or −1."""
+    """Find each of the scene's elements in `host`. `find` gives the framework's index for a name, or −1."""
 
     def each(kind: Kind, indices: range) -> list[int]:
         names = [getattr(scene, kind)(index).name for index in indices]
@@ -28,8 +28,10 @@ def locate(scene: mujoco.MjModel, host: mujoco.MjModel, find: Callable[[Kind, st
     bodies = np.array([0, *each("body", range(1, scene.nbody))])
     joints = np.array(each("joint", range(scene.njnt)))
     if (scene.nq, scene.nv, scene.nu) != (host.nq, host.nv, host.nu):
-        sizes = "The framework's model has {} coordinates and {} actuators, where the release has {} and {}."
-        raise NotTheScene(sizes.format(host.nq, host.nu, scene.nq, scene.nu))
+        raise NotTheScene(
+            f"The framework's model has {host.nq} coordinates and {host.nu} actuators, "
+            f"where the release has {scene.nq} and {scene.nu}."
+        )
     owners = np.searchsorted(scene.jnt_qposadr, np.arange(scene.nq), side="right") - 1
     mocap = host.body_mocapid[bodies[scene.body_mocapid >= 0]]
     if (mocap < 0).any():
@@ -47,7 +49,7 @@ def locate(scene: mujoco.MjModel, host: mujoco.MjModel, find: Callable[[Kind, st
 
 
 def moments(model: mujoco.MjModel) -> np.ndarray:
-    """(actuators, dofs): how fast each actuator's length changes with each joint, in the model's first pose."""
+    """Return (actuators, dofs): how fast each actuator's length changes with each joint, in the model's first pose."""
     data = mujoco.MjData(model)
     dense = np.zeros((model.nu, model.nv))
     for compute in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
@@ -57,13 +59,22 @@ def moments(model: mujoco.MjModel) -> np.ndarray:
 
 
 def _actuators(scene: mujoco.MjModel, host: mujoco.MjModel, dofs: np.ndarray) -> list[int]:
-    """By what they move, since a framework may make them anew without their names."""
+    """Match the actuators by what they move, since a framework may make them anew without their names."""
     same = np.isclose(moments(scene)[:, None], moments(host)[:, dofs], atol=1e-5).all(-1)
-    for index in np.flatnonzero(same.sum(1) != 1):
-        raise NotTheScene(f"The framework's model lacks the actuator {scene.actuator(index).name}.")
+    unmatched = np.flatnonzero(same.sum(1) != 1)
+    if len(unmatched):
+        raise NotTheScene(f"The framework's model lacks the actuator {scene.actuator(unmatched[0]).name}.")
     return same.argmax(1).tolist()
 
 
 def own_places(scene: mujoco.MjModel) -> Places:
-    sizes = {"body": "nbody", "joint": "njnt", "geom": "ngeom", "actuator": "nu", "qpos": "nq", "dof": "nv"}
-    return {kind: np.arange(getattr(scene, size)) for kind, size in (sizes | {"mocap": "nmocap"}).items()}
+    sizes = {
+        "body": scene.nbody,
+        "joint": scene.njnt,
+        "geom": scene.ngeom,
+        "actuator": scene.nu,
+        "qpos": scene.nq,
+        "dof": scene.nv,
+        "mocap": scene.nmocap,
+    }
+    return {kind: np.arange(size) for kind, size in sizes.items()}

@@ -3,8 +3,9 @@
 from envassay.manifests.evidence.export import ExportedTask
 from envassay.manifests.inputs.strategies import Ppo
 
-MINI_BATCHES, INITIAL_LOG_STD = 4, -0.7
-"""As in envassay's own PPO, whose modules need skrl and so are not copied."""
+# These are as in envassay's own PPO, whose modules need skrl and so are not copied.
+MINI_BATCHES = 4
+INITIAL_LOG_STD = -0.7
 
 
 def of(task: ExportedTask) -> Ppo:

@@ -3,13 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from envassay.export.runtime.bundle import Bundle
-from envassay.export.runtime.hosted_task import HostedTask
+from envassay.export.runtime.hosted_task import HostedTask, ResetArguments
 from envassay.learning.curricula import Static
 from envassay.manifests.evidence.export import ExportedTask
 from envassay.manifests.evidence.learning import EpisodeList, Outcome
@@ -26,13 +26,22 @@ Actor = Callable[[Tensor], Tensor]
 
 RANDOM_WORLDS = 6
 IDLE_WORLDS = 2
-HURRIED_STEPS, STEPS_AFTER_THE_LAST = 20, 3
+HURRIED_STEPS = 20
 """In a trace, the curriculum's phases and the idle worlds' first episodes last this many steps."""
+STEPS_AFTER_THE_LAST = 3
+"""A trace goes on for this many steps, counting the one on which the last judged episode ends."""
 
 
-def held_out_reset(listed: EpisodeList, episodes: Tensor) -> tuple[int, Tensor, Tensor]:
-    """The arguments of `Environment.reset` that start these of the release's episodes."""
-    return listed.seed, episodes, variant_contexts(listed.variants, listed.episodes_per_variant, listed.seed)[episodes]
+class Traced(NamedTuple):
+    trace: Trace
+    oracle: list[Outcome]
+    policies: list[list[Outcome]]
+
+
+def held_out_reset(listed: EpisodeList, episodes: Tensor) -> ResetArguments:
+    """Return the arguments of `Environment.reset` that start these of the release's episodes."""
+    contexts = variant_contexts(listed.variants, listed.episodes_per_variant, listed.seed)
+    return ResetArguments(listed.seed, episodes, contexts[episodes])
 
 
 def chosen_episodes(listed: EpisodeList, episodes_each: int) -> list[int]:
@@ -40,13 +49,16 @@ def chosen_episodes(listed: EpisodeList, episodes_each: int) -> list[int]:
 
 
 def traced_episodes(task: ExportedTask, episodes_each: int) -> Tensor:
-    """By world: the chosen episodes for the oracle and again for each policy, and then the random and idle worlds'."""
+    """Return each world's episode.
+
+    The chosen episodes come first, for the oracle and again for each policy, and then the random and idle worlds'.
+    """
     others = [index % task.episodes.size for index in range(RANDOM_WORLDS + IDLE_WORLDS)]
     return torch.tensor(chosen_episodes(task.episodes, episodes_each) * (1 + len(task.policies)) + others)
 
 
 def begin_tracing(bundle: Bundle, env: Environment) -> Static | None:
-    """After the first reset, in the framework and in the replay alike."""
+    """Hurry the idle worlds and start training, after the first reset, in the framework and the replay alike."""
     elapsed = env.frame["elapsed"].clone()
     elapsed[-IDLE_WORLDS:] = max(0, env.episode_steps - HURRIED_STEPS)
     env.frame = env.frame | {"elapsed": elapsed}
@@ -54,7 +66,12 @@ def begin_tracing(bundle: Bundle, env: Environment) -> Static | None:
 
 
 def physical_state(sim: Sim) -> Trace:
-    return {"pose": read_pose(sim), **{field: sim.read(field) for field in ("qvel", "ctrl", "sensordata")}}
+    return {
+        "pose": read_pose(sim),
+        "qvel": sim.read("qvel"),
+        "ctrl": sim.read("ctrl"),
+        "sensordata": sim.read("sensordata"),
+    }
 
 
 class Trials:
@@ -78,30 +95,33 @@ class Trials:
         return lambda seen: policy(seen, self.inner.frame["elapsed"] == 0)
 
     def smoke(self, frames: int) -> int:
-        """Zero actions and then random ones. Returns how many episodes ended."""
+        """Step with zero actions and then with random ones, and return how many episodes ended."""
         self.env.reset()
         ended = 0
         for frame in range(2 * frames):
             action = 2 * torch.rand(self.inner.worlds, self.inner.action_size, device=self.inner.device) - 1
-            _, _, terminated, truncated, _ = self.env.step(action * (frame >= frames))
+            if frame < frames:
+                action = 0 * action
+            _, _, terminated, truncated, _ = self.env.step(action)
             ended += int((terminated | truncated).sum())
         return ended
 
     def evaluate(self, actor: Actor) -> list[Outcome]:
-        """The release's held-out episodes, each with the start and the noise that it had there."""
+        """Play the release's held-out episodes, each with the start and the noise that it had there."""
         listed = self.bundle.task.episodes
         outcomes = list[Outcome]()
         while len(outcomes) < listed.size:
-            seen = self._start((torch.arange(self.inner.worlds) + len(outcomes)) % listed.size)[self.policy_group]
+            episodes = (torch.arange(self.inner.worlds) + len(outcomes)) % listed.size
+            observation = self._start(episodes)
             first = FirstEpisodes(self.task)
             self.task.watch = first.watch
             while first.running.any():
-                seen = self.env.step(actor(seen))[0][self.policy_group]
+                observation, *_ = self.env.step(actor(observation[self.policy_group]))
             outcomes += first.outcomes()
         return outcomes[: listed.size]
 
-    def trace(self, episodes_each: int) -> tuple[Trace, list[list[Outcome]]]:
-        """One run of `traced_episodes`, and the outcomes of the oracle and of each policy.
+    def trace(self, episodes_each: int) -> Traced:
+        """Trace one run of `traced_episodes`, and note the outcomes of the oracle and of each policy.
 
         Each world begins with a held-out episode and goes on with training episodes, while the curriculum is hurried
         through its phases.
@@ -109,7 +129,8 @@ class Trials:
         rows = defaultdict[str, list[Tensor]](list)
         sim = self.task.sim
         task = self.bundle.task
-        actors = [self.oracle(), *(self.policy(self.bundle.store.get(digest)) for digest in task.policies.values())]
+        actors = [self.oracle()]
+        actors += [self.policy(self.bundle.store.get(digest)) for digest in task.policies.values()]
         each = len(chosen_episodes(task.episodes, episodes_each))
         judged = len(actors) * each
         generator = torch.Generator().manual_seed(0)
@@ -130,7 +151,8 @@ class Trials:
             return groups["policy"]
 
         seen = keep_next(self._start(traced_episodes(task, episodes_each)))
-        self.task.curriculum, first = begin_tracing(self.bundle, self.inner), FirstEpisodes(self.task)
+        self.task.curriculum = begin_tracing(self.bundle, self.inner)
+        first = FirstEpisodes(self.task)
         self.task.watch = watch
         remaining = STEPS_AFTER_THE_LAST
         while remaining:
@@ -138,31 +160,39 @@ class Trials:
             action = 2.4 * (torch.rand(sim.worlds, self.inner.action_size, generator=generator).to(sim.device) - 0.5)
             action[-IDLE_WORLDS:] = 0
             for index, actor in enumerate(actors):
-                action[index * each :][:each] = actor(seen)[index * each :][:each]
+                own_worlds = slice(index * each, (index + 1) * each)
+                action[own_worlds] = actor(seen)[own_worlds]
             self.env.common_step_counter = len(rows["action"]) * phase_steps
             observation, reward, terminated, truncated, extras = self.env.step(action)
             keep("", {"action": action, "reward": reward, "terminated": terminated, "truncated": truncated})
             keep("", {"costs": extras["costs"], "trained": torch.tensor(self.env.common_step_counter * sim.worlds)})
             seen = keep_next(observation)
-            remaining -= not first.running[:judged].any()
+            if not first.running[:judged].any():
+                remaining -= 1
             self.report(f"step {len(rows['action'])}, with {int(first.running[:judged].sum())} episodes to end")
-        outcomes = [first.outcomes()[start : start + each] for start in range(0, judged, each)]
-        return {name: torch.stack(values) for name, values in rows.items()}, outcomes
+        outcomes = first.outcomes()
+        oracle, *policies = [outcomes[start : start + each] for start in range(0, judged, each)]
+        return Traced({name: torch.stack(values) for name, values in rows.items()}, oracle, policies)
 
     def _start(self, episodes: Tensor) -> Any:
-        self.task.curriculum = self.inner.resets.steer = self.inner.resets.starts = None
+        self.task.curriculum = None
+        self.inner.resets.steer = None
+        self.inner.resets.starts = None
         self.task.next_reset = held_out_reset(self.bundle.task.episodes, episodes)
-        return self.env.reset()[0]
+        observation, _ = self.env.reset()
+        return observation
 
 
 class FirstEpisodes:
-    """How the episode that each world is in now comes to end."""
+    """This follows the episode that each world is in now, to see how it ends."""
 
     def __init__(self, task: HostedTask) -> None:
         self.task = task
         self.depth = task.env.frame["penetration"]
-        self.won = self.terminated = torch.zeros_like(task.env.frame["success"])
-        self.running, self.deepest = ~self.won, torch.zeros_like(self.depth)
+        self.won = torch.zeros_like(task.env.frame["success"])
+        self.terminated = torch.zeros_like(self.won)
+        self.running = ~self.won
+        self.deepest = torch.zeros_like(self.depth)
 
     def watch(self, _: Stepped) -> None:
         step = self.task.transition
@@ -178,9 +208,11 @@ class FirstEpisodes:
 
     def outcomes(self) -> list[Outcome]:
         shallow = self.deepest <= self.task.bundle.task.max_penetration
-        return [
-            ("success" if clean else "penetration") if won else "failure" if terminated else "timeout"
-            for won, terminated, clean in zip(
-                self.won.tolist(), self.terminated.tolist(), shallow.tolist(), strict=True
-            )
-        ]
+        worlds = zip(self.won.tolist(), self.terminated.tolist(), shallow.tolist(), strict=True)
+        return [_outcome(won, terminated, is_shallow) for won, terminated, is_shallow in worlds]
+
+
+def _outcome(won: bool, terminated: bool, shallow: bool) -> Outcome:
+    if won:
+        return "success" if shallow else "penetration"
+    return "failure" if terminated else "timeout"

@@ -45,7 +45,7 @@ class WarpEngine:
     def count_faults(self) -> None:
         flags = self.data("overflow")
         self._counts = self._counts + (flags[:, None] & self._bits).ne(0).sum(0)
-        if flags.is_cpu or not next(self._calls) % WARN_EVERY:
+        if flags.is_cpu or next(self._calls) % WARN_EVERY == 0:
             for name in self.faults():
                 warnings.warn(
                     f"MuJoCo Warp dropped contacts or constraints ({name}); raise nconmax and njmax", stacklevel=1
@@ -56,17 +56,21 @@ class WarpEngine:
         return {flag.name.lower(): count for flag, count in zip(_FLAGS, self._counts.tolist(), strict=True) if count}
 
     def rays(self, origins: Tensor, directions: Tensor, ignoring: int = -1) -> Hits:
-        """`ignoring` is a body."""
-        start, along = (wp.from_torch(vectors.contiguous(), wp.vec3) for vectors in (origins, directions))
+        """Cast the rays, which pass through the body `ignoring`."""
+        starts = wp.from_torch(origins.contiguous(), wp.vec3)
+        along = wp.from_torch(directions.contiguous(), wp.vec3)
         with wp.ScopedDevice(self.d.qpos.device):
-            found = [wp.empty(start.shape, dtype=kind) for kind in (float, int, wp.vec3)]
-            mjw.rays(self.m, self.d, start, along, vec6(*[-1] * 6), True, wp.full(start.shape[1], ignoring), *found)
-        distance, geom, normal = map(wp.to_torch, found)
-        return Hits(distance, geom.long(), normal)
+            distance = wp.empty(starts.shape, dtype=float)
+            geom = wp.empty(starts.shape, dtype=int)
+            normal = wp.empty(starts.shape, dtype=wp.vec3)
+            every_group = vec6(-1, -1, -1, -1, -1, -1)
+            ignored_bodies = wp.full(starts.shape[1], ignoring)
+            mjw.rays(self.m, self.d, starts, along, every_group, True, ignored_bodies, distance, geom, normal)
+        return Hits(wp.to_torch(distance), wp.to_torch(geom).long(), wp.to_torch(normal))
 
 
 def _as_it_runs(compiled: mujoco.MjModel, warp_model: Any) -> mujoco.MjModel:
-    """With the first world's values, since a framework goes on changing Warp's model after compiling it."""
+    """Copy the model with the first world's values, since a framework goes on changing Warp's after compiling it."""
     model = copy.copy(compiled)
     for name, values in vars(warp_model).items():
         if name.startswith(_PREFIXES) and isinstance(values, wp.array) and values.size and hasattr(model, name):
@@ -74,6 +78,8 @@ def _as_it_runs(compiled: mujoco.MjModel, warp_model: Any) -> mujoco.MjModel:
             own = getattr(model, name)
             if first.shape == own.shape:
                 own[:] = first
-    model.body_sameframe[:] = model.geom_sameframe[:] = 0  # shortcuts that held only for the compiled values
+    # These shortcuts held only for the compiled values.
+    model.body_sameframe[:] = 0
+    model.geom_sameframe[:] = 0
     model.opt.gravity = warp_model.opt.gravity.numpy()[0]
     return model
