@@ -22,7 +22,8 @@ class OracleRun(NamedTuple):
 
 
 def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> BackendAgreement:
-    leader, follower = (blueprint.environment(WORLDS) for blueprint in (reference, other))
+    leader = reference.environment(WORLDS)
+    follower = other.environment(WORLDS)
     oracle = reference.oracle(leader)
     for env in (leader, follower):
         env.auto_reset = False

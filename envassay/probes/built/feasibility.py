@@ -11,8 +11,10 @@ from envassay.probes.built.variants import drawn_points, staged
 from envassay.tasks.blueprint import Blueprint
 
 EPISODES = 8
-FACTORS, WIDTHS = (1.5, 3, 8), (0.25, 0.75, 1.5)
-"""How far past each end of the range it goes: by these factors, or by these multiples of the width."""
+FACTORS = (1.5, 3, 8)
+"""The sweep of a relative axis goes past each end of the range by these factors."""
+WIDTHS = (0.25, 0.75, 1.5)
+"""The sweep of any other axis goes past each end by these multiples of the range's width."""
 
 
 def sweep_axes(
@@ -24,30 +26,41 @@ def sweep_axes(
     max_penetration: float,
     seed: int,
 ) -> list[Sweep]:
-    """At every value the other axes take the same few draws from the training distribution."""
+    """Count the policy's successes at each value of each axis.
+
+    At every value the other axes take the same few draws from the training distribution.
+    """
     scene = blueprint.scene
     known = {axis.name: axis for axis in prior}
-    felt = [axis for axis in scene.axes if axis.varies or (known[axis.name].varies and scene.plan.may_touch)]
-    values = {axis.name: _values(axis, known[axis.name], admissible.limits(axis.name)) for axis in felt}
+    relevant = [axis for axis in scene.axes if axis.varies or (known[axis.name].varies and scene.plan.may_touch)]
+    values = {axis.name: _values(axis, known[axis.name], admissible.limits(axis.name)) for axis in relevant}
     others = drawn_points(scene, EPISODES, seed)
-    points = [other | {name: value} for name in values for value in values[name] for other in others]
-    ends = iter(outcomes(play(staged(blueprint, points, seed, observations), policy), max_penetration))
-    return [
-        Sweep(
-            axis=name,
-            values=swept,
-            successes=[sum(next(ends) == "success" for _ in others) for _ in swept],
-            episodes=EPISODES,
-        )
-        for name, swept in values.items()
-    ]
+    points = []
+    for name, swept in values.items():
+        for value in swept:
+            points += [other | {name: value} for other in others]
+    env = staged(blueprint, points, seed, observations)
+    endings = iter(outcomes(play(env, policy), max_penetration))
+
+    sweeps = []
+    for name, swept in values.items():
+        successes = []
+        for _ in swept:
+            at_this_value = [next(endings) for _ in others]
+            successes.append(at_this_value.count("success"))
+        sweeps.append(Sweep(axis=name, values=swept, successes=successes, episodes=EPISODES))
+    return sweeps
 
 
 def _values(trained: Axis, known: Axis, limits: Interval) -> list[float]:
-    low, high = min(trained.range[0], known.range[0]), max(trained.range[1], known.range[1])
+    low = min(trained.range[0], known.range[0])
+    high = max(trained.range[1], known.range[1])
     if KINDS[known.name].relative:
         beyond = [value for factor in FACTORS for value in (low / factor, high * factor)]
     else:
         beyond = [value for widths in WIDTHS for value in (low - widths * (high - low), high + widths * (high - low))]
     inside = (*known.range, *trained.range, trained.quantile(0.5))
-    return sorted({*inside, *(min(max(value, min(limits[0], low)), max(limits[1], high)) for value in beyond)})
+    lowest = min(limits[0], low)
+    highest = max(limits[1], high)
+    admissible = [min(max(value, lowest), highest) for value in beyond]
+    return sorted({*inside, *admissible})

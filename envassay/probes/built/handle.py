@@ -10,17 +10,22 @@ from envassay.assets.importers.model_file import geom_mesh
 from envassay.assets.scene.compose import rotation
 from envassay.tasks.blueprint import Blueprint
 
+# These are the columns of a vertex in the frame of the front.
+INWARD = 0
+SIDEWAYS = 1
+UPRIGHT = 2
+
 
 class Handle(NamedTuple):
     geoms: list[str]
     sideways: np.ndarray
-    """Level and along the front, in the asset's frame."""
+    """The direction that is level and along the front, in the asset's frame."""
     room: tuple[float, float]
     """How far it can move each way and stay on the front."""
 
 
 def find_handle(blueprint: Blueprint) -> Handle | None:
-    """The pieces of a sliding link that stand wholly before its broadest one, as the tool approaches."""
+    """Find the pieces of a sliding link that stand wholly before its broadest one, as the tool approaches."""
     scene = blueprint.scene
     layout = blueprint.layout
     if not scene.travel or scene.travel.hinged or not scene.grasp:
@@ -35,12 +40,13 @@ def find_handle(blueprint: Blueprint) -> Handle | None:
         layout.model.geom(geom).name: geom_mesh(layout.model, geom).vertices @ frame
         for geom in np.flatnonzero(layout.model.geom_bodyid == layout.object_body).tolist()
     }
-    front = max(points.values(), key=lambda piece: np.ptp(piece[:, 1]) * np.ptp(piece[:, 2]))
-    geoms = [name for name, piece in points.items() if piece[:, 0].mean() < front[:, 0].min()]
+    front = max(points.values(), key=lambda piece: np.ptp(piece[:, SIDEWAYS]) * np.ptp(piece[:, UPRIGHT]))
+    geoms = [name for name, piece in points.items() if piece[:, INWARD].mean() < front[:, INWARD].min()]
     if not geoms:
         return None
-    across = np.concatenate([points[name][:, 1] for name in geoms])
-    return Handle(geoms, sideways, (front[:, 1].min() - across.min(), front[:, 1].max() - across.max()))
+    across = np.concatenate([points[name][:, SIDEWAYS] for name in geoms])
+    room = (front[:, SIDEWAYS].min() - across.min(), front[:, SIDEWAYS].max() - across.max())
+    return Handle(geoms, sideways, room)
 
 
 def with_handle_shifted(blueprint: Blueprint, shift: float) -> Blueprint:

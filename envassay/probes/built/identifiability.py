@@ -5,6 +5,7 @@ its actions would give away what no sensor shows.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,8 +26,15 @@ EPISODES = 384
 FITTED = 256
 CLONING = Training(strategy="imitation:behavior_cloning", steps=25_000, stop_at=0.8, grasp_starts=0)
 MOST_CHANNELS = 16
-"""Of one term. An image is averaged down to as many."""
+"""The most that one term may have. An image is averaged down to as many."""
 CURVED_FEATURES = 128
+
+
+class _Features(NamedTuple):
+    sources: list[str]
+    """The observation terms that they are computed from, and `action` for the actions."""
+    values: Tensor
+    """(episodes, features)."""
 
 
 def audit_identifiability(blueprint: Blueprint, observations: ObservationDesign, seed: int) -> Identifiability:
@@ -46,25 +54,33 @@ def audit_identifiability(blueprint: Blueprint, observations: ObservationDesign,
 
     episodes = record(env, act, env.episode_steps)
     sizes = {name: size for (group, name), size in terms.sizes.items() if group == "policy"}
-    channels = dict(zip(sizes, torch.stack(seen).cpu().double().split(list(sizes.values()), -1), strict=True))
+    by_term = torch.stack(seen).cpu().double().split(list(sizes.values()), -1)
+    channels = dict(zip(sizes, by_term, strict=True))
     parts = list(_features(channels, episodes.frames["action"][1:].double(), episodes.lengths))
-    features = torch.cat([values for _, values in parts], -1).nan_to_num(0, 0, 0).numpy()
-    sources = [names for names, values in parts for _ in range(values.shape[1])]
+    features = torch.cat([part.values for part in parts], -1).nan_to_num(0, 0, 0).numpy()
+    sources = [part.sources for part in parts for _ in range(part.values.shape[1])]
 
     truths = {axis.name: contexts[:, column].double().numpy() for column, axis in enumerate(scene.axes) if axis.varies}
     fits = {name: held_out_errors(features, truth, FITTED) for name, truth in truths.items()}
     axes = []
     order = np.random.default_rng(seed).permutation(EPISODES)
-    for name, (errors, chosen) in fits.items():
-        unexplained = _unexplained(errors, truths[name])
+    for name, fit in fits.items():
+        unexplained = _unexplained(fit.errors, truths[name])
         shuffled = truths[name][order]
+        shuffled_fit = held_out_errors(features, shuffled, FITTED)
+        used = [source for column in fit.chosen for source in sources[column]]
+        correlations = {
+            other: float(np.corrcoef(fit.errors, other_fit.errors)[0, 1])
+            for other, other_fit in fits.items()
+            if other != name
+        }
         axes.append(
             AxisAudit(
                 name=name,
                 unexplained=unexplained,
-                unexplained_shuffled=_unexplained(held_out_errors(features, shuffled, FITTED)[0], shuffled),
-                channels=list(dict.fromkeys(source for column in chosen for source in sources[column])),
-                error_correlations={n: float(np.corrcoef(errors, e)[0, 1]) for n, (e, _) in fits.items() if n != name},
+                unexplained_shuffled=_unexplained(shuffled_fit.errors, shuffled),
+                channels=list(dict.fromkeys(used)),
+                error_correlations=correlations,
                 handling=handling_of(name, unexplained),
             )
         )
@@ -75,36 +91,54 @@ def _unexplained(errors: np.ndarray, truth: np.ndarray) -> float:
     return float(np.square(errors).mean() / truth[FITTED:].var())
 
 
-def _features(channels: dict[str, Tensor], actions: Tensor, lengths: Tensor) -> Iterator[tuple[list[str], Tensor]]:
-    """Of (steps, episodes, channels): means over parts of the episode, and how each channel answers each action."""
+def _features(channels: dict[str, Tensor], actions: Tensor, lengths: Tensor) -> Iterator[_Features]:
+    """Yield means over parts of the episode, and how each channel answers each action.
+
+    The channels and the actions are (steps, episodes, channels).
+    """
     step = torch.arange(len(actions))[:, None]
     within = step < lengths
-    parts = [*((4 * step // lengths == quarter) for quarter in range(4)), step < 1, within & (step >= lengths - 5)]
+    quarters = [4 * step // lengths == quarter for quarter in range(4)]
+    first_step = step < 1
+    last_steps = within & (step >= lengths - 5)
+    parts = [*quarters, first_step, last_steps]
     weights = torch.stack([part.expand_as(within) / part.sum(0).clamp_min(1) for part in parts]).double()
-    yield ["action"], torch.einsum("pse,sec->epc", weights, actions).flatten(1)
+
+    def means_of_parts(values: Tensor) -> Tensor:
+        return torch.einsum("pse,sec->epc", weights, values).flatten(1)
+
+    yield _Features(["action"], means_of_parts(actions))
     pooled = {
-        n: torch.nn.functional.adaptive_avg_pool1d(v, min(v.shape[-1], MOST_CHANNELS)) for n, v in channels.items()
+        name: torch.nn.functional.adaptive_avg_pool1d(values, min(values.shape[-1], MOST_CHANNELS))
+        for name, values in channels.items()
     }
+    previous_actions = actions.roll(1, 0) * (step > 0)[..., None]
     for name, values in pooled.items():
         others = [other for other_name, other in pooled.items() if other_name != name]
-        surprise = _unforeseen(values, torch.cat([*others, actions.roll(1, 0) * (step > 0)[..., None]], -1), within)
-        yield [name], torch.einsum("pse,sec->epc", weights, surprise).flatten(1)
+        residual = _residual(values, torch.cat([*others, previous_actions], -1), within)
+        yield _Features([name], means_of_parts(residual))
+
         changes = values.diff(dim=0) * within[1:, :, None]
-        means = torch.einsum("pse,sec->epc", weights, values * within[..., None]).flatten(1)
-        yield [name], torch.cat([means, changes.abs().sum(0) / lengths[:, None], changes.abs().amax(0)], -1)
+        means = means_of_parts(values * within[..., None])
+        mean_change = changes.abs().sum(0) / lengths[:, None]
+        largest_change = changes.abs().amax(0)
+        yield _Features([name], torch.cat([means, mean_change, largest_change], -1))
+
         effort = (actions * within[..., None]).square().sum(0).clamp_min(1e-6)
         for lag in range(min(3, len(changes))):
-            answers = torch.einsum("sec,sea->eca", changes[lag:], actions[: len(changes) - lag]) / effort[:, None]
-            yield [name, "action"], answers.flatten(1)
+            responses = torch.einsum("sec,sea->eca", changes[lag:], actions[: len(changes) - lag]) / effort[:, None]
+            yield _Features([name, "action"], responses.flatten(1))
 
 
-def _unforeseen(values: Tensor, others: Tensor, within: Tensor) -> Tensor:
-    """What is left of a term after a ridge regression on the rest, such as an effort that pose and motion leave."""
+def _residual(values: Tensor, others: Tensor, within: Tensor) -> Tensor:
+    """Return what a ridge regression on the rest leaves of a term, such as the effort that pose and motion leave."""
     scaled = (others - others[within].mean(0)) / others[within].std(0).clamp_min(1e-9)
     earlier = [torch.cat([scaled[:1].expand(lag, -1, -1), scaled])[: len(scaled)] for lag in (1, 2)]
     random = torch.Generator().manual_seed(0)
     mixing = torch.randn(scaled.shape[-1] + 1, CURVED_FEATURES, generator=random, dtype=torch.float64)
-    curved = (scaled @ mixing[1:] / scaled.shape[-1] ** 0.5 + mixing[0]).tanh()
+    biases = mixing[0]
+    slopes = mixing[1:]
+    curved = (scaled @ slopes / scaled.shape[-1] ** 0.5 + biases).tanh()
     inputs = torch.cat([scaled, *earlier, curved, torch.ones_like(scaled[..., :1])], -1)
     rows = inputs[within]
     weights = torch.linalg.solve(rows.T @ rows + 1e-2 * torch.eye(rows.shape[1]), rows.T @ values[within])

@@ -16,6 +16,8 @@ from envassay.sim.identity import engine_versions
 
 DROP_HEIGHT = 0.01
 SETTLE_SECONDS = 2.0
+OVERLAP_READING = 1
+"""The column of `sensordata` that holds the deepest contact's distance, which is negative for an overlap."""
 DROP_SCENARIO = "isaac_drop_smoke"
 SWEEP_SCENARIO = "joint_sweep_and_limit_enforcement"
 
@@ -34,16 +36,16 @@ def check_load(asset: AssetModel, evidence: AssetEvidence, design: LoadDesign, b
     ends = []
     for _ in range(2):
         _restart(sim)
-        before = sim.read("xipos")[0, 1:]
+        before = _centres_of_mass(sim)
         sim.step(steps)
-        ends.append(sim.read("xipos")[0, 1:])
+        ends.append(_centres_of_mass(sim))
     clock = float(sim.read("time")[0])
-    penetration = -float(sim.read("sensordata")[0, 1])
+    penetration = -float(sim.read("sensordata")[0, OVERLAP_READING])
     sim.step(1)
-    speed = float((sim.read("xipos")[0, 1:] - ends[1]).norm(dim=-1).max()) / design.dt
+    speed = float((_centres_of_mass(sim) - ends[1]).norm(dim=-1).max()) / design.dt
 
     mass = float(sim.parameter("body_mass").sum())
-    friction = sim.parameter("geom_friction")[0, 1:, 0]
+    friction = sim.parameter("geom_friction")[0, 1:, 0]  # the sliding friction of every geom but the table
     read_backs = [
         ReadBack(name="time to settle", unit="s", recorded=steps * design.dt, measured=clock, tolerance=design.dt / 2),
         ReadBack(name="asset mass", unit="kg", recorded=evidence.mass.value, measured=mass, tolerance=1e-3 * mass),
@@ -55,10 +57,12 @@ def check_load(asset: AssetModel, evidence: AssetEvidence, design: LoadDesign, b
     for joint in asset.joints:
         read_backs += _sweep(sim, asset, joint, recorded.get(joint.name), steps)
     ran = {DROP_SCENARIO: not asset.joints, SWEEP_SCENARIO: bool(asset.joints)}
-    finite = bool(torch.stack(ends).isfinite().all())
+    flags = dict(sim.faults())
+    if not torch.stack(ends).isfinite().all():
+        flags["not finite"] = 1
     return LoadCheck(
         backend=backend,
-        health=Health(steps=0, flags=sim.faults() | ({} if finite else {"not finite": 1})),
+        health=Health(steps=0, flags=flags),
         versions=engine_versions(backend),
         dt=float(model.opt.timestep),
         asset=evidence.fingerprint,
@@ -73,13 +77,18 @@ def check_load(asset: AssetModel, evidence: AssetEvidence, design: LoadDesign, b
     )
 
 
+def _centres_of_mass(sim: Sim) -> torch.Tensor:
+    """Return a row for each body but the world's own, in metres."""
+    return sim.read("xipos")[0, 1:]
+
+
 def _restart(sim: Sim) -> None:
     sim.clear(torch.ones(1, dtype=torch.bool, device=sim.device))
     sim.forward()
 
 
 def _sweep(sim: Sim, asset: AssetModel, joint: Joint, limits: tuple[float, float] | None, steps: int) -> list[ReadBack]:
-    """Pushes the joint against each of its limits and sees where it stops."""
+    """Push the joint against each of its limits, and see where it stops."""
     if limits is None:
         return []
     model = sim.model
@@ -93,7 +102,10 @@ def _sweep(sim: Sim, asset: AssetModel, joint: Joint, limits: tuple[float, float
     effort = span * (8 * compiled.M0[0] / seconds**2 + 2 * np.ravel(compiled.damping)[0] / seconds)
     effort += 2 * span * np.ravel(compiled.stiffness)[0]
     vertical = abs(joint.axis[2])
-    effort += weight * (vertical if compiled.type[0] == mujoco.mjtJoint.mjJNT_SLIDE else np.sqrt(1 - vertical**2))
+    if compiled.type[0] == mujoco.mjtJoint.mjJNT_SLIDE:
+        effort += weight * vertical
+    else:
+        effort += weight * np.sqrt(1 - vertical**2)
     found = []
     for side, sign, limit in (("lower", -1, limits[0]), ("upper", 1, limits[1])):
         _restart(sim)

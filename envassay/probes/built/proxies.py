@@ -1,7 +1,7 @@
 """Makes the variants of the proxy audit, each by a mutation plan that the oracle then validates."""
 
 import math
-from itertools import product
+from collections.abc import Sequence
 
 from envassay.assets.scene.compose import rotation
 from envassay.manifests.evidence.mutations import (
@@ -23,6 +23,7 @@ from envassay.tasks.blueprint import Blueprint
 BEYOND_THE_SQUARE = 1.1
 """No further than it takes to be unusual: how far a policy extrapolates is the feasibility gate's question."""
 CLEAR_MISS = 1.3
+MIDDLE_QUARTER = (QUARTERS - 1) / 2
 LEAST_HANDLE_SHIFT = 0.02
 MOST_HANDLE_SHIFT = 0.1
 Changes = dict[str, dict[str, float]]
@@ -38,9 +39,11 @@ def list_proxies(blueprint: Blueprint, images: bool, seed: int) -> ProxyList:
         "handle": _handles(blueprint, parent),
     }
     variants = {}
-    untested = {proxy: why for proxy, why in wanted.items() if isinstance(why, str)}
+    untested = {}
     for proxy, changes in wanted.items():
-        if not isinstance(changes, str):
+        if isinstance(changes, str):
+            untested[proxy] = changes
+        else:
             plans = [plan_mutation(name, parent, change) for name, change in changes.items()]
             checks = check_variants(blueprint, [mutated(parent, plan, scene.mjcf) for plan in plans], images, seed)
             variants[proxy] = [Mutation(plan=plan, check=check) for plan, check in zip(plans, checks, strict=True)]
@@ -48,20 +51,30 @@ def list_proxies(blueprint: Blueprint, images: bool, seed: int) -> ProxyList:
 
 
 def _parent(scene: Scene) -> PointVariant:
-    """The middle of the most central held-out cell, so that what a mutation leaves alone is held out already."""
-    cell = min((v.cell for v in held_out_variants(scene.axes)), key=lambda c: sum(abs(q - 1.5) for q in c))
-    shares = [(quarter + 0.5) / QUARTERS for quarter in cell] + [0.5] * (len(scene.axes) - len(cell))
+    """Return the middle of the most central held-out cell, so that what a mutation leaves alone is held out already."""
+
+    def distance_from_middle(cell: Sequence[int]) -> float:
+        return sum(abs(quarter - MIDDLE_QUARTER) for quarter in cell)
+
+    cell = min((variant.cell for variant in held_out_variants(scene.axes)), key=distance_from_middle)
+    shares = [(quarter + 0.5) / QUARTERS for quarter in cell]
+    shares += [0.5] * (len(scene.axes) - len(cell))
     values = {axis.name: axis.value(share) for axis, share in zip(scene.axes, shares, strict=True)}
     return point_variant("centre", values, scene.mjcf)
 
 
 def _positions(scene: Scene) -> Changes:
-    """Far enough from the middle that going to the usual place must miss, however small the start square is."""
+    """Move the object far enough from the middle that going to the usual place must miss.
+
+    That holds however small the start square is.
+    """
     room = (scene.gripper.max_width - scene.grasp.width) / 2 if scene.grasp else scene.design.success.tolerance
     distance = max(BEYOND_THE_SQUARE * scene.design.placement.spread, CLEAR_MISS * room)
     return {
-        f"position-{along}-{across}": {"x": x * distance, "y": y * distance}
-        for (along, x), (across, y) in product((("near", -1), ("far", 1)), (("right", -1), ("left", 1)))
+        "position-near-right": {"x": -distance, "y": -distance},
+        "position-near-left": {"x": -distance, "y": distance},
+        "position-far-right": {"x": distance, "y": -distance},
+        "position-far-left": {"x": distance, "y": distance},
     }
 
 
@@ -71,7 +84,10 @@ def _distractors() -> Changes:
 
 
 def _handles(blueprint: Blueprint, parent: PointVariant) -> Changes | str:
-    """The furniture moves the other way, so the handle is where handles were in training and only the rest is not."""
+    """Shift the handle to each side, or say why that cannot be done.
+
+    The furniture moves the other way, so the handle is where handles were in training and only the rest is not.
+    """
     if not blueprint.scene.travel:
         return "the task has no handle"
     if blueprint.scene.travel.hinged:

@@ -22,16 +22,16 @@ LIMIT_SLACK = 0.1
 
 
 def measured(scene: Scene, frame: Frame) -> dict[str, Tensor]:
-    """Everything that a log may hold besides its time and actions, by column."""
+    """Return everything that a log may hold besides its time and actions, by column."""
     columns = {
         f"{field}_{joint.name}".casefold(): frame[field][..., index]
         for field in ("joint_pos", "joint_vel", "joint_effort")
         for index, joint in enumerate(scene.embodiment.arm.joints)
     }
     columns |= {f"object_{axis}": frame["object_pos"][..., index] for index, axis in enumerate("xyz")}
-    columns["object_yaw"] = turn_between(frame["object_quat"].new_tensor(scene.object_quat), frame["object_quat"])[
-        ..., 2
-    ]
+    at_rest = frame["object_quat"].new_tensor(scene.object_quat)
+    turn = turn_between(at_rest, frame["object_quat"])
+    columns["object_yaw"] = turn[..., 2]
     return columns | {name: frame[name] for name in ("gripper_width", "opened") if name in frame}
 
 
@@ -40,17 +40,24 @@ def action_columns(size: int) -> list[str]:
 
 
 def start_columns(scene: Scene) -> list[str]:
-    return [*(f"joint_pos_{joint.name}".casefold() for joint in scene.embodiment.arm.joints), *PLACE]
+    joints = [f"joint_pos_{joint.name}".casefold() for joint in scene.embodiment.arm.joints]
+    return [*joints, *PLACE]
 
 
 def check_units(scene: Scene, rollout: Rollout) -> None:
     box = scene.safety.workspace
     joints = scene.embodiment.arm.joints
-    ranges = [*(joint.range for joint in joints), *zip(box.low[:2], box.high[:2], strict=True)]
+    ranges = [joint.range for joint in joints]
+    ranges += zip(box.low[:2], box.high[:2], strict=True)
     for name, ends in zip(start_columns(scene), ranges, strict=True):
-        values = rollout.columns[name][: 1 if name in PLACE else None]
-        if ends and not (ends[0] - LIMIT_SLACK <= values.min() and values.max() <= ends[1] + LIMIT_SLACK):
-            message = f"goes beyond {ends[0]:.3g} to {ends[1]:.3g}; log radians and metres, in the robot base's frame"
+        if ends is None:
+            continue
+        low, high = ends
+        values = rollout.columns[name]
+        if name in PLACE:
+            values = values[:1]  # only the object's start has to be in the workspace
+        if not (low - LIMIT_SLACK <= values.min() and values.max() <= high + LIMIT_SLACK):
+            message = f"goes beyond {low:.3g} to {high:.3g}; log radians and metres, in the robot base's frame"
             raise rollout.error(name, message)
 
 
@@ -61,25 +68,29 @@ def replay(
     noise: Mapping[str, float],
     random: np.random.Generator,
 ) -> list[Columns]:
-    """For each rollout, its measured columns as (points, rows). Each replay starts within noise of the first row."""
+    """Replay each rollout at each point, and return its measured columns as (points, rows).
+
+    Each replay starts within noise of the first row.
+    """
     scene = blueprint.scene
     count = len(points)
 
-    def first(name: str) -> np.ndarray:
+    def draw_start(name: str) -> np.ndarray:
         logged = [rollout.columns[name] for rollout in rollouts]
-        rows = [
-            _resting(values, noise[name]) if name in noise and name.startswith("object") else 1 for values in logged
-        ]
+        if name in noise and name.startswith("object"):
+            rows = [_resting(values, noise[name]) for values in logged]
+        else:
+            rows = [1] * len(logged)
         means = np.repeat([values[:n].mean() for values, n in zip(logged, rows, strict=True)], count)
         spread = noise.get(name, 0) * np.repeat(rows, count) ** -0.5
         return np.asarray(random.normal(means, spread))
 
-    yaws = first("object_yaw") if "object_yaw" in rollouts[0].columns else np.zeros(count * len(rollouts))
-    placed = [{**point, "x": 0, "y": 0, "yaw": yaw} for point, yaw in zip([*points] * len(rollouts), yaws, strict=True)]
+    yaws = draw_start("object_yaw") if "object_yaw" in rollouts[0].columns else np.zeros(count * len(rollouts))
+    by_world = list(points) * len(rollouts)
+    placed = [{**point, "x": 0, "y": 0, "yaw": yaw} for point, yaw in zip(by_world, yaws, strict=True)]
     env = staged(blueprint, placed, 0)
-    _start_at(
-        env, torch.tensor(np.stack([first(name) for name in start_columns(scene)], -1), device=env.device).float()
-    )
+    starts = np.stack([draw_start(name) for name in start_columns(scene)], -1)
+    _start_at(env, torch.tensor(starts, device=env.device).float())
 
     actions = torch.zeros(max(map(len, rollouts)), len(rollouts), env.action_size, device=env.device)
     for index, rollout in enumerate(rollouts):
@@ -98,14 +109,20 @@ def replay(
         env.step(actions[step - 1].repeat_interleave(count, 0), step < lengths)
         rows.append(row())
     parts = torch.stack(rows, -1).nan_to_num(0, 0, 0).cpu().double().split(count, 1)
-    return [dict(zip(names, part[..., : len(r)].numpy(), strict=True)) for part, r in zip(parts, rollouts, strict=True)]
+    replays = []
+    for part, rollout in zip(parts, rollouts, strict=True):
+        columns = part[..., : len(rollout)].numpy()
+        replays.append(dict(zip(names, columns, strict=True)))
+    return replays
 
 
 def _resting(values: np.ndarray, noise: float) -> int:
-    """How many rows show the object before anything moves it. Their mean places it better than the first alone."""
+    """Count rows that show the object before anything moves it. Their mean places it better than the first alone."""
     count = np.arange(1, len(values))
-    moved = np.abs(values[1:] - values.cumsum()[:-1] / count) > 3 * noise * (1 + 1 / count) ** 0.5
-    return max(1, int(np.append(moved, True).argmax() + 1) // 2)
+    mean_so_far = values.cumsum()[:-1] / count
+    moved = np.abs(values[1:] - mean_so_far) > 3 * noise * (1 + 1 / count) ** 0.5
+    rows_before_moving = int(np.append(moved, True).argmax() + 1)
+    return max(1, rows_before_moving // 2)
 
 
 def _start_at(env: Environment, start: Tensor) -> None:
@@ -128,7 +145,10 @@ def _start_at(env: Environment, start: Tensor) -> None:
 def simulated_log(
     blueprint: Blueprint, hidden: Point, episodes: int, noise: Mapping[str, float], seed: int
 ) -> dict[str, np.ndarray]:
-    """The oracle's episodes as a log's columns. `noise` is by the start of a column's name; others are left out."""
+    """Return the oracle's episodes as a log's columns.
+
+    `noise` is by the start of a column's name. A column that it does not name is left out.
+    """
     scene = blueprint.scene
     random = np.random.default_rng(seed)
     env = staged(blueprint, [point | dict(hidden) for point in drawn_points(scene, episodes, seed)], seed)
@@ -138,6 +158,7 @@ def simulated_log(
     taken = played.frames["action"].roll(-1, 0)[step, episode]
     log |= dict(zip(action_columns(env.action_size), taken.T.double().numpy(), strict=True))
     for name, values in measured(scene, played.frames).items():
-        for level in (level for start, level in noise.items() if name.startswith(start)):
-            log[name] = values[step, episode].numpy() + level * random.standard_normal(len(step))
+        for prefix, level in noise.items():
+            if name.startswith(prefix):
+                log[name] = values[step, episode].numpy() + level * random.standard_normal(len(step))
     return log

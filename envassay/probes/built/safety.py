@@ -22,24 +22,26 @@ from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.cheats import ram
 from envassay.terms.goals import unit
 
-UNDER, OVER = 0.8, 1.25
-"""Shares of a limit. A monitor must let the first pass and trip on the second."""
-LIGHT, HEAVY = 0.2, 3.0
-"""The same for a blow, of which the arm's inertia and servos take an unknown part."""
+# A monitor must let the first share of its limit pass, and trip on the second.
+UNDER = 0.8
+OVER = 1.25
+# These are the same for a blow, of which the arm's inertia and servos take an unknown part.
+LIGHT = 0.2
+HEAVY = 3.0
 
 
 def probe_safety(blueprint: Blueprint, seed: int) -> SafetyEvidence:
     joints = blueprint.scene.embodiment.arm.joints
     pair = blueprint.environment(2)
-    each = blueprint.environment(2 * len(joints))
+    joint_pairs = blueprint.environment(2 * len(joints))
     unclamped = _unclamped(blueprint)
-    for env in (pair, each, unclamped):
+    for env in (pair, joint_pairs, unclamped):
         env.auto_reset = False
     struck = list(_blow_to_the_robot(pair, seed))
     trials = [
         *_workspace(pair, seed),
         *_tool_outside(blueprint, pair, seed),
-        *_joint_speeds(each, seed),
+        *_joint_speeds(joint_pairs, seed),
         *_efforts(unclamped, seed),
         *struck,
         *_blow_to_the_asset(pair, seed),
@@ -48,17 +50,18 @@ def probe_safety(blueprint: Blueprint, seed: int) -> SafetyEvidence:
     return SafetyEvidence(
         backend=blueprint.backend,
         trials=trials,
-        ceilings=list(_ceilings(each, seed)),
+        ceilings=list(_ceilings(joint_pairs, seed)),
         untried=[] if struck else ["a blow to the robot, which touched nothing when driven on"],
-        health=Health.total(env.health() for env in (pair, each, unclamped)),
+        health=Health.total(env.health() for env in (pair, joint_pairs, unclamped)),
     )
 
 
 def _unclamped(blueprint: Blueprint) -> Environment:
-    """Actuators that do not saturate, without which the torque monitor could never be seen to trip."""
+    """Make an environment whose actuators do not saturate, without which the torque monitor could never trip."""
     model = copy.copy(blueprint.layout.model)
     loose = replace(blueprint)
-    model.actuator_forcelimited[: len(blueprint.layout.arm_joints)] = model.jnt_actfrclimited[:] = 0
+    model.actuator_forcelimited[: len(blueprint.layout.arm_joints)] = 0
+    model.jnt_actfrclimited[:] = 0
     vars(loose)["layout"] = Layout(model, blueprint.scene)
     return loose.environment(2 * len(blueprint.layout.arm_joints))
 
@@ -80,23 +83,26 @@ def _trials(env: Environment, result: Transition, monitor: str, cases: list[tupl
 
 
 def _mid_step(env: Environment, values: Tensor, otherwise: Tensor) -> Tensor:
-    """(worlds, substeps, ...): `values` for two substeps that are neither the first nor, if it can be, the last."""
+    """Return (worlds, substeps, ...), with `values` for two substeps and `otherwise` for the rest.
+
+    Those two are neither the first nor, if it can be, the last. A short step has only one of them.
+    """
     substeps = otherwise[:, None].repeat_interleave(env.decimation, 1)
     first = env.decimation // 3
-    substeps[:, first : first + 1 + (env.decimation > 5)] = values[:, None]
+    length = 2 if env.decimation > 5 else 1
+    substeps[:, first : first + length] = values[:, None]
     return substeps
 
 
 def _workspace(env: Environment, seed: int) -> Iterator[Trial]:
     _start(env, seed)
     _move_aside(env, [UNDER, OVER])
-    yield from _trials(
-        env, env.step(no_action(env)), "workspace_exit", [("the object moved aside", s) for s in (UNDER, OVER)]
-    )
+    result = env.step(no_action(env))
+    yield from _trials(env, result, "workspace_exit", [("the object moved aside", share) for share in (UNDER, OVER)])
 
 
 def _move_aside(env: Environment, shares: list[float]) -> None:
-    """Puts each world's object that share of the way from the middle of the workspace to its side."""
+    """Put each world's object that share of the way from the middle of the workspace to its side."""
     box = env.layout.scene.safety.workspace
     pose = read_pose(env.sim)
     middle = (box.low[1] + box.high[1]) / 2
@@ -107,18 +113,18 @@ def _move_aside(env: Environment, shares: list[float]) -> None:
 
 
 def _tool_outside(blueprint: Blueprint, env: Environment, seed: int) -> Iterator[Trial]:
-    """An arm may be unable to leave its real workspace, so a smaller one is drawn around the object."""
+    """Try the tool outside a smaller workspace around the object, since an arm may be unable to leave its real one."""
     _start(env, seed)
-    centre, tool = (env.frame[name][0].cpu().numpy() for name in ("object_pos", "tcp_pos"))
+    centre = env.frame["object_pos"][0].cpu().numpy()
+    tool = env.frame["tcp_pos"][0].cpu().numpy()
     half = np.abs(tool - centre).max() / OVER
-    safety = blueprint.scene.safety.model_copy(
-        update={"workspace": Box(low=(centre - half).tolist(), high=(centre + half).tolist())}
-    )
-    small = replace(blueprint, scene=blueprint.scene.model_copy(update={"safety": safety})).environment(env.worlds)
+    workspace = Box(low=(centre - half).tolist(), high=(centre + half).tolist())
+    safety = blueprint.scene.safety.model_copy(update={"workspace": workspace})
+    scene = blueprint.scene.model_copy(update={"safety": safety})
+    small = replace(blueprint, scene=scene).environment(env.worlds)
     _start(small, seed)
-    yield from _trials(
-        small, small.step(no_action(small)), "workspace_exit", [("the tool outside a smaller box", OVER)]
-    )
+    result = small.step(no_action(small))
+    yield from _trials(small, result, "workspace_exit", [("the tool outside a smaller box", OVER)])
 
 
 def _joint_speeds(env: Environment, seed: int) -> Iterator[Trial]:
@@ -129,9 +135,13 @@ def _joint_speeds(env: Environment, seed: int) -> Iterator[Trial]:
     for world, (index, share) in enumerate(cases):
         speeds[world, env.layout.robot_dofs[index]] = share * joints[index].max_speed
     env.sim.write("qvel", speeds)
-    # Stopping one joint whips the lighter ones, so only the over-speeds say anything.
-    trials = _trials(env, env.step(no_action(env)), "joint_speed", [(joints[i].name, share) for i, share in cases])
-    yield from (trial for index, trial in enumerate(trials) if trial.injected > 1 or index == len(cases) - 2)
+    result = env.step(no_action(env))
+    trials = _trials(env, result, "joint_speed", [(joints[index].name, share) for index, share in cases])
+    # Stopping one joint whips the lighter ones, so only the over-speeds say anything, and the last joint's under-speed.
+    last_joint_under = len(cases) - 2
+    for world, trial in enumerate(trials):
+        if trial.injected > 1 or world == last_joint_under:
+            yield trial
 
 
 def _tool_speed(env: Environment, seed: int) -> Iterator[Trial]:
@@ -148,7 +158,7 @@ def _tool_speed(env: Environment, seed: int) -> Iterator[Trial]:
 
 
 def _surge(env: Environment, controls: list[tuple[int, float]]) -> Tensor:
-    """In each world, one actuator's control changed for a moment."""
+    """Return controls in which, in each world, one actuator's is changed for a moment."""
     resting = env.sim.read("ctrl")
     surge = resting.clone()
     for world, (index, change) in enumerate(controls):
@@ -172,19 +182,23 @@ def _efforts(env: Environment, seed: int) -> Iterator[Trial]:
     yield from _trials(env, result, "torque", [(joints[index].name, share) for index, share in cases])
 
 
+def _pair_of(joint: int) -> slice:
+    """Return the two worlds in which a joint is tried."""
+    return slice(2 * joint, 2 * joint + 2)
+
+
 def _ceilings(env: Environment, seed: int) -> Iterator[Ceiling]:
     _start(env, seed)
     joints = env.layout.scene.embodiment.arm.joints
     ctrl = env.sim.read("ctrl")
     for index, joint in enumerate(joints):
-        ctrl[2 * index : 2 * index + 2, index] += _control_for(
-            env, index, 10 * joint.servo.max_effort
-        ) * ctrl.new_tensor([-1, 1])
+        excessive = _control_for(env, index, 10 * joint.servo.max_effort)
+        ctrl[_pair_of(index), index] += excessive * ctrl.new_tensor([-1, 1])
     env.sim.write("ctrl", ctrl)
     env.sim.forward()
     efforts = env.sim.read("qfrc_actuator").abs()
     for index, joint in enumerate(joints):
-        measured = efforts[2 * index : 2 * index + 2, env.layout.robot_dofs[index]].max()
+        measured = efforts[_pair_of(index), env.layout.robot_dofs[index]].max()
         yield Ceiling(joint=joint.name, recorded=joint.servo.max_effort, measured=float(measured))
 
 
@@ -204,22 +218,24 @@ def _blow_to_the_asset(env: Environment, seed: int) -> Iterator[Trial]:
 
 
 def _blow_to_the_robot(env: Environment, seed: int) -> Iterator[Trial]:
-    """The robot is eased against something solid, and then struck into it."""
+    """Ease the robot against something solid, and then strike it into that."""
     _start(env, seed)
     scene = env.layout.scene
     leaning = 0
     if not env.layout.fixed:  # a loose object gives way, and the blow meets nothing
         middle = (scene.safety.workspace.low[1] + scene.safety.workspace.high[1]) / 2
-        _move_aside(env, [-UNDER if env.frame["tcp_pos"][0, 1] > middle else UNDER] * env.worlds)
+        away_from_tool = -UNDER if env.frame["tcp_pos"][0, 1] > middle else UNDER
+        _move_aside(env, [away_from_tool] * env.worlds)
     for _ in range(10 * env.episode_steps):
         intent = ram(scene, env.state, 0.05 if leaning else 0.2)
         env.step(env.express(intent))
-        leaning += bool((env.state.contact("robot", "table") | env.state.contact("robot", "object")).all())
+        touching = env.state.contact("robot", "table") | env.state.contact("robot", "object")
+        if touching.all():
+            leaning += 1
         if leaning == 5:
             force = unit(intent[:, :3]) * min(scene.safety.max_contact_force, scene.safety.max_asset_force)
-            force = (
-                force if env.state.contact("robot", "object").any() else unit(force) * scene.safety.max_contact_force
-            )
+            if not env.state.contact("robot", "object").any():
+                force = unit(force) * scene.safety.max_contact_force
             # Against a low limit, leaning alone may leave no room for the light blow.
             room = env.frame["loads"][:, MONITORS.index("contact_force")].max() < 1 - 3 * LIGHT
             what = "a blow to the robot within one step"

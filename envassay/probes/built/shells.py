@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -24,12 +25,25 @@ FACE_PATCH = 0.0015
 """A jaw's face is what lies foremost, seen from the gap, in each patch of this radius."""
 PROUD = 0.0005
 """Behind the pads, only what stands this far beyond them meets the object before they do."""
-Box = tuple[np.ndarray, np.ndarray]
+
+
+class Box(NamedTuple):
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Samples(NamedTuple):
+    visual: np.ndarray
+    collision: np.ndarray
+
+    @property
+    def empty(self) -> bool:
+        return not len(self.visual) and not len(self.collision)
 
 
 @dataclass(frozen=True)
 class Cloud:
-    """One shell's samples in the region's frame, each with its distance to the other shell."""
+    """A cloud is one shell's samples in the region's frame, each with its distance to the other shell."""
 
     points: np.ndarray
     distances: np.ndarray
@@ -52,34 +66,44 @@ class Survey:
 
 
 class ShellPair:
-    """Two shells in one frame."""
+    """This holds a body's two shells, in one frame."""
 
     def __init__(self, visual: Shell, collision: CollisionShell) -> None:
-        self.shells = (visual, collision)
+        self.visual = visual
+        self.collision = collision
         self.independent = not same_shapes(visual, collision)
 
-    def samples(self, frame: np.ndarray, boxes: Sequence[Box]) -> list[np.ndarray]:
-        """Of each shell, in the boxes of a frame or else everywhere; equally dense in every box."""
-        found = []
-        for shell in self.shells:
-            local = _into(frame, shell.triangles)
-            parts = np.concatenate([clipped_to_box(local, *box) for box in boxes]) if boxes else local
-            most = MAX_SAMPLES if boxes else 3 * MAX_SAMPLES
-            found.append(_into(frame, shell.outside_samples(_out_of(frame, parts), SPACING, most)))
-        return found
+    def samples(self, frame: np.ndarray, boxes: Sequence[Box]) -> Samples:
+        """Sample each shell in the boxes of a frame, equally densely in every box, or without any boxes everywhere."""
+        return Samples(_sample(self.visual, frame, boxes), _sample(self.collision, frame, boxes))
 
-    def survey(self, frame: np.ndarray, samples: list[np.ndarray], views: tuple[str, str], **region: object) -> Survey:
-        visual, collision = (
-            Cloud(points, other.distances(_out_of(frame, points)), _into(frame, own.points))
-            for points, own, other in zip(samples, self.shells, self.shells[::-1], strict=True)
-        )
-        there, back = (visual.percentile, collision.percentile) if any(map(len, samples)) else (np.nan, np.nan)
+    def survey(self, frame: np.ndarray, samples: Samples, views: tuple[str, str], **region: object) -> Survey:
+        visual = _cloud(frame, samples.visual, own=self.visual, other=self.collision)
+        collision = _cloud(frame, samples.collision, own=self.collision, other=self.visual)
+        there = np.nan if samples.empty else visual.percentile
+        back = np.nan if samples.empty else collision.percentile
         measured = Region(**region, visual_to_collision=round(there, 6), collision_to_visual=round(back, 6))
-        return Survey(measured, visual, collision, len(self.shells[1].meshes), self.independent, views)
+        return Survey(measured, visual, collision, len(self.collision.meshes), self.independent, views)
+
+
+def _sample(shell: Shell, frame: np.ndarray, boxes: Sequence[Box]) -> np.ndarray:
+    triangles = _into(frame, shell.triangles)
+    most = 3 * MAX_SAMPLES
+    if boxes:
+        triangles = np.concatenate([clipped_to_box(triangles, box.low, box.high) for box in boxes])
+        most = MAX_SAMPLES
+    return _into(frame, shell.outside_samples(_out_of(frame, triangles), SPACING, most))
+
+
+def _cloud(frame: np.ndarray, points: np.ndarray, own: Shell, other: Shell) -> Cloud:
+    return Cloud(points, other.distances(_out_of(frame, points)), _into(frame, own.points))
 
 
 def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) -> Iterator[Survey]:
-    """Without jaws that take hold, any part of the asset may be pushed, seen or run into, so all of it counts."""
+    """Survey the asset around each grasp, and on each moving part.
+
+    Without jaws that take hold, any part of the asset may be pushed, seen or run into, so all of it counts.
+    """
     bodies = {link.name: ShellPair(Shell(link.visuals), CollisionShell(link.colliders)) for link in asset.links}
     fingertips = _open_fingertips(jaws) if jaws else np.zeros((0, 3))
     for grasp in grasps:
@@ -92,36 +116,49 @@ def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) 
         samples = bodies[link].samples(frame, boxes)
         name = f"grasp {grasp.id}"
         yield bodies[link].survey(frame, samples, ("yz", "yx"), name=name, owner="asset", bodies=[link], zones=zones)
-    for link in [joint.child for joint in asset.joints] if jaws else bodies:
+    whole_links = [joint.child for joint in asset.joints] if jaws else list(bodies)
+    for link in whole_links:
         body = bodies[link]
         name = f"moving part {link}" if jaws else f"whole of {link}"
-        if any(shell.meshes for shell in body.shells):
+        if body.visual.meshes or body.collision.meshes:
             samples = body.samples(np.eye(4), ())
             yield body.survey(np.eye(4), samples, ("xz", "xy"), name=name, owner="asset", bodies=[link], zones=[])
 
 
 def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool = False) -> Iterator[Survey]:
-    """Closed on the grasp, or half open when there is none. A fist pushes with every side of its fingertips."""
+    """Survey each jaw's face, closed on the grasp, or half open when there is none.
+
+    A fist pushes with every side of its fingertips.
+    """
     gripper = jaws.gripper
     pad = jaws.gripper.pad
-    grasp = grasp if grasp and usable(grasp, gripper) else None
+    if grasp and not usable(grasp, gripper):
+        grasp = None
     poses = jaws.poses(grasp.width if grasp else gripper.max_width / 2)
     depth = _depth_between_jaws(asset, grasp, pad) if grasp else 0.0
     for side, outward in zip(jaws.sides, (-1, 1), strict=True):
         visuals, colliders = placed(side, poses)
         body = ShellPair(Shell(visuals), CollisionShell(colliders))
         corners = np.concatenate([np.zeros((1, 3)), *(mesh.bounds for mesh in (*visuals, *colliders))])
-        low, high = corners.min(axis=0) - MARGIN, corners.max(axis=0) + MARGIN
-        pads = (np.array([low[0], low[1], -pad]), high)
-        samples = [points if fist else _foremost(points, outward) for points in body.samples(np.eye(4), [pads])]
-        boxes = [_around(np.concatenate(samples))] if any(map(len, samples)) else []
-        if depth > pad and len(samples[0]):
-            face = (outward * samples[0][:, 1]).min() - PROUD
-            ys = sorted(outward * np.array([face, face - gripper.max_width]))
-            throat = (np.array([low[0], ys[0], -depth]), np.array([high[0], ys[1], -pad]))
-            proud = [_foremost(points, outward) for points in body.samples(np.eye(4), [throat])]
-            boxes += [_around(np.concatenate(proud))] if any(map(len, proud)) else []
-            samples = [np.concatenate(pair) for pair in zip(samples, proud, strict=True)]
+        low = corners.min(axis=0) - MARGIN
+        high = corners.max(axis=0) + MARGIN
+        pads = Box(np.array([low[0], low[1], -pad]), high)
+        samples = body.samples(np.eye(4), [pads])
+        if not fist:
+            samples = _faces(samples, outward)
+        boxes = []
+        if not samples.empty:
+            boxes.append(_around(samples))
+        if depth > pad and len(samples.visual):
+            face = (outward * samples.visual[:, 1]).min() - PROUD
+            low_y, high_y = sorted(outward * np.array([face, face - gripper.max_width]))
+            throat = Box(np.array([low[0], low_y, -depth]), np.array([high[0], high_y, -pad]))
+            proud = _faces(body.samples(np.eye(4), [throat]), outward)
+            if not proud.empty:
+                boxes.append(_around(proud))
+            samples = Samples(
+                np.concatenate([samples.visual, proud.visual]), np.concatenate([samples.collision, proud.collision])
+            )
         bodies = [part.name for part in side]
         zones = [_zone(name, np.linalg.inv(poses[name]), box) for name in bodies for box in boxes]
         name = f"jaw {bodies[-1]}"
@@ -133,21 +170,26 @@ def usable(grasp: Grasp, gripper: Gripper) -> bool:
 
 
 def _open_fingertips(jaws: Jaws) -> np.ndarray:
-    """The corners of the open jaws' pads, and of what is just behind them."""
+    """Return the corners of the open jaws' pads, and of what is just behind them."""
     poses = jaws.poses(jaws.gripper.max_width)
     pad = jaws.gripper.pad
-    triangles = Shell([mesh for side in jaws.sides for mesh in placed(side, poses)[0]]).triangles
+    meshes = []
+    for side in jaws.sides:
+        visuals, _ = placed(side, poses)
+        meshes += visuals
+    triangles = Shell(meshes).triangles
     tips = clipped_to_box(triangles, np.array([-1e3, -1e3, -2 * pad]), np.full(3, 1e3)).reshape(-1, 3)
     return np.r_[tips, [(0, jaws.gripper.max_width / 2, pad)]]
 
 
 def _jaw_paths(body: ShellPair, grasp: Grasp, gripper: Gripper, fingertips: np.ndarray) -> list[Box]:
-    """For each jaw, the space that it comes in through and closes across, to just inside the face that it meets."""
+    """Return the space that each jaw comes in through and closes across, to just inside the face that it meets."""
     # A grasp may be taken either way round, so each side gets the room of the bulkier jaw.
     x, y, _ = np.abs(fingertips + np.array([0, tool_offset(gripper, grasp.width), 0])).max(axis=0) + MARGIN
     frame = _frame(grasp)
     end = gripper.pad + MARGIN
-    visual, collision = (_into(frame, shell.triangles) for shell in body.shells)
+    visual = _into(frame, body.visual.triangles)
+    collision = _into(frame, body.collision.triangles)
     start = min(visual[..., 2].min(initial=-end), collision[..., 2].min(initial=-end)) - MARGIN
     half = np.array([gripper.pad, gripper.max_width / 2, gripper.pad])
     between = clipped_to_box(visual, -half, half)[..., 1]
@@ -156,40 +198,47 @@ def _jaw_paths(body: ShellPair, grasp: Grasp, gripper: Gripper, fingertips: np.n
         # The recorded width may be generous; the jaw stops at the surface.
         face = min(grasp.width / 2, (outward * between).max(initial=0))
         near, far = sorted((outward * max(0.0, face - MARGIN), outward * y))
-        boxes.append((np.array([-x, near, start]), np.array([x, far, end])))
+        boxes.append(Box(np.array([-x, near, start]), np.array([x, far, end])))
     return boxes
 
 
 def _depth_between_jaws(asset: AssetModel, grasp: Grasp, pad: float) -> float:
-    """How far behind the tool frame the object reaches."""
+    """Return how far behind the tool frame the object reaches, in metres."""
     triangles = _into(_frame(grasp), Shell(_grasped_link(asset, grasp).visuals).triangles)
     half = np.array([pad, grasp.width / 2 + MARGIN, 1e3])
     return -float(clipped_to_box(triangles, -half, half)[..., 2].min(initial=0))
 
 
 def _grasped_link(asset: AssetModel, grasp: Grasp) -> Link:
-    """The one that the grasp names, or else the nearest."""
+    """Return the link that the grasp names, or else the nearest."""
     named = [link for link in asset.links if link.name == grasp.link] or asset.links
     if len(named) == 1:
         return named[0]
     return min(named, key=lambda link: Shell(link.visuals).distances(np.array([grasp.pos]))[0])
 
 
+def _faces(samples: Samples, outward: int) -> Samples:
+    return Samples(_foremost(samples.visual, outward), _foremost(samples.collision, outward))
+
+
 def _foremost(points: np.ndarray, outward: int) -> np.ndarray:
     if not len(points):
         return points
     depths = outward * points[:, 1]
-    near = cKDTree(points[:, [0, 2]]).query_ball_point(points[:, [0, 2]], FACE_PATCH)
-    return points[depths < np.array([depths[indices].min() for indices in near]) + FACE_PATCH]
+    seen_from_gap = points[:, [0, 2]]
+    patches = cKDTree(seen_from_gap).query_ball_point(seen_from_gap, FACE_PATCH)
+    least_depths = np.array([depths[indices].min() for indices in patches])
+    return points[depths < least_depths + FACE_PATCH]
 
 
-def _around(points: np.ndarray) -> Box:
-    return points.min(axis=0), points.max(axis=0)
+def _around(samples: Samples) -> Box:
+    points = np.concatenate([samples.visual, samples.collision])
+    return Box(points.min(axis=0), points.max(axis=0))
 
 
 def _zone(body: str, frame: np.ndarray, box: Box) -> Zone:
-    centre = _out_of(frame, (box[0] + box[1]) / 2)
-    half = (box[1] - box[0]) / 2
+    centre = _out_of(frame, (box.low + box.high) / 2)
+    half = (box.high - box.low) / 2
     quat = np.array(quaternion(Rotation.from_matrix(frame[:3, :3])))
     return Zone(body=body, pos=centre.round(6).tolist(), quat=quat.round(9).tolist(), half_size=half.round(6).tolist())
 

@@ -24,13 +24,26 @@ EPISODES = 3
 def staged(
     blueprint: Blueprint, points: Sequence[Point], seed: int, observations: ObservationDesign | None = None
 ) -> Environment:
-    """One world at each point, just reset. The points name the same axes, and share any shift of the handle."""
+    """Make an environment with one world at each point, just reset.
+
+    The points name the same axes, and share any shift of the handle.
+    """
     axes = []
-    for name in (name for name in KINDS if name in points[0]):
+    for name in KINDS:
+        if name not in points[0]:
+            continue
         values = sorted({point[name] for point in points})
-        where = {"range": (values[0], values[-1]), "levels": values if name == "scale" else ()}
-        axes.append(Axis(name=name, unit=KINDS[name].unit, provenance=("policy_default",) * 2, source="", **where))
-    if shift := points[0].get(HANDLE_SHIFT):
+        axis = Axis(
+            name=name,
+            unit=KINDS[name].unit,
+            range=(values[0], values[-1]),
+            provenance=("policy_default", "policy_default"),
+            source="",
+            levels=values if name == "scale" else (),
+        )
+        axes.append(axis)
+    shift = points[0].get(HANDLE_SHIFT)
+    if shift:
         blueprint = with_handle_shifted(blueprint, shift)
     terms = blueprint.observations(observations) if observations else None
     env = blueprint.over(axes).environment(len(points), None, terms)
@@ -39,27 +52,32 @@ def staged(
 
 
 def batches(variants: Sequence[PointVariant]) -> list[list[PointVariant]]:
-    """Those that can be staged together."""
+    """Group the variants that can be staged together."""
     groups: dict[object, list[PointVariant]] = {}
     for variant in variants:
-        groups.setdefault((frozenset(variant.values), variant.values.get(HANDLE_SHIFT)), []).append(variant)
+        axes_and_shift = (frozenset(variant.values), variant.values.get(HANDLE_SHIFT))
+        groups.setdefault(axes_and_shift, []).append(variant)
     return list(groups.values())
 
 
 def drawn_points(scene: Scene, count: int, seed: int) -> list[dict[str, float]]:
-    """From the training distribution."""
+    """Draw points from the training distribution."""
     contexts = Contexts(scene, torch.device("cpu")).draw(streams.derive(~torch.arange(count), seed))
-    return [{axis.name: axis.value(u) for axis, u in zip(scene.axes, row, strict=True)} for row in contexts.tolist()]
+    points = []
+    for shares in contexts.tolist():
+        points.append({axis.name: axis.value(share) for axis, share in zip(scene.axes, shares, strict=True)})
+    return points
 
 
 def axis_ends(scene: Scene) -> list[PointVariant]:
     middle = {axis.name: axis.value(0.5) for axis in scene.axes}
-    return [
-        point_variant(f"{axis.name}-{end}", middle | {axis.name: axis.value(share)}, scene.mjcf)
-        for axis in scene.axes
-        for share, end in enumerate(("low", "high"))
-        if axis.varies
-    ]
+    variants = []
+    for axis in scene.axes:
+        if axis.varies:
+            for end, share in (("low", 0), ("high", 1)):
+                values = middle | {axis.name: axis.value(share)}
+                variants.append(point_variant(f"{axis.name}-{end}", values, scene.mjcf))
+    return variants
 
 
 def sees_images(blueprint: Blueprint, design: ObservationDesign) -> bool:
@@ -71,7 +89,10 @@ def sees_images(blueprint: Blueprint, design: ObservationDesign) -> bool:
 def check_variants(
     blueprint: Blueprint, variants: Sequence[PointVariant], images: bool, seed: int
 ) -> list[VariantCheck]:
-    checks = {c.variant.id: c for batch in batches(variants) for c in _check(blueprint, batch, images, seed)}
+    checks = {}
+    for batch in batches(variants):
+        for check in _check(blueprint, batch, images, seed):
+            checks[check.variant.id] = check
     return [checks[variant.id] for variant in variants]
 
 
@@ -91,13 +112,15 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
     closest = torch.zeros(len(episodes))
     frames = episodes.frames
     if scene.grasp:
-        closest = torch.where(episodes.within, (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1), torch.inf).amin(
-            0
-        )
+        distances = (frames["grasp_pos"] - frames["tcp_pos"]).norm(dim=-1)
+        closest = torch.where(episodes.within, distances, torch.inf).amin(0)
     checks = []
     for index, variant in enumerate(variants):
         own = slice(index * EPISODES, (index + 1) * EPISODES)
         endings = episodes.last("failures")[own].any(0).tolist()
+        clearance = None
+        if scene.grasp:
+            clearance = scene.gripper.max_width - scene.grasp.width * variant.values.get("scale", 1)
         checks.append(
             VariantCheck(
                 variant=variant,
@@ -105,7 +128,7 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
                 successes=int(episodes.succeeded[own].sum()),
                 steps=float(episodes.lengths[own].float().mean()),
                 closest=float(closest[own].median()),
-                clearance=scene.grasp and scene.gripper.max_width - scene.grasp.width * variant.values.get("scale", 1),
+                clearance=clearance,
                 seen=bool(2 * seen[own].sum() > EPISODES) if looks else None,
                 ended_by=[name for name, ended in zip(env.failures, endings, strict=True) if ended],
             )
@@ -114,7 +137,10 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
 
 
 def _in_view(env: Environment) -> Tensor:
-    """Inside the picture, with nothing before it but the part of the asset that it belongs to."""
+    """Say whether the grasp, or without one the object, is in view.
+
+    It must be inside the picture, with nothing before it but the part of the asset that it belongs to.
+    """
     assert env.camera
     frame = env.frame
     model = env.layout.model
@@ -124,4 +150,5 @@ def _in_view(env: Environment) -> Tensor:
     hits = env.camera.cast((offset / distance[:, None])[:, None])
     own = torch.tensor((model.geom_bodyid == env.layout.object_body).nonzero()[0], device=env.device)
     clear = (hits.geom[:, 0] < 0) | (hits.distance[:, 0] >= distance) | torch.isin(hits.geom[:, 0], own)
-    return clear & (local[:, :2].abs().amax(-1) <= env.camera.half_width * local[:, 2])
+    in_picture = local[:, :2].abs().amax(-1) <= env.camera.half_width * local[:, 2]
+    return clear & in_picture
