@@ -13,7 +13,7 @@ from envassay.manifests.evidence.posterior import FOLDER, Posterior
 from envassay.manifests.inputs.axes import KINDS
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, named
-from envassay.manifests.inputs.rollouts import Rollout, read_rollouts
+from envassay.manifests.inputs.rollouts import Logs, Rollout, read_rollouts
 from envassay.manifests.record import file_sha256
 from envassay.manifests.store.objects import write_atomically
 from envassay.pipeline.outcome import Outcome
@@ -72,7 +72,9 @@ def infer(project: Project, logs: Sequence[Path]) -> Inferred:
     ledger.add(posterior)
     result = posterior_check.judge(ledger, None)
     findings = {axis.name: axis.finding for axis in posterior.axes}
-    notes = [f"These columns were not used: {', '.join(unused)}."] if unused else []
+    notes = []
+    if unused:
+        notes.append(f"These columns were not used: {', '.join(unused)}.")
     if not result.promotes:
         notes.append("No revision is proposed.")
         return Inferred(status="blocked", gates=[result], notes=notes, posterior=posterior, findings=findings)
@@ -80,29 +82,41 @@ def infer(project: Project, logs: Sequence[Path]) -> Inferred:
     folder = project.out / FOLDER / posterior.id
     for path, origin in zip(logs, origins, strict=True):
         write_atomically(folder / "logs" / f"{origin.digest}{path.suffix}", path.read_bytes())
-    write_atomically(folder / "posterior.json", posterior.to_bytes())
-    notes += [*_described(posterior), f"Record: {folder / 'posterior.json'}"]
+    record = folder / "posterior.json"
+    write_atomically(record, posterior.to_bytes())
+    notes += _described(posterior)
+    notes.append(f"Record: {record}")
     if set(findings.values()) != {"uninformed"}:
         notes.append(
             f"The revision is a proposal. To accept it, set `posterior: {posterior.id}` in measurements.yaml, then run "
             "`envassay attest` and `envassay run`."
         )
-    where = {"id": posterior.id, "record": str(folder / "posterior.json")}
-    return Inferred(status="passed", gates=[result], notes=notes, posterior=posterior, findings=findings, **where)
+    return Inferred(
+        status="passed",
+        gates=[result],
+        notes=notes,
+        posterior=posterior,
+        findings=findings,
+        id=posterior.id,
+        record=str(record),
+    )
 
 
 @isolated_torch()
 @watched_code("posterior")
 def write_example(project: Project, path: Path) -> None:
-    """A log of the oracle in simulation, with every column that this project's logs may have."""
+    """Write a log of the oracle in simulation, with every column that this project's logs may have."""
     if path.exists() or path.suffix.lower() != ".csv":
         raise InputError(path, None, "should be the name of a .csv file that does not exist yet")
     blueprint = _blueprint(project)
     text = io.StringIO()
     hidden = {axis.name: axis.value(0.5) for axis in blueprint.scene.axes if KINDS[axis.name].group == "physics"}
     log = replay_logs.simulated_log(blueprint, hidden, 6, EXAMPLE_NOISE, project.ledger.request.probe_seed)
-    rows = ([f"{value:.7g}" for value in row] for row in zip(*log.values(), strict=True))
-    csv.writer(text).writerows([["Example values from simulation. Nothing was measured."], log, *rows])
+    writer = csv.writer(text)
+    writer.writerow(["Example values from simulation. Nothing was measured."])
+    writer.writerow(log.keys())
+    for row in zip(*log.values(), strict=True):
+        writer.writerow([f"{value:.7g}" for value in row])
     write_atomically(path, text.getvalue().encode())
 
 
@@ -112,40 +126,45 @@ def _blueprint(project: Project) -> Blueprint:
     return Blueprint(project.store, ledger.require(Scene), ledger.backends[0], ledger.request.training.gamma)
 
 
-def _read(blueprint: Blueprint, logs: Sequence[Path]) -> tuple[list[Rollout], list[str]]:
+def _read(blueprint: Blueprint, logs: Sequence[Path]) -> Logs:
     scene = blueprint.scene
     env = blueprint.environment(1)
     env.reset(0)
     required = [*replay_logs.action_columns(env.action_size), *replay_logs.start_columns(scene)]
     optional = [name for name in replay_logs.measured(scene, env.frame) if name not in required]
     rollouts, unused = read_rollouts(logs, required, optional, scene.design.timing.period)
-    if (surplus := f"action_{env.action_size}") in unused:
+    surplus = f"action_{env.action_size}"
+    if surplus in unused:
         raise InputError(logs[0], surplus, f"the environment has only {env.action_size} actions, counted from 0")
     if len(rollouts) < MIN_EPISODES:
         raise InputError(logs[0], None, f"at least {MIN_EPISODES} episodes are needed, since some are held out")
     distinct: dict[bytes, Rollout] = {}
     for rollout in rollouts:
         replay_logs.check_units(scene, rollout)
-        other = distinct.setdefault(b"".join(rollout.columns[name].tobytes() for name in required), rollout)
+        content = b"".join(rollout.columns[name].tobytes() for name in required)
+        other = distinct.setdefault(content, rollout)
         if other is not rollout:
             raise rollout.error("all columns", f"repeats episode {other.name} of {other.file}, and would count twice")
-    return rollouts, unused
+    return Logs(rollouts, unused)
 
 
 def _origins(project: Project, logs: Sequence[Path]) -> list[Origin]:
     used = {origin.digest for origin in project.ledger.require(AssetEvidence).origins if origin.kind == "log"}
     origins = [Origin(name=path.name, digest=file_sha256(path), kind="log") for path in logs]
-    for path in (path for path, origin in zip(logs, origins, strict=True) if origin.digest in used):
-        raise InputError(path, None, "is already behind the accepted posterior, and would count twice")
+    for path, origin in zip(logs, origins, strict=True):
+        if origin.digest in used:
+            raise InputError(path, None, "is already behind the accepted posterior, and would count twice")
     return origins
 
 
 def _described(posterior: Posterior) -> Iterator[str]:
     for axis in posterior.axes:
-        unit = f" {axis.unit}" * (axis.unit not in "1×")
+        unit = "" if axis.unit in "1×" else f" {axis.unit}"
         recorded = "{:.4g} to {:.4g}".format(*axis.prior)
         found = "{:.4g}{}, with 90% in {:.4g} to {:.4g}".format(axis.median, unit, *axis.interval)
-        yield {
-            "uninformed": f"{axis.name}: the logs say next to nothing about it. It stays at {recorded}{unit}.",
-            "outside": f"{axis.name}: the logs fall outside the recorded {recorded}. They give {found}.",
-        }.get(axis.finding, f"{axis.name}: {found}, which is {axis.width_share:.0%} of the prior's width.")
+        if axis.finding == "uninformed":
+            yield f"{axis.name}: the logs say next to nothing about it. It stays at {recorded}{unit}."
+        elif axis.finding == "outside":
+            yield f"{axis.name}: the logs fall outside the recorded {recorded}. They give {found}."
+        else:
+            yield f"{axis.name}: {found}, which is {axis.width_share:.0%} of the prior's width."

@@ -30,13 +30,15 @@ class Proposed(Outcome):
 
 
 def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], rounds: int, timeout: float) -> Proposed:
-    """Never changes the request: adopting a proposal is the engineer's act."""
+    """Ask the proposer for rewards until some pass the gates, for at most `rounds` rounds.
+
+    The request is never changed: adopting a proposal is the engineer's act.
+    """
     own = open_project(folder, backends)
     checked = check(own)
     if not all_promote([result for result in checked.gates if result.id not in REWARD_GATES]):
-        return Proposed(
-            **dict(checked) | {"notes": ["No reward can mend these gates, so the proposer was not called."]}
-        )
+        notes = ["No reward can mend these gates, so the proposer was not called."]
+        return Proposed(**dict(checked) | {"notes": notes})
     request = own.ledger.request
     safety = own.ledger.require(RobotFiles).safety
     brief = {
@@ -65,7 +67,8 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         except ProposerError as error:
             progress.say(str(error))
             history.append({"status": "error", "error": str(error)})
-            folders.append(str(record_proposal(open_project(folder, backends), proposal, [], str(error))[0]))
+            kept, _ = record_proposal(open_project(folder, backends), proposal, [], str(error))
+            folders.append(str(kept))
             continue
         trial = open_project(folder, backends, request.model_copy(update={"rewards": reply.rewards}))
         runner = Runner(trial, InProcess())
@@ -74,7 +77,8 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
                 runner.advance(graph.CHECK)
             except InputError as error:  # a catalogue term that this behaviour's scene cannot serve
                 history.append({"status": "error", "error": str(error)})
-                folders.append(str(record_proposal(trial, proposal, [], str(error))[0]))
+                kept, _ = record_proposal(trial, proposal, [], str(error))
+                folders.append(str(kept))
                 continue
             results = judge_all(trial.ledger, "check")
             proposal = proposal.model_copy(update={"rewards": reply.rewards, "rationale": reply.rationale})
@@ -84,10 +88,8 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         history.append(_feedback(trial.ledger, results))
         last = Outcome(status="blocked", gates=results, stages=runner.runs.values(), report=str(kept / "report.html"))
         if all_promote(results):
-            block = json.dumps(
-                {name: t.model_dump(mode="json", exclude_defaults=True) for name, t in reply.rewards.items()}
-            )
-            notes = ["To adopt it, put this in request.yaml and run:", f"rewards: {block}"]
+            block = {name: term.model_dump(mode="json", exclude_defaults=True) for name, term in reply.rewards.items()}
+            notes = ["To adopt it, put this in request.yaml and run:", f"rewards: {json.dumps(block)}"]
             return Proposed(**dict(last) | {"status": "review_required", "notes": notes}, proposals=folders)
     if last is None:
         raise InputError("--proposer", None, f"no usable reply in {rounds} rounds; the last: {history[-1]['error']}")
@@ -98,9 +100,13 @@ def _feedback(ledger: Ledger, results: Sequence[GateResult]) -> dict[str, Any]:
     backend = ledger.backends[0]
     scores = ledger.require(RewardScores, backend)
     table = attack_table(scores, ledger.find(ExploitSearch, backend))
+    findings = []
+    for result in results:
+        findings += [{"gate": result.id, **json.loads(finding.to_bytes())} for finding in result.findings]
+    rows = [list(map(str, row)) for row in table.rows]
     return {
         "rewards": {term.name: term.declared.model_dump(mode="json") for term in scores.terms},
         "status": "review_required" if all_promote(list(results)) else "failed",
-        "findings": [{"gate": result.id, **json.loads(f.to_bytes())} for result in results for f in result.findings],
-        "returns": {"columns": list(table.header), "rows": [[str(cell) for cell in row] for row in table.rows]},
+        "findings": findings,
+        "returns": {"columns": list(table.header), "rows": rows},
     }

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -37,10 +37,15 @@ def catalogue() -> dict[str, Any]:
         name: {
             "description": inspect.getdoc(entry.function),
             "unit": entry.unit,
-            "params": {p.name: p.default for p in list(inspect.signature(entry.function).parameters.values())[1:]},
+            "params": _defaults(entry.function),
         }
         for name, entry in CATALOGUE.items()
     }
+
+
+def _defaults(term: Callable[..., object]) -> dict[str, Any]:
+    _state, *parameters = inspect.signature(term).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters}
 
 
 def ask(command: Sequence[str], request: dict[str, Any], timeout: float) -> Reply:
@@ -68,7 +73,10 @@ def ask(command: Sequence[str], request: dict[str, Any], timeout: float) -> Repl
 
 
 def _run(command: Sequence[str], request: bytes, timeout: float) -> bytes:
-    """Files stand in for pipes, so that a proposer that reads or writes nothing cannot block us."""
+    """Run the proposer, and return its output.
+
+    Files stand in for pipes, so that a proposer that reads or writes nothing cannot block us.
+    """
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
         given.write(request)
         given.seek(0)
@@ -94,6 +102,6 @@ def _run(command: Sequence[str], request: bytes, timeout: float) -> bytes:
         out.seek(0)
         errors.seek(0)
         if process.returncode:
-            said = errors.read().decode(errors="replace").strip()[-500:]
-            raise ProposerError(f"the proposer exited with status {process.returncode}: {said}")
+            error_text = errors.read().decode(errors="replace").strip()[-500:]
+            raise ProposerError(f"the proposer exited with status {process.returncode}: {error_text}")
         return out.read()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from trimesh import Trimesh
 
@@ -49,36 +49,55 @@ class Refined(Outcome):
     revised: tuple[Revised, ...] = ()
 
 
+class _Measured(NamedTuple):
+    runner: Runner
+    request: DecompositionRequest | None
+
+
 def refine(project: Project) -> Refined:
-    """The project is measured first, so a request left by older inputs is never answered."""
+    """Propose finer colliders where they are needed.
+
+    The project is measured first, so a request left by older inputs is never answered.
+    """
     with exclusive(project.out):
         runner, request = _measure(project)
-        revised = [*_refine_asset(project, request), *_refine_robot(project, request)] if request else []
+        revised = []
+        if request:
+            revised += _refine_asset(project, request)
+            revised += _refine_robot(project, request)
         if revised:
             runner, request = _measure(open_project(project.folder))
     result = collision_fidelity.judge(runner.project.ledger, None)
-    notes = [f"The {r.owner}'s {r.body} now has {r.pieces} convex pieces, from {r.pieces_before}." for r in revised]
+    notes = [
+        f"The {change.owner}'s {change.body} now has {change.pieces} convex pieces, from {change.pieces_before}."
+        for change in revised
+    ]
     if request:
         names = ", ".join(region.name for region in request.regions)
         notes.append(f"Still outside the tolerance after {len(CONCAVITIES)} attempts: {names}.")
         fix = "Supply colliders for this region in the source model, or mend its visual mesh."
-        findings = [f.model_copy(update={"fix": fix}) if f.verdict == "fail" else f for f in result.findings]
+        findings = [
+            finding.model_copy(update={"fix": fix}) if finding.verdict == "fail" else finding
+            for finding in result.findings
+        ]
         result = result.model_copy(update={"findings": tuple(findings)})
     if revised:
         notes.append(
             f"The new colliders are a proposal. Accept them with `envassay attest {project.folder} --by NAME` "
             f"(accept_proposals must include `geometry`), then run `envassay check {project.folder}`."
         )
+    elif request:
+        notes.append("Nothing was changed.")
     else:
-        notes.append("Nothing was changed." if request else "There is nothing to refine, and nothing was changed.")
+        notes.append("There is nothing to refine, and nothing was changed.")
     status = "passed" if result.promotes else "blocked"
     return Refined(status=status, gates=[result], stages=runner.runs.values(), notes=notes, revised=revised)
 
 
-def _measure(project: Project) -> tuple[Runner, DecompositionRequest | None]:
+def _measure(project: Project) -> _Measured:
     runner = Runner(project, InProcess())
     runner.advance(graph.SHELLS)
-    return runner, update_request(project)
+    return _Measured(runner, update_request(project))
 
 
 def _read_asset(project: Project) -> AssetModel:
@@ -139,7 +158,10 @@ def _search(
     requested: Sequence[Region],
     survey: Callable[[Pieces], Iterable[Survey]],
 ) -> Pieces:
-    """The first attempt within the tolerance, or else the closest; nothing if none improves on what is there."""
+    """Cut the bodies ever finer, and return the first attempt within the tolerance, or else the closest.
+
+    Nothing is returned if no attempt improves on what is there.
+    """
     limit = project.ledger.request.thresholds.max_shell_distance
     progress = Progress("refine")
     cut = list(requested)
@@ -152,7 +174,9 @@ def _search(
             progress.say(f"attempt {attempt}: cutting {name} to within {1000 * share * limit:.2g} mm")
             own = [region for region in cut if name in region.bodies]
             body = bodies[name]
-            zones = [z for r in own for z in r.zones if z.body == name] if all(r.zones for r in own) else []
+            zones = []
+            if all(region.zones for region in own):
+                zones = [zone for region in own for zone in region.zones if zone.body == name]
             decompose = partial(convex_pieces, project.store)
             pieces = {**pieces, name: refined_colliders(body.visuals, body.colliders, zones, share * limit, decompose)}
         regions = [found.region for found in survey(pieces)]
