@@ -45,7 +45,7 @@ def test_every_kind_of_axis_has_a_class_with_a_read_back_and_an_effect_measure()
 
 
 def test_an_axis_cannot_have_two_classes():
-    with pytest.raises(TypeError, match="already has the class Mass"):
+    with pytest.raises(TypeError, match="already has the class AssetMass"):
 
         class OtherMass(SimulatedAxis, name="mass"):
             pass

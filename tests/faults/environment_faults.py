@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import torch
 
-from envassay.mdp.axes.friction import Friction
+from envassay.mdp.axes.friction import AssetFriction
 from envassay.mdp.contexts import MASS
 from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
@@ -85,7 +85,7 @@ def constants_left_behind(original, sim, mask):
     pass
 
 
-@around(Friction, "__init__")
+@around(AssetFriction, "__init__")
 def first_geom_only(original, friction, *args):
     original(friction, *args)
     friction.geoms = friction.geoms[:1]

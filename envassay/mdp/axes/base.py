@@ -39,7 +39,7 @@ class EpisodeSetup:
 class SimulatedAxis:
     """An axis applies its value to the simulator, reads it back, and measures its effect.
 
-    A subclass registers itself by giving its name: `class Mass(SimulatedAxis, name="mass")`.
+    A subclass registers itself by giving its name: `class AssetMass(SimulatedAxis, name="mass")`.
 
     Only `apply` has an instance. The checks are class methods, so that they cannot use what `__init__` prepared for
     `apply` and repeat a mistake in it. A class that leaves out any of the three never passes `randomisation-realised`.

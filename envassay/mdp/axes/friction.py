@@ -24,7 +24,7 @@ LOADED = 0.25
 """A contact counts when it presses with this share of the hardest one's force."""
 
 
-class Friction(SimulatedAxis, name="friction"):
+class AssetFriction(SimulatedAxis, name="friction"):
     """Pulled far harder than friction can hold, a contact shows its coefficient as a ratio of forces."""
 
     def __init__(self, sim: Sim, layout: Layout) -> None:

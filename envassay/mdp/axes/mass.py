@@ -13,7 +13,7 @@ from envassay.mdp.layout import Layout
 from envassay.sim.backend import Sim, read_pose, write_pose
 
 
-class Mass(SimulatedAxis, name="mass"):
+class AssetMass(SimulatedAxis, name="mass"):
     """Every body of the asset gets heavier by one factor, and its inertia follows."""
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
