@@ -55,7 +55,8 @@ def test_a_recorded_distribution_is_trained_on_and_each_bound_names_its_source(e
     ledger = built(folder).ledger
     known = ledger.require(ContextPrior).axes
     chosen = ledger.require(TrainingDistribution).axes
-    assert (named(known, "mass").range, named(chosen, "mass").range) == ((0.08, 0.16), (0.08, 0.1))
+    assert named(known, "mass").range == (0.08, 0.16)
+    assert named(chosen, "mass").range == (0.08, 0.1)
     assert named(chosen, "mass").distribution == "normal"
     assert named(chosen, "mass").provenance == ("evidence", "policy_default")
     assert named(chosen, "latency").provenance == ("policy_default",) * 2
@@ -84,13 +85,13 @@ def test_a_mesh_rests_on_the_table_at_every_size(project):
     for _ in range(5):
         env.step(torch.zeros(32, 4))
     assert env.state.object_pos[:, 2].tolist() == pytest.approx((0.035 * env.resets.values["scale"]).tolist(), abs=2e-4)
-    assert env.state.contact("object", "table").all() and env.state.object_lift.abs().max() < 2e-4
+    assert env.state.contact("object", "table").all()
+    assert env.state.object_lift.abs().max() < 2e-4
 
 
 def test_a_distractor_is_seen_and_never_felt(edited):
-    plain, distracted = (
-        make_environment(edited(WITH_CAMERA | randomised(**a)), 8) for a in ({}, {"distractor": [-3, 3]})
-    )
+    plain = make_environment(edited(WITH_CAMERA | randomised()), 8)
+    distracted = make_environment(edited(WITH_CAMERA | randomised(distractor=[-3, 3])), 8)
     assert not torch.equal(plain.reset(0)["policy"], distracted.reset(0)["policy"])
     for env in (plain, distracted):
         env.step(-torch.ones(8, 4))
@@ -102,7 +103,9 @@ def test_a_variant_is_rejected_for_what_the_oracle_met(project, blueprint):
     changes = {"sound": {}, "large": {"scale": 2.6}, "far": {"x": 0.5}}
     variants = [point_variant(name, middle | change, blueprint.scene.mjcf) for name, change in changes.items()]
     sound, large, far = map(rejection, check_variants(blueprint, variants, images=True, seed=0))
-    assert sound is None and "wider than the gripper" in large and "out of reach" in far
+    assert sound is None
+    assert "wider than the gripper" in large
+    assert "out of reach" in far
     assert len({variant.checksum for variant in variants}) == 3
 
     camera_looks_away(project)

@@ -47,7 +47,7 @@ def test_the_scenes_cover_every_axis():
 
 
 def results_by_world(folder, order):
-    """Everything that a few steps leave behind, with the worlds first: the model, the state and the observations."""
+    """Return the model, the state and the observations that a few steps leave behind, with the worlds first."""
     env = make_environment(folder, len(order), "mujoco-warp")
     context = torch.tensor(SHARES)[order, None].expand(-1, len(env.layout.scene.axes))
     env.reset(0, stream_ids=torch.tensor(order), context=context)
@@ -57,10 +57,10 @@ def results_by_world(folder, order):
 
     results = env.frame | transition.observation | {"reward": transition.reward}
     for field in dataclasses.fields(env.sim._m):
-        if getattr(field.type, "shape", ())[:1] == ("*",):
-            values = getattr(env.sim._m, field.name)
-            if values.size:
-                results[field.name] = wp.to_torch(values).expand(env.worlds, *wp.to_torch(values).shape[1:])
+        may_differ_by_world = getattr(field.type, "shape", ())[:1] == ("*",)
+        if may_differ_by_world and getattr(env.sim._m, field.name).size:
+            values = wp.to_torch(getattr(env.sim._m, field.name))
+            results[field.name] = values.expand(env.worlds, *values.shape[1:])
     return results
 
 

@@ -4,7 +4,7 @@ import difflib
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -43,7 +43,8 @@ class BoundTerm:
         else:
             raise unknown_term(field, term.term, catalogue)
         if inspect.isclass(found):
-            self.function = self.owner = self.guarded(partial(found, **term.params))
+            self.function = self.guarded(partial(found, **term.params))
+            self.owner = self.function
         else:
             self.function = partial(found, **term.params)
             self.owner = found
@@ -58,19 +59,21 @@ class BoundTerm:
 
     @property
     def records(self) -> tuple[str, ...]:
-        """The records behind everything that the term has read so far."""
+        """List the records behind everything that the term has read so far."""
         return records_behind(self.reads)
 
     @property
     def loaded_files(self) -> set[str]:
-        """The project's files that have run for this term, or for those beside it."""
+        """Return the project's files that have run for this term, or for those beside it."""
         return self._code.loaded_files
 
     def reset(self, mask: Tensor) -> None:
-        """A reward is also scored on recorded episodes, so a term is bound anew for each size of batch."""
-        if self._bound != (len(mask), mask.device) and self._hooks["bind"]:
+        """Tell the term which worlds start a new episode."""
+        # A reward is also scored on recorded episodes, so a term is bound anew for each size of batch.
+        batch = (len(mask), mask.device)
+        if batch != self._bound and self._hooks["bind"]:
             self.guarded(self._hooks["bind"], Binding(len(mask), mask.device, self.constants))
-        self._bound = len(mask), mask.device
+        self._bound = batch
         if self._hooks["reset"]:
             self.guarded(self._hooks["reset"], mask.nonzero()[:, 0])
 
@@ -79,7 +82,7 @@ class BoundTerm:
             self.guarded(hook, State(frame, self.constants, before, self.reads))
 
     def __call__(self, frame: Frame, before: Frame, *arguments: Tensor, camera: Camera | None = None) -> Tensor:
-        """A row a world, in the shape that the term gave it."""
+        """Call the term, and return a row a world in the shape that the term gave it."""
         value = self.guarded(self.function, State(frame, self.constants, before, self.reads, camera), *arguments)
         return self.checked(value, len(frame["held"]))
 
@@ -91,7 +94,7 @@ class BoundTerm:
         return value[:, None] if value.dim() == 1 else value
 
     def rows(self, size: int, frame: Frame, before: Frame, *arguments: Tensor) -> Tensor:
-        """(worlds, size)."""
+        """Call the term, and return its result as (worlds, size)."""
         value = self(frame, before, *arguments).flatten(1)
         if value.shape[1] != size:
             wanted = "one number" if size == 1 else f"{size} numbers"
@@ -111,10 +114,19 @@ class BoundTerm:
             raise self._code.blame(error, self.field) from None
 
 
-def mirror(values: Tensor, parts: list[tuple[str, int, Symmetry | None]]) -> Tensor:
-    """Applies each term's symmetry to its own channels. `parts` holds each term's field, size and symmetry."""
+class MirroredPart(NamedTuple):
+    """The channels of one term."""
+
+    field: str
+    size: int
+    symmetry: Symmetry | None
+
+
+def mirror(values: Tensor, parts: list[MirroredPart]) -> Tensor:
+    """Apply each term's symmetry to its own channels."""
     mirrored = []
-    for (field, size, symmetry), own in zip(parts, values.split([size for _, size, _ in parts], -1), strict=True):
+    by_term = values.split([part.size for part in parts], -1)
+    for (field, size, symmetry), own in zip(parts, by_term, strict=True):
         if symmetry is None or len(symmetry.signs) != size:
             raise InputError("request.yaml", f"{field}.symmetry", f"needs {size} signs before it can be mirrored")
         mirrored.append(own[..., symmetry.sources] * own.new_tensor(symmetry.signs))

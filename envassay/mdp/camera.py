@@ -29,6 +29,7 @@ class RayCamera:
         sides = [high - low for low, high in zip(*layout.scene.bounds, strict=True)]
         self.radius = min(math.prod(sides) ** (1 / 3) / 2, MAX_DISTRACTOR_RADIUS)
         self.distance = math.hypot(*sides) / 2 + 1.2 * self.radius
+        """From the asset's centre to the distractor's, in metres. `radius` is the distractor's."""
         self.distractor: Tensor | None = None
         self._axes = classes_of(layout.scene)
         self._colours_vary = "geom_rgba" in further_fields(layout.scene)
@@ -40,7 +41,7 @@ class RayCamera:
             axis.apply_to_camera(self, values[axis.name], mask)
 
     def cast(self, directions: Tensor) -> Hits:
-        """Along unit vectors in the world. The distractor counts as the geom after the last."""
+        """Cast rays along unit vectors in the world. The distractor counts as the geom after the last."""
         origins = self.sim.read("site_xpos")[:, self.site, None].expand_as(directions)
         hits = self.sim.rays(origins, directions)
         if self.distractor is None:
@@ -48,26 +49,32 @@ class RayCamera:
         towards = self.distractor[:, None] - origins
         along = (towards * directions).sum(-1)
         distance = along - (along**2 - towards.square().sum(-1) + self.radius**2).sqrt()  # NaN for a miss
-        first = (distance > 0) & ((hits.geom < 0) | (distance < hits.distance))
+        in_front = (distance > 0) & ((hits.geom < 0) | (distance < hits.distance))
         normal = (distance[..., None] * directions - towards) / self.radius
         return Hits(
-            torch.where(first, distance, hits.distance),
-            torch.where(first, self.sim.model.ngeom, hits.geom),
-            torch.where(first[..., None], normal, hits.normal),
+            torch.where(in_front, distance, hits.distance),
+            torch.where(in_front, self.sim.model.ngeom, hits.geom),
+            torch.where(in_front[..., None], normal, hits.normal),
         )
 
     def __call__(self, width: int, height: int) -> tuple[Tensor, Tensor]:
-        """A ray that meets nothing gives infinite depth and black."""
-        down, across = (
-            (torch.arange(side, device=self.sim.device) + 0.5 - side / 2) * 2 * self.half_width / width
-            for side in (height, width)
-        )
+        """Return the depth in metres, and the colour. A ray that meets nothing gives infinite depth and black."""
+        down = self._pixel_centres(height, width)
+        across = self._pixel_centres(width, width)
+        # Each pixel is a point (across, down, 1) in the camera's frame.
         pixels = torch.nn.functional.pad(torch.cartesian_prod(down, across).flip(-1), (0, 1), value=1)
         lengths = pixels.norm(dim=-1)
         directions = rotate(self.sim.read("site_xquat")[:, self.site, None], pixels / lengths[:, None])
         hits = self.cast(directions)
-        lit = (AMBIENT + (1 - AMBIENT) * (hits.normal * directions).sum(-1).abs()) * (hits.geom >= 0)
-        depth = torch.where(hits.geom >= 0, hits.distance / lengths, torch.inf)
-        painted = torch.where(hits.geom == self.sim.model.ngeom, self.layout.object_geoms[0], hits.geom.clamp_min(0))
-        colour = self.colours.gather(1, painted[..., None].expand(-1, -1, 3)) * lit[..., None]
+        met = hits.geom >= 0
+        facing = (hits.normal * directions).sum(-1).abs()
+        light = (AMBIENT + (1 - AMBIENT) * facing) * met
+        depth = torch.where(met, hits.distance / lengths, torch.inf)
+        on_distractor = hits.geom == self.sim.model.ngeom
+        coloured_as = torch.where(on_distractor, self.layout.object_geoms[0], hits.geom.clamp_min(0))
+        colour = self.colours.gather(1, coloured_as[..., None].expand(-1, -1, 3)) * light[..., None]
         return depth.view(-1, height, width), colour.view(-1, height, width, 3)
+
+    def _pixel_centres(self, count: int, width: int) -> Tensor:
+        """Place a line of pixels about the optical axis, one metre ahead, in a picture `width` pixels wide."""
+        return (torch.arange(count, device=self.sim.device) + 0.5 - count / 2) * 2 * self.half_width / width

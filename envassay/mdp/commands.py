@@ -21,16 +21,19 @@ class Commands:
         self.term = BoundTerm("command", scene.plan.command, CATALOGUE, code, constants)
         self.payload = scene.plan.payload
         window = scene.plan.command.resample_seconds
-        self.window = window and [scene.design.timing.steps(seconds) for seconds in window]
+        self.window = [scene.design.timing.steps(seconds) for seconds in window] if window else None
+        """The fewest and the most steps that a command lasts, if it is drawn again."""
         self.current = torch.zeros(worlds, sum(self.payload.values()), device=device)
         self._due = torch.full((worlds,), NEVER, device=device)
 
     def draw(self, mask: Tensor, frame: Frame, before: Frame, keys: Tensor) -> None:
-        numbers = streams.uniform(streams.derive(streams.derive(keys, streams.COMMANDS), frame["elapsed"]), DRAWS + 1)
+        stream = streams.derive(keys, streams.COMMANDS)
+        numbers = streams.uniform(streams.derive(stream, frame["elapsed"]), DRAWS + 1)
         drawn = self.term.rows(self.current.shape[1], frame, before, numbers[:, :DRAWS])
         self.current = select(mask, drawn, self.current)
         if self.window:
-            lasting = self.window[0] + (numbers[:, DRAWS] * (self.window[1] - self.window[0] + 1)).long()
+            fewest, most = self.window
+            lasting = fewest + (numbers[:, DRAWS] * (most - fewest + 1)).long()
             self._due = torch.where(mask, frame["elapsed"] + lasting, self._due)
 
     def resample(self, frame: Frame, before: Frame, keys: Tensor, may_wait: bool) -> None:

@@ -12,28 +12,34 @@ from envassay.mdp import streams
 from envassay.mdp.sensing import Interpolation
 
 MASS, FRICTION, X, Y, YAW = range(len(AXES))
+CELL_COLUMNS = slice(len(CELL_AXES))
+XY = slice(X, Y + 1)
 KNOTS = 512
+INSIDE = 0.9999
+"""Keeps a draw below the next quarter, whatever the rounding."""
 
 
 def cells_of(context: Tensor) -> Tensor:
-    """(worlds, 4) quarter numbers."""
-    return (context[:, :YAW] * QUARTERS).long().clamp_max(QUARTERS - 1)
+    """Return the quarter in which each of mass, friction, x and y lies, as (worlds, 4)."""
+    return (context[:, CELL_COLUMNS] * QUARTERS).long().clamp_max(QUARTERS - 1)
 
 
 def outside_held_out(context: Tensor) -> Tensor:
-    """Mirrors y where a context is held out, which keeps its distance from the middle."""
+    """Mirror y where a context is held out, which keeps its distance from the middle."""
     mass, friction, x, y = cells_of(context).T
-    mirrored = (QUARTERS - 1 - y + (1 - (context[:, Y] * QUARTERS - y)).clamp(1e-3, 1 - 1e-3)) / QUARTERS
+    held_out = (mass ^ friction ^ x ^ y) == 0
+    within_quarter = context[:, Y] * QUARTERS - y
+    mirrored = (QUARTERS - 1 - y + (1 - within_quarter).clamp(1e-3, 1 - 1e-3)) / QUARTERS
     moved = context.clone()
-    moved[:, Y] = torch.where(mass ^ friction ^ x ^ y == 0, mirrored, context[:, Y])
+    moved[:, Y] = torch.where(held_out, mirrored, context[:, Y])
     return moved
 
 
 def variant_contexts(variants: Sequence[Variant], episodes_each: int, seed: int) -> Tensor:
-    """Uniform within each variant's cell."""
+    """Draw contexts uniformly within each variant's cell."""
     cells = torch.tensor([variant.cell for variant in variants]).repeat_interleave(episodes_each, 0)
     contexts = streams.uniform(streams.derive(~torch.arange(len(cells)), seed), len(AXES))
-    contexts[:, : len(CELL_AXES)] = (cells + 0.9999 * contexts[:, : len(CELL_AXES)]) / QUARTERS
+    contexts[:, CELL_COLUMNS] = (cells + INSIDE * contexts[:, CELL_COLUMNS]) / QUARTERS
     return contexts
 
 
@@ -63,7 +69,7 @@ class Contexts:
         self._mixing = torch.linalg.cholesky(matrix).T.to(device) if scene.correlations else None
 
     def draw(self, keys: Tensor) -> Tensor:
-        """From the training distribution, which leaves out the held-out cells."""
+        """Draw from the training distribution, which leaves out the held-out cells."""
         numbers = streams.uniform(keys, len(AXES) + 1)
         further = streams.uniform(streams.derive(keys, streams.FURTHER_AXES), len(self.names) - len(AXES))
         context = torch.cat([numbers[:, :-1], further], -1)
@@ -72,8 +78,10 @@ class Contexts:
             context = torch.special.ndtr(torch.special.ndtri(context) @ self._mixing)
         context = context * self.varied
         cells = cells_of(context)
-        cell = cells[:, MASS] ^ cells[:, FRICTION] ^ cells[:, X] ^ (1 + (shift * (QUARTERS - 1)).long())
-        context[:, Y] = (cell + 0.9999 * context[:, Y]) / QUARTERS
+        # Given the other three axes, one quarter of y is held out. It goes to any of the rest with equal chance.
+        held_out = cells[:, MASS] ^ cells[:, FRICTION] ^ cells[:, X]
+        quarter = held_out ^ (1 + (shift * (QUARTERS - 1)).long())
+        context[:, Y] = (quarter + INSIDE * context[:, Y]) / QUARTERS
         return context
 
     def values(self, context: Tensor) -> Tensor:
@@ -81,5 +89,6 @@ class Contexts:
         for column, curve in self._curves.items():
             values[:, column] = curve(context[:, column])
         for column, levels in self._levels.items():
-            values[:, column] = levels[(values[:, column, None] - levels).abs().argmin(-1)]
+            nearest = (values[:, column, None] - levels).abs().argmin(-1)
+            values[:, column] = levels[nearest]
         return values

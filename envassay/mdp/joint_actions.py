@@ -1,5 +1,7 @@
 """Joint-space actions: the catalogue's five, and the user's own."""
 
+from typing import NamedTuple
+
 import mujoco
 import numpy as np
 import torch
@@ -23,30 +25,39 @@ DRIVES = {
 """The actuators that each term can command."""
 
 
-def coefficients(
-    field: str, term: ActionTerm, joints: list[ArmJoint], home: dict[str, float]
-) -> tuple[list[float], ...]:
-    """Each joint's scale, and what is added to action × scale. A command beyond a recorded limit is refused."""
+class Coefficients(NamedTuple):
+    """Each joint is commanded action × scale + offset."""
 
-    def each(name: str, given: PerJoint | None) -> list[float]:
-        if isinstance(given, dict) and (unknown := set(given) - {joint.name for joint in joints}):
-            raise InputError("request.yaml", f"{field}.{name}", f"{min(unknown)!r} is not one of this term's joints")
-        return [given.get(joint.name, 0.0) if isinstance(given, dict) else given or 0.0 for joint in joints]
+    scales: list[float]
+    offsets: list[float]
 
-    scales = each("scale", term.scale)
-    delta = term.term.endswith("delta")
+
+def coefficients(field: str, term: ActionTerm, joints: list[ArmJoint], home: dict[str, float]) -> Coefficients:
+    """Return each joint's scale and offset, and refuse a key that means nothing to the term."""
+    scales = _per_joint(f"{field}.scale", term.scale, joints)
     if not all(scales):
         raise InputError("request.yaml", f"{field}.scale", "is required for every joint, and cannot be zero")
-    unused = {"offset": term.offset, "use_default_offset": term.use_default_offset} if delta else {}
-    unused |= {} if delta else {"baseline_delta": term.baseline_delta}
-    for name in (name for name, given in unused.items() if given is not None):
-        raise InputError("request.yaml", f"{field}.{name}", f"means nothing to {term.term}")
+    delta = term.term.endswith("delta")
+    meaningless = ("offset", "use_default_offset") if delta else ("baseline_delta",)
+    for key in meaningless:
+        if getattr(term, key) is not None:
+            raise InputError("request.yaml", f"{field}.{key}", f"means nothing to {term.term}")
     if delta:
-        return scales, each("baseline_delta", term.baseline_delta)
-    offsets = each("offset", term.offset)
+        return Coefficients(scales, _per_joint(f"{field}.baseline_delta", term.baseline_delta, joints))
+    offsets = _per_joint(f"{field}.offset", term.offset, joints)
     if term.use_default_offset or (term.use_default_offset is None and term.offset is None):
         offsets = [home[joint.name] if term.term == "position" else 0.0 for joint in joints]
-    return scales, offsets
+    return Coefficients(scales, offsets)
+
+
+def _per_joint(field: str, given: PerJoint | None, joints: list[ArmJoint]) -> list[float]:
+    """Turn one number, or numbers by joint name, into a number for each joint. One that is not given is 0."""
+    if not isinstance(given, dict):
+        return [given or 0.0] * len(joints)
+    unknown = set(given) - {joint.name for joint in joints}
+    if unknown:
+        raise InputError("request.yaml", field, f"{min(unknown)!r} is not one of this term's joints")
+    return [given.get(joint.name, 0.0) for joint in joints]
 
 
 class JointAction:
@@ -66,12 +77,19 @@ class JointAction:
         self.inertia = solver.low.new_tensor(_home_inertia(layout)[np.ix_(columns, columns)])
 
     def _refuse_beyond_limit(self, field: str, joint: ArmJoint, low: float, high: float) -> None:
-        step = joint.max_speed * self.period
-        what, (least, most) = {
-            "position": ("a position", joint.range or (-np.inf, np.inf)),
-            "velocity": ("a speed", (-joint.max_speed, joint.max_speed)),
-            "effort": ("an effort", (-joint.servo.max_effort, joint.servo.max_effort)),
-        }.get(self.kind, ("a move in one step", (-step, step)))
+        if self.kind == "position":
+            what = "a position"
+            least, most = joint.range or (-np.inf, np.inf)
+        elif self.kind == "velocity":
+            what = "a speed"
+            least, most = -joint.max_speed, joint.max_speed
+        elif self.kind == "effort":
+            what = "an effort"
+            least, most = -joint.servo.max_effort, joint.servo.max_effort
+        else:
+            what = "a move in one step"
+            step = joint.max_speed * self.period
+            least, most = -step, step
         if low < least - 1e-9 or high > most + 1e-9:
             message = f"commands {joint.name} {what} from {low:.4g} to {high:.4g}, beyond its {least:.4g} to {most:.4g}"
             raise InputError("request.yaml", f"{field}.scale", message)
@@ -83,11 +101,12 @@ class JointAction:
             return value
         if self.kind == "velocity":
             ahead = value * (solver.lags[self.columns] + solver.times)
+        elif self.kind == "smoothed_position_delta":
+            ahead = value * solver.times / self.period
         else:
-            ahead = value * solver.times / self.period if self.kind == "smoothed_position_delta" else value
-        target = (frame["joint_pos"][:, None, self.columns] + ahead).clamp(
-            solver.low[self.columns], solver.high[self.columns]
-        )
+            ahead = value
+        target = frame["joint_pos"][:, None, self.columns] + ahead
+        target = target.clamp(solver.low[self.columns], solver.high[self.columns])
         return torch.where(self.servoed, target, value)
 
     def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
@@ -98,11 +117,16 @@ class JointAction:
         wanted = step if self.kind.endswith("delta") else 0.65 * step / self.period
         if self.kind == "effort":
             wanted = (wanted - frame["joint_vel"][:, self.columns]) / self.period @ self.inertia
-        action = (wanted - self.offset) / self.scale
-        return action / action.abs().amax(-1, keepdim=True).clamp_min(1)
+        return _within_range((wanted - self.offset) / self.scale)
+
+
+def _within_range(action: Tensor) -> Tensor:
+    """Shrink an action until every channel lies between −1 and 1, which keeps its direction."""
+    return action / action.abs().amax(-1, keepdim=True).clamp_min(1)
 
 
 def _home_inertia(layout: Layout) -> np.ndarray:
+    """Return the arm's joint-space inertia matrix at the home pose."""
     model = layout.model
     joints = layout.scene.embodiment.arm.joints
     data = mujoco.MjData(model)
@@ -129,10 +153,12 @@ class CustomAction:
         return targets.clamp(self.solver.low[self.columns], self.solver.high[self.columns])[:, None]
 
     def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
-        """By least squares on the term's slope, so it needs no inverse of its own."""
-        targets = (frame["joint_pos"][:, : len(self.solver.joints)] + self.solver.step(frame, intent))[:, self.columns]
+        """Find the action by least squares on the term's slope, so that the term needs no inverse of its own."""
+        arm = frame["joint_pos"][:, : len(self.solver.joints)]
+        targets = (arm + self.solver.step(frame, intent))[:, self.columns]
+        # Each channel is set to a half alone, and then none is.
         nudges = 0.5 * torch.eye(self.size + 1, self.size, device=intent.device)[:, None].expand(-1, len(intent), -1)
         *nudged, origin = (self.term.rows(len(self.columns), frame, before, nudge.clone()) for nudge in nudges)
         slope = 2 * (torch.stack(nudged, -1) - origin[..., None])
-        action = (torch.linalg.pinv(slope.nan_to_num(0, 0, 0)) @ (targets - origin)[..., None])[..., 0]
-        return action / action.abs().amax(-1, keepdim=True).clamp_min(1)
+        inverse = torch.linalg.pinv(slope.nan_to_num(0, 0, 0))
+        return _within_range((inverse @ (targets - origin)[..., None])[..., 0])

@@ -20,10 +20,11 @@ class Latency:
         self.sent = select(mask, self.sim.read("ctrl")[:, None], self.sent)
 
     def rewind(self) -> None:
-        """An action goes on from the control that was last sent, and not from the one that last arrived."""
+        """Put back the control that was last sent, since an action goes on from it and not from what last arrived."""
         self.sim.write("ctrl", self.sent[:, -1])
 
     def __call__(self, ctrl: Tensor) -> Tensor:
+        """Send a step's controls, and return those that arrive during it. Both are (worlds, substeps, actuators)."""
         kept = self.sent.shape[1]
         line = torch.cat([self.sent, ctrl], 1)
         self.sent = line[:, -kept:]

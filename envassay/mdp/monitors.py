@@ -20,7 +20,7 @@ class MonitoredReadings(NamedTuple):
 
     points: Tensor
     """The tool's position, and then the object's."""
-    tool_speed: Tensor
+    tool_velocity: Tensor
     joint_positions: Tensor
     joint_speeds: Tensor
     joint_efforts: Tensor
@@ -34,6 +34,37 @@ def effort_limits(layout: Layout) -> list[float]:
     return [min(joint.servo.max_effort, lowered.get(joint.name, torch.inf)) for joint in joints]
 
 
+def _force_sums(layout: Layout) -> list[list[float]]:
+    """Return rows that each sum some pairs' forces, over their limit: every pair alone, and the robot as a whole."""
+    safety = layout.scene.safety
+    robot_limits = {
+        names.TABLE: safety.max_contact_force,
+        names.OBJECT: min(safety.max_contact_force, safety.max_asset_force),
+    }
+
+    def row(pairs: list[int], limit: float) -> list[float]:
+        return [1 / limit if pair in pairs else 0.0 for pair in range(len(layout.pairs))]
+
+    rows = []
+    for pair, (body, other) in enumerate(layout.pairs):
+        limit = safety.max_asset_force if body == names.OBJECT else robot_limits[other]
+        rows.append(row([pair], limit))
+    contacts = layout.contacts()
+    for other, limit in robot_limits.items():
+        rows.append(row(contacts["robot", other], limit))
+    return rows
+
+
+def _illegal_sensors(layout: Layout) -> list[int]:
+    """Return the touch sensors of the robot's contacts, but for the hand's if the task may touch."""
+    contacts = layout.contacts()
+    sensors = []
+    for other in (names.TABLE, names.OBJECT):
+        allowed = contacts[names.GRIPPER, other] if layout.scene.plan.may_touch else []
+        sensors += [layout.touch_sensors[pair] for pair in contacts["robot", other] if pair not in allowed]
+    return sensors
+
+
 class Monitors:
     def __init__(self, layout: Layout, device: torch.device) -> None:
         def tensor(values: object) -> Tensor:
@@ -42,8 +73,11 @@ class Monitors:
         scene = layout.scene
         joints = layout.scene.embodiment.arm.joints
         self.safety = scene.safety
-        self.sizes = [6, 3, *[len(joints)] * 3]
-        self.block = slice(first := layout.sensors[names.MONITORED], first + sum(self.sizes))
+        self.sizes = [6, 3, len(joints), len(joints), len(joints)]
+        """How many readings each part of `MonitoredReadings` has."""
+        first = layout.sensors[names.MONITORED]
+        self.block = slice(first, first + sum(self.sizes))
+        # The workspace comes twice: for the tool, and for the object.
         low, high = tensor([scene.safety.workspace.low * 2, scene.safety.workspace.high * 2])[..., None]
         self.centre = (low + high) / 2
         self.half = (high - low) / 2
@@ -51,18 +85,9 @@ class Monitors:
         self.speeds = tensor([joint.max_speed for joint in joints])[:, None]
         self.efforts = SATURATION * tensor(effort_limits(layout))[:, None]
 
-        # Each row sums some sensors' forces, over its limit: every pair alone, and the robot as a whole.
-        contacts = layout.contacts()
-        robot = scene.safety.max_contact_force
-        asset = scene.safety.max_asset_force
-        limit = {names.TABLE: robot, names.OBJECT: min(robot, asset)}
-        sums = [([i], asset if body == names.OBJECT else limit[other]) for i, (body, other) in enumerate(layout.pairs)]
-        sums += [(contacts["robot", other], limit[other]) for other in limit]
-        self.sums = tensor([[(i in pairs) / most for i in range(len(layout.pairs))] for pairs, most in sums])
         self.forces = tensor([address + axis for address in layout.touch_sensors for axis in (1, 2, 3)]).long()
-        allowed = [i for other in limit for i in contacts[names.GRIPPER, other] if scene.plan.may_touch]
-        illegal = [i for other in limit for i in contacts["robot", other] if i not in allowed]
-        self.illegal = torch.tensor([layout.touch_sensors[i] for i in illegal], dtype=torch.long, device=device)
+        self.sums = tensor(_force_sums(layout))
+        self.illegal = torch.tensor(_illegal_sensors(layout), dtype=torch.long, device=device)
 
     def split(self, sensors: Tensor, dim: int) -> MonitoredReadings:
         """Pick the monitored sensors out of all the scene's readings, which lie along `dim`."""
@@ -70,22 +95,19 @@ class Monitors:
         return MonitoredReadings(*block.split(self.sizes, dim))
 
     def __call__(self, sensors: Tensor) -> tuple[Tensor, Tensor]:
-        """Each monitor's peak over the substeps, as a share of its limit, and which failures occurred."""
+        """Return each monitor's peak over the substeps, as a share of its limit, and which failures occurred."""
         # With the worlds last, each reduction runs along contiguous memory, which is several times quicker.
         readings = sensors.flatten(1).T.contiguous().view(-1, sensors.shape[2], len(sensors))
-        points, tool_speed, positions, speeds, efforts = self.split(readings, dim=1)
+        points, tool_velocity, positions, speeds, efforts = self.split(readings, dim=1)
         forces = self.sums @ readings.index_select(1, self.forces).view(len(readings), self.sums.shape[1], -1)
         squares = forces.square_().unflatten(-1, (3, -1)).sum(-2)
-        loads = torch.stack(
-            [
-                ((points - self.centre).abs().amax(0) / self.half).amax(0),
-                (speeds.abs().amax(0) / self.speeds).amax(0),
-                (efforts.abs().amax(0) / self.efforts).amax(0),
-                squares.amax((0, 1)).sqrt(),
-                tool_speed.abs().amax((0, 1)) / self.safety.max_tool_speed,
-            ],
-            -1,
-        )
+        workspace_exit = ((points - self.centre).abs().amax(0) / self.half).amax(0)
+        joint_speed = (speeds.abs().amax(0) / self.speeds).amax(0)
+        torque = (efforts.abs().amax(0) / self.efforts).amax(0)
+        contact_force = squares.amax((0, 1)).sqrt()
+        tool_speed = tool_velocity.abs().amax((0, 1)) / self.safety.max_tool_speed
+        loads = torch.stack([workspace_exit, joint_speed, torque, contact_force, tool_speed], -1)
+        overloaded = ~(loads <= 1)  # written so that a NaN counts
         beyond = (positions.amin(0) < self.low - LIMIT_SLACK) | (positions.amax(0) > self.high + LIMIT_SLACK)
         touched = readings.index_select(1, self.illegal).amax(0) > 0
-        return loads, torch.cat([~(loads <= 1), beyond.any(0)[:, None], touched.any(0)[:, None]], -1)
+        return loads, torch.cat([overloaded, beyond.any(0)[:, None], touched.any(0)[:, None]], -1)

@@ -8,7 +8,7 @@ from torch import Tensor
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.terms import ObservationTerm
 from envassay.mdp import streams
-from envassay.mdp.bound_term import BoundTerm, mirror
+from envassay.mdp.bound_term import BoundTerm, MirroredPart, mirror
 from envassay.mdp.user_code import Sources, UserCode
 from envassay.terms.nonvisual import FirstOrder
 from envassay.terms.observations import CATALOGUE
@@ -29,8 +29,9 @@ class ObservationTerms:
         self.terms: dict[Key, BoundTerm] = {}
         self.excluded: dict[Key, str] = {}
         for key, declared in self.declared.items():
-            term = BoundTerm("observations.{}.{}".format(*key), declared, CATALOGUE, code, constants)
-            if key[0] == "critic" and (declared.noise, declared.delay, declared.every) != (0, 0, 1):
+            group, name = key
+            term = BoundTerm(f"observations.{group}.{name}", declared, CATALOGUE, code, constants)
+            if group == "critic" and (declared.noise, declared.delay, declared.every) != (0, 0, 1):
                 raise InputError("request.yaml", term.field, "the critic's terms have no noise, delay or update rate")
             record = term.owner.record if isinstance(term.owner, FirstOrder) else None
             if record is None or record in constants.properties:
@@ -48,9 +49,9 @@ class ObservationTerms:
         return {key: term(frame, before, camera=camera) for key, term in self.terms.items()}
 
     def __call__(self, frame: Frame, before: Frame, keys: Tensor, camera: Camera | None = None) -> dict[str, Tensor]:
-        """Asking twice in one step gives the same answer."""
+        """Return the policy's and the critic's inputs. Asking twice in one step gives the same answer."""
         values = {key: value.flatten(1) for key, value in self.clean(frame, before, camera).items()}
-        seen = [key for key in values if key[0] == "policy"]
+        seen = [(group, name) for group, name in values if group == "policy"]
         if self._noise is None:
             self.sizes = {key: value.shape[1] for key, value in values.items()}
             levels = [self.declared[key].noise for key in seen for _ in range(self.sizes[key])]
@@ -60,22 +61,28 @@ class ObservationTerms:
         policy = policy + self._noise * streams.normal(streams.derive(~keys, elapsed), policy.shape[1])
         if any(self.declared[key].delay or self.declared[key].every > 1 for key in seen):
             parts = policy.split([self.sizes[key] for key in seen], -1)
-            policy = torch.cat([self._late(key, part, elapsed) for key, part in zip(seen, parts, strict=True)], -1)
+            policy = torch.cat([self._delayed(key, part, elapsed) for key, part in zip(seen, parts, strict=True)], -1)
         return {"policy": policy, "critic": torch.cat(list(values.values()), -1)}
 
-    def _late(self, key: Key, measured: Tensor, elapsed: Tensor) -> Tensor:
-        """A ring indexed by the episode's step, so a new episode overwrites each slot before it reads it."""
+    def _delayed(self, key: Key, measured: Tensor, elapsed: Tensor) -> Tensor:
+        """Keep a channel's measurement, and return the one that reaches the policy now.
+
+        They are kept in a ring indexed by the episode's step, so a new episode overwrites each slot before it reads it.
+        """
         delay = self.declared[key].delay
         every = self.declared[key].every
-        ring = self._history.setdefault(key, measured.new_zeros(len(measured), delay + every, measured.shape[1]))
+        slots = delay + every
+        ring = self._history.setdefault(key, measured.new_zeros(len(measured), slots, measured.shape[1]))
         worlds = torch.arange(len(measured), device=measured.device)
-        ring[worlds, elapsed % (delay + every)] = measured
-        return ring[worlds, (elapsed - delay).clamp_min(0) // every * every % (delay + every)]
+        ring[worlds, elapsed % slots] = measured
+        last_update = (elapsed - delay).clamp_min(0) // every * every
+        return ring[worlds, last_update % slots]
 
     def mirror(self, group: str, values: Tensor) -> Tensor:
-        parts = [
-            (term.field, self.sizes[key], self.declared[key].symmetry or term.own_symmetry())
-            for key, term in self.terms.items()
-            if group in (key[0], "critic")
-        ]
+        parts = []
+        for key, term in self.terms.items():
+            own_group, _ = key
+            if group in (own_group, "critic"):
+                symmetry = self.declared[key].symmetry or term.own_symmetry()
+                parts.append(MirroredPart(term.field, self.sizes[key], symmetry))
         return mirror(values, parts)

@@ -1,6 +1,7 @@
 """A trained policy, from a file without code in it."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError
@@ -27,7 +28,10 @@ def standardised(values: Tensor, mean: Tensor, std: Tensor, clip: float = INPUT_
 
 
 class Network:
-    """A perceptron behind its input's scaling. `activation` indexes ACTIVATIONS, and `squash` asks for a last tanh."""
+    """A network is a perceptron behind its input's scaling.
+
+    Among its tensors, `activation` indexes ACTIVATIONS, and `squash` asks for a last tanh.
+    """
 
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
         layers = {name: tensor.float() for name, tensor in tensors.items()}
@@ -36,10 +40,12 @@ class Network:
         activation = list(ACTIVATIONS)[int(layers.pop("activation", 0))]
         self.squash = bool(layers.pop("squash", 0))
         self.clip = float(layers.pop("clip", INPUT_CLIP))
+        # What is left is a weight and a bias for each layer. The activations between them have the odd numbers.
         shapes = [layers[f"{2 * layer}.weight"].shape for layer in range(len(layers) // 2)]
         self.inputs = shapes[0][1]
-        (*hidden, self.outputs) = [shape[0] for shape in shapes]
-        if [shape[1] for shape in shapes[1:]] != hidden or not self.mean.shape == self.std.shape == (self.inputs,):
+        later_inputs = [shape[1] for shape in shapes[1:]]
+        *hidden, self.outputs = [shape[0] for shape in shapes]
+        if later_inputs != hidden or not self.mean.shape == self.std.shape == (self.inputs,):
             raise ValueError("its layers do not fit each other")
         if not all(tensor.isfinite().all() for tensor in tensors.values()) or not (self.std > 0).all():
             raise ValueError("it holds a number that is not finite, or an input_std of 0")
@@ -52,7 +58,10 @@ class Network:
 
 
 class History:
-    """Each world's last observations, with the action that led to each. A new episode starts from its first."""
+    """This keeps each world's last observations, with the action that led to each.
+
+    A new episode fills it with its first.
+    """
 
     def __init__(self, steps: int) -> None:
         self.steps = steps
@@ -61,30 +70,41 @@ class History:
     def __call__(self, observation: Tensor, action: Tensor, starting: Tensor) -> Tensor:
         row = torch.cat([observation, action.clamp(-1, 1) * ~starting[:, None]], -1)[:, None]
         first = row.expand(-1, self.steps, -1)
-        self.rows = first if self.rows is None else select(starting, first, torch.cat([self.rows[:, 1:], row], 1))
+        if self.rows is None:
+            self.rows = first
+        else:
+            self.rows = select(starting, first, torch.cat([self.rows[:, 1:], row], 1))
         return self.rows.flatten(1)
 
 
+class PolicySizes(NamedTuple):
+    observation: int
+    action: int
+
+
 class Policy:
-    """The mean action of an exported actor. An adaptive one remembers, so call it once a step, on one batch."""
+    """This gives an exported actor's mean action. An adaptive one remembers, so call it once a step, on one batch."""
 
     def __init__(self, data: bytes, device: torch.device) -> None:
         try:
             tensors = {name: tensor.to(device) for name, tensor in load(data).items()}
-            own = {name: tensors.pop(name) for name in list(tensors) if name.startswith(ENCODER)}
+            encoder_names = [name for name in tensors if name.startswith(ENCODER)]
+            encoder = {name.removeprefix(ENCODER): tensors.pop(name) for name in encoder_names}
             self.actor = Network(tensors)
-            self.encoder = Network({name.removeprefix(ENCODER): v for name, v in own.items()}) if own else None
-            self.sizes = self.actor.inputs - (self.encoder.outputs if self.encoder else 0), self.actor.outputs
-            if self.encoder and (self.sizes[0] < 1 or self.encoder.inputs % sum(self.sizes)):
+            self.encoder = Network(encoder) if encoder else None
+            estimated = self.encoder.outputs if self.encoder else 0
+            self.sizes = PolicySizes(observation=self.actor.inputs - estimated, action=self.actor.outputs)
+            history_row = self.sizes.observation + self.sizes.action
+            if self.encoder and (self.sizes.observation < 1 or self.encoder.inputs % history_row):
                 raise ValueError("its encoder does not fit its actor")
         except (SafetensorError, LookupError, RuntimeError, TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"is not a policy as envassay's training writes it: {error}") from None
-        self.history = History(self.encoder.inputs // sum(self.sizes) if self.encoder else 0)
+        self.history = History(self.encoder.inputs // history_row if self.encoder else 0)
         self.action = torch.zeros(1, self.actor.outputs, device=device)
 
     @torch.no_grad()
     def __call__(self, observation: Tensor, starting: Tensor) -> Tensor:
-        """`starting` marks the worlds in which this is an episode's first observation."""
+        """Return the action. `starting` marks the worlds in which this is an episode's first observation."""
         if self.encoder:
             estimate = self.encoder(self.history(observation, self.action, starting)).clamp(0, 1)
             observation = torch.cat([observation, estimate], -1)

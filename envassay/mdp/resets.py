@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import mujoco
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from envassay.manifests.evidence.variants import AXES, QUARTERS
 from envassay.mdp import streams
 from envassay.mdp.axes.base import EpisodeSetup
 from envassay.mdp.bound_term import BoundTerm
-from envassay.mdp.contexts import YAW, Contexts, X, Y, cells_of
+from envassay.mdp.contexts import XY, Contexts, X, Y, cells_of
 from envassay.mdp.dynamics import Dynamics, Values
 from envassay.mdp.layout import Layout
 from envassay.mdp.user_code import UserCode
@@ -21,18 +22,64 @@ from envassay.terms.resets import CATALOGUE, DRAWS
 from envassay.terms.rotations import about_z, multiply, rotate
 from envassay.terms.state import Constants, Frame
 
+UNLIMITED = (-torch.inf, torch.inf)
+POSE_SIZE = 7
+"""A position and a quaternion."""
+
 
 def _square_cell(context: Tensor) -> Tensor:
+    """Number the cell of the start square in which each context lies."""
     cells = cells_of(context)
     return cells[:, X] * QUARTERS + cells[:, Y]
 
 
 class OracleStarts(NamedTuple):
-    """States along the way to success, for some training episodes to start from."""
+    """Some training episodes start from these states, which lie along the way to success."""
 
     share: float
     states: Frame
     """`qpos`, `ctrl` and the frame's fields that remember, each as (cells of the start square, states, ...)."""
+
+
+class DrawnEpisodes(NamedTuple):
+    context: Tensor
+    approach: Tensor
+    """An index into the oracle's starts, or −1 for the home pose."""
+
+
+class _Start(NamedTuple):
+    """What the reset terms make of the home pose."""
+
+    joints: Tensor
+    """The arm's, and then the asset's."""
+    place: Tensor
+
+
+def _home_pose(layout: Layout) -> dict[str, float]:
+    """Return where each joint of the arm and of the asset starts, before any reset term."""
+    scene = layout.scene
+    home = {joint.name: scene.design.placement.home[joint.name] for joint in scene.embodiment.arm.joints}
+    for index in layout.asset_joints:
+        joint = layout.model.joint(index)
+        home[joint.name] = float(np.clip(0, *_limits(layout.model, index)))
+    if travel := scene.travel:
+        home[travel.joint] = travel.closed + travel.direction * travel.start
+    return home
+
+
+def _limits(model: mujoco.MjModel, joint: int) -> tuple[float, float]:
+    low, high = model.jnt_range[joint]
+    return (low, high) if model.jnt_limited[joint] else UNLIMITED
+
+
+def _is_part_of(changed: object, start: Mapping[str, Tensor]) -> bool:
+    """Check that a reset term returned tensors with the names and the shapes that it was given."""
+    if not isinstance(changed, Mapping):
+        return False
+    return all(
+        name in start and isinstance(value, Tensor) and value.shape == start[name].shape
+        for name, value in changed.items()
+    )
 
 
 class Resets:
@@ -46,7 +93,7 @@ class Resets:
         model = layout.model
         gripper = layout.scene.embodiment.gripper
         self.terms = [
-            BoundTerm(f"resets.{n}", term, CATALOGUE, code, constants) for n, term in scene.plan.resets.items()
+            BoundTerm(f"resets.{name}", term, CATALOGUE, code, constants) for name, term in scene.plan.resets.items()
         ]
 
         def tensor(values: object) -> Tensor:
@@ -60,23 +107,26 @@ class Resets:
         """Of each world's present episode."""
 
         arm = scene.embodiment.arm.joints
-        others = [model.joint(joint) for joint in layout.asset_joints]
-        home = {joint.name: scene.design.placement.home[joint.name] for joint in arm}
-        home |= {joint.name: float(np.clip(0, *joint.range)) if joint.limited[0] else 0.0 for joint in others}
-        if travel := scene.travel:
-            home[travel.joint] = travel.closed + travel.direction * travel.start
-        self.home = {name: tensor(value).expand(sim.worlds) for name, value in home.items()}
-        ranges = [joint.range for joint in arm] + [tuple(j.range) if j.limited[0] else None for j in others]
-        self.limits = tensor([ends or (-torch.inf, torch.inf) for ends in ranges]).T
-        addresses = layout.robot_qpos[: len(arm)] + [int(joint.qposadr[0]) for joint in others]
+        self.home = {name: tensor(value).expand(sim.worlds) for name, value in _home_pose(layout).items()}
+        arm_limits = [joint.range or UNLIMITED for joint in arm]
+        asset_limits = [_limits(model, joint) for joint in layout.asset_joints]
+        self.limits = tensor(arm_limits + asset_limits).T
+        addresses = layout.robot_qpos[: len(arm)] + model.jnt_qposadr[layout.asset_joints].tolist()
         self.addresses = tensor(addresses).long()
         self.servoed = tensor([joint.drive == "position" for joint in arm])
-        self.pose = tensor([*model.qpos0, *[0] * (7 * layout.fixed)])
-        self.jaw_length = self.pose[:0].expand(sim.worlds, -1)
+        pose = list(model.qpos0)
+        if layout.fixed:  # a row of `read_pose` then ends with the asset's pose
+            pose += [0] * POSE_SIZE
+        self.pose = tensor(pose)
+        self.jaw_length = self.pose.new_zeros(sim.worlds, 0)
         if gripper:
-            jaws = gripper.open_joint_pos | (gripper.closed_joint_pos if scene.plan.fist else {})
+            jaws = gripper.open_joint_pos
+            opening = gripper.openings[-1]
+            if scene.plan.fist:
+                jaws = jaws | gripper.closed_joint_pos
+                opening = gripper.openings[0]
             self.pose[layout.robot_qpos[len(arm) :]] = tensor([jaws[name] for name in gripper.open_joint_pos])
-            self.jaw_length = tensor([gripper.openings[0 if scene.plan.fist else -1].length]).expand(sim.worlds, -1)
+            self.jaw_length = tensor([opening.length]).expand(sim.worlds, -1)
 
         self.object_quat = tensor(scene.object_quat)
         self.object_pos = tensor(scene.object_pos)
@@ -86,34 +136,40 @@ class Resets:
         self.beyond_limits = torch.zeros(sim.worlds, dtype=torch.bool, device=sim.device)
         """Whether a reset term ever asked for more than a joint's limits allow."""
 
-    def draw(self, keys: Tensor) -> tuple[Tensor, Tensor]:
-        """A context outside the held-out cells, and an index into the oracle's starts or −1 for the home pose."""
+    def draw(self, keys: Tensor) -> DrawnEpisodes:
+        """Draw a context outside the held-out cells, and whether to start from one of the oracle's states."""
         context = self.contexts.draw(keys)
-        context = self.steer(context, keys) if self.steer else context
+        if self.steer:
+            context = self.steer(context, keys)
         if self.starts is None:
-            return context, torch.full_like(keys, -1)
+            return DrawnEpisodes(context, torch.full_like(keys, -1))
+        # The context took the numbers before these two.
         chance, distance = streams.uniform(keys, len(AXES) + 3)[:, -2:].T
         near = chance < self.starts.share
         # The oracle's starts were recorded in the middle of each cell, at the middle yaw and size.
-        context[:, X:YAW] = torch.where(near[:, None], (cells_of(context)[:, X:] + 0.5) / QUARTERS, context[:, X:YAW])
-        centred = [axis.name for axis in self.dynamics.axes if axis.centred_in_oracle_starts]
-        for column in map(self.contexts.names.index, centred):
-            context[:, column] = torch.where(near, 0.5, context[:, column])
-        return context, torch.where(near, (distance * self.starts.states["qpos"].shape[1]).long(), -1)
+        middles = (cells_of(context)[:, XY] + 0.5) / QUARTERS
+        context[:, XY] = torch.where(near[:, None], middles, context[:, XY])
+        for axis in self.dynamics.axes:
+            if axis.centred_in_oracle_starts:
+                column = self.contexts.names.index(axis.name)
+                context[:, column] = torch.where(near, 0.5, context[:, column])
+        recorded = self.starts.states["qpos"].shape[1]
+        return DrawnEpisodes(context, torch.where(near, (distance * recorded).long(), -1))
 
     def apply(self, context: Tensor, approach: Tensor, keys: Tensor, mask: Tensor) -> None:
         values = self.contexts.values(context)
-        (joints, place) = self._start(keys)
+        asked, place = self._start(keys)
         self.values = dict(zip(self.contexts.names, values.T, strict=True))
         self.place = select(mask, place, self.place)
-        self.beyond_limits |= mask & ~((joints - joints.clamp(*self.limits)).abs() < 1e-6).all(-1)
-        joints = joints.clamp(*self.limits)
+        joints = asked.clamp(*self.limits)
+        within_limits = ((asked - joints).abs() < 1e-6).all(-1)
+        self.beyond_limits |= mask & ~within_limits
         self.sim.clear(mask)
         setup = self.dynamics.set(self.values, mask)
 
         pose = self.pose.repeat(self.sim.worlds, 1)
         pose[:, self.addresses] = joints
-        pose[:, self.layout.object_pose : self.layout.object_pose + 7] = self.object_pose(setup)
+        pose[:, self.layout.object_pose : self.layout.object_pose + POSE_SIZE] = self.object_pose(setup)
         ctrl = torch.cat([joints[:, : len(self.servoed)] * self.servoed, self.jaw_length], -1)
         start = self.resumed(context, approach, {"qpos": pose, "ctrl": ctrl})
         write_pose(self.sim, start["qpos"], mask)
@@ -121,29 +177,27 @@ class Resets:
         self.sim.forward(mask)
 
     def resumed(self, context: Tensor, approach: Tensor, fresh: Frame) -> Frame:
-        """Each field as the oracle had it, in the worlds that start from one of its states."""
+        """Return each field as the oracle had it, in the worlds that start from one of its states."""
         if self.starts is None:
             return fresh
         which = (_square_cell(context), approach.clamp_min(0))
         states = self.starts.states
         return {name: select(approach >= 0, states[name][which], value) for name, value in fresh.items()}
 
-    def _start(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+    def _start(self, keys: Tensor) -> _Start:
         start = self.home | {"object_xy": self.object_pos[:2].expand(len(keys), -1)}
         for number, term in enumerate(self.terms):
-            draw = streams.uniform(streams.derive(streams.derive(keys, streams.RESET_TERMS), number), DRAWS)
-            changed = term.guarded(term.function, {name: value.clone() for name, value in start.items()}, draw)
-            if not isinstance(changed, Mapping) or not all(
-                name in start and isinstance(value, Tensor) and value.shape == start[name].shape
-                for name, value in changed.items()
-            ):
+            stream = streams.derive(streams.derive(keys, streams.RESET_TERMS), number)
+            copies = {name: value.clone() for name, value in start.items()}
+            changed = term.guarded(term.function, copies, streams.uniform(stream, DRAWS))
+            if not _is_part_of(changed, start):
                 message = f"should return a dict of tensors, shaped as it was given them, out of {', '.join(start)}"
                 raise InputError("request.yaml", term.field, message)
             start |= {name: value.float() for name, value in changed.items()}
-        return torch.stack([start[name] for name in self.home], -1), start["object_xy"]
+        return _Start(torch.stack([start[name] for name in self.home], -1), start["object_xy"])
 
     def object_pose(self, setup: EpisodeSetup) -> Tensor:
-        """The object turns about its recorded centre of mass, and grows from the point on the table below it."""
+        """Place the object. It turns about its recorded centre of mass, and grows from the table below it."""
         turn = about_z(setup.yaw)
         scale = setup.scale[:, None]
         position = self.object_pos + self.centre - rotate(turn, self.centre * scale)

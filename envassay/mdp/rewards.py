@@ -32,14 +32,15 @@ class RewardTerms:
             term.reset(mask)
 
     def __call__(self, frame: Frame, before: Frame) -> Tensor:
-        """(worlds, terms), weighted."""
-        return torch.cat([term.rows(1, frame, before) * self.declared[n].weight for n, term in self.terms.items()], -1)
+        """Return the weighted rewards, as (worlds, terms)."""
+        weighted = [term.rows(1, frame, before) * self.declared[name].weight for name, term in self.terms.items()]
+        return torch.cat(weighted, -1)
 
     def replay(self, frame: Frame, before: Frame) -> Tensor:
-        """A recorded step, with the hooks that the environment would have called around it."""
+        """Score a recorded step, with the hooks that the environment would have called around it."""
         for term in self.terms.values():
             term.notify("pre_step", before | {"command": frame["command"]}, None)
-        paid = self(frame, before)
+        rewards = self(frame, before)
         for term in self.terms.values():
             term.notify("post_step", frame, before)
-        return paid
+        return rewards

@@ -1,4 +1,4 @@
-"""The simulator's arrays into the physical fields of a frame."""
+"""Turns the simulator's arrays into the physical fields of a frame."""
 
 import mujoco
 import torch
@@ -7,20 +7,23 @@ from torch import Tensor
 from envassay.assets.scene import names
 from envassay.mdp.axes.centre_of_mass import centre_shift
 from envassay.mdp.dynamics import Values
-from envassay.mdp.layout import Layout
+from envassay.mdp.layout import GRIPPER_ACTUATOR, Layout
 from envassay.sim.backend import Sim, read_pose
 from envassay.terms.rotations import inverse, multiply, rotate
 from envassay.terms.state import Frame
 
 MIN_SQUEEZE = 0.02
 """Newtons on each jaw below which a touch is not a grasp."""
+BODY_VELOCITIES = slice(7, None)
+"""The columns of `body_states` after the position and the quaternion."""
 
 
 class Interpolation:
-    """`numpy.interp` for tensors."""
+    """This is `numpy.interp` for tensors."""
 
     def __init__(self, xs: list[float], ys: list[float], device: torch.device) -> None:
-        self.xs, self.ys = torch.tensor(sorted(zip(xs, ys, strict=True)), device=device).float().T.contiguous()
+        points = sorted(zip(xs, ys, strict=True))
+        self.xs, self.ys = torch.tensor(points, device=device).float().T.contiguous()
 
     def __call__(self, x: Tensor) -> Tensor:
         right = torch.bucketize(x.contiguous(), self.xs).clamp(1, len(self.xs) - 1)
@@ -41,10 +44,13 @@ class Sensing:
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=device)
 
+        def indices(values: list[int]) -> Tensor:
+            return torch.tensor(values, dtype=torch.long, device=device)
+
         if gripper := scene.embodiment.gripper:
-            self.width = Interpolation(
-                [o.length for o in gripper.openings], [o.width for o in gripper.openings], device
-            )
+            lengths = [opening.length for opening in gripper.openings]
+            widths = [opening.width for opening in gripper.openings]
+            self.width = Interpolation(lengths, widths, device)
         if scene.grasp:
             self.grasp_pos = tensor(scene.grasp.pos)
             self.grasp_quat = tensor(scene.grasp.quat)
@@ -52,20 +58,20 @@ class Sensing:
         self.closing_axis = tensor((0, 1, 0))
         self.unscaled = tensor([[1]])
         self.up = rotate(inverse(tensor(scene.object_quat)), tensor((0, 0, 1)))
-        self.qpos, self.dofs, self.touch, self.roots, self.asset_qpos, self.asset_bodies = (
-            torch.tensor(values, dtype=torch.long, device=device)
-            for values in (
-                *(layout.robot_qpos, layout.robot_dofs, layout.touch_sensors, model.body_rootid.tolist()),
-                *(model.jnt_qposadr[layout.asset_joints].tolist(), layout.asset_bodies),
-            )
-        )
+        self.qpos = indices(layout.robot_qpos)
+        self.dofs = indices(layout.robot_dofs)
+        self.touch = indices(layout.touch_sensors)
+        self.roots = indices(model.body_rootid.tolist())
+        self.asset_qpos = indices(model.jnt_qposadr[layout.asset_joints].tolist())
+        self.asset_bodies = indices(layout.asset_bodies)
         self.jaws = torch.zeros(model.nsensordata, 2, 3, device=device)
+        """Sums the sensors' readings into each jaw's force on the object."""
         for side, addresses in enumerate(layout.jaw_forces):
             for address in addresses:
                 self.jaws[address : address + 3, side] = torch.eye(3)
-        at_rest = mujoco.MjData(model)
-        mujoco.mj_kinematics(model, at_rest)
-        self.rest_height = float(at_rest.xipos[layout.object_body, 2])
+        nominal = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, nominal)
+        self.rest_height = float(nominal.xipos[layout.object_body, 2])
         self.travel_qpos = int(model.joint(scene.travel.joint).qposadr[0]) if scene.travel else None
         self.camera_site = model.site(names.CAMERA_SITE).id if scene.embodiment.camera else None
 
@@ -90,7 +96,8 @@ class Sensing:
         tcp_quat = site_quat[:, layout.tool_site]
         object_pos = read("xipos")[:, body]
         object_quat = xquat[:, body]
-        if (shift := centre_shift(values)) is not None:  # no sensor would show it
+        shift = centre_shift(values)
+        if shift is not None:  # no sensor would show it
             object_pos = object_pos - rotate(object_quat, shift)
         scale = values["scale"][:, None] if "scale" in values else self.unscaled
         jaw_forces = (sensors @ self.jaws.flatten(1)).view(-1, 2, 3)
@@ -123,7 +130,7 @@ class Sensing:
         }
         scene = layout.scene
         if scene.embodiment.gripper:
-            frame["gripper_width"] = self.width(read("actuator_length")[:, -1])
+            frame["gripper_width"] = self.width(read("actuator_length")[:, GRIPPER_ACTUATOR])
         if scene.grasp:
             frame["grasp_pos"] = xpos[:, body] + rotate(object_quat, self.grasp_pos * scale)
             frame["grasp_quat"] = multiply(object_quat, self.grasp_quat)
@@ -141,8 +148,8 @@ class Sensing:
 
 
 def at_rest(frame: Frame, holding: Tensor) -> Frame:
-    """The same poses with nothing moving. `holding` marks the action's channels that stay as they are."""
+    """Return the same poses with nothing moving. `holding` marks the action's channels that stay as they are."""
     still = {name: torch.zeros_like(value) for name, value in frame.items() if name.endswith("_vel")}
     bodies = frame["body_states"].clone()
-    bodies[..., 7:] = 0
+    bodies[..., BODY_VELOCITIES] = 0
     return {**frame, **still, "body_states": bodies, "action": frame["action"] * holding}

@@ -16,18 +16,21 @@ FURTHER_AXES = -4
 CURRICULUM = -5
 
 
-def _fold(value: Tensor, bits: int) -> Tensor:
+def _xor_shift(value: Tensor, bits: int) -> Tensor:
+    """Return `value ^ (value >> bits)` as for unsigned integers, since torch's shift keeps the sign."""
     return value ^ ((value >> bits) & ((1 << (64 - bits)) - 1))
 
 
 def derive(key: Tensor, counter: Tensor | int) -> Tensor:
-    """A new key for each counter."""
+    """Return a new key for each counter."""
     value = key + (torch.as_tensor(counter) + 1) * _GOLDEN
-    return _fold(_fold(_fold(value, 30) * _FIRST, 27) * _SECOND, 31)
+    value = _xor_shift(value, 30) * _FIRST
+    value = _xor_shift(value, 27) * _SECOND
+    return _xor_shift(value, 31)
 
 
 def uniform(keys: Tensor, count: int) -> Tensor:
-    """(worlds, count) numbers strictly between 0 and 1."""
+    """Return (worlds, count) numbers strictly between 0 and 1."""
     bits = derive(keys[:, None], torch.arange(count, device=keys.device)) & (2**23 - 1)
     return (bits + 0.5) / 2**23
 

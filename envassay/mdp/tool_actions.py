@@ -11,13 +11,21 @@ from torch import Tensor
 from envassay.assets.scene.grip import grip_efforts, gripper_servo
 from envassay.assets.scene.kinematics import ANGLE_WEIGHT, DAMPING
 from envassay.manifests.inputs.design import Scene
-from envassay.mdp.layout import Layout
+from envassay.mdp.layout import GRIPPER_ACTUATOR, Layout
 from envassay.mdp.sensing import Interpolation
 from envassay.sim.backend import Sim
 from envassay.terms.rotations import turn_between
 from envassay.terms.state import Frame
 
-TURN_AXES = {"none": slice(6, 6), "yaw": slice(5, 6), "full": slice(3, 6)}
+# The columns of an intent.
+STEP = slice(0, 3)
+TURN = slice(3, 6)
+ABOUT_Z = 5
+GRIP = slice(6, None)
+TURN_AXES = {"none": slice(TURN.stop, TURN.stop), "yaw": slice(ABOUT_Z, TURN.stop), "full": TURN}
+"""By `action.rotation`, the turns that a policy controls."""
+HEADING = 2
+"""A mobile base's joints are x, y and then its heading."""
 GRIP_THRESHOLD = 0.5
 """The gripper closes above it, opens below its negative, and otherwise goes on as it was."""
 SPEED_SHARES = (0.35, 0.75)
@@ -32,12 +40,12 @@ LIMIT_ROOM = 0.005
 
 
 def servo_lags(scene: Scene) -> list[float]:
-    """Seconds that each joint needs to cover a step of its target."""
+    """Return the seconds that each joint needs to cover a step of its target."""
     return [joint.servo.kv / joint.servo.kp for joint in scene.embodiment.arm.joints]
 
 
 class ToolSolver:
-    """From an intent to a step of the arm's joints, by damped least squares."""
+    """This turns an intent into a step of the arm's joints, by damped least squares."""
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
         self.sim = sim
@@ -63,27 +71,31 @@ class ToolSolver:
 
     def step(self, frame: Frame, intent: Tensor) -> Tensor:
         joints = frame["joint_pos"][:, : len(self.joints)]
-        low, high = (self.low + LIMIT_ROOM).minimum(joints), (self.high - LIMIT_ROOM).maximum(joints)
-        wanted = torch.cat([intent[:, :3] * self.settings.step, ANGLE_WEIGHT * self._turn(frame, intent)], -1)
+        low = (self.low + LIMIT_ROOM).minimum(joints)
+        high = (self.high - LIMIT_ROOM).maximum(joints)
+        wanted = torch.cat([intent[:, STEP] * self.settings.step, ANGLE_WEIGHT * self._turn(frame, intent)], -1)
         jacobian = self._jacobian(frame["tcp_pos"])
         step = self._solve(jacobian, wanted)
-        free = (joints + step).clamp(low, high) == joints + step
         # Joints that would pass a limit go to it, and the others make up for them.
-        forced = ((joints + step).clamp(low, high) - joints) * ~free
+        limited = (joints + step).clamp(low, high)
+        free = limited == joints + step
+        forced = (limited - joints) * ~free
         step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
         # Position comes first: an arm that cannot turn to the grasp must not drift off while it tries.
-        linear = jacobian[:, :3]
-        step = step + self._solve(linear * free[:, None], wanted[:, :3] - (linear @ step[..., None])[..., 0])
+        linear = jacobian[:, STEP]
+        step = step + self._solve(linear * free[:, None], wanted[:, STEP] - (linear @ step[..., None])[..., 0])
         step = step / (step.abs() / self.max_step).amax(-1, keepdim=True).clamp_min(1)
         return (joints + step).clamp(low, high) - joints
 
     def _turn(self, frame: Frame, intent: Tensor) -> Tensor:
-        """Axes that the policy does not control are steered back to the tool's first orientation."""
-        commanded = intent[:, 3:6] * self.settings.turn
+        """Return the tool's turn in radians. Axes that the policy lacks are steered back to the first orientation."""
+        commanded = intent[:, TURN] * self.settings.turn
         if self.settings.rotation == "full":
             return commanded
         restoring = turn_between(frame["tcp_quat"], self.tool_quat)
-        return torch.cat([restoring[:, :2], commanded[:, 2:]], -1) if self.settings.rotation == "yaw" else restoring
+        if self.settings.rotation == "yaw":
+            return torch.cat([restoring[:, :2], commanded[:, 2:]], -1)
+        return restoring
 
     def _jacobian(self, point: Tensor) -> Tensor:
         axes = self.sim.read("xaxis")[:, self.joints]
@@ -115,19 +127,21 @@ class TaskSpaceAction:
         self.ramp = ((blend * lags + led) / solver.durations).minimum(blend)
 
     def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
-        intent = action.new_zeros(len(action), 6)
-        intent[:, :3] = action[:, :3]
-        intent[:, self.turns] = action[:, 3:]
+        intent = action.new_zeros(len(action), TURN.stop)
+        intent[:, STEP] = action[:, STEP]
+        intent[:, self.turns] = action[:, STEP.stop :]
         step = self.solver.step(frame, intent)
-        joints, speeds = (frame[name][:, None, : step.shape[1]] for name in ("joint_pos", "joint_vel"))
+        arm = slice(step.shape[1])
+        joints = frame["joint_pos"][:, None, arm]
+        speeds = frame["joint_vel"][:, None, arm]
         return joints + speeds * self.coasting + step[:, None] * self.ramp
 
     def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
-        return torch.cat([intent[:, :3], intent[:, self.turns]], -1)
+        return torch.cat([intent[:, STEP], intent[:, self.turns]], -1)
 
 
 class Grip:
-    """Drives the jaws shut or open. With an attested force it presses with that force at any width."""
+    """This drives the jaws shut or open. With an attested force it presses with that force at any width."""
 
     def __init__(self, sim: Sim, scene: Scene) -> None:
         self.sim = sim
@@ -147,43 +161,48 @@ class Grip:
             self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
 
     def __call__(self, closing: Tensor) -> Tensor:
-        """(worlds, substeps or 1)."""
+        """Return the gripper's control, as (worlds, substeps or 1)."""
         closing = closing[:, None]
-        length = self.sim.read("actuator_length")[:, -1:]
+        length = self.sim.read("actuator_length")[:, GRIPPER_ACTUATOR, None]
         if self.lead is None:
             end = torch.where(closing, self.closed, self.open)
             if self.sweep is None:
                 return end
-            start = self.sim.read("ctrl")[:, -1:].clamp(length - self.saturating, length + self.saturating)
+            last = self.sim.read("ctrl")[:, GRIPPER_ACTUATOR, None]
+            start = last.clamp(length - self.saturating, length + self.saturating)
             return start + (end - start).clamp(-self.sweep, self.sweep)
         lead = self.lead(length)
         squeezing = length + (lead if self.closed > self.open else -lead)
-        return torch.where(closing, squeezing, length + (self.open - length).clamp(-lead, lead))
+        opening = length + (self.open - length).clamp(-lead, lead)
+        return torch.where(closing, squeezing, opening)
 
 
 class BaseVelocityAction:
-    """Forwards, to the left if the base is holonomic, and the rate of turn."""
+    """The channels are forwards, to the left if the base is holonomic, and the rate of turn.
+
+    A step on the floor is a complex number, so that multiplying turns it.
+    """
 
     def __init__(self, scene: Scene) -> None:
         assert scene.embodiment.base
         self.settings = scene.design.action
         self.period = scene.design.timing.period
         self.holonomic = scene.embodiment.base.holonomic
-        self.size = 2 + self.holonomic
+        self.size = 3 if self.holonomic else 2
 
     def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
         turn = action[:, -1] * self.settings.turn
         ahead = torch.complex(action[:, 0], action[:, 1] * self.holonomic)
-        step = (
-            ahead / ahead.abs().clamp_min(1) * self.settings.step * (1j * (frame["joint_pos"][:, 2] + turn / 2)).exp()
-        )
+        mean_heading = frame["joint_pos"][:, HEADING] + turn / 2
+        step = ahead / ahead.abs().clamp_min(1) * self.settings.step * (1j * mean_heading).exp()
         return torch.stack([step.real, step.imag, turn], -1)[:, None] / self.period
 
     def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
-        ahead = torch.complex(intent[:, 0], intent[:, 1]) * (-1j * frame["joint_pos"][:, 2]).exp()
+        ahead = torch.complex(intent[:, 0], intent[:, 1]) * (-1j * frame["joint_pos"][:, HEADING]).exp()
         if self.holonomic:
-            return torch.stack([ahead.real, ahead.imag, intent[:, 5]], -1)
+            return torch.stack([ahead.real, ahead.imag, intent[:, ABOUT_Z]], -1)
         # It turns on the spot until it nearly faces the way.
         bearing = ahead.angle() * (ahead.abs() > 1e-6)
         forwards = ahead.abs().clamp_max(1) * (1 - bearing.abs() / 0.5).clamp_min(0)
-        return torch.stack([forwards, (bearing / self.settings.turn + intent[:, 5]).clamp(-1, 1)], -1)
+        turn = (bearing / self.settings.turn + intent[:, ABOUT_Z]).clamp(-1, 1)
+        return torch.stack([forwards, turn], -1)

@@ -86,7 +86,7 @@ def adapts_to_everything():
 
 @around(feasibility, "play")
 def lifts_only_light_objects(original, env, policy):
-    """Stands in for a policy that tolerates less than the lightest recorded mass."""
+    """Stand in for a policy that tolerates less than the lightest recorded mass."""
     script = oracle(env.layout.scene)
     light = env.frame["object_mass"][:, None] < 0.06
     return record(env, lambda state: env.express(script(state)) * light, env.episode_steps // 2)

@@ -146,9 +146,8 @@ def time_out_terminates(original, env):
 def buffer_reused(original, env, *args):
     transition = original(env, *args)
     buffer = vars(env).setdefault("buffer", transition.observation["policy"].clone())
-    return transition._replace(
-        observation=transition.observation | {"policy": buffer.copy_(transition.observation["policy"])}
-    )
+    buffer.copy_(transition.observation["policy"])
+    return transition._replace(observation=transition.observation | {"policy": buffer})
 
 
 @around(Environment, "observe")
@@ -196,7 +195,11 @@ def nan_in_a_sensor(original, sim, field):
 def slower_warp():
     from envassay.sim.mujoco_warp import WarpSim
 
-    return around(WarpSim, "step")(lambda original, sim, substeps, *args: original(sim, substeps // 2, *args))()
+    @around(WarpSim, "step")
+    def half_the_substeps(original, sim, substeps, *args):
+        return original(sim, substeps // 2, *args)
+
+    return half_the_substeps()
 
 
 def estimating(stub):
