@@ -15,7 +15,14 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from tests.support.sensing import NOISE, sensing
 
-STAGES = (*graph.BUILD, graph.variants, graph.identifiability, *graph.TRAIN, graph.evaluate, graph.statistics)
+STAGES = (
+    *graph.BUILD,
+    graph.BY_NAME["variants"],
+    graph.BY_NAME["identifiability"],
+    *graph.TRAIN,
+    graph.BY_NAME["evaluate"],
+    graph.BY_NAME["statistics"],
+)
 
 
 WIDE = {"randomisation": {"scale": [0.8, 1.2], "drive_stiffness": [0.8, 1.2], "latency": [0, 0.01]}}

@@ -37,7 +37,7 @@ def agreement(**changes):
 @pytest.mark.parametrize("backends", [[WARP], [WARP, "mujoco"], ["mujoco", WARP]], ids=str)
 def test_warp_needs_a_comparison_with_mujoco(backends, ledger_of):
     ledger = ledger_of(*backends)
-    assert list(scopes(graph.agreement, ledger)) == [WARP]
+    assert list(scopes(graph.BY_NAME["agreement"], ledger)) == [WARP]
     assert backend_agreement.judge(ledger, None).verdict == "not_checked"
     ledger.add(agreement(), WARP)
     assert backend_agreement.judge(ledger, None).verdict == "pass"
@@ -63,7 +63,7 @@ def test_a_bad_or_partial_comparison_does_not_pass(change, verdict, ledger_of):
 
 def test_mujoco_alone_has_nothing_to_agree_with(ledger_of):
     ledger = ledger_of("mujoco")
-    assert list(scopes(graph.agreement, ledger)) == []
+    assert list(scopes(graph.BY_NAME["agreement"], ledger)) == []
     assert backend_agreement.judge(ledger, None).verdict == "not_applicable"
 
 

@@ -14,10 +14,11 @@ from gymnasium import spaces
 from typer.testing import CliRunner
 
 from envassay.cli.main import app
-from envassay.commands.audit import run_audit
-from envassay.gates.audit_set import audit_status, judge_audit
+from envassay.commands.audit import audit_status, judge_audit, run_audit
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.survey import Audit, AuditEvidence, AuditRequest, Remark, Unearned
+from envassay.manifests.evidence.simulation import Unearned
+from envassay.manifests.evidence.survey import Audit, AuditEvidence, AuditRequest
+from envassay.manifests.evidence.verdicts import Remark
 from envassay.subjects.external.bridge import wire
 from envassay.subjects.external.bridge.spaces import Channels, action_map, each_array
 
@@ -57,7 +58,9 @@ def test_cartpole_has_no_finding_and_is_incomplete(envassay, tmp_path):
     assert (result["status"], result["release"]) == ("incomplete", None)
     assert not any(gate["findings"] for gate in gates.values())
     assert [id for id in gates if gates[id]["verdict"] == "pass"] == ["episode-integrity", "observations", "sim-health"]
-    assert "--policy" in gates["reward-audit"]["reason"] and "MjData" in gates["reset-feasibility"]["reason"]
+    assert (
+        "--policy" in gates["reward-audit"]["reason"] and "does not use MuJoCo" in gates["reset-feasibility"]["reason"]
+    )
     assert Audit.model_validate_json((tmp_path / "audit.json").read_bytes()).format_version == 1
     assert "Incomplete" in Path(result["report"]).read_text(encoding="utf-8")
 
@@ -155,13 +158,14 @@ def test_one_changed_pixel_shows():
 
 
 def test_what_was_not_measured_never_passes():
-    nothing = judge_audit(AuditEvidence())
+    request = AuditRequest(target="any")
+    nothing = judge_audit(request, AuditEvidence())
     assert ({result.verdict for result in nothing}, audit_status(nothing)) == ({"not_checked"}, "incomplete")
 
     def verdict(when_idle, *remarks):
         made = [Remark(gate="success-audit", check=check, kind=kind, text="why") for check, kind in remarks]
         evidence = AuditEvidence(unearned=Unearned(episodes=9, at_reset=0, when_idle=when_idle), remarks=made)
-        return next(result.verdict for result in judge_audit(evidence) if result.id == "success-audit")
+        return next(result.verdict for result in judge_audit(request, evidence) if result.id == "success-audit")
 
     assert (verdict(0), verdict(1)) == ("pass", "fail")
     assert (verdict(0, ("at-reset", "unmeasured")), verdict(1, ("at-reset", "unmeasured"))) == ("not_checked", "fail")

@@ -151,7 +151,7 @@ OWN_ORACLE = """
 @pytest.mark.parametrize(("lift", "verdict"), [(0.11, "pass"), (0.02, "inconclusive")])
 def test_a_projects_own_controller_is_the_oracle(edited, lift, verdict):
     folder = edited({"oracle": "mine:grab"}, OWN_ORACLE.replace("LIFT", str(lift)))
-    assert judged(folder, [*graph.BUILD, graph.scripted])[1]["reachability"].verdict == verdict
+    assert judged(folder, [*graph.BUILD, graph.BY_NAME["scripted"]])[1]["reachability"].verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -162,4 +162,4 @@ def test_a_policy_that_cannot_be_the_oracle_is_refused(edited, oracle, message):
     folder = edited({"oracle": oracle})
     (folder / oracle).write_text(json.dumps("not tensors"))
     with pytest.raises(api.InputError, match=message):
-        judged(folder, [*graph.BUILD, graph.scripted])
+        judged(folder, [*graph.BUILD, graph.BY_NAME["scripted"]])

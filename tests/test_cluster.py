@@ -83,4 +83,4 @@ def test_a_worker_that_does_not_match_the_key_refuses(project, tmp_path, field, 
     opened = open_project(project)
     wrong = {"software": "0" * 64, "out": tmp_path / "elsewhere", "gpu": not opened.gpu}[field]
     with pytest.raises(RuntimeError, match=problem):
-        replace(prepare(opened, graph.intake, None), **{field: wrong}).run()
+        replace(prepare(opened, graph.BY_NAME["intake"], None), **{field: wrong}).run()

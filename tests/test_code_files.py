@@ -47,7 +47,7 @@ def call(folder, **params):
 def score(folder):
     project = open_project(folder)
     runner = Runner(project, InProcess())
-    runner.advance([*graph.BUILD, graph.scripted, graph.reward_scores])
+    runner.advance([*graph.BUILD, graph.BY_NAME["scripted"], graph.BY_NAME["reward-scores"]])
     return project, runner.runs["reward-scores:mujoco"].reused
 
 

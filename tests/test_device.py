@@ -98,7 +98,7 @@ def test_warp_on_its_cpu_device_is_never_stored_under_a_gpus_key(machine, projec
         machine(**description)
         opened = open_project(project, ["mujoco-warp"])
         Runner(opened, None).advance(graph.BUILD)
-        return prepare(opened, graph.smoke, "mujoco-warp")
+        return prepare(opened, graph.BY_NAME["smoke"], "mujoco-warp")
 
     for_gpu = smoke_work()
     for_cpu = smoke_work(cuda=(12, 4), torch_works=False)

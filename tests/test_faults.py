@@ -33,4 +33,6 @@ def test_a_sound_control_passes_every_gate(case, base, tmp_path):
 
 def test_every_gate_has_a_planted_fault():
     planted_in_test_release = {"card", "review"}
-    assert {case.gate for case in FAULTS} | planted_in_test_release == {gate.id for gate in GATES}
+    planted_in_test_external_projects = {"profile"}
+    planted = {case.gate for case in FAULTS} | planted_in_test_release | planted_in_test_external_projects
+    assert planted == {gate.id for gate in GATES}

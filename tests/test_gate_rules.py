@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from envassay.gates.gate import NotApplicable, at_least, at_most, equal, gate
+from envassay.gates.findings import at_least, at_most, equal
+from envassay.gates.gate import NotApplicable, gate
 from envassay.gates.gate_set import judge_all
 from envassay.gates.runtime_binding import runtime_binding
 from envassay.manifests.evidence.simulation import Health, LoadCheck, ResetEvidence, RuntimeIdentity
@@ -66,7 +67,7 @@ def test_without_records_no_gate_passes(ledger):
 @pytest.mark.parametrize("change", [{"dt": 0.002}, {"versions": {"mujoco": "3.3.0"}}, {"backend": "mujoco-warp"}])
 def test_evidence_for_another_runtime_does_not_bind(project, change):
     opened = open_project(project)
-    Runner(opened, InProcess()).advance([*graph.BUILD, graph.load_check, graph.runtime])
+    Runner(opened, InProcess()).advance([*graph.BUILD, graph.BY_NAME["load-check"], graph.BY_NAME["runtime"]])
     assert opened.ledger.require(RuntimeIdentity, "mujoco").dt == 0.005
     assert runtime_binding.judge(opened.ledger, "mujoco").verdict == "pass"
     opened.ledger.add(opened.ledger.require(LoadCheck, "mujoco").model_copy(update=change), "mujoco")

@@ -115,7 +115,7 @@ def test_each_way_to_train_stays_on_the_gpu(way, tmp_path):
     with pretend_cuda() as gpu:
         project = advance(folder, *TRAINED)
     assert not gpu.mistakes
-    assert project.ledger.require(graph.train.output, 0).backend == "mujoco-warp"
+    assert project.ledger.require(graph.BY_NAME["train"].output, 0).backend == "mujoco-warp"
 
 
 @pytest.mark.long
@@ -123,7 +123,14 @@ def test_every_kind_of_term_and_axis_stays_on_the_gpu(tmp_path):
     axes = EVERYTHING["randomisation"] | {"scale": [0.9, 1.1], "brightness": [0.5, 1], "distractor": [-3, 3]}
     folder = example_project(tmp_path / "project", EVERYTHING | SHORT_CHEATS | {"randomisation": axes})
     with pretend_cuda() as gpu:
-        advance(folder, graph.smoke, graph.randomisation, graph.variants, graph.scripted, graph.observations)
+        advance(
+            folder,
+            graph.BY_NAME["smoke"],
+            graph.BY_NAME["randomisation"],
+            graph.BY_NAME["variants"],
+            graph.BY_NAME["scripted"],
+            graph.BY_NAME["observations"],
+        )
     assert gpu.calls_on_gpu
     assert not gpu.mistakes
 
@@ -133,7 +140,14 @@ def test_every_kind_of_term_and_axis_stays_on_the_gpu(tmp_path):
 def test_each_behaviour_stays_on_the_gpu(example, tmp_path):
     folder = example_project(tmp_path / "project", SHORT_CHEATS, example)
     with pretend_cuda() as gpu:
-        advance(folder, graph.scripted, graph.runtime, graph.resets, graph.randomisation, graph.safety)
+        advance(
+            folder,
+            graph.BY_NAME["scripted"],
+            graph.BY_NAME["runtime"],
+            graph.BY_NAME["resets"],
+            graph.BY_NAME["randomisation"],
+            graph.BY_NAME["safety"],
+        )
     assert gpu.calls_on_gpu
     assert not gpu.mistakes
 

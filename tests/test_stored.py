@@ -11,7 +11,7 @@ from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.record import file_sha256
 from envassay.manifests.store.catalogue import STORED
 from envassay.manifests.store.ledger import Ledger
-from envassay.release.verification import describe_environment
+from envassay.release.summary import describe_environment
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_a_camera_sees_the_table_and_the_block_at_their_depths(edited):
 
 def test_a_camera_passes_the_gates_only_once_it_is_accepted(edited):
     folder = edited(seeing(depth_camera={"params": {"width": 4, "height": 4}}))
-    stages = graph.scripted, graph.reward_scores, graph.observations
+    stages = graph.BY_NAME["scripted"], graph.BY_NAME["reward-scores"], graph.BY_NAME["observations"]
     ledger = ledger_after(folder, *stages)
     assert [gate.judge(ledger, "mujoco").verdict for gate in (observations_gate, evidence_rule)] == ["pass", "pass"]
     replace_text("measurements.yaml", "true", "[grasps, tool_frame, limits, safety]")(folder)
@@ -90,7 +90,11 @@ def test_delay_and_update_rate_hold_old_measurements_and_start_afresh(edited):
 def test_a_channel_without_its_record_is_excluded_and_the_card_says_so(edited):
     folder = edited(seeing(tcp_pos={}, thermal={}))
     assert started(folder).observe()["policy"].shape == (2, 3)
-    note = interface_section(ledger_after(folder, graph.scripted, graph.observations)).blocks[-1].text
+    note = (
+        interface_section(ledger_after(folder, graph.BY_NAME["scripted"], graph.BY_NAME["observations"]))
+        .blocks[-1]
+        .text
+    )
     assert "thermal is excluded from the policy group: the asset has no validated thermal_conductivity" in note
 
 
@@ -141,7 +145,7 @@ def test_a_reset_stays_within_recorded_limits(edited, spread, verdict):
     folder = edited({"resets": {"arm": {"term": "joint_offset", "params": {"spread": {"waist": spread}}}}})
     waist = started(folder, 32).state.joint_pos[:, 0]
     assert waist.abs().max() <= 2.9 and waist.std() > spread / 4
-    result = reset_feasibility.judge(ledger_after(folder, graph.resets), "mujoco")
+    result = reset_feasibility.judge(ledger_after(folder, graph.BY_NAME["resets"]), "mujoco")
     assert result.verdict == verdict and (verdict == "pass" or "recorded limits" in result.findings[-1].message)
 
 
@@ -262,5 +266,5 @@ def test_symmetries_mirror_each_terms_own_channels(edited):
 )
 def test_the_monitors_follow_lower_limits_without_a_false_trip(edited, change):
     replace_text("robot/safety.yaml", *change)(folder := edited({}))
-    result = safety_gate.judge(ledger_after(folder, graph.safety), "mujoco")
+    result = safety_gate.judge(ledger_after(folder, graph.BY_NAME["safety"]), "mujoco")
     assert result.verdict == "pass", result.findings

@@ -35,7 +35,7 @@ def warp(blueprint):
 def with_mujocos_scripts(project, backends):
     """Open the project with `mujoco`'s scripted episodes standing for Warp's, which take minutes without a GPU."""
     on_mujoco = open_project(project, ["mujoco"])
-    Runner(on_mujoco, InProcess()).advance([*graph.BUILD, graph.scripted])
+    Runner(on_mujoco, InProcess()).advance([*graph.BUILD, graph.BY_NAME["scripted"]])
     opened = open_project(project, backends)
     opened.ledger.add(on_mujoco.ledger.require(ScriptedEpisodes, "mujoco"), "mujoco-warp")
     Runner(opened, InProcess()).advance(graph.BUILD)
@@ -52,7 +52,7 @@ def test_the_oracle_succeeds(warp):
 def test_resets_and_randomisation_reach_the_simulator(project):
     update_yaml(project / "request.yaml", {"randomisation": EVERY_PHYSICAL_AXIS | {"hue": [-1, 1]}})
     opened = with_mujocos_scripts(project, ["mujoco-warp"])
-    Runner(opened, InProcess()).advance([graph.randomisation, graph.integrity])
+    Runner(opened, InProcess()).advance([graph.BY_NAME["randomisation"], graph.BY_NAME["integrity"]])
     for gate in (randomisation_realised, episode_integrity):
         result = gate.judge(opened.ledger, "mujoco-warp")
         assert result.verdict == "pass", result.findings
@@ -62,7 +62,7 @@ def test_resets_and_randomisation_reach_the_simulator(project):
 def test_warp_agrees_with_mujoco_until_it_runs_slow(project, backends):
     opened = with_mujocos_scripts(project, backends)
     scripted = opened.ledger.require(ScriptedEpisodes, "mujoco-warp")
-    Runner(opened, InProcess()).advance([graph.agreement])
+    Runner(opened, InProcess()).advance([graph.BY_NAME["agreement"]])
     assert backend_agreement.judge(opened.ledger, None).verdict == "pass"
     oracle = scripted.policy("oracle")
     assert (
@@ -70,7 +70,7 @@ def test_warp_agrees_with_mujoco_until_it_runs_slow(project, backends):
     )
 
     with slower_warp():
-        Runner(opened, InProcess(), rerun=["agreement"]).advance([graph.agreement])
+        Runner(opened, InProcess(), rerun=["agreement"]).advance([graph.BY_NAME["agreement"]])
     weak = scripted.policies[0].model_copy(update={"successes": 50})
     opened.ledger.add(scripted.model_copy(update={"policies": (weak,)}), "mujoco-warp")
     assert {finding.check for finding in backend_agreement.judge(opened.ledger, None).findings} == {
@@ -90,7 +90,7 @@ def test_a_nan_is_flagged(warp):
 
 def test_the_monitors_trip(project):
     opened = open_project(project, ["mujoco-warp"])
-    Runner(opened, InProcess()).advance([*graph.BUILD, graph.safety])
+    Runner(opened, InProcess()).advance([*graph.BUILD, graph.BY_NAME["safety"]])
     result = safety.judge(opened.ledger, "mujoco-warp")
     assert result.verdict == "pass", result.findings
 

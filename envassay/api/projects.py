@@ -10,7 +10,7 @@ from envassay.commands.check import check as check_project
 from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
 from envassay.manifests.record import Backend
 from envassay.pipeline.outcome import Outcome
-from envassay.pipeline.project import Project, open_project
+from envassay.pipeline.project import Project, open_built_project, open_project
 from envassay.release import verification
 
 if TYPE_CHECKING:
@@ -24,9 +24,11 @@ def check(project: Folder, backends: Sequence[Backend] = ()) -> Outcome:
     return check_project(open_project(Path(project), backends))
 
 
-def verify(release: Folder, signers: Folder | None = None, strict: bool = False) -> verification.Verification:
+def verify(
+    release: Folder, signers: Folder | None = None, strict: bool = False, accept_profiles: Sequence[str] = ()
+) -> verification.Verification:
     """Only the status `passed` means that the release holds and that a listed reviewer signed it."""
-    return verification.verify(Path(release), None if signers is None else Path(signers), strict)
+    return verification.verify(Path(release), None if signers is None else Path(signers), strict, accept_profiles)
 
 
 def make_environment(project: Folder, worlds: int = 1, backend: Backend | None = None) -> "Environment":
@@ -41,6 +43,6 @@ def make_environment(project: Folder, worlds: int = 1, backend: Backend | None =
 
 
 def built(folder: Path, backend: Backend | None = None) -> Project:
-    project = open_project(folder, [backend] if backend else ())
+    project = open_built_project(folder, [backend] if backend else ())
     build(project)
     return project

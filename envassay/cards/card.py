@@ -3,6 +3,7 @@
 from envassay.cards.design import interface_section, lineage_section, runtime_section
 from envassay.cards.distribution import randomisation_section, training_section
 from envassay.cards.document import Block, Document, Section, Text
+from envassay.cards.external import external_sections, profile_lead
 from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, proxy_section, reward_section
 from envassay.cards.safety import safety_section
@@ -16,6 +17,8 @@ SIMULATION_ONLY = "This is evidence from simulation. It says how the environment
 
 
 def card_sections(ledger: Ledger) -> list[Section]:
+    if ledger.subject == "external":
+        return external_sections(ledger)
     return [
         *scope_sections(ledger),
         scene_section(ledger),
@@ -37,8 +40,10 @@ def render_card(ledger: Ledger, decision: Decision | None) -> dict[str, bytes]:
     """By file suffix. Without a decision it is the draft, which leaves out the gates that judge the card itself."""
     results = [result for result in judge_all(ledger, "run") if decision or result.id not in ("card", "review")]
     lead = [*(_decision(decision) if decision else []), Text(SIMULATION_ONLY)]
+    if ledger.subject == "external":
+        lead += profile_lead(ledger)
     sections = [*card_sections(ledger), Section("Gates", [gate_table(results)])]
-    card = Document(f"Environment card: {ledger.request.name}", lead, sections, links=True)
+    card = Document(f"Environment card: {ledger.settings.name}", lead, sections, links=True)
     return {"md": card.markdown(), "html": card.html()}
 
 

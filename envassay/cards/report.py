@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from envassay.cards.card import SIMULATION_ONLY, card_sections
 from envassay.cards.distribution import adaptation_blocks
 from envassay.cards.document import Block, Cell, Document, Heading, Section, Table, Text, shown
+from envassay.cards.external import profile_lead, survey_sections
 from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, proxy_section, reward_section
 from envassay.cards.scope import loosened_thresholds
+from envassay.cards.survey import intended_blocks
 from envassay.manifests.evidence.fidelity import CollisionFidelity
 from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.policy_audits import Identifiability
 from envassay.manifests.evidence.release import CardDraft, Decision
 from envassay.manifests.evidence.rewards import RewardScores
+from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.verdicts import Finding, GateResult
 from envassay.manifests.store.ledger import Ledger
 
@@ -42,7 +45,11 @@ def render_report(
     evidence = [*figures, Section("Gates", [gate_table(results), _comparisons(results)])]
     if ledger.find(CardDraft):
         lead.append(Text(f"{SIMULATION_ONLY} The evidence under review is {ledger.content_digest(Decision)}."))
+        if ledger.subject == "external":
+            lead += profile_lead(ledger)
         sections += [*evidence, *card_sections(ledger)] if findings else [*card_sections(ledger), *evidence]
+    elif ledger.subject == "external":
+        sections += [*evidence, *_external_so_far(ledger, results)]
     else:
         sections += evidence
         sections += [fidelity_section(ledger)] if ledger.find(CollisionFidelity) else []
@@ -53,8 +60,19 @@ def render_report(
             sections.append(Section("Identifiability", adaptation_blocks(ledger)))
         sections.append(Section("Loosened thresholds", loosened_thresholds(ledger)))
     return Document(
-        f"{'Review' if status == 'review_required' else 'Gate report'}: {ledger.request.name}", lead, sections
+        f"{'Review' if status == 'review_required' else 'Gate report'}: {ledger.settings.name}", lead, sections
     ).html()
+
+
+def _external_so_far(ledger: Ledger, results: Sequence[GateResult]) -> list[Section]:
+    sections = []
+    if intended := intended_blocks(results):
+        sections.append(Section("Declared as intended", intended))
+    if ledger.find(Evaluation):
+        sections.append(evaluation_section(ledger))
+    if ledger.find(Survey):
+        sections += survey_sections(ledger)
+    return [*sections, Section("Loosened thresholds", loosened_thresholds(ledger))]
 
 
 def quantity(value: Cell, finding: Finding) -> str:
@@ -76,5 +94,6 @@ def _comparisons(results: Sequence[GateResult]) -> Table:
         (result.id, result.backend or "", met.message, quantity(met.measured, met), quantity(met.limit, met))
         for result in results
         for met in result.passed
+        if not met.intended
     ]
     return Table(("Gate", "Backend", "What", "Measured", "Limit"), rows, folded="Every comparison that was met")

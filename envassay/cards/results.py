@@ -66,38 +66,51 @@ def evaluation_section(ledger: Ledger) -> Section:
     listed = ledger.require(EpisodeList)
     trained = {policy.seed: policy for policy in ledger.every(TrainedPolicy).values()}
     header = ("Successes", "Rate", "95% interval")
-    method = (
-        f"Each of {len(listed.seeds)} seeds ran the same episodes, "
-        f"{listed.episodes_per_variant} on each of {len(listed.variants)} held-out variants: combinations of "
-        "quarters of the ranges that training never drew. Outcomes: "
-        + ", ".join(f"{count} {name}" for name, count in figures.outcomes.items())
-        + ". The intervals below are exact, and treat episodes as independent."
-    )
-    iqm = (
-        f"Success IQM {figures.iqm:.3f}, with a stratified bootstrap interval of {figures.interval[0]:.3f} to "
-        f"{figures.interval[1]:.3f}. The IQM is over the rates by seed and variant, and leaves out the worst "
-        "quarter of them, so it can hide a seed or a region that always fails."
-    )
-    ranges = {(a, v.cell[i]): v.ranges[a] for v in listed.variants for i, a in enumerate(v.ranges)}
+    by_seed = [(seed, f"{trained[seed].steps:,}", *_rate(rate)) for seed, rate in figures.by_seed.items()]
+    blocks: list[Block] = [
+        *_headline(listed, figures),
+        Text(_iqm(listed, figures)),
+        Text(_method(listed, figures)),
+        Table(("Seed", "Training steps", *header), by_seed),
+    ]
+    curves = {f"seed {seed}": [(p.steps, p.success) for p in policy.curve] for seed, policy in trained.items()}
+    if all(curves.values()):
+        where = ", from the home pose" if listed.has_variants else ""
+        blocks.append(Curves(f"Success in training{where}.", curves))
+    ranges = listed.quarters()
     by_axis = [
         (axis, "{:.4g} to {:.4g}".format(*ranges[axis, quarter]), *_rate(rate))
         for axis, quarters in figures.by_axis.items()
         for quarter, rate in quarters.items()
     ]
-    curves = {f"seed {seed}": [(p.steps, p.success) for p in policy.curve] for seed, policy in trained.items()}
-    blocks: list[Block] = [
-        *_headline(listed, figures),
-        Text(iqm),
-        Text(method),
-        Table(
-            ("Seed", "Training steps", *header),
-            [(s, f"{trained[s].steps:,}", *_rate(r)) for s, r in figures.by_seed.items()],
-        ),
-        Curves("Success in training, from the home pose.", curves),
-        Table(("Axis", "Range", *header), by_axis),
-        Table(("Variant", *header), [(name, *_rate(rate)) for name, rate in figures.by_variant.items()]),
-    ]
+    if by_axis:
+        blocks.append(Table(("Axis", "Range", *header), by_axis))
+    if listed.has_variants:
+        blocks.append(Table(("Variant", *header), [(name, *_rate(rate)) for name, rate in figures.by_variant.items()]))
     return Section("Evaluation", blocks, ["Evaluation", "EpisodeList"])
+
+
+def _method(listed: EpisodeList, figures: Evaluation) -> str:
+    episodes = f"{listed.size} in all, from seeds that envassay never trains on."
+    if listed.has_variants:
+        episodes = (
+            f"{listed.episodes_per_variant} on each of {len(listed.variants)} held-out variants: combinations of "
+            "quarters of the ranges that training never drew."
+        )
+    outcomes = ", ".join(f"{count} {name}" for name, count in figures.outcomes.items())
+    return (
+        f"Each of {len(listed.seeds)} seeds ran the same episodes, {episodes} Outcomes: {outcomes}. "
+        "The intervals below are exact, and treat episodes as independent."
+    )
+
+
+def _iqm(listed: EpisodeList, figures: Evaluation) -> str:
+    over = "rates by seed and variant" if listed.has_variants else "mean scores by seed and block of episodes"
+    return (
+        f"Success IQM {figures.iqm:.3f}, with a stratified bootstrap interval of {figures.interval[0]:.3f} to "
+        f"{figures.interval[1]:.3f}. The IQM is over the {over}, and leaves out the worst "
+        "quarter of them, so it can hide a seed or a region that always fails."
+    )
 
 
 def _headline(listed: EpisodeList, figures: Evaluation) -> list[Block]:
@@ -105,12 +118,8 @@ def _headline(listed: EpisodeList, figures: Evaluation) -> list[Block]:
     success = f"{overall.successes} of {overall.episodes} episodes succeed ({overall.value:.1%})."
     if figures.interval_over_seeds:
         success += " The 95% interval over seeds is {:.1%} to {:.1%}.".format(*figures.interval_over_seeds)
-    worst = {kind: members[0] for kind, members in parts(listed, figures).items()}
-    lines = [
-        f"Of the seeds, the worst is {worst['seed']}.",
-        f"Of the variants, the worst is {worst['variant']}.",
-        f"Of the axes' quarters, the worst is {worst['axis-part']}.",
-    ]
+    among = {"seed": "seeds", "variant": "variants", "axis-part": "axes' quarters"}
+    lines = [f"Of the {among[kind]}, the worst is {members[0]}." for kind, members in parts(listed, figures).items()]
     if found := figures.any_violation:
         lines.append(f"{found}. The rate is at most {found.upper_bound:.2%}, with 95% confidence.")
     return [Text(success), Bullets(lines)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.cards.scope import unmeasured
 from envassay.gates.feasibility import axis_intervals
+from envassay.gates.gate_set import judge_all, unassessed
 from envassay.gates.policy_results import parts
 from envassay.gates.proxy_audit import MEANING, proxy_rates
 from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes
@@ -13,6 +14,7 @@ from envassay.manifests.evidence.policy_audits import Feasibility
 from envassay.manifests.evidence.release import Decision
 from envassay.manifests.evidence.rewards import RewardScores
 from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.external import ExternalRequest
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.store.changes import Change
 from envassay.manifests.store.ledger import Ledger
@@ -50,6 +52,33 @@ def _conflicts(ledger: Ledger) -> Iterator[Item]:
 
 def _items(ledger: Ledger) -> Iterator[Item]:
     yield from _weak_results(ledger)
+    yield from _built_items(ledger) if ledger.subject == "built" else _external_items(ledger)
+    for name, (value, default) in ledger.settings.thresholds.loosened().items():
+        question = f"It is {value:g}, looser than the default {default:g}. Is that justified?"
+        yield f"The threshold {name}", question, "Loosened thresholds"
+
+
+def _external_items(ledger: Ledger) -> Iterator[Item]:
+    request = ledger.require(ExternalRequest)
+    yield "The objective", f"Is this what the task is meant to be? {request.objective}", "Intended use"
+    lapsed = sum(run.lapsed for run in ledger.every(PolicyEpisodes).values())
+    if lapsed:
+        question = f"{lapsed} successes no longer held when their episode ended. Should they count?"
+        yield "Successes that did not last", question, "Evaluation"
+    yield "The reward", "No probe found an exploit. Does it pay for what you want?", "Reward report"
+    question = f"It leaves {len(unassessed(ledger))} questions unassessed. Have they been answered in another way?"
+    yield f"The profile {request.profile}", question, "Not assessed"
+    for result in judge_all(ledger, "run"):
+        for finding in result.intended:
+            question = f"{finding.message} The team says: {finding.intended} Do you agree?"
+            yield f"Declared: {finding.check}", question, "Declared as intended"
+    if request.ranges:
+        yield "The ranges", "Their provenance is the team's word. Do the sources support them?", "Randomisation"
+    if request.safety:
+        yield "The safety limits", "Are these the limits of the real cell?", "Safety"
+
+
+def _built_items(ledger: Ledger) -> Iterator[Item]:
     terms = ", ".join(term.name for term in ledger.require(RewardScores, ledger.backends[0]).terms)
     yield "The goal", f"Is this what the task is meant to be? {ledger.require(Scene).plan.success}", "Intended use"
     yield "The reward", f"No probe found an exploit of {terms}. Do they pay for what you want?", "Reward report"
@@ -58,12 +87,6 @@ def _items(ledger: Ledger) -> Iterator[Item]:
     tested = "; ".join(f"{won} of {count} succeed with {MEANING[proxy][0]}" for proxy, (won, count) in rates.items())
     yield "The proxy audit", f"{tested}. Could the policy follow a proxy that was not tested?", "Proxy audit"
     yield "The safety limits", "Are these the limits of the real cell?", "Safety"
-    for name, (value, default) in ledger.request.thresholds.loosened().items():
-        yield (
-            f"The threshold {name}",
-            f"It is {value:g}, looser than the default {default:g}. Is that justified?",
-            "Loosened thresholds",
-        )
     for sentence in unmeasured(ledger):
         yield "Records that nobody measured", f"{sentence} Is that enough for this use?", "Known sim-to-real gaps"
 
@@ -72,7 +95,7 @@ def _weak_results(ledger: Ledger) -> Iterator[Item]:
     """List what the gates allow but an average would hide."""
     figures = ledger.require(Evaluation)
     # A loosened floor must not shorten the list.
-    floor = max(ledger.request.thresholds.min_success_iqm, Thresholds().min_success_iqm)
+    floor = max(ledger.settings.thresholds.min_success_iqm, Thresholds().min_success_iqm)
     for kind, members in parts(ledger.require(EpisodeList), figures).items():
         weak = [
             str(part) for part in members if part.rate.value < floor or part.rate.interval[1] < figures.overall.value

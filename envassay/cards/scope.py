@@ -54,7 +54,7 @@ def scope_sections(ledger: Ledger) -> list[Section]:
 
 
 def loosened_thresholds(ledger: Ledger) -> list[Block]:
-    loosened = ledger.request.thresholds.loosened()
+    loosened = ledger.settings.thresholds.loosened()
     if not loosened:
         return [Text("None. Every threshold is the default or stricter.")]
     rows = [(name, value, default) for name, (value, default) in loosened.items()]

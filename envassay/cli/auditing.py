@@ -1,12 +1,11 @@
 """The command that probes an environment which envassay did not build."""
 
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from envassay.cli.options import AsJson
+from envassay.cli.options import AsJson, ObjectiveTerm, PassMark, keywords_of, objective_of
 from envassay.cli.output import BLOCKED, finish, printable
 
 if TYPE_CHECKING:
@@ -15,11 +14,17 @@ if TYPE_CHECKING:
 
 def audit(
     target: Annotated[
-        str, Argument(help="A Gymnasium id, module:factory, file.py:factory, mjlab:TASK or envpool:TASK.")
+        str,
+        Argument(help="A Gymnasium id, module:factory, file.py:factory, mjlab:TASK, isaaclab:TASK or envpool:TASK."),
     ],
     python: Annotated[str | None, Option(metavar="EXE", help="The interpreter that has the environment.")] = None,
     policy: Annotated[
         str | None, Option(metavar="MODULE:CALLABLE", help="A policy that does the task. It enables the reward attack.")
+    ] = None,
+    objective: ObjectiveTerm = None,
+    pass_mark: PassMark = None,
+    declare: Annotated[
+        Path | None, Option(metavar="FILE", help="A YAML file of thresholds, ranges and intended findings.")
     ] = None,
     kwargs: Annotated[str, Option(metavar="JSON", help="Keyword arguments for building the environment.")] = "{}",
     worlds: Annotated[int | None, Option(min=2, max=4096, help="Audit an id as a batch of this many.")] = None,
@@ -37,16 +42,19 @@ def audit(
     from envassay.commands.audit import default_folder, run_audit
     from envassay.manifests.errors import InputError
     from envassay.manifests.evidence.survey import AuditRequest
+    from envassay.manifests.inputs.declarations import Declarations
+    from envassay.manifests.inputs.reading import read_yaml
     from envassay.pipeline.outcome import Outcome
     from envassay.pipeline.progress import Progress
     from envassay.pipeline.runner import StageRun
+    from envassay.release.caveats import intended_notes, loosened_notes
 
     for name, value in (("--gamma", gamma), ("--timeout", timeout)):
         if not value < float("inf"):
             raise InputError(name, None, "should be a finite number")
     request = AuditRequest(
         target=target,
-        kwargs=_keywords(kwargs),
+        kwargs=keywords_of(kwargs),
         worlds=worlds,
         policy=policy,
         success_key=success,
@@ -55,10 +63,12 @@ def audit(
         steps=steps,
         seed=seed,
         timeout=timeout,
+        objective=objective_of(objective, pass_mark),
+        declared=read_yaml(declare, Declarations) if declare else Declarations(),
     )
     progress = Progress("audit")
     progress.say(f"building {printable(target)}")
-    done = run_audit(request, out or default_folder(request), python, progress.update)
+    done = run_audit(request, out or default_folder(request), python, progress.update, declare)
     about = done.audit.evidence.description
     gates = done.audit.gates
     outcome = Outcome(
@@ -66,7 +76,12 @@ def audit(
         gates=gates,
         stages=[StageRun(name=name, reused=False, seconds=s) for name, s in done.seconds.items()] if as_json else [],
         report=str(done.report.absolute()),
-        notes=[*_unchecked(gates), *(about.notes if about else ())],
+        notes=[
+            *_unchecked(gates),
+            *intended_notes(gates),
+            *loosened_notes(request.declared.thresholds),
+            *(about.notes if about else ()),
+        ],
     )
     finish(outcome, as_json, BLOCKED if strict and outcome.status != "passed" else None)
 
@@ -77,15 +92,3 @@ def _unchecked(gates: tuple["GateResult", ...]) -> list[str]:
     for result in (result for result in gates if result.reason):
         reasons.setdefault(result.reason, []).append(result.id)
     return [f"Not checked in {', '.join(ids)}: {reason}" for reason, ids in reasons.items()]
-
-
-def _keywords(text: str) -> dict[str, Any]:
-    from envassay.manifests.errors import InputError
-
-    try:
-        given = json.loads(text)
-    except (ValueError, RecursionError):
-        given = None
-    if not isinstance(given, dict):
-        raise InputError("--kwargs", None, """should be a JSON object, such as '{"env_name": "reach-v3"}'""")
-    return given

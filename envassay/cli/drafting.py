@@ -6,10 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from envassay.cli.options import AsJson, Backends, Folder, backend_names
+from envassay.cli.options import (
+    AsJson,
+    Backends,
+    Folder,
+    ObjectiveTerm,
+    PassMark,
+    backend_names,
+    keywords_of,
+    objective_of,
+)
 from envassay.cli.output import finish, say
 
 if TYPE_CHECKING:
+    from envassay.drafting.external import DraftedExternal
+    from envassay.drafting.project import Drafted
     from envassay.manifests.inputs.request import Request
 
 BEHAVIOURS = "pick, place, push, open, close, inspect or navigate"
@@ -23,23 +34,47 @@ def init(
     task: Annotated[str, Option(metavar="NAME", help="The behaviour.")] = "pick",
     joint: Annotated[str | None, Option(metavar="NAME", help="The asset's joint to open or close.")] = None,
     asset_unit: Annotated[str | None, Option(metavar="UNIT", help="The asset file's unit: m, cm, mm or in.")] = None,
+    environment: Annotated[
+        str | None, Option(metavar="TARGET", help="An environment that you already have, as `audit` takes it.")
+    ] = None,
+    python: Annotated[str | None, Option(metavar="EXE", help="The interpreter that has the environment.")] = None,
+    objective: ObjectiveTerm = None,
+    pass_mark: PassMark = None,
+    policy: Annotated[str | None, Option(metavar="MODULE:CALLABLE", help="A policy that does the task.")] = None,
+    kwargs: Annotated[str | None, Option(metavar="JSON", help="Arguments for building the environment.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create a project: an example, or a draft from your own asset and robot."""
+    """Create a project: an example, a draft from your own asset and robot, or one around your own environment."""
     from envassay.manifests.errors import InputError
 
-    if bool(example) == bool(asset or robot) or bool(asset) != bool(robot):
-        raise InputError("init", None, "give either --example NAME, or both --asset PATH and --robot PATH")
-    from envassay.drafting.example import create_example
-    from envassay.drafting.project import draft_project
-    from envassay.drafting.robot_source import robot_file
+    kinds = [bool(example), bool(asset or robot), bool(environment)]
+    if sum(kinds) != 1 or bool(asset) != bool(robot):
+        problem = "give either --example NAME, or both --asset PATH and --robot PATH, or --environment TARGET"
+        raise InputError("init", None, problem)
+    if not environment and any((python, objective, pass_mark, policy, kwargs)):
+        raise InputError("init", None, "--python, --objective, --pass-mark, --policy and --kwargs need --environment")
 
-    if asset and robot:
+    drafted: Drafted | DraftedExternal
+    following = f"Next: `envassay check {folder}`."
+    if environment:
+        from envassay.drafting.external import draft_external
+        from envassay.manifests.inputs.external import EnvironmentSource, SubjectDesign
+        from envassay.manifests.inputs.reading import validate
+
+        given = {"target": environment, "python": python, "kwargs": keywords_of(kwargs or "{}")}
+        source = validate("the command line", given, EnvironmentSource)
+        design = SubjectDesign(environment=source, objective=objective_of(objective, pass_mark), policy=policy or None)
+        drafted = draft_external(folder, design)
+    elif asset and robot:
+        from envassay.drafting.project import draft_project
+        from envassay.drafting.robot_source import robot_file
+
         drafted = draft_project(folder, asset, robot_file(robot), task, asset_unit, joint)
         following = f"Next: fill in {folder / 'measurements.yaml'}, then run `envassay attest {folder} --by NAME`."
     else:
+        from envassay.drafting.example import create_example
+
         drafted = create_example(folder, example or "")
-        following = f"Next: `envassay check {folder}`."
     if as_json:
         result = {"status": "incomplete", "project": str(folder), "summary": drafted.summary, "notes": drafted.warnings}
         print(json.dumps(result))

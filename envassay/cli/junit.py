@@ -40,16 +40,15 @@ def _cases(outcome: "Outcome") -> list[Case]:
 
 def _caveat_cases(outcome: "Outcome") -> list[Case]:
     """Give a release a case for each kind of caveat. One that applies is skipped, or fails if `--strict` refuses it."""
-    from envassay.release.caveats import REFUSED_IF_STRICT, SUBJECTS
+    from envassay.release.caveats import TOPICS
 
     if not getattr(outcome, "decision", None):
         return []
     cases: list[Case] = []
-    for subject in SUBJECTS:
-        why = "\n".join(caveat.message for caveat in getattr(outcome, "caveats", ()) if caveat.subject == subject)
-        refused = getattr(outcome, "strict", False) and subject in REFUSED_IF_STRICT
-        tag = "failure" if refused else "skipped"
-        cases.append((f"release:{subject}", tag if why else None, why))
+    for topic in TOPICS:
+        own = [caveat for caveat in getattr(outcome, "caveats", ()) if caveat.subject == topic]
+        tag = "failure" if any(caveat.refused for caveat in own) else "skipped"
+        cases.append((f"release:{topic}", tag if own else None, "\n".join(caveat.message for caveat in own)))
     return cases
 
 

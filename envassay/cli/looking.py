@@ -29,10 +29,10 @@ def replay(
     from envassay.manifests.inputs.design import Scene
     from envassay.manifests.store.objects import write_atomically
     from envassay.pipeline import graph, replays
-    from envassay.pipeline.project import open_project
+    from envassay.pipeline.project import open_built_project
     from envassay.pipeline.runner import Runner
 
-    project = open_project(folder, backend_names(backend))
+    project = open_built_project(folder, backend_names(backend))
     Runner(project, None).advance((*graph.CHECK, *graph.TRAIN, *graph.EVALUATE))
     recorded = replays.find_episode(project.ledger, policy, episode)
     if listing:

@@ -1,12 +1,14 @@
 """Arguments that several commands share."""
 
+import json
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
+    from envassay.manifests.inputs.objective import Objective
     from envassay.manifests.record import Backend
 
 
@@ -32,8 +34,37 @@ Expect = Annotated[str | None, Option(metavar="DIGEST", help="Refuse unless the 
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write the gates as JUnit XML.")]
 Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run the stages on this Dask scheduler's workers.")]
 Server = Annotated[str | None, Option(metavar="URL", help="Use this Prefect API instead of starting a server.")]
+ObjectiveTerm = Annotated[
+    str | None,
+    Option("--objective", metavar="MODULE:CALLABLE", help="f(env, observation, info) scores a step from 0 to 1."),
+]
+PassMark = Annotated[float | None, Option(help="The least mean score of an episode that succeeds. 0.8 by default.")]
 Key = Annotated[Path, Option(metavar="FILE", help="The reviewer's OpenSSH Ed25519 private key.")]
 
 
 def backend_names(chosen: list[BackendName] | None) -> list["Backend"]:
     return [cast("Backend", name.value) for name in chosen or ()]
+
+
+def keywords_of(text: str) -> dict[str, Any]:
+    from envassay.manifests.errors import InputError
+
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise InputError("--kwargs", None, """should be a JSON object, such as '{"env_name": "reach-v3"}'""")
+    return given
+
+
+def objective_of(term: str | None, pass_mark: float | None) -> "Objective":
+    from envassay.manifests.errors import InputError
+    from envassay.manifests.inputs.objective import Objective
+    from envassay.manifests.inputs.reading import validate
+
+    if pass_mark is None:
+        return validate("--objective", {"term": term}, Objective)
+    if not term:
+        raise InputError("--pass-mark", None, "needs an --objective")
+    return validate("--objective", {"term": term, "pass_mark": pass_mark}, Objective)

@@ -54,12 +54,19 @@ def verify(
     release: Annotated[Path, Argument(help="The release's folder.")],
     signers: Annotated[Path | None, Option(metavar="FILE", help="The allowed_signers file that you trust.")] = None,
     strict: Annotated[
-        bool, Option("--strict", help="Also refuse an untrusted signer, a throwaway key and a loosened threshold.")
+        bool,
+        Option(
+            "--strict",
+            help="Also refuse an untrusted signer, a throwaway key, a loosened threshold and an external profile.",
+        ),
     ] = False,
+    accept_profile: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A profile that --strict admits besides built.")
+    ] = None,
     junit: Junit = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a release's digests, signature and verdicts, offline."""
     from envassay.release import verification
 
-    finish(with_junit(junit, lambda: verification.verify(release, signers, strict)), as_json)
+    finish(with_junit(junit, lambda: verification.verify(release, signers, strict, accept_profile or ())), as_json)

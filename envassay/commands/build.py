@@ -2,7 +2,9 @@
 
 from envassay.gates.reconciliation import reconciliation
 from envassay.manifests.errors import InputError
+from envassay.manifests.inputs import folders
 from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.external import ONLY_BUILT
 from envassay.pipeline import graph
 from envassay.pipeline.locks import exclusive
 from envassay.pipeline.project import Project
@@ -11,6 +13,8 @@ from envassay.pipeline.runner import InProcess, Runner
 
 def build(project: Project) -> None:
     """Up to the scene, whether or not the project passes its gates."""
+    if project.ledger.subject == "external":
+        raise InputError(project.folder / folders.REQUEST, "environment", ONLY_BUILT)
     with exclusive(project.out):
         Runner(project, InProcess()).advance(graph.BUILD)
     if not project.ledger.find(Scene):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
-from envassay.gates.gate import at_most, equal
+from envassay.gates.findings import at_most, equal
 from envassay.gates.sim_health import health_finding
 from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.evidence.verdicts import Finding, GateResult

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from envassay.gates.gate import Phase
-from envassay.gates.gate_set import judge_all
+from envassay.gates.gate_set import judge_all, waiting_gates
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.verdicts import GateResult
@@ -20,11 +20,12 @@ from envassay.pipeline.reports import write_report
 from envassay.pipeline.runner import Executor, Runner
 from envassay.pipeline.snapshots import staleness
 from envassay.pipeline.work import label, scopes
+from envassay.release.caveats import intended_notes
 from envassay.stages.stage import Stage
 
 
 def known_stages(project: Project, rerun: Collection[str], stages: Sequence[Stage]) -> Collection[str]:
-    names = [stage.name for stage in stages]
+    names = [stage.name for stage in stages if stage.on(project.ledger)]
     labels = [label(stage.name, scope) for stage in stages for scope in scopes(stage, project.ledger)]
     for name in set(rerun) - {*names, *labels}:
         choices = [other for other in labels if other.partition(":")[0] == name.partition(":")[0]] or names
@@ -49,7 +50,7 @@ def advance_in_flow(
 
 
 def write_fitness(project: Project) -> None:
-    if project.ledger.find(Evaluation):
+    if project.ledger.find(Evaluation) and project.ledger.subject == "built":
         from envassay.upstream.fitness import fitness_files
 
         for path, data in fitness_files(project.ledger, datetime.now(UTC).replace(microsecond=0)).items():
@@ -75,5 +76,11 @@ def conclude(runner: Runner, name: str, status: Status, results: list[GateResult
     record_engineers_proposal(project, results)
     update_request(project)
     record_run(runner, name, status, results)
-    notes = [] if status == "released" else filter(None, [staleness(project)])
+    notes = intended_notes(results)
+    judged = {result.id for result in results}
+    notes += [f"{id} waits for a trained policy." for id in waiting_gates(project.ledger) if id not in judged]
+    if status == "released":
+        notes = []  # the release's caveats say the same
+    elif stale := staleness(project):
+        notes.append(stale)
     return Outcome(status=status, gates=results, stages=runner.runs.values(), report=str(report), notes=notes)

@@ -7,7 +7,8 @@ import torch
 
 from envassay.commands.build import build
 from envassay.commands.check import check
-from envassay.gates.gate import Gate, at_least
+from envassay.gates.findings import at_least
+from envassay.gates.gate import gate
 from envassay.gates.gate_set import judge_all
 from envassay.gates.policy_results import part_findings, violation_finding
 from envassay.gates.proxy_audit import proxy_findings, proxy_rates
@@ -52,7 +53,7 @@ def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     if (checked := check(project)).status != "passed":
         return checked
     with exclusive(project.out):
-        Runner(project, InProcess()).advance([graph.episode_list, graph.proxy_list])
+        Runner(project, InProcess()).advance([graph.BY_NAME["episode-list"], graph.BY_NAME["proxy-list"]])
         listed = ledger.require(EpisodeList)
         proxies = ledger.require(ProxyList)
         policy = project.store.put(exported)
@@ -62,7 +63,7 @@ def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     figures = summarise_episodes(listed, [run])
     ledger.add(run)
     ledger.add(figures)
-    results = [*judge_all(ledger, "check"), Gate("policy", _findings, False, "run", 0).judge(ledger, None)]
+    results = [*judge_all(ledger, "check"), gate("policy")(_findings).judge(ledger, None)]
     rate = figures.overall
     saved = project.out / "evaluations" / f"{policy[:12]}.json"
     notes += [

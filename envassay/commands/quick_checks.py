@@ -1,6 +1,6 @@
 """The load check that `attest` runs, and the smoke test."""
 
-from envassay.gates.gate import Gate
+from envassay.gates.gate import Gate, gate
 from envassay.gates.lineage import lineage
 from envassay.gates.reconciliation import reconciliation
 from envassay.gates.runtime_binding import load_findings
@@ -16,18 +16,18 @@ def load_check(project: Project) -> Outcome:
     runner = Runner(project, InProcess())
     with exclusive(project.out):
         runner.advance(graph.LOAD)
-    return _judge(runner, Gate("load-check", load_findings, per_backend=True, phase="check", since=0))
+    return _judge(runner, gate("load-check")(load_findings))
 
 
 def smoke(project: Project) -> Outcome:
     runner = Runner(project, InProcess(), rerun=["smoke"])
     with exclusive(project.out):
         runner.advance(graph.SMOKE)
-    return _judge(runner, Gate("smoke", smoke_findings, per_backend=True, phase="check", since=0))
+    return _judge(runner, gate("smoke")(smoke_findings))
 
 
 def _judge(runner: Runner, own: Gate) -> Outcome:
     ledger = runner.project.ledger
-    results = [lineage.judge(ledger, None), reconciliation.judge(ledger, None)]
-    results += [own.judge(ledger, backend) for backend in ledger.backends]
+    results = [gate.judge(ledger, None) for gate in (lineage, reconciliation) if gate.applies(ledger)]
+    results += [own.judge(ledger, backend) for backend in ledger.backends or (None,)]
     return Outcome(status="passed" if all_promote(results) else "blocked", gates=results, stages=runner.runs.values())

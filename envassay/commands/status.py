@@ -14,13 +14,12 @@ from envassay.pipeline import graph, snapshots
 from envassay.pipeline.history import past_runs
 from envassay.pipeline.outcome import Outcome, Status, all_promote
 from envassay.pipeline.project import Project
-from envassay.pipeline.runner import Runner, StageRun
+from envassay.pipeline.runner import Runner, StageRun, changed_since
 from envassay.pipeline.work import Work, label, needs, scopes
 from envassay.release.review import decision_notes, review_status
 from envassay.stages.stage import Stage
 
 RUNS_CONSULTED = 20
-MADE_BY = {stage.output.__name__: stage.name for stage in graph.RUN}
 
 
 class StageState(StageRun):
@@ -64,15 +63,28 @@ def _states(runner: Runner, stage: Stage, runs: dict[Path, RunRecord]) -> Iterat
         name = label(stage.name, scope)
         because = ""
         if name in runner.stale:
-            because = _cause(runner.prepared[name], ledger, runs)
+            because = _loaded_files_changed(runner, name) or _cause(runner.prepared[name], ledger, runs)
         elif name not in runner.runs and not (because := _awaited(stage, scope, ledger)):
             continue  # its own condition does not hold
         yield StageState(name=name, reused=not because, seconds=0, fresh=not because, because=because)
 
 
+def _makers(ledger: Ledger) -> dict[str, str]:
+    """Name the stage that writes each kind of record in this project."""
+    return {stage.output.__name__: stage.name for stage in graph.RUN if stage.on(ledger)}
+
+
+def _loaded_files_changed(runner: Runner, name: str) -> str:
+    work = runner.prepared[name]
+    stored = runner.project.store.lookup(work.key, work.stage.output)
+    changed = changed_since(runner.project, stored) if stored else []
+    return summarised([f"{file} changed" for file in changed])
+
+
 def _awaited(stage: Stage, scope: Scope, ledger: Ledger) -> str:
+    made_by = _makers(ledger)
     missing = [
-        MADE_BY.get(kind.__name__, kind.__name__)
+        made_by.get(kind.__name__, kind.__name__)
         for kind, each in needs(stage, scope, ledger)
         if not ledger.find(kind, each)
     ]
@@ -87,10 +99,11 @@ def _cause(work: Work, ledger: Ledger, runs: dict[Path, RunRecord]) -> str:
         return "has not run yet"
     if run.stages[work.label] == work.key:
         return "its stored result is damaged or gone"
+    made_by = _makers(ledger)
     changed = [name for name, digest in work.reads.items() if run.records.get(name) != digest]
     kinds = dict.fromkeys(name.partition(".")[0] for name in changed)
-    results = [f"the result of {MADE_BY[kind]} changed" for kind in kinds if kind in MADE_BY]
-    slices = [name for name in changed if name.partition(".")[0] not in MADE_BY]
+    results = [f"the result of {made_by[kind]} changed" for kind in kinds if kind in made_by]
+    slices = [name for name in changed if name.partition(".")[0] not in made_by]
     then = snapshots.of_run(path, run)
     now = snapshots.of_ledger(ledger)
     try:

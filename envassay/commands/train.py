@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from envassay.commands.judging import advance_in_flow, conclude, known_stages, reporting_failure, write_fitness
-from envassay.gates.gate_set import judge_all
+from envassay.gates.gate_set import judge_all, waiting_gates
 from envassay.pipeline import graph
 from envassay.pipeline.locks import exclusive
 from envassay.pipeline.outcome import Outcome, all_promote
@@ -20,6 +20,8 @@ def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outc
     with exclusive(project.out), reporting_failure(project, name, "check"):
         runner = advance_in_flow(project, rerun, lambda runner: advance_if_sound(runner, stages), None)
         write_fitness(project)
-        left_out = ("card", "review") if evaluate else ("feasibility", "evaluation", "card", "review")
+        left_out = ["card", "review"]
+        if not evaluate:
+            left_out += ["feasibility", "evaluation", *waiting_gates(project.ledger)]
         results = [result for result in judge_all(project.ledger, "run") if result.id not in left_out]
         return conclude(runner, name, "passed" if all_promote(results) else "blocked", results)

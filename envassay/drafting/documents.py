@@ -7,8 +7,16 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from envassay.manifests.inputs import folders
+from envassay.manifests.inputs.line_ends import GIT_ATTRIBUTES
 from envassay.manifests.inputs.reading import read_yaml_text
 from envassay.manifests.store.objects import write_atomically
+
+SIGNERS_HEADING = """\
+# Who may approve a release: one reviewer a line, as in git's allowed signers file.
+# A name, then the contents of their Ed25519 .pub file:
+#   reviewer@example.com ssh-ed25519 AAAA...
+"""
 
 
 def write_yaml(path: Path, heading: str, data: Mapping[str, Any]) -> None:
@@ -38,3 +46,10 @@ def _save(path: Path, yaml: YAML, data: object, heading: str) -> None:
     yaml.width = 120
     yaml.dump(data, text)
     write_atomically(path, (heading + text.getvalue()).encode())
+
+
+def write_common_files(project: Path) -> None:
+    """Write what every project starts with: an empty list of signers, and git's settings."""
+    (project / folders.SIGNERS).write_text(SIGNERS_HEADING, encoding="utf-8")
+    (project / ".gitignore").write_text(f"{folders.OUT}/\n", encoding="utf-8")
+    (project / ".gitattributes").write_text(GIT_ATTRIBUTES, encoding="utf-8")

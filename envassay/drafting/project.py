@@ -12,7 +12,7 @@ from envassay.assets.model import AssetModel
 from envassay.assets.scene import names
 from envassay.assets.scene.kinematics import ArmKinematics
 from envassay.assets.scene.robot import simulated_robot
-from envassay.drafting.documents import write_yaml
+from envassay.drafting.documents import write_common_files, write_yaml
 from envassay.drafting.embodiment import DraftedRobot, draft_embodiment
 from envassay.drafting.furniture import draft_furniture
 from envassay.drafting.grasps import draft_grasps, resting_poses
@@ -24,19 +24,12 @@ from envassay.drafting.viewpoints import draft_viewpoints
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import AssetEvidence, Grasp
 from envassay.manifests.inputs import folders
-from envassay.manifests.inputs.line_ends import GIT_ATTRIBUTES
 from envassay.manifests.inputs.measurements import measurements_template
 from envassay.manifests.inputs.robot import Embodiment
 from envassay.tasks.behaviour import Behaviour
 from envassay.tasks.catalogue import BEHAVIOURS, built_in
 from envassay.upstream.reading.usd_check import inspect_package
 from envassay.upstream.writing.package import draft_package, source_model
-
-SIGNERS_HEADING = """\
-# Who may approve a release: one reviewer a line, as in git's allowed signers file.
-# A name, then the contents of their Ed25519 .pub file:
-#   reviewer@example.com ssh-ed25519 AAAA...
-"""
 
 
 @dataclass(frozen=True)
@@ -108,9 +101,7 @@ def _draft(
     write_yaml(folder / folders.SAFETY, heading, layout.safety.model_dump(mode="json"))
     _write_request(project / folders.REQUEST, name, task, layout)
     (project / folders.MEASUREMENTS).write_text(measurements_template(evidence), encoding="utf-8")
-    (project / folders.SIGNERS).write_text(SIGNERS_HEADING, encoding="utf-8")
-    (project / ".gitignore").write_text(f"{folders.OUT}/\n", encoding="utf-8")
-    (project / ".gitattributes").write_text(GIT_ATTRIBUTES, encoding="utf-8")
+    write_common_files(project)
     warnings = [*embodiment.notes, *evidence.unused]
     if not layout.reachable:
         warnings.append("No place lets the arm do the task from every start; the nearest was taken.")

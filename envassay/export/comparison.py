@@ -81,8 +81,8 @@ class _Replay:
         self.trace = trace
         self.sim = _ReplaySim(blueprint.layout.model, trace["action"].shape[1], 0)
         self.observations = blueprint.observations(released.observations)
-        self.env: Environment = blueprint.on(self.sim, blueprint.rewards(released.rewards), self.observations)
-        self.env.auto_reset = False
+        rewards = blueprint.rewards(released.rewards)
+        self.env: Environment = blueprint.on(self.sim, rewards, self.observations, auto_reset=False)
         self.errors: defaultdict[str, list[Tensor]] = defaultdict(list)
         self.gaps: defaultdict[str, list[Tensor]] = defaultdict(list)
         self.disagreements: defaultdict[str, list[Tensor]] = defaultdict(list)

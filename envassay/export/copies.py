@@ -8,16 +8,17 @@ from pathlib import Path
 import envassay
 
 SOURCE = Path(envassay.__file__).parent
-FOR_USERS = ("terms", "tasks")
-"""Copied whole, since a project's own terms may import any of it."""
+WHOLE = ("terms", "tasks", "mdp.axes")
+"""A project's own terms may import any module of the first two, and the axes are found without an import statement."""
 _IMPORT = re.compile(r"^( *)from envassay\b\.?", re.MULTILINE)
 
 
 def copied_modules(roots: Iterable[str]) -> dict[str, bytes]:
     """Copy `roots` and all that they import as they load, by path. Only the imports change, to relative ones."""
     pending = set(roots)
-    for layer in FOR_USERS:
-        pending.update(f"envassay.{layer}.{file.stem}" for file in (SOURCE / layer).glob("*.py"))
+    for package in WHOLE:
+        files = SOURCE.joinpath(*package.split(".")).glob("*.py")
+        pending.update(f"envassay.{package}.{file.stem}" for file in files)
     copies: dict[str, bytes] = {}
     while pending:
         module = pending.pop()

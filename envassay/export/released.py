@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envassay.export.runtime.bundle import NamedFiles
+from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.learning import EpisodeList, PolicyEpisodes
-from envassay.manifests.evidence.release import MANIFEST, Manifest
+from envassay.manifests.evidence.release import MANIFEST, ExternalSummary, Manifest
 from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
+from envassay.manifests.inputs.external import ONLY_BUILT
 from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.inputs.request import Request
 from envassay.manifests.record import file_sha256
@@ -34,6 +36,8 @@ def read_release(folder: Path) -> Released:
     manifest = read_json(folder / MANIFEST, Manifest)
     files = {item.uri: item.checksum for item in manifest.evidence}
     stated = manifest.extensions.envassay
+    if isinstance(stated, ExternalSummary):
+        raise InputError(folder, None, ONLY_BUILT)
     store = NamedFiles(folder, files)
 
     def record(kind: type[R], scope: str = "") -> R:

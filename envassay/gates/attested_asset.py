@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import equal, expect
+from envassay.gates.findings import equal, expect
 from envassay.manifests.evidence.asset import CHECKSUMS_PATH, AssetEvidence, Quantity, Vouched, agree
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import AssetFiles

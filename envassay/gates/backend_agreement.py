@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import GateSet, NotApplicable, NotChecked, at_most, gate
+from envassay.gates.findings import at_most
+from envassay.gates.gate import GateSet, NotApplicable, NotChecked, gate
 from envassay.manifests.evidence.simulation import REFERENCE_BACKEND, BackendAgreement, ScriptedEpisodes
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.record import Backend
+from envassay.manifests.store.conditions import built
 from envassay.manifests.store.ledger import Ledger
 
 FIX = "Lower runtime.dt, or set runtime.backends to [mujoco]."
 
 
-@gate("backend-agreement")
+@gate("backend-agreement", rank=180, on=built, asks="whether another physics engine agrees")
 def backend_agreement(ledger: Ledger, limits: Thresholds, gate_set: GateSet) -> Iterator[Finding]:
     # Gate set 1 compared only the declared backends, so Warp on its own was compared with nothing.
     reference = REFERENCE_BACKEND if gate_set >= 2 else ledger.backends[0]

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import expect, gate
+from envassay.gates.findings import at_most, expect
+from envassay.gates.gate import STOPPED, NotChecked, gate
 from envassay.manifests.evidence.rewards import RewardScores
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.conditions import built, external
+
+MAX_RANDOM_SUCCESS = 0.5
+"""Above this, random actions succeed more often than not, and a passed evaluation is little evidence of learning."""
 
 
-@gate("baselines", per_backend=True)
+@gate("baselines", rank=70, per_backend=True, on=built)
 def baselines(scripted: ScriptedEpisodes, scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
     oracle = scripted.policy("oracle")
     oracle_return = scores.policy("oracle").total
@@ -39,3 +45,18 @@ def baselines(scripted: ScriptedEpisodes, scores: RewardScores, limits: Threshol
             fix="Mend reachability first." if unreliable else "Raise the success bonus, or see the reward audit.",
             doubtful=unreliable,
         )
+
+
+@baselines.rule(external)
+def _random_actions(survey: Survey) -> Iterator[Finding]:
+    tried = survey.evidence.at_random
+    if tried is None:
+        raise NotChecked(STOPPED)
+    yield at_most(
+        "random-success",
+        f"The success rate of {tried.episodes} episodes of random actions",
+        tried.successes / tried.episodes,
+        MAX_RANDOM_SUCCESS,
+        problem=f"Random actions meet the objective in {tried.successes} of {tried.episodes} episodes.",
+        fix="Make the objective harder to meet by accident, or an evaluation will show nothing.",
+    )

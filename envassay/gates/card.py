@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import equal, gate
+from envassay.gates.findings import equal
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.release import CardDraft, Decision
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.store.conditions import built
 from envassay.manifests.store.ledger import Ledger
 
 SECTIONS = (
@@ -23,15 +25,28 @@ SECTIONS = (
     "Known sim-to-real gaps",
     "Lineage",
 )
+EXTERNAL_SECTIONS = (
+    "Not assessed",
+    "Declared as intended",
+    "Loosened thresholds",
+    "Intended use",
+    "Environment",
+    "Randomisation",
+    "Reward report",
+    "Training",
+    "Evaluation",
+    "Safety",
+    "Lineage",
+)
 FIX = "Run with `--rerun card`."
 
 
-@gate("card", phase="run")
+@gate("card", rank=220, phase="run")
 def card(draft: CardDraft, ledger: Ledger) -> Iterator[Finding]:
     yield equal(
         "evidence", "The evidence behind the card", draft.evidence, ledger.content_digest(CardDraft, Decision), fix=FIX
     )
-    for section in SECTIONS:
+    for section in SECTIONS if built(ledger) else EXTERNAL_SECTIONS:
         yield equal(
             "section",
             f"The section {section}",

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_least, at_most, gate
+from envassay.gates.findings import at_least, at_most
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.fidelity import CollisionFidelity, Region
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.conditions import built
 
 REFINE = (
     "Run `envassay refine DIR` to cut finer colliders there, `envassay attest DIR --by NAME` to accept them, "
@@ -18,7 +20,7 @@ NOTHING_THERE = {
 }
 
 
-@gate("collision-fidelity")
+@gate("collision-fidelity", rank=50, on=built, asks="whether the colliders follow the visible surfaces")
 def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds) -> Iterator[Finding]:
     limit = limits.max_shell_distance
     for region in fidelity.regions:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from envassay.gates.gate import INTERNAL, NotApplicable, NotChecked, at_least, at_most, equal, expect, gate
+from envassay.gates.findings import INTERNAL, at_least, at_most, equal, expect
+from envassay.gates.gate import NotApplicable, NotChecked, gate
 from envassay.gates.variant_rule import rejection
 from envassay.manifests.evidence.learning import TrainedPolicy
 from envassay.manifests.evidence.mutations import CurriculumRun, PointVariant, VariantPool, mutated, variant_checksum
@@ -10,13 +11,14 @@ from envassay.manifests.evidence.variants import cell_of, is_held_out
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.strategies import Curriculum
+from envassay.manifests.store.conditions import built
 from envassay.manifests.store.ledger import Ledger
 
 ROUNDING = 1e-3
 LONGER = "Raise training.steps or training.stop_at"
 
 
-@gate("curriculum", phase="run")
+@gate("curriculum", rank=200, phase="run", on=built, asks="whether a curriculum ran as declared")
 def curriculum(scene: Scene | None, pool: VariantPool | None, ledger: Ledger) -> Iterator[Finding]:
     declared = ledger.request.curriculum
     if declared.tier == "none":

@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import expect, gate
+from envassay.gates.findings import expect
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.rewards import RewardScores
 from envassay.manifests.evidence.simulation import ObservationEvidence
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Reconciliation
+from envassay.manifests.store.conditions import built
 
 
-@gate("evidence-rule", per_backend=True)
+@gate(
+    "evidence-rule",
+    rank=100,
+    per_backend=True,
+    on=built,
+    asks="whether a reward or observation term reads a value that nobody has validated",
+)
 def evidence_rule(reconciled: Reconciliation, scores: RewardScores, observed: ObservationEvidence) -> Iterator[Finding]:
     needs = {need.name: need for need in reconciled.needs}
     reads = {f"rewards/{term.name}": term.records for term in scores.terms}

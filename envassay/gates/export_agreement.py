@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_least, at_most, equal, expect, gate
+from envassay.gates.findings import at_least, at_most, equal, expect
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.export import FrameworkRun, ModelComparison, StepComparison
 from envassay.manifests.evidence.learning import PolicyEpisodes
 from envassay.manifests.evidence.verdicts import Finding

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from envassay.gates.gate import INTERNAL, equal, expect, gate
+from envassay.gates.findings import INTERNAL, equal, expect
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.learning import TrainedPolicy
 from envassay.manifests.evidence.policy_audits import AxisIntervals, Feasibility, Sweep
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.axes import Interval
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import ContextPrior
+from envassay.manifests.store.conditions import built
 from envassay.manifests.store.ledger import Ledger
 
 
@@ -55,7 +57,7 @@ def axis_intervals(ledger: Ledger) -> list[AxisIntervals]:
     return found
 
 
-@gate("feasibility", phase="run")
+@gate("feasibility", rank=190, phase="run", on=built, asks="how far beyond its ranges a policy still works")
 def feasibility(swept: Feasibility, scene: Scene, ledger: Ledger) -> Iterator[Finding]:
     policy = ledger.require(TrainedPolicy, swept.seed).policy
     yield equal("policy", "The policy that was swept", swept.policy, policy, fix=INTERNAL)

@@ -1,63 +1,60 @@
-"""All gates, in the order of a report. A release names the set that judged it."""
+"""All gates, in the order of a report. A release names the set that judged it, and its profile."""
 
-from envassay.gates.backend_agreement import backend_agreement
-from envassay.gates.baselines import baselines
-from envassay.gates.card import card
-from envassay.gates.collision_fidelity import collision_fidelity
-from envassay.gates.curriculum import curriculum
-from envassay.gates.episode_integrity import episode_integrity
-from envassay.gates.evaluation import evaluation
-from envassay.gates.evidence_rule import evidence_rule
-from envassay.gates.feasibility import feasibility
-from envassay.gates.gate import GATE_SET, Phase
-from envassay.gates.identifiability import identifiability
-from envassay.gates.lineage import lineage
-from envassay.gates.observations import observations
-from envassay.gates.randomisation_provenance import randomisation_provenance
-from envassay.gates.randomisation_realised import randomisation_realised
-from envassay.gates.reachability import reachability
-from envassay.gates.reconciliation import reconciliation
-from envassay.gates.reset_feasibility import reset_feasibility
-from envassay.gates.review import review
-from envassay.gates.reward_audit import reward_audit
-from envassay.gates.runtime_binding import runtime_binding
-from envassay.gates.safety import safety
-from envassay.gates.sim_health import sim_health
-from envassay.gates.success_audit import success_audit
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import NamedTuple
+
+from envassay import gates
+from envassay.gates.gate import GATE_SET, REGISTERED, Gate, Phase
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.store.ledger import Ledger
 
-GATES = (
-    lineage,
-    reconciliation,
-    runtime_binding,
-    reachability,
-    collision_fidelity,
-    reset_feasibility,
-    baselines,
-    success_audit,
-    reward_audit,
-    evidence_rule,
-    randomisation_provenance,
-    randomisation_realised,
-    identifiability,
-    episode_integrity,
-    observations,
-    sim_health,
-    safety,
-    backend_agreement,
-    feasibility,
-    curriculum,
-    evaluation,
-    card,
-    review,
-)
+
+def _registered_gates() -> tuple[Gate, ...]:
+    """Import every file of this package, in which the gates register themselves."""
+    for found in iter_modules(gates.__path__, f"{gates.__name__}."):
+        import_module(found.name)
+    return tuple(sorted(REGISTERED.values(), key=lambda gate: (gate.rank, gate.id)))
+
+
+GATES = _registered_gates()
+
+
+class OpenQuestion(NamedTuple):
+    """This is something that a profile leaves unassessed."""
+
+    gate: str
+    asks: str
+    whole_gate: bool
+
+
+def profile_gates(ledger: Ledger, gate_set: int = GATE_SET) -> list[Gate]:
+    """List the gates that a release of this project has to pass."""
+    return [gate for gate in GATES if gate.since <= gate_set and gate.applies(ledger)]
 
 
 def judge_all(ledger: Ledger, phase: Phase, gate_set: int = GATE_SET) -> list[GateResult]:
+    results = []
+    for gate in profile_gates(ledger, gate_set):
+        if phase == "check" and (gate.phase == "run" or gate.waits(ledger)):
+            continue
+        backends = ledger.backends if gate.per_backend and ledger.backends else (None,)
+        results += [gate.judge(ledger, backend, gate_set) for backend in backends]
+    return results
+
+
+def waiting_gates(ledger: Ledger) -> list[str]:
+    """Name the gates that `check` leaves until there is a trained policy."""
+    return [gate.id for gate in profile_gates(ledger) if gate.waits(ledger)]
+
+
+def unassessed(ledger: Ledger, gate_set: int = GATE_SET) -> list[OpenQuestion]:
+    """List what a built environment is asked and this one is not."""
+    if ledger.subject == "built":
+        return []
     return [
-        gate.judge(ledger, backend, gate_set)
+        OpenQuestion(gate.id, rule.asks, whole_gate=not gate.applies(ledger))
         for gate in GATES
-        if gate.since <= gate_set and phase in (gate.phase, "run")
-        for backend in (ledger.backends if gate.per_backend else (None,))
+        for rule in gate.rules
+        if gate.since <= gate_set and rule.asks and not rule.on(ledger)
     ]

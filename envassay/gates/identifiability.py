@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import INTERNAL, NotApplicable, at_least, equal, gate
+from envassay.gates.findings import INTERNAL, at_least, equal
+from envassay.gates.gate import NotApplicable, gate
 from envassay.manifests.evidence.policy_audits import Identifiability, handling_of
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
+from envassay.manifests.store.conditions import built
 from envassay.manifests.store.ledger import Ledger
 
 MIN_SUCCESS = 0.25
@@ -13,7 +15,7 @@ MIN_SUCCESS = 0.25
 MIN_UNEXPLAINED_SHUFFLED = 0.7
 
 
-@gate("identifiability")
+@gate("identifiability", rank=130, on=built, asks="whether a policy can tell the randomised values apart")
 def identifiability(audit: Identifiability | None, scene: Scene | None, ledger: Ledger) -> Iterator[Finding]:
     if ledger.request.adaptation.mode == "robust":
         raise NotApplicable("The policy is robust: it carries no estimate of its context.")

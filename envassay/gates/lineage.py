@@ -3,19 +3,25 @@
 from collections.abc import Iterator
 
 from envassay.gates.attested_asset import ATTEST_AGAIN, attested_asset
-from envassay.gates.gate import GateSet, at_least, equal, expect, gate
+from envassay.gates.findings import at_least, equal, expect
+from envassay.gates.gate import GateSet, gate
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import AssetFiles, Attested
+from envassay.manifests.inputs.external import Identity
 from envassay.manifests.inputs.line_ends import RESTORE_LINE_ENDS
 from envassay.manifests.inputs.measurements import Measurements
 from envassay.manifests.inputs.robot import ConvertedFiles
+from envassay.manifests.store.changes import summarised
+from envassay.manifests.store.conditions import built, external
+from envassay.manifests.store.ledger import Ledger
 
 ATTEST = "Fill in measurements.yaml and run `envassay attest DIR --by NAME`."
+AGAIN = "Run again, and leave the environment's files alone meanwhile."
 REDRAFT = "Restore the file, or draft a revision with `envassay init NEW --asset PACKAGE --robot MODEL`."
 
 
-@gate("lineage")
+@gate("lineage", rank=10, on=built, asks="whether the assets have measured and attested masses, frictions and shapes")
 def lineage(
     asset: AssetEvidence,
     attested: Attested,
@@ -74,6 +80,25 @@ def lineage(
     if gate_set >= 2 and comparable:
         assert record and measurements
         yield from attested_asset(record, measurements, asset, package)
+
+
+@lineage.rule(external)
+def _loaded_files(identity: Identity, ledger: Ledger) -> Iterator[Finding]:
+    """Require that every stage loaded the same content under each name."""
+    yield at_least("checksums", "The number of files that the environment loaded", len(identity.files), 1, fix=AGAIN)
+    digests = {name: {digest} for name, digest in identity.files.items()}
+    for record in ledger.values():
+        for name, digest in getattr(record, "loaded", {}).items():
+            digests.setdefault(name, set()).add(digest)
+    changed = [name for name, seen in digests.items() if len(seen) > 1]
+    yield equal(
+        "checksums",
+        "Files that changed while the stages ran",
+        len(changed),
+        0,
+        problem=f"These files changed while the stages ran: {summarised(changed)}.",
+        fix=AGAIN,
+    )
 
 
 def _line_ends(converted: ConvertedFiles) -> Iterator[Finding]:

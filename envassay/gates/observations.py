@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import GateSet, NotChecked, at_most, expect, gate
+from envassay.gates.findings import at_most, expect
+from envassay.gates.gate import STOPPED, GateSet, NotChecked, gate
 from envassay.manifests.evidence.simulation import Channel, IntegrityEvidence, ObservationEvidence, ScriptedEpisodes
+from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.store.conditions import built, external
 
 ROUNDING = 1e-6
 
 
-@gate("observations", per_backend=True)
+@gate(
+    "observations",
+    rank=150,
+    per_backend=True,
+    on=built,
+    asks="whether the policy sees state that a real robot cannot measure",
+)
 def observations(
     observed: ObservationEvidence, scripted: ScriptedEpisodes, twins: IntegrityEvidence | None, gate_set: GateSet
 ) -> Iterator[Finding]:
@@ -26,6 +35,15 @@ def observations(
             problem=f"The policy can see {quantity}, which a real robot cannot measure.",
             fix="Move the term that reads it to observations.critic.",
         )
+
+
+@observations.rule(external)
+def _channels(survey: Survey) -> Iterator[Finding]:
+    ranges = survey.evidence.ranges
+    if ranges is None:
+        raise NotChecked(STOPPED)
+    for channel, unexplored in zip(ranges.channels, ranges.unexplored, strict=True):
+        yield channel_finding(channel, ranges.states, unexplored)
 
 
 def _traced_leaks(twins: IntegrityEvidence | None) -> Iterator[Finding]:
@@ -61,4 +79,5 @@ def channel_finding(channel: Channel, states: int, unexplored: bool) -> Finding:
         problem=f"Without noise, {name} goes from {channel.low:.4g} to {channel.high:.4g} over {states:,} states.",
         fix="Mend the term so that it is finite and varies, or remove it.",
         doubtful=extent <= least and unexplored,
+        about=[f"{channel.term or channel.group}{which}"] if extent <= least else [],
     )

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from envassay.gates.gate import at_least, at_most
+from envassay.gates.findings import at_least, at_most
 from envassay.manifests.evidence.learning import EpisodeList, Evaluation, Rate
-from envassay.manifests.evidence.variants import CELL_AXES
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
 
@@ -27,30 +26,26 @@ class Part(NamedTuple):
 
 
 def parts(listed: EpisodeList, figures: Evaluation) -> dict[str, list[Part]]:
-    """List the seeds, the variants and the quarters of the axes, each kind with its worst first."""
-    ranges = {
-        (axis, quarter): variant.ranges[axis]
-        for variant in listed.variants
-        for axis, quarter in zip(CELL_AXES, variant.cell, strict=True)
-    }
+    """List the seeds, the variants and the quarters of the axes, each kind that there is with its worst first."""
+    ranges = listed.quarters()
     kinds = {
         "seed": [Part(f"seed {seed}", rate) for seed, rate in figures.by_seed.items()],
-        "variant": [Part(f"variant {name}", rate) for name, rate in figures.by_variant.items()],
+        "variant": [Part(f"variant {name}", rate) for name, rate in figures.by_variant.items() if listed.has_variants],
         "axis-part": [
             Part("{} from {:.4g} to {:.4g}".format(axis, *ranges[axis, quarter]), rate)
             for axis, quarters in figures.by_axis.items()
             for quarter, rate in quarters.items()
         ],
     }
-    return {kind: sorted(members, key=lambda part: part.rate.value) for kind, members in kinds.items()}
+    return {kind: sorted(members, key=lambda part: part.rate.value) for kind, members in kinds.items() if members}
 
 
 def result_findings(listed: EpisodeList, figures: Evaluation, limits: Thresholds) -> Iterator[Finding]:
     """Judge figures that were just computed from the episodes, and so have every field."""
     assert figures.interval_over_seeds
     floor = limits.min_success_iqm
-    train_longer = f"Raise training.steps, and watch a failure with `envassay replay DIR seed-{figures.worst_seed}`."
-    yield from part_findings(listed, figures, floor, ("seed", "variant", "axis-part"), train_longer)
+    fix = train_longer(listed, figures)
+    yield from part_findings(listed, figures, floor, ("seed", "variant", "axis-part"), fix)
 
     overall = figures.overall
     lower_bound = figures.interval_over_seeds[0]
@@ -61,17 +56,24 @@ def result_findings(listed: EpisodeList, figures: Evaluation, limits: Thresholds
         floor,
         problem=f"{overall.successes} of {overall.episodes} episodes succeed, and the 95% interval over seeds goes "
         f"down to {lower_bound:.1%}, against a floor of {floor:.0%}. The worst is {parts(listed, figures)['seed'][0]}.",
-        fix=f"{train_longer} More runtime.seeds narrow the interval.",
+        fix=f"{fix} More runtime.seeds narrow the interval.",
         doubtful=overall.value >= floor,
     )
-    yield violation_finding(figures, limits.max_violation_rate)
+    if figures.safety:
+        yield violation_finding(figures, limits.max_violation_rate)
+
+
+def train_longer(listed: EpisodeList, figures: Evaluation) -> str:
+    if not listed.has_variants:
+        return "Raise training.steps, or tune training.parameters."
+    return f"Raise training.steps, and watch a failure with `envassay replay DIR seed-{figures.worst_seed}`."
 
 
 def part_findings(
     listed: EpisodeList, figures: Evaluation, floor: float, kinds: Sequence[str], fix: str
 ) -> list[Finding]:
     by_kind = parts(listed, figures)
-    return [_worst_part(kind, by_kind[kind], floor, fix) for kind in kinds]
+    return [_worst_part(kind, by_kind[kind], floor, fix) for kind in kinds if kind in by_kind]
 
 
 def _worst_part(kind: str, members: list[Part], floor: float, fix: str) -> Finding:

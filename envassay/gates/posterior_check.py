@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_most, gate
+from envassay.gates.findings import at_most
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.posterior import Posterior
 from envassay.manifests.evidence.verdicts import Finding
 

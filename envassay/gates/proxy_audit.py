@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from envassay.gates.gate import INTERNAL, at_least, at_most, equal
+from envassay.gates.findings import INTERNAL, at_least, at_most, equal
 from envassay.gates.variant_rule import rejection
 from envassay.manifests.evidence.learning import PolicyEpisodes, TrainedPolicy
 from envassay.manifests.evidence.mutations import PointVariant, Proxy, ProxyList

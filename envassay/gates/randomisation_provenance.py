@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import NotChecked, equal, expect, gate
+from envassay.gates.findings import equal, expect
+from envassay.gates.gate import STOPPED, NotChecked, gate
+from envassay.gates.randomisation_realised import ROUNDING
 from envassay.gates.variant_rule import rejection
 from envassay.manifests.evidence.mutations import Variants
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.axes import KINDS
 from envassay.manifests.inputs.design import Reconciliation
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, TrainingDistribution, named
+from envassay.manifests.inputs.external import ExternalRequest
+from envassay.manifests.store.conditions import built, declares_ranges
 from envassay.manifests.store.ledger import Ledger
 
 MIN_EXTREME_SUCCESS = 0.75
@@ -18,7 +23,9 @@ MIN_EXTREME_SUCCESS = 0.75
 ENDS = "{:g} to {:g}"
 
 
-@gate("randomisation-provenance")
+@gate(
+    "randomisation-provenance", rank=110, on=built, asks="whether the randomised ranges stay inside what was measured"
+)
 def randomisation_provenance(
     reconciled: Reconciliation,
     prior: ContextPrior,
@@ -47,6 +54,27 @@ def randomisation_provenance(
             doubtful=not successes,
         )
     yield from _variants(variants)
+
+
+@randomisation_provenance.rule(
+    declares_ranges, asks="whether what should be randomised is, since the request declares no range"
+)
+def _stated_sources(request: ExternalRequest, survey: Survey) -> Iterator[Finding]:
+    """Require that the values which were read back lie inside the range that each source supports."""
+    measured = survey.evidence.declared_ranges
+    if measured is None:
+        raise NotChecked(STOPPED)
+    for axis in measured:
+        declared = request.ranges[axis.name]
+        yield expect(
+            axis.worst_target <= ROUNDING,
+            "within-record",
+            f"The values of {axis.name}",
+            ENDS.format(axis.low, axis.high),
+            ENDS.format(*declared.range),
+            problem=f"{declared.where} goes from {axis.low:.4g} to {axis.high:.4g}, beyond the range of {axis.name}.",
+            fix=f"Draw it inside the range that its source supports, or correct ranges.{axis.name}.",
+        )
 
 
 def _provenance(reconciled: Reconciliation, prior: ContextPrior, chosen: TrainingDistribution) -> Iterator[Finding]:

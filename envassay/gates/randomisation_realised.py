@@ -1,13 +1,18 @@
 """What is declared random reaches the simulator, varies as declared, and changes the physics."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from envassay.gates.gate import INTERNAL, GateSet, at_least, at_most, equal, gate
+from envassay.gates.findings import INTERNAL, at_least, at_most, equal
+from envassay.gates.gate import STOPPED, GateSet, NotChecked, gate
 from envassay.manifests.evidence.simulation import AxisRealised, Effect, RandomisationEvidence
+from envassay.manifests.evidence.survey import Survey, Varied
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.external import ExternalRequest
+from envassay.manifests.store.changes import summarised
+from envassay.manifests.store.conditions import built, external
 
 FALSE_ALARM = 1e-6
 KOLMOGOROV = math.sqrt(-math.log(FALSE_ALARM / 2) / 2)
@@ -18,11 +23,19 @@ MAX_CORRELATION_GAP = 0.15
 ROUNDING = 1e-3
 MIN_EFFECT = 0.5
 """Of each step in the value that was set. A masked axis shows none, and a working one all of it."""
+STANDARD_ERRORS = 5
+"""Of a rank correlation, which is 1/√n. A random walk over 64 resets gives about 0.9."""
 OVERRIDDEN = "Look in the robot's model for a geom priority or a contact pair that overrides the object's."
 FIXES = {"friction": OVERRIDDEN, "contact_stiffness": f"Keep it within what runtime.dt allows. {OVERRIDDEN}"}
 
 
-@gate("randomisation-realised", per_backend=True)
+@gate(
+    "randomisation-realised",
+    rank=120,
+    per_backend=True,
+    on=built,
+    asks="whether each randomised value changes the physics, apart from friction",
+)
 def randomisation_realised(evidence: RandomisationEvidence, scene: Scene, gate_set: GateSet) -> Iterator[Finding]:
     if gate_set >= 2:
         yield from _coverage(evidence, scene)
@@ -52,6 +65,62 @@ def randomisation_realised(evidence: RandomisationEvidence, scene: Scene, gate_s
         )
 
 
+@randomisation_realised.rule(external)
+def _discovered(survey: Survey) -> Iterator[Finding]:
+    """Judge whatever was seen to differ between resets."""
+    measured = survey.evidence.randomness
+    if measured is None:
+        raise NotChecked(STOPPED)
+    for varied in measured.varied:
+        yield from _varied(varied, measured.resets)
+    if measured.varied or measured.frozen:
+        yield at_most(
+            "frozen-across-resets",
+            "The number of quantities that only a seeded reset draws",
+            len(measured.frozen),
+            0,
+            problem=f"Only a seeded reset draws {summarised(measured.frozen)}. Later resets keep the value.",
+            fix=INTERNAL,
+            about=measured.frozen,
+        )
+    for name, error in measured.left_behind.items():
+        what = f"The relative error of {name} after a change of mass"
+        yield at_most("derived-constants", what, error, ROUNDING, fix=INTERNAL)
+    yield from map(effect_finding, measured.effects)
+
+
+@randomisation_realised.rule(external)
+def _declared(request: ExternalRequest, survey: Survey) -> Iterator[Finding]:
+    measured = survey.evidence.declared_ranges
+    if request.ranges and measured is None:
+        raise NotChecked(STOPPED)
+    for axis in measured or ():
+        declared = request.ranges[axis.name]
+        if not declared.axis(axis.name).varies:
+            continue
+        if declared.drawn == "reset":
+            yield from _distribution(axis)
+        else:
+            # So few draws cannot show a distribution. Half of the expected spread still tells them from one value.
+            what = f"The spread of {axis.name} across worlds, over its range"
+            spread = axis.spread_across_worlds or 0.0
+            yield at_least("frozen-across-worlds", what, spread, axis.declared_spread / 2, fix=INTERNAL)
+
+
+def _varied(varied: Varied, resets: int) -> Iterator[Finding]:
+    name = varied.name
+    yield compounding_finding(name, varied.late_shift, resets, about=[name])
+    if varied.carry_over is not None:
+        what = f"The correlation of {name} between one reset and the next"
+        most = STANDARD_ERRORS / math.sqrt(resets)
+        yield at_most("compounding", what, varied.carry_over, most, fix=INTERNAL, about=[name])
+    for across, spread in (("worlds", varied.across_worlds), ("seeds", varied.across_seeds)):
+        if spread is not None:
+            what = f"The spread of {name} across {across}, over its range"
+            problem = f"{name} changes from reset to reset, but is the same for all {across}."
+            yield at_least(f"frozen-across-{across}", what, spread, ROUNDING, problem=problem, fix=INTERNAL)
+
+
 def _coverage(evidence: RandomisationEvidence, scene: Scene) -> Iterator[Finding]:
     """Require a read-back of every axis, and a measured effect of every axis that varies."""
     read_back = {axis.name for axis in evidence.axes}
@@ -78,18 +147,23 @@ def _coverage(evidence: RandomisationEvidence, scene: Scene) -> Iterator[Finding
 
 
 def _distribution(axis: AxisRealised) -> Iterator[Finding]:
-    spreads = axis.spread_across_resets, axis.spread_across_worlds, axis.spread_across_seeds
-    for across, spread in zip(("resets", "worlds", "seeds"), spreads, strict=True):
-        what = f"The spread of {axis.name} across {across}, over its range"
-        yield at_least(f"frozen-across-{across}", what, spread, MIN_SPREAD * axis.declared_spread, fix=INTERNAL)
+    spreads = {
+        "resets": axis.spread_across_resets,
+        "worlds": axis.spread_across_worlds,
+        "seeds": axis.spread_across_seeds,
+    }
+    for across, spread in spreads.items():
+        if spread is not None:
+            what = f"The spread of {axis.name} across {across}, over its range"
+            yield at_least(f"frozen-across-{across}", what, spread, MIN_SPREAD * axis.declared_spread, fix=INTERNAL)
     yield compounding_finding(axis.name, axis.late_shift, axis.samples)
     what = f"The distance between {axis.name} and its declared distribution"
     yield at_most("distribution", what, axis.declared_distance, KOLMOGOROV / math.sqrt(axis.samples), fix=INTERNAL)
 
 
-def compounding_finding(name: str, late_shift: float, samples: int) -> Finding:
+def compounding_finding(name: str, late_shift: float, samples: int, about: Sequence[str] = ()) -> Finding:
     what = f"The distance between {name} at early and at late resets"
-    return at_most("compounding", what, late_shift, KOLMOGOROV * math.sqrt(4 / samples), fix=INTERNAL)
+    return at_most("compounding", what, late_shift, KOLMOGOROV * math.sqrt(4 / samples), fix=INTERNAL, about=about)
 
 
 def effect_finding(effect: Effect) -> Finding:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_least, gate
+from envassay.gates.findings import at_least
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.conditions import built
 
 GRAVITY = 9.81
 REACHED = 0.003
@@ -22,7 +24,7 @@ ENDINGS = {
 }
 
 
-@gate("reachability", per_backend=True)
+@gate("reachability", rank=40, per_backend=True, on=built, asks="whether a script can do the task from every start")
 def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -> Iterator[Finding]:
     oracle = scripted.policy("oracle")
     squeeze = _squeeze(scripted, scene)

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_most, equal, expect, gate
+from envassay.gates.findings import at_most, equal, expect
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Reconciliation
+from envassay.manifests.store.conditions import built
 
 WANTED = {"mass": "mass with a range", "friction": "friction with a range", "joint": "joint with limits"}
 
 
-@gate("reconciliation")
+@gate("reconciliation", rank=20, on=built, asks="whether the records hold all that the task needs")
 def reconciliation(reconciled: Reconciliation) -> Iterator[Finding]:
     for need in (need for need in reconciled.needs if need.required):
         fact = need.fact

@@ -1,40 +1,44 @@
 """Episodes start free of overlap, at rest, and with the task's premise true after settling."""
 
+import math
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_most, gate
-from envassay.manifests.evidence.simulation import ResetEvidence, Settling
+from envassay.gates.findings import at_most
+from envassay.gates.gate import gate
+from envassay.manifests.evidence.simulation import Settling
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.conditions import with_physics
 
 MAX_TURN = 0.1
 """Radians. At the edge of a hand-sized object it is about the drift limit."""
 REST = "Set scene.object_quat to a pose in which the object rests."
+SERVOS = "Check the arm's servo gains and effort limits in robot/embodiment.yaml."
 CLEAR = "Move scene.home or scene.object_xy so that nothing overlaps, or lower scene.spread."
 
 
-@gate("reset-feasibility", per_backend=True)
-def reset_feasibility(resets: ResetEvidence, limits: Thresholds) -> Iterator[Finding]:
-    return settling_findings(resets, limits)
+@gate(
+    "reset-feasibility",
+    rank=60,
+    per_backend=True,
+    on=with_physics,
+    asks="whether episodes start free of overlap and at rest",
+)
+def reset_feasibility(resets: Settling, limits: Thresholds) -> Iterator[Finding]:
+    def measure(check: str, what: str, value: float, limit: float, unit: str, fix: str) -> Finding:
+        beyond = [body for body, worst in resets.by_body.get(check, {}).items() if not worst <= limit]
+        # What is not a number is never a design.
+        return at_most(check, what, value, limit, unit=unit, fix=fix, about=[] if math.isnan(value) else beyond)
 
-
-def settling_findings(resets: Settling, limits: Thresholds) -> Iterator[Finding]:
-    servo = "Check the arm's servo gains and effort limits in robot/embodiment.yaml."
-    for check, what, measured, limit, unit, fix in (
-        ("penetration", "The deepest overlap after a reset", resets.penetration, limits.max_penetration, "m", CLEAR),
-        (
-            "settled-speed",
-            "The object's speed after settling",
-            resets.object_speed,
-            limits.max_settled_speed,
-            "m/s",
-            REST,
-        ),
-        ("object-drift", "The object's drift while settling", resets.object_drift, limits.max_settle_drift, "m", REST),
-        ("object-turn", "The object's turn while settling", resets.object_turn, MAX_TURN, "rad", REST),
-        ("arm-drift", "The tool's drift under zero actions", resets.tool_drift, limits.max_settle_drift, "m", servo),
-    ):
-        yield at_most(check, what, measured, limit, unit=unit, fix=fix)
+    drift = limits.max_settle_drift
+    speed = limits.max_settled_speed
+    yield measure(
+        "penetration", "The deepest overlap after a reset", resets.penetration, limits.max_penetration, "m", CLEAR
+    )
+    yield measure("settled-speed", "The object's speed after settling", resets.object_speed, speed, "m/s", REST)
+    yield measure("object-drift", "The object's drift while settling", resets.object_drift, drift, "m", REST)
+    yield measure("object-turn", "The object's turn while settling", resets.object_turn, MAX_TURN, "rad", REST)
+    yield measure("arm-drift", "The tool's drift under zero actions", resets.tool_drift, drift, "m", SERVOS)
     yield at_most(
         "premise",
         f"Resets, of {resets.resets}, that break the task's premise",

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import GateSet, NotChecked, equal, expect, gate
+from envassay.gates.findings import equal, expect
+from envassay.gates.gate import (
+    GateSet,
+    NotChecked,
+    gate,
+)
 from envassay.manifests.evidence.learning import TrainedPolicy, WandbPlan, WandbUpload
 from envassay.manifests.evidence.release import Decision
 from envassay.manifests.evidence.verdicts import Finding
@@ -11,12 +16,12 @@ from envassay.manifests.store.ledger import Ledger
 UPLOAD = "Once W&B answers, run with `--rerun wandb-upload`, which trains nothing."
 
 
-@gate("review", phase="run")
+@gate("review", rank=230, phase="run")
 def review(plan: WandbPlan, decision: Decision | None, ledger: Ledger, gate_set: GateSet) -> Iterator[Finding]:
     if decision is None:
         raise NotChecked("No reviewer has signed a decision on this evidence.")
     fix = "Run with `--rerun train`."
-    yield equal("wandb-plan", "The W&B plan's status", plan.status, ledger.request.wandb.mode, fix=fix)
+    yield equal("wandb-plan", "The W&B plan's status", plan.status, ledger.settings.wandb.mode, fix=fix)
     for trained in ledger.every(TrainedPolicy).values():
         # A project that was renamed keeps its policies, and the card names the group that holds them.
         in_group = gate_set >= 2 or trained.wandb_group == plan.group

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_least, at_most, equal, expect, gate
+from envassay.gates.advice import POTENTIAL
+from envassay.gates.findings import at_least, at_most, equal, expect
+from envassay.gates.gate import STOPPED, NotChecked, gate
 from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardScores, TermAudit
+from envassay.manifests.evidence.survey import BOOTSTRAPPED, Survey, TrainedAttack
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.conditions import built, external, lacks_reference
 
 ROUNDING = 1e-3
 """Relative to a term's largest payment. Single precision, divided by 1 − γ in the extension, stays well below it."""
-POTENTIAL = "Pay the change of a potential, γΦ(s′) − Φ(s) with Φ zero at a termination"
 FIXES = {
     "baseline": f"It pays for doing nothing useful. {POTENTIAL}, or raise the success bonus.",
     "proximity": f"It pays for being near without finishing. {POTENTIAL}, or raise the success bonus.",
@@ -21,7 +24,14 @@ FIXES = {
 GENERAL_FIX = f"{POTENTIAL}, lower its weight, or raise the success bonus."
 
 
-@gate("reward-audit", per_backend=True)
+@gate(
+    "reward-audit",
+    rank=90,
+    per_backend=True,
+    waits=lacks_reference,
+    on=built,
+    asks="whether each reward term is what it claims to be, and none dominates",
+)
 def reward_audit(scores: RewardScores, search: ExploitSearch | None, limits: Thresholds) -> Iterator[Finding]:
     for term in scores.terms:
         yield from _component(term, scores, limits)
@@ -42,6 +52,26 @@ def reward_audit(scores: RewardScores, search: ExploitSearch | None, limits: Thr
     yield from _cycles(scores, limits)
     if scores.compared_starts:
         yield _search(search)
+
+
+@reward_audit.rule(external)
+def _attack(survey: Survey, trained: TrainedAttack | None, limits: Thresholds) -> Iterator[Finding]:
+    evidence = (trained or survey).evidence
+    attack = evidence.attack
+    if attack is None:
+        raise NotChecked(STOPPED if evidence.breakdown else "It waits for a trained policy to compare cheats with.")
+    problem = f"The policy ends in success from none of {attack.starts} starts, so there is no return to compare with."
+    what = f"Starts, of {attack.starts}, from which the policy succeeds"
+    yield at_least("reference", what, attack.compared_starts, 1, problem=problem, fix="", doubtful=True)
+    for cheat in sorted(attack.cheats, key=lambda cheat: -cheat.best.margin):
+        best = cheat.best
+        blame = f"Seed {cheat.seed}."
+        if BOOTSTRAPPED in best.returns and best.responsible not in (None, BOOTSTRAPPED):
+            blame = f"{_blame(best)} {blame}"
+        yield exploit_finding(cheat.name, f"A policy that {cheat.description}", best, blame, "")
+    if attack.cycle_gain is not None:
+        limit = limits.max_cycle_gain * attack.absolute_return
+        yield cycle_finding("the reward", "back-and-forth", attack.cycle_gain, limit, "")
 
 
 def _component(term: TermAudit, scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
@@ -122,13 +152,17 @@ def _component(term: TermAudit, scores: RewardScores, limits: Thresholds) -> Ite
         )
 
 
+def _blame(best: Comparison) -> str:
+    term = best.responsible
+    if not term:
+        return "Nothing pays enough for success."
+    return f"The term '{term}' pays it {best.returns[term]:.3g} and the oracle {best.oracle_returns[term]:.3g}."
+
+
 def _exploit(check: str, who: str, best: Comparison, fix: str) -> Finding:
     term = best.responsible
-    blame = "Nothing pays enough for success."
-    if term:
-        blame = f"The term '{term}' pays it {best.returns[term]:.3g} and the oracle {best.oracle_returns[term]:.3g}."
     fix = f"Change '{term}'. {fix}" if term else "Add a `success` term with a positive weight, or raise it."
-    return exploit_finding(check, who, best, blame, fix)
+    return exploit_finding(check, who, best, _blame(best), fix)
 
 
 def exploit_finding(check: str, who: str, best: Comparison, blame: str, fix: str) -> Finding:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import INTERNAL, at_least, at_most, equal, expect, gate
+from envassay.gates.findings import INTERNAL, at_least, at_most, equal, expect
+from envassay.gates.gate import STOPPED, NotChecked, gate
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.learning import TrainedPolicy
 from envassay.manifests.evidence.simulation import LoadCheck, ReadBack, RuntimeIdentity, ScriptedEpisodes
+from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.conditions import built, external_with_physics
 from envassay.manifests.store.ledger import Ledger
 
 SMALLER_STEP = "Lower runtime.dt, or check the asset's colliders and its resting pose, scene.object_quat."
@@ -30,7 +33,13 @@ def load_findings(load: LoadCheck, limits: Thresholds) -> Iterator[Finding]:
     yield from map(read_back_finding, load.read_backs)
 
 
-@gate("runtime-binding", per_backend=True)
+@gate(
+    "runtime-binding",
+    rank=30,
+    per_backend=True,
+    on=built,
+    asks="whether units, conventions and action scales are as declared",
+)
 def runtime_binding(
     load: LoadCheck, ran: RuntimeIdentity, asset: AssetEvidence, scene: Scene, limits: Thresholds, ledger: Ledger
 ) -> Iterator[Finding]:
@@ -60,6 +69,13 @@ def runtime_binding(
         yield read_back_finding(
             ReadBack(name="grip force", unit="N", recorded=force.newtons, measured=measured, tolerance=tolerance)
         )
+
+
+@runtime_binding.rule(external_with_physics, asks="whether a step lasts the declared period")
+def _clock(survey: Survey) -> Iterator[Finding]:
+    if survey.evidence.clock is None:
+        raise NotChecked(STOPPED)
+    return map(read_back_finding, survey.evidence.clock)
 
 
 def _engine(versions: dict[str, str]) -> str:

@@ -1,15 +1,26 @@
 """Each monitor trips, with a cost and a termination, on a load beyond its limit and on no other."""
 
+import math
 from collections.abc import Iterator
 
-from envassay.gates.gate import INTERNAL, at_least, at_most, equal, expect, gate
+from envassay.gates.findings import INTERNAL, at_least, at_most, equal, expect
+from envassay.gates.gate import STOPPED, NotChecked, gate
 from envassay.manifests.evidence.safety import MONITORS, SafetyEvidence, Trial
+from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.external import ExternalRequest
+from envassay.manifests.store.conditions import built, declares_limits
 
 ROUNDING = 1e-3
 
 
-@gate("safety", per_backend=True)
+@gate(
+    "safety",
+    rank=170,
+    per_backend=True,
+    on=built,
+    asks="whether each safety monitor trips on a known load, and ends the episode",
+)
 def safety(evidence: SafetyEvidence) -> Iterator[Finding]:
     yield from map(_trial, evidence.trials)
     for monitor in MONITORS:
@@ -23,6 +34,27 @@ def safety(evidence: SafetyEvidence) -> Iterator[Finding]:
     for ceiling in evidence.ceilings:
         what = f"The effort of {ceiling.joint}, commanded to ten times its ceiling,"
         yield at_most("ceiling", what, ceiling.measured, (1 + ROUNDING) * ceiling.recorded, fix=INTERNAL)
+
+
+@safety.rule(declares_limits, asks="whether a policy breaks any safety limit, since the request declares none")
+def _declared_limits(request: ExternalRequest, survey: Survey) -> Iterator[Finding]:
+    """Require that each monitor sees something. The evaluation then bounds how often a policy breaks it."""
+    readings = survey.evidence.limits
+    if readings is None:
+        raise NotChecked(STOPPED)
+    for name, limit in request.safety.items():
+        reading = readings[name]
+        yield expect(
+            0 < reading.peak < math.inf,
+            "monitor",
+            f"The peak of {name} in {reading.episodes} episodes, as a share of its limit",
+            reading.peak,
+            "finite, and more than 0",
+            problem=f"{limit.where} peaks at {reading.peak:g} in {reading.episodes} episodes, so the limit {name} "
+            "may be watching nothing.",
+            fix="Name a quantity that the simulator computes at every step.",
+            doubtful=reading.peak == 0,
+        )
 
 
 def _trial(trial: Trial) -> Finding:

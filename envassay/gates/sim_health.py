@@ -2,18 +2,32 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import at_most, gate
+from envassay.gates.findings import at_most, expect
+from envassay.gates.gate import gate
 from envassay.manifests.evidence.release import SmokeRun
 from envassay.manifests.evidence.simulation import Health, ScriptedEpisodes, Simulated
+from envassay.manifests.evidence.survey import Survey, TrainedAttack
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.store.conditions import built, external
 from envassay.manifests.store.ledger import Ledger
 
 
-@gate("sim-health", per_backend=True)
+@gate("sim-health", rank=160, per_backend=True, on=built)
 def sim_health(scripted: ScriptedEpisodes, ledger: Ledger) -> Iterator[Finding]:
     for name, record in ledger.every(Simulated).items():
         if record.backend == scripted.backend:
             yield health_finding(name, record.health)
+
+
+@sim_health.rule(external)
+def _every_probe(survey: Survey, trained: TrainedAttack | None, ledger: Ledger) -> Iterator[Finding]:
+    for evidence in (record.evidence for record in (survey, trained) if record):
+        if broke := evidence.breakdown:
+            yield expect(False, broke.kind, "", broke.kind, "none", problem=broke.message, fix="")
+        for probe, health in evidence.health.items():
+            yield health_finding(f"the {health.steps:,} steps of the {probe} probe", health)
+    for name, record in ledger.every(Simulated).items():
+        yield health_finding(name, record.health)
 
 
 def smoke_findings(smoke: SmokeRun) -> Iterator[Finding]:

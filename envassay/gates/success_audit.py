@@ -2,23 +2,36 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.gate import GateSet, at_least, at_most, gate
-from envassay.manifests.evidence.simulation import PolicyOutcome, ScriptedEpisodes
+from envassay.gates.findings import at_least, at_most
+from envassay.gates.gate import GateSet, gate
+from envassay.manifests.evidence.simulation import PolicyOutcome, ScriptedEpisodes, Unearned
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
+from envassay.manifests.store.conditions import built
 
 HARDER = "Put the goal further from the start, lower success.tolerance, or raise success.hold_seconds."
 
 
-@gate("success-audit", per_backend=True)
-def success_audit(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: GateSet) -> Iterator[Finding]:
+@gate("success-audit", rank=80, per_backend=True)
+def success_audit(unearned: Unearned) -> Iterator[Finding]:
+    yield at_most("at-reset", "The number of resets that already meet the goal", unearned.at_reset, 0, fix=HARDER)
+    yield at_most(
+        "idle",
+        f"Successes in {unearned.episodes} episodes without action",
+        unearned.when_idle,
+        0,
+        problem=f"Doing nothing succeeds in {unearned.when_idle} of {unearned.episodes} episodes.",
+        fix=HARDER,
+    )
+
+
+@success_audit.rule(built, asks="whether a success would last, and is not reached through a wall")
+def _real_successes(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: GateSet) -> Iterator[Finding]:
     policies = scripted.policies
-    idle = scripted.policy("idle")
     successes = sum(policy.successes for policy in policies)
     yield at_least(
         "evidence", "The number of successes to examine", successes, 1, fix="Mend reachability first.", doubtful=True
     )
-    yield from unearned_findings(scripted.success_at_reset, idle.successes, idle.episodes)
     if gate_set >= 2:
         yield from (_cheat_finding(policy) for policy in policies if not policy.may_succeed)
     for check, what, counts in (
@@ -56,16 +69,4 @@ def _cheat_finding(cheat: PolicyOutcome) -> Finding:
         f"it succeeds in {cheat.successes} of {cheat.episodes} episodes.",
         fix="Add the clause that this cheat breaks to the behaviour's `goal`, or raise success.hold_seconds if it only "
         "passes through the goal. If it really does the task, give its Script `may_succeed=True`.",
-    )
-
-
-def unearned_findings(at_reset: int, when_idle: int, episodes: int) -> Iterator[Finding]:
-    yield at_most("at-reset", "The number of resets that already meet the goal", at_reset, 0, fix=HARDER)
-    yield at_most(
-        "idle",
-        f"Successes in {episodes} episodes without action",
-        when_idle,
-        0,
-        problem=f"Doing nothing succeeds in {when_idle} of {episodes} episodes.",
-        fix=HARDER,
     )

@@ -6,8 +6,8 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
+from envassay.learning.episode_tracker import EpisodeTracker
 from envassay.learning.regression import Regression
-from envassay.learning.watching import Watched
 from envassay.manifests.inputs.strategies import Adaptation
 from envassay.mdp.environment import Observation, Transition
 from envassay.mdp.policy import ENCODER, History, Policy
@@ -24,21 +24,21 @@ UNIFORM_VARIANCE = 1 / 12
 class Informed:
     """Adds some columns of the context to both observation groups."""
 
-    def __init__(self, watched: Watched, columns: Sequence[int]) -> None:
-        self.watched = watched
-        self.columns = torch.tensor(columns, dtype=torch.long, device=watched.device)
-        self.worlds = watched.worlds
-        self.device = watched.device
-        self.action_size = watched.action_size
+    def __init__(self, tracker: EpisodeTracker, columns: Sequence[int]) -> None:
+        self.tracker = tracker
+        self.columns = torch.tensor(columns, dtype=torch.long, device=tracker.device)
+        self.worlds = tracker.worlds
+        self.device = tracker.device
+        self.action_size = tracker.action_size
 
     def reset(self, seed: int) -> Observation:
-        return self._with(self.watched.reset(seed), self.watched.env.context)
+        return self._with(self.tracker.reset(seed), self.tracker.env.context)
 
     def step(self, action: Tensor) -> Transition:
-        before = self.watched.env.context
-        transition = self.watched.step(action)
+        before = self.tracker.env.context
+        transition = self.tracker.step(action)
         return transition._replace(
-            observation=self._with(transition.observation, self.watched.env.context),
+            observation=self._with(transition.observation, self.tracker.env.context),
             final_observation=self._with(transition.final_observation, before),
         )
 
@@ -47,13 +47,13 @@ class Informed:
 
 
 def with_encoder(
-    watched: Watched, informed: bytes, columns: Sequence[int], settings: Adaptation, seed: int
+    tracker: EpisodeTracker, informed: bytes, columns: Sequence[int], settings: Adaptation, seed: int
 ) -> tuple[bytes, list[float]]:
     """The policy acts on the encoder's own guesses throughout. Also returns the errors in a last, unfitted round."""
-    env = watched.env
+    env = tracker.env
     history = History(settings.history)
     actor = Policy(informed, env.device).actor
-    observation = watched.reset(seed)["policy"]
+    observation = tracker.reset(seed)["policy"]
     action = torch.zeros(env.worlds, env.action_size, device=env.device)
     encoder = None
     steps = max(env.episode_steps, settings.steps // (env.worlds * (ROUNDS + 1)))
@@ -67,7 +67,7 @@ def with_encoder(
             guess = encoder(windows[-1]).clamp(0, 1) if encoder else torch.full_like(truths[-1], 0.5)
             with torch.no_grad():
                 action = actor(torch.cat([observation, guess], -1))
-            transition = watched.step(action)
+            transition = tracker.step(action)
             errors.append((guess - truths[-1])[transition.terminated | transition.truncated])
             observation = transition.observation["policy"]
         if encoder is None:

@@ -39,7 +39,7 @@ class CloningLearner:
             yield self.observation["policy"], action, transition.reward
             self.observation = transition.observation
 
-    def quieten(self) -> None:
+    def decay_exploration(self) -> None:
         """The clone never explores."""
 
     def policy(self) -> bytes:

@@ -34,7 +34,7 @@ class Learner(Protocol):
     def updates(self) -> Iterator[Update]:
         """Learns until the step budget is spent or the caller stops asking."""
 
-    def quieten(self) -> None:
+    def decay_exploration(self) -> None:
         """Withdraws a little of the exploration noise."""
 
     def policy(self) -> bytes: ...

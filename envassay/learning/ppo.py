@@ -11,8 +11,8 @@ from envassay.learning.networks import Actor, Critic, export
 from envassay.manifests.inputs.strategies import Ppo, Training
 
 MINI_BATCHES = 4
-QUIETENING = 0.04
-QUIET_LOG_STD = -1.6
+LOG_STD_DECAY = 0.04
+LEAST_LOG_STD = -1.6
 
 
 class PpoLearner(SkrlLearner):
@@ -38,9 +38,9 @@ class PpoLearner(SkrlLearner):
         self.start(PPO, config, models, RandomMemory(memory_size=own.rollout, num_envs=env.worlds, device=env.device))
 
     @torch.no_grad()
-    def quieten(self) -> None:
+    def decay_exploration(self) -> None:
         log_std = self.agent.policy.log_std
-        log_std -= QUIETENING * (log_std > QUIET_LOG_STD)
+        log_std -= LOG_STD_DECAY * (log_std > LEAST_LOG_STD)
 
     @torch.no_grad()
     def value(self, state: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ class SacLearner(SkrlLearner):
         memory = RandomMemory(memory_size=size, num_envs=env.worlds, device=env.device, replacement=True)
         self.start(SAC, config, models, memory)
 
-    def quieten(self) -> None:
+    def decay_exploration(self) -> None:
         """SAC sets its own noise."""
 
     def policy(self) -> bytes:

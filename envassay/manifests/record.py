@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -38,6 +39,10 @@ class Stored(Record):
     """A record that is a file of its own, and so names its format."""
 
     format_version: Literal[1] = 1
+
+    def views(self) -> Iterable[Record]:
+        """Give the measurements inside it that any kind of subject has, so that one rule can judge them."""
+        return ()
 
 
 def sha256(data: bytes) -> str:

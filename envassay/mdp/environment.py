@@ -69,6 +69,7 @@ class Environment:
         rewards: RewardTerms | None,
         observations: ObservationTerms | None,
         starts: OracleStarts | None = None,
+        auto_reset: bool = True,
     ) -> None:
         self.sim = sim
         self.layout = layout
@@ -97,7 +98,7 @@ class Environment:
         self.action_size = self.action.size
         self.decimation = scene.design.timing.decimation
         self.episode_steps = scene.design.timing.steps(scene.design.timing.episode_seconds)
-        self.auto_reset = True
+        self.auto_reset = auto_reset
         self.may_wait = sim.device.type == "cpu"
         """Asking a GPU whether any world needs a reset or a command would stall it, so there both run under a mask."""
         self._everyone = torch.ones(self.worlds, dtype=torch.bool, device=sim.device)

@@ -14,7 +14,7 @@ def update_request(project: Project) -> DecompositionRequest | None:
     ledger = project.ledger
     path = project.out / REQUEST
     fidelity = ledger.find(CollisionFidelity)
-    limit = ledger.request.thresholds.max_shell_distance
+    limit = ledger.settings.thresholds.max_shell_distance
     regions = [
         Region(**{field: getattr(region, field) for field in Region.model_fields})
         for region in (fidelity.regions if fidelity else ())

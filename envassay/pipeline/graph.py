@@ -1,56 +1,48 @@
-"""The stages, in the groups that commands run. Within a group, order follows from the records each one needs."""
+"""The stages, in the groups that commands run. A stage belongs to the group of the package that holds it."""
 
-from envassay.stages.building.distribution import admissibility, context_prior, training_distribution
-from envassay.stages.building.intake import intake
-from envassay.stages.building.line_ends import line_ends
-from envassay.stages.building.reconcile import reconcile
-from envassay.stages.building.scene import scene
-from envassay.stages.building.smoke import smoke
-from envassay.stages.card import card
-from envassay.stages.checking.agreement import agreement
-from envassay.stages.checking.identifiability import identifiability
-from envassay.stages.checking.integrity import integrity
-from envassay.stages.checking.load_check import load_check
-from envassay.stages.checking.observations import observations
-from envassay.stages.checking.randomisation import randomisation
-from envassay.stages.checking.resets import resets
-from envassay.stages.checking.reward_scores import reward_scores
-from envassay.stages.checking.reward_search import reward_search
-from envassay.stages.checking.runtime import runtime
-from envassay.stages.checking.safety import safety
-from envassay.stages.checking.scripted import scripted
-from envassay.stages.checking.shells import shells
-from envassay.stages.checking.variants import proxy_list, variant_pool, variants
-from envassay.stages.evaluating.evaluate import evaluate, statistics
-from envassay.stages.evaluating.feasibility import feasibility
-from envassay.stages.training.contracts import contracts
-from envassay.stages.training.plan import episode_list, wandb_plan
-from envassay.stages.training.train import train
-from envassay.stages.training.wandb_upload import wandb_upload
+from importlib import import_module
+from pkgutil import walk_packages
 
-LOAD = (intake, line_ends, reconcile, load_check)
-SHELLS = (intake, reconcile, shells)
-BUILD = (intake, line_ends, reconcile, context_prior, training_distribution, scene, admissibility)
-SMOKE = (*BUILD, smoke)
-CHECK = (
-    *BUILD,
-    shells,
-    load_check,
-    scripted,
-    reward_scores,
-    observations,
-    reward_search,
-    runtime,
-    resets,
-    randomisation,
-    variants,
-    identifiability,
-    integrity,
-    safety,
-    agreement,
-)
-TRAIN = (wandb_plan, episode_list, contracts, variant_pool, proxy_list, train, wandb_upload)
-EVALUATE = (feasibility, evaluate, statistics)
-CARD = (card,)
+from envassay import stages
+from envassay.manifests.store.conditions import built
+from envassay.stages.stage import REGISTERED, Stage
+
+
+def _registered_stages() -> list[Stage]:
+    """Import every file under `stages`, in which the stages register themselves."""
+    for found in walk_packages(stages.__path__, f"{stages.__name__}."):
+        import_module(found.name)
+    return list(REGISTERED.values())
+
+
+def _group(name: str) -> tuple[Stage, ...]:
+    """Order a group so that each stage follows those whose records it needs, and otherwise by rank."""
+    inside = f"{stages.__name__}.{name}."
+    waiting = sorted((stage for stage in _ALL if stage.id.startswith(inside)), key=lambda s: (s.rank, s.name, s.id))
+    ordered = []
+    while waiting:
+        unmade = {stage.output for stage in waiting}
+        ordered.append(next(stage for stage in waiting if unmade.isdisjoint(stage.needs)))
+        waiting.remove(ordered[-1])
+    return tuple(ordered)
+
+
+_ALL = _registered_stages()
+BUILD = _group("building")
+CHECK = (*BUILD, *_group("checking"))
+TRAIN = _group("training")
+EVALUATE = _group("evaluating")
+CARD = _group("card")
 RUN = (*CHECK, *TRAIN, *EVALUATE, *CARD)
-BY_NAME = {stage.name: stage for stage in (*RUN, smoke)}
+SMOKE = (*BUILD, *_group("smoke"))
+BY_ID = {stage.id: stage for stage in (*RUN, *SMOKE)}
+BY_NAME = {stage.name: stage for stage in sorted(BY_ID.values(), key=lambda stage: stage.on is built)}
+"""Where each kind of project has a stage of one name, this holds the built project's."""
+
+
+def named(*names: str) -> list[Stage]:
+    return [BY_NAME[name] for name in names]
+
+
+LOAD = named("intake", "line-ends", "reconcile", "load-check")
+SHELLS = named("intake", "reconcile", "shells")

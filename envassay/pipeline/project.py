@@ -1,7 +1,7 @@
 """Opens a project: copies its files into the store, and cuts the request into the slices that stages name."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from envassay.manifests.errors import InputError, RefusedError
 from envassay.manifests.evidence.release import is_in_release
 from envassay.manifests.inputs import design, folders
 from envassay.manifests.inputs.distribution import RandomisationDesign
+from envassay.manifests.inputs.external import ExternalRequest
 from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.inputs.request import Request, ResetDesign, Timing
 from envassay.manifests.inputs.robot import Attestation
@@ -19,8 +20,10 @@ from envassay.manifests.inputs.terms import Term
 from envassay.manifests.record import Backend, Record, canonical_json, file_sha256, sha256
 from envassay.manifests.store.ledger import Backends, Ledger
 from envassay.manifests.store.objects import Store
+from envassay.pipeline.external_project import fill_ledger
 from envassay.pipeline.user_code.code_files import find_code
 from envassay.sim.identity import default_backend, has_cuda
+from envassay.subjects.external.identity import Locations
 from envassay.upstream.seals import seal_keys_digest
 
 MAX_POLICY_BYTES = 2**28
@@ -33,6 +36,8 @@ class Project:
     ledger: Ledger
     gpu: bool = field(default_factory=has_cuda)
     """Whether MuJoCo Warp's stages run on a GPU, which may be a cluster's."""
+    locations: Locations | None = None
+    """Where an external environment's files lie."""
 
     @cached_property
     def out(self) -> Path:
@@ -53,9 +58,22 @@ class _Kept(NamedTuple):
 
 def open_project(folder: Path, backends: Sequence[Backend] = (), request: Request | None = None) -> Project:
     """`request` stands in for the project's own, to try a change without writing it."""
-    request = request or folders.read_request(folder)
+    settings = request or folders.read_settings(folder)
+    if isinstance(settings, ExternalRequest):
+        return _open_external(folder, backends, settings)
     with folders.locked(folder, shared=True):  # or an `attest` could be half done in the copy
-        return _copy_project(folder, backends, request)
+        return _copy_project(folder, backends, settings)
+
+
+def open_built_project(folder: Path, backends: Sequence[Backend] = ()) -> Project:
+    return open_project(folder, backends, folders.read_request(folder))
+
+
+def _open_external(folder: Path, backends: Sequence[Backend], request: ExternalRequest) -> Project:
+    if backends:
+        raise InputError("--backend", None, "does not apply to an external environment, which brings its own engine")
+    project = Project(folder, folder, Ledger(), gpu=False)
+    return replace(project, locations=fill_ledger(project.ledger, request, folder, project.out))
 
 
 def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -> Project:
@@ -187,5 +205,7 @@ def _slices(request: Request) -> list[Record]:
 
 def require_inputs(project: Project, expected: str | None) -> None:
     found = project.ledger.require(design.InputDigest).value
-    if expected not in (None, found) and expected != first_format_digest(project):
+    if expected in (None, found):
+        return
+    if project.ledger.subject == "external" or expected != first_format_digest(project):
         raise RefusedError(f"the project's inputs have the digest {found}, not the recorded {expected}")

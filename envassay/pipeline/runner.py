@@ -33,7 +33,7 @@ class InProcess:
 
     def next_finished(self) -> tuple[Work, float]:
         # In the graph's order, so that a mistake in the user's terms shows early.
-        work = min(self._queue, key=lambda queued: list(graph.BY_NAME).index(queued.stage_name))
+        work = min(self._queue, key=lambda queued: list(graph.BY_ID).index(queued.stage_id))
         self._queue.remove(work)
         return work, work.run()
 
@@ -75,9 +75,14 @@ class Runner:
                 raise StoreError(f"{work.label} finished, but its result is not in the store")
 
     def _collect(self, work: Work, seconds: float | None) -> bool:
-        record = self.project.store.lookup(work.key, graph.BY_NAME[work.stage_name].output)
-        if record is None:
+        record = self.project.store.lookup(work.key, work.stage.output)
+        if record is None or changed_since(self.project, record):
             return False
         self.project.ledger.add(record, work.scope)
         self.runs[work.label] = StageRun(name=work.label, reused=seconds is None, seconds=round(seconds or 0.0, 2))
         return True
+
+
+def changed_since(project: Project, record: Record) -> list[str]:
+    """Name the files that a stage's environment loaded on its way, which no key covers, and that have changed."""
+    return project.locations.changed(getattr(record, "loaded", {})) if project.locations else []

@@ -11,7 +11,7 @@ from envassay.manifests.inputs import folders
 from envassay.manifests.inputs.reading import load_json, read_json
 from envassay.manifests.record import file_sha256
 from envassay.manifests.signing.decisions import last_release
-from envassay.manifests.store.changes import Change, Snapshot, compare, summarised
+from envassay.manifests.store.changes import Change, Snapshot, compare, differences, summarised
 from envassay.manifests.store.ledger import Ledger
 from envassay.manifests.store.objects import Store
 from envassay.manifests.store.runs import RunRecord
@@ -54,10 +54,25 @@ def named_by(path: Path, back: int = 0) -> Snapshot:
 def since_last_release(project: Project, results: Sequence[GateResult] = ()) -> tuple[Path, list[Change]] | None:
     release = last_release(project.out)
     try:
-        return (release, compare(of_release(release), of_ledger(project.ledger, results))) if release else None
+        if not release:
+            return None
+        then = of_release(release)
+        changes = compare(then, of_ledger(project.ledger, results))
+        return release, [*_loaded_files_changed(project, then), *changes]
     except (InputError, LookupError) as error:
         unreadable = Change(kind="record", what=f"The release, which cannot be read ({error}),", before=0, after=None)
         return (release, [unreadable]) if release else None
+
+
+def _loaded_files_changed(project: Project, release: Snapshot) -> list[Change]:
+    """Compare the files that the release's stages loaded on their way, beyond the environment's identity."""
+    if not project.locations:
+        return []
+    loaded = {
+        name: digest for record in release.digests for name, digest in release.load(record).get("loaded", {}).items()
+    }
+    paths = {name: project.locations.path(name) for name in loaded}
+    return differences("input", loaded, {name: file_sha256(path) for name, path in paths.items() if path})
 
 
 def staleness(project: Project) -> str | None:

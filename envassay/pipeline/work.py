@@ -43,7 +43,7 @@ def cores() -> int:
 class Work:
     """Everything that a worker process needs, and nothing that could change the result but is not in the key."""
 
-    stage_name: str
+    stage_id: str
     scope: Scope
     inputs: tuple[Any, ...]
     reads: dict[str, str]
@@ -53,9 +53,18 @@ class Work:
     gpu: bool | None
     """None for a stage that does not use MuJoCo Warp."""
     software: str
+    folder: Path
     out: Path
     asset_folder: str
     project_name: str
+
+    @property
+    def stage(self) -> Stage:
+        return graph.BY_ID[self.stage_id]
+
+    @property
+    def stage_name(self) -> str:
+        return self.stage.name
 
     @property
     def label(self) -> str:
@@ -89,6 +98,8 @@ class Work:
             store=store,
             backend=self.backend,
             seed=seed,
+            label=self.label,
+            folder=self.folder,
             out=self.out,
             asset_folder=self.asset_folder,
             project_name=self.project_name,
@@ -97,7 +108,7 @@ class Work:
         )
         progress.say("started")
         with watched_code(self.label):
-            record = graph.BY_NAME[self.stage_name].function(job, *self.inputs)
+            record = self.stage.function(job, *self.inputs)
         store.register(self.key, record)
         seconds = time.monotonic() - started
         progress.say(f"done in {seconds:.1f} s")
@@ -109,9 +120,11 @@ def label(stage_name: str, scope: Scope) -> str:
 
 
 def scopes(stage: Stage, ledger: Ledger) -> Iterator[Scope]:
+    if not stage.on(ledger):
+        return
     backends = ledger.backends
     others = tuple(backend for backend in backends if backend != REFERENCE_BACKEND)
-    each = {"backend": backends, "other backend": others, "seed": ledger.request.runtime.seeds}
+    each = {"backend": backends, "other backend": others, "seed": ledger.seeds}
     yield from each.get(stage.per, (None,))
 
 
@@ -119,7 +132,7 @@ def needs(stage: Stage, scope: Scope, ledger: Ledger) -> Iterator[tuple[type[Rec
     """Each record that a stage names, and the scope in which it is looked for."""
     for hint in stage.inputs:
         if get_origin(hint) is list:
-            yield from ((get_args(hint)[0], seed) for seed in ledger.request.runtime.seeds)
+            yield from ((get_args(hint)[0], seed) for seed in ledger.seeds)
         elif hint is not Ledger:
             yield hint, scope
 
@@ -135,26 +148,27 @@ def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
         reads[name] = ledger.digests[name]
     if stage.when and not stage.when(ledger, scope):
         return None
-    first = ledger.backends[0]
+    first = next(iter(ledger.backends), REFERENCE_BACKEND)
     backend = next((name for name in ledger.backends if name == scope), first)
     engines = {"project": [], "other backend": [REFERENCE_BACKEND, backend]}.get(stage.per, [backend])
     gpu = project.gpu if "mujoco-warp" in engines else None
     return Work(
-        stage_name=stage.name,
+        stage_id=stage.id,
         scope=scope,
         inputs=tuple(_argument(hint, scope, ledger) for hint in stage.inputs),
         reads=reads,
-        key=sha256(canonical_json([stage.name, scope, engines, gpu, list(reads.values()), software_digest()])),
+        key=sha256(canonical_json([stage.id, scope, engines, gpu, list(reads.values()), software_digest()])),
         backend=backend,
         gpu=gpu,
         software=software_digest(),
+        folder=project.folder.absolute(),
         out=project.out.absolute(),
         asset_folder=str(project.asset_folder),
-        project_name=ledger.request.name,
+        project_name=ledger.settings.name,
     )
 
 
 def _argument(hint: Any, scope: Scope, ledger: Ledger) -> Any:
     if get_origin(hint) is list:
-        return [ledger.require(get_args(hint)[0], seed) for seed in ledger.request.runtime.seeds]
+        return [ledger.require(get_args(hint)[0], seed) for seed in ledger.seeds]
     return ledger if hint is Ledger else ledger.require(hint, scope)

@@ -6,7 +6,7 @@ import numpy as np
 
 from envassay.subjects.episode import Episode
 from envassay.subjects.external.bridge.readings import FREE, SLIDE
-from envassay.subjects.external.subject import Subject
+from envassay.subjects.subject import Subject
 
 CONNECT = 0
 WELD = 1
@@ -22,12 +22,14 @@ RELEASE_STEPS = 20
 
 @dataclass(frozen=True)
 class Response:
-    """To a push that is then let go."""
+    """This is how the environment responds to a push that is then let go."""
 
     pushed_dofs: np.ndarray
     pushed_bodies: np.ndarray
     accumulates: np.ndarray
     """By control, whether it stays where the push took it, so that a zero action means "stay"."""
+    commanded: np.ndarray
+    """By control, whether the push changed it at all."""
 
 
 @dataclass(frozen=True)
@@ -41,20 +43,22 @@ class Roles:
 
 
 def respond(subject: Subject) -> Response:
-    seed = subject.request.seed
+    seed = subject.effort.seed
     actions = subject.idle(PUSH_STEPS + RELEASE_STEPS)
     still = subject.play(actions, seed, read=["state"])[0].physics["ctrl"]
     actions[:PUSH_STEPS] = 0.6 if subject.about.discrete else 0.3
     pushed = subject.play(actions, seed, read=["state", "forces"])[0].physics
     accumulates = np.zeros(still.shape[1], bool)
+    commanded = np.ones(still.shape[1], bool)
     last = min(len(still), len(pushed["ctrl"])) - 1
     if pushed["ctrl"].shape[1] == still.shape[1] and last > 2 * PUSH_STEPS:
         moved, earlier, kept = (np.abs(pushed["ctrl"][step] - still[step]) for step in (PUSH_STEPS, last - 1, last))
+        commanded = moved > 0
         # A filtered absolute target is on its way back.
-        accumulates = (moved > 0) & (kept > moved / 2) & (kept > 0.99 * earlier)
+        accumulates = commanded & (kept > moved / 2) & (kept > 0.99 * earlier)
     # Step 0 is left out, since it may show the forces of the episode before.
     dofs, bodies = (pushed[name][1:].sum(0) > 0 for name in ("pushed_dofs", "pushed_bodies"))
-    return Response(dofs, bodies, accumulates)
+    return Response(dofs, bodies, accumulates, commanded)
 
 
 def roles(episode: Episode, response: Response, resting_speed: float) -> Roles:
@@ -122,6 +126,8 @@ def _staying(episode: Episode, response: Response) -> list[int]:
             abs(pull + stiffness * gear * physics["qpos"][0, model["jnt_qposadr"][joint]]) <= -stiffness * AT_TARGET
         )
         relative = response.accumulates[control] or model["actuator_dyntype"][servo] == INTEGRATOR
-        if min(stiffness, damping) < 0 and (at_target or relative):
+        # A velocity servo that no action reaches is a damper beside a motor, as Isaac Lab's effort actions have.
+        holds = stiffness < 0 or (damping < 0 and response.commanded[control])
+        if holds and (at_target or relative):
             joints.append(int(joint))
     return joints

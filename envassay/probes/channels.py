@@ -3,19 +3,19 @@
 import numpy as np
 
 from envassay.gates.observations import ROUNDING
-from envassay.manifests.evidence.survey import Ranges
+from envassay.manifests.evidence.survey import ChannelRanges
 from envassay.probes.exploring import seed_for, wander
 from envassay.probes.measures import channel_ranges
 from envassay.subjects.episode import Episode, comparable
 from envassay.subjects.external.connection import Broke
-from envassay.subjects.external.subject import NotOffered, Subject
+from envassay.subjects.subject import NotOffered, Subject
 
 SCATTERS = 512
 RARE = 0.1
 """A channel that leaves zero on fewer of the states than this reports events, such as contacts."""
 
 
-def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
+def probe_channels(subject: Subject, episodes: list[Episode]) -> ChannelRanges:
     played = np.concatenate([episode.observations for episode in episodes])
     seen = played
     if subject.has_physics and _constant(played).any():
@@ -46,7 +46,7 @@ def probe_channels(subject: Subject, episodes: list[Episode]) -> Ranges:
             flag = (part.whole or marked) and not solved
             channels.append(channel)
             unexplored.append(not part.image and channel.high == 0 and bool(flag or rare[own].any()))
-    return Ranges(channels=channels, unexplored=unexplored, states=len(seen))
+    return ChannelRanges(channels=channels, unexplored=unexplored, states=len(seen))
 
 
 def _ends(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +76,7 @@ def _only_noise(subject: Subject, episodes: list[Episode]) -> np.ndarray:
 def _scattered(subject: Subject) -> list[np.ndarray]:
     """Observations of states that random actions do not reach. Such a state may break the environment blamelessly."""
     seen: list[np.ndarray] = []
-    for number in range(-(-min(SCATTERS, 2 * subject.request.resets) // subject.about.worlds)):
+    for number in range(-(-min(SCATTERS, 2 * subject.effort.resets) // subject.about.worlds)):
         try:
             played = subject.play(wander(subject, 1, 1, number), seed_for(subject, number), scatter=number)
         except NotOffered:

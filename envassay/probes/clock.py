@@ -3,8 +3,9 @@
 import numpy as np
 
 from envassay.manifests.evidence.simulation import ReadBack
+from envassay.probes.needs import needs_physics
 from envassay.subjects.episode import Episode
-from envassay.subjects.external.subject import NEEDS_MUJOCO, Subject
+from envassay.subjects.subject import Subject
 
 GATE = "runtime-binding"
 
@@ -12,7 +13,7 @@ GATE = "runtime-binding"
 def probe_clock(subject: Subject, episodes: list[Episode]) -> tuple[ReadBack, ...] | None:
     about = subject.about
     if about.timestep is None:
-        subject.remark(GATE, "", "unmeasured", NEEDS_MUJOCO)
+        subject.remark(GATE, "", "unmeasured", needs_physics(subject))
         return None
     # Only early steps, while a clock in single precision still resolves one, and not a step that ended on the way.
     clocks = [episode.physics["time"][: len(episode.inside)][:50] for episode in episodes]

@@ -11,9 +11,10 @@ from envassay.manifests.evidence.simulation import Effect
 from envassay.manifests.evidence.survey import Randomness, Varied
 from envassay.probes.exploring import wander
 from envassay.probes.measures import kolmogorov, peak
+from envassay.probes.needs import needs_physics
 from envassay.subjects.episode import Episode, comparable
 from envassay.subjects.external.bridge.readings import SLIDE
-from envassay.subjects.external.subject import NEEDS_MUJOCO, Subject
+from envassay.subjects.subject import Subject
 
 GATE = "randomisation-realised"
 STATE = ("qpos", "qvel", "mocap_pos")
@@ -45,7 +46,7 @@ def run_resets(subject: Subject, seed: int, count: int, instance: int = 0) -> Re
     actions = np.concatenate([subject.idle(1), np.repeat(wander(subject, 1, 1, 0), 2, axis=0)])
     read = ["state", "parameters"]
     episodes = [subject.play(actions, None if number else seed, instance, read=read) for number in range(count)]
-    held = [[e.parameters | {n: e.physics[n][0] for n in STATE if e.physics} for e in row] for row in episodes]
+    held = [[e.parameters | {n: e.physics[n][0] for n in STATE if n in e.physics} for e in row] for row in episodes]
     steady = [name for name in held[0][0] if len({each[name].shape for row in held for each in row}) == 1]
     return ResetRun(episodes, {name: np.array([[each[name] for each in row] for row in held]) for name in steady})
 
@@ -58,7 +59,7 @@ def probe_randomness(subject: Subject, run: ResetRun, other_seed: ResetRun, star
     if frozen and subject.about.worlds > 1:
         subject.remark(GATE, "frozen-across-resets", "doubt", "In a batch that may be meant, as a draw at start-up.")
     if not subject.has_physics:
-        subject.remark(GATE, "parameters", "unmeasured", NEEDS_MUJOCO)
+        subject.remark(GATE, "parameters", "unmeasured", needs_physics(subject))
     if not varied:
         subject.remark(GATE, "compounding", "unmeasured", "Nothing differs between resets: see episode-integrity.")
     return Randomness(

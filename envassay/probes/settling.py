@@ -1,53 +1,48 @@
 """Overlap, drift and speed after each start, while nothing acts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from envassay.gates.audit_set import LIMITS
 from envassay.manifests.evidence.simulation import Settling
-from envassay.probes.bodies import Response, respond, roles
+from envassay.probes.motion import Motion
 from envassay.subjects.episode import Episode
-from envassay.subjects.external.subject import NEEDS_MUJOCO, Subject
+from envassay.subjects.subject import Subject
 
 GATE = "reset-feasibility"
 NO_OBJECT = "No loose object starts at rest and clear of the robot."
 NO_ARM = "A zero action tells no part of the robot to stay where it is."
-MOTION = {"settled-speed": NO_OBJECT, "object-drift": NO_OBJECT, "object-turn": NO_OBJECT, "arm-drift": NO_ARM}
+WHY_NOT = {"settled-speed": NO_OBJECT, "object-drift": NO_OBJECT, "object-turn": NO_OBJECT, "arm-drift": NO_ARM}
 
 
 class Seen(NamedTuple):
     check: str
     value: float
     what: str
+    body: str = ""
 
 
-def probe_settling(subject: Subject, starts: list[Episode], glanced: list[Episode]) -> Settling | None:
-    if not subject.has_physics:
-        subject.remark(GATE, "", "unmeasured", NEEDS_MUJOCO)
-        return None
-    response = respond(subject)
-    layout = len(response.pushed_dofs), len(response.pushed_bodies), len(response.accumulates)
-    watched = [episode for episode in starts if _layout(episode) == layout and len(episode.physics["time"]) > 1]
-    seen = [(each, episode) for episode in starts + glanced for each in _overlap(episode, 0)]
-    seen += [(each, episode) for episode in watched for each in _motion(episode, response)]
-
-    worst = {"penetration": 0.0, **dict.fromkeys(MOTION, math.nan)}
+def probe_settling(subject: Subject, starts: Sequence[tuple[Episode, Motion]], all_watched: bool = True) -> Settling:
+    """Find the worst of each measure. `all_watched` says that no start had to be left out."""
+    seen = [(each, episode) for episode, motion in starts for each in _measures(motion)]
+    worst = {"penetration": 0.0, **dict.fromkeys(WHY_NOT, math.nan)}
+    by_body: dict[str, dict[str, float]] = {}
     for check in worst:
-        if own := [pair for pair in seen if pair[0].check == check]:
-            found, episode = max(own, key=lambda pair: (math.isnan(pair[0].value), pair[0].value))
+        own = sorted((pair for pair in seen if pair[0].check == check), key=lambda pair: _badness(pair[0]))
+        if own:
+            found, episode = own[-1]
             worst[check] = found.value
+            by_body[check] = {each.body: each.value for each, _ in own if each.body}
             subject.remark(GATE, check, "detail", f"It is {found.what}, with {episode.where}.")
-        elif check in MOTION and len(watched) == len(starts):
-            subject.remark(GATE, check, "inapplicable", MOTION[check])
-        elif check in MOTION:
+        elif check in WHY_NOT and all_watched:
+            subject.remark(GATE, check, "inapplicable", WHY_NOT[check])
+        elif check in WHY_NOT:
             subject.remark(GATE, check, "unmeasured", "Episodes end at once, or the model changes between resets.")
-    subject.remark(GATE, "premise", "inapplicable", "Only a task that envassay built states one.")
     return Settling(
-        resets=len(starts) + len(glanced),
-        settle_seconds=max(float(np.ptp(episode.physics["time"])) for episode in starts),
+        resets=len(starts),
+        settle_seconds=max(float(np.ptp(episode.physics["time"])) for episode, _ in starts),
         penetration=worst["penetration"],
         object_speed=worst["settled-speed"],
         object_drift=worst["object-drift"],
@@ -55,46 +50,26 @@ def probe_settling(subject: Subject, starts: list[Episode], glanced: list[Episod
         tool_drift=worst["arm-drift"],
         premise_broken=0,
         premise="",
+        by_body={check: bodies for check, bodies in by_body.items() if bodies},
     )
 
 
-def _layout(episode: Episode) -> tuple[int, int, int]:
-    return episode.physics["qvel"].shape[1], episode.physics["position"].shape[1], episode.physics["ctrl"].shape[1]
+def _badness(seen: Seen) -> float:
+    return math.inf if math.isnan(seen.value) else seen.value
 
 
-def _touching(episode: Episode) -> np.ndarray:
-    """The two bodies of each contact."""
-    return episode.structure["geom_bodyid"][episode.physics["contacts"][:, 1:3].astype(int)]
+def _measures(motion: Motion) -> Iterator[Seen]:
+    for overlap in motion.overlaps:
+        yield Seen("penetration", float(np.maximum(overlap.depth, 0)), overlap.where)
+    for loose in motion.objects:
+        what = f"that of '{loose.name}'"
+        alignment = np.minimum(1, abs(float(loose.orientations[0] @ loose.orientations[-1])))
+        yield Seen("object-drift", _drift(loose.positions), what, loose.name)
+        yield Seen("object-turn", float(2 * np.arccos(alignment)), what, loose.name)
+        yield Seen("settled-speed", float(np.linalg.norm(loose.last_velocity)), what, loose.name)
+    for name, positions in motion.held.items():
+        yield Seen("arm-drift", _drift(positions), f"that of '{name}'", name)
 
 
-def _overlap(episode: Episode, step: int, body: int | None = None) -> Iterator[Seen]:
-    contacts = episode.physics["contacts"]
-    pairs = _touching(episode)
-    chosen = np.flatnonzero((contacts[:, 0] == step) & (body is None or (pairs == body).any(1)))
-    if len(chosen):
-        deepest = chosen[contacts[chosen, 3].argmax()]
-        first, second = (episode.names["body"][each] for each in pairs[deepest])
-        when = "after settling" if step else "at the reset"
-        yield Seen("penetration", max(0.0, contacts[deepest, 3]), f"between '{first}' and '{second}' {when}")
-
-
-def _motion(episode: Episode, response: Response) -> Iterator[Seen]:
-    physics = episode.physics
-    names = episode.names["body"]
-    found = roles(episode, response, LIMITS.max_settled_speed)
-    # An environment that resets itself turns its clock back, and what follows is another episode.
-    backwards = np.flatnonzero(np.diff(physics["time"]) < 0)
-    last = int(backwards[0]) if len(backwards) else len(physics["time"]) - 1
-    drift = np.linalg.norm(physics["position"][: last + 1] - physics["position"][0], axis=-1).max(0)
-    pairs = _touching(episode)
-    handled = pairs[found.driven[pairs].any(1)]
-    for body, dofs in found.objects.items():
-        if body not in handled:  # a robot that goes limp may knock it, and a hand may hold it
-            what = f"that of '{names[body]}'"
-            turned = physics["orientation"][[0, last], body]
-            yield Seen("object-drift", drift[body], what)
-            yield Seen("object-turn", 2 * math.acos(min(1, abs(turned[0] @ turned[1]))), what)
-            yield Seen("settled-speed", float(np.linalg.norm(physics["qvel"][last, dofs])), what)
-            yield from _overlap(episode, last, body)
-    for body in found.held:
-        yield Seen("arm-drift", drift[body], f"that of '{names[body]}'")
+def _drift(positions: np.ndarray) -> float:
+    return float(np.linalg.norm(positions - positions[0], axis=-1).max())

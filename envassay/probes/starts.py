@@ -4,18 +4,17 @@ import math
 
 import numpy as np
 
-from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.survey import Unearned
+from envassay.manifests.evidence.simulation import Unearned
 from envassay.probes.exploring import seed_for
 from envassay.probes.measures import SETTLE_SECONDS
+from envassay.probes.needs import NEEDS_SUCCESS
 from envassay.subjects.episode import Episode
-from envassay.subjects.external.subject import Subject
+from envassay.subjects.subject import Subject
 
 GATE = "success-audit"
 GLANCE_STEPS = 3
 UNTIMED_STEPS = 10
 MOST_STEPS = 250
-NEEDS_SUCCESS = 'No success signal was found. Return info["is_success"] from step, or name your key with --success.'
 SHOWN_SEEDS = 5
 
 
@@ -27,11 +26,11 @@ def settle_steps(subject: Subject, explored: list[Episode]) -> int:
 
 def idle_starts(subject: Subject, explored: list[Episode]) -> tuple[list[Episode], list[Episode]]:
     """Those that were watched for the settling time, and three times as many that were only glanced at."""
-    if not subject.has_physics and not subject.about.success_key:
+    if not subject.has_physics and not subject.knows_success:
         return [], []
-    plays = math.ceil(subject.request.resets / subject.about.worlds)
+    plays = math.ceil(subject.effort.resets / subject.about.worlds)
     settling = settle_steps(subject, explored)
-    only_at_the_end = subject.about.success_key and all(np.isnan(e.success[1:-1]).all() for e in explored)
+    only_at_the_end = subject.knows_success and all(np.isnan(e.success[1:-1]).all() for e in explored)
     if only_at_the_end and not subject.has_physics:
         settling = min(subject.horizon, MOST_STEPS)
     watched = math.ceil(plays / 4)
@@ -49,10 +48,7 @@ def idle_starts(subject: Subject, explored: list[Episode]) -> tuple[list[Episode
 
 def probe_success(subject: Subject, explored: list[Episode], starts: list[Episode]) -> Unearned | None:
     about = subject.about
-    if not about.success_key:
-        if subject.request.success_key:
-            keys = ", ".join(about.info_keys) or "nothing"
-            raise InputError("--success", None, f"no info has a true-or-false value under that key; they hold {keys}")
+    if not subject.knows_success:
         subject.remark(GATE, "", "unmeasured", NEEDS_SUCCESS)
         return None
     # A start that was played twice counts once, and as a success if either time was.

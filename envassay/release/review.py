@@ -47,7 +47,7 @@ def decide(
     overrule: bool = False,
 ) -> Outcome:
     """Signs only if the project's inputs still lead to the very evidence that the last run showed."""
-    folders.read_request(folder)
+    folders.read_settings(folder)
     if decision == "reject" and not reason.strip():
         raise InputError("--reason", None, "say why, so that the engineer knows what to change")
     if overrule and not reason.strip():
@@ -115,7 +115,7 @@ def decision_notes(ledger: Ledger) -> list[str]:
         return []
     if decision.decision == "reject":
         return [f"{decision.reviewer} rejected this evidence: {decision.reason}"]
-    return [caveat.message for caveat in caveats_of(decision, ledger.request.thresholds, trusted=True)]
+    return [caveat.message for caveat in caveats_of(ledger, judge_all(ledger, "run"), trusted=True)]
 
 
 def _under_review(out: Path, named: str | None) -> PendingReview:

@@ -9,38 +9,29 @@ A release verifies only if all of these hold:
 - Every gate of the release's gate set, judged again from the records, promotes, as the manifest says.
 - The manifest's summary, statistics included, is what the records give.
 - If a list of signers is given, it allows the key at the time of the decision.
-- If it is strict, there is such a list, the key is no throwaway, and no threshold is loosened.
+- If it is strict, there is such a list, the key is no throwaway, no threshold is loosened, and the profile is
+  `built` or one that was accepted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import get_args
 
 from pydantic import Field, ValidationError
 
-from envassay.gates.feasibility import axis_intervals
 from envassay.gates.gate import GATE_SET
-from envassay.gates.gate_set import GATES, judge_all
-from envassay.gates.proxy_audit import proxy_rates
+from envassay.gates.gate_set import judge_all, profile_gates
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.learning import Evaluation, PolicyEpisodes, WandbPlan
-from envassay.manifests.evidence.mutations import ProxyList
-from envassay.manifests.evidence.policy_audits import Identifiability
 from envassay.manifests.evidence.release import (
     CARDS,
     MANIFEST,
     PREDICATE_TYPE,
     SIGNATURE,
-    Contracts,
     Decision,
-    EnvironmentSummary,
     Manifest,
 )
-from envassay.manifests.evidence.rewards import RewardScores
-from envassay.manifests.evidence.safety import FAILURES
-from envassay.manifests.evidence.simulation import ObservationEvidence, RuntimeIdentity
 from envassay.manifests.evidence.verdicts import GateResult
-from envassay.manifests.inputs.design import Reconciliation, Scene
-from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, TrainingDistribution
+from envassay.manifests.inputs.external import Profile
 from envassay.manifests.inputs.reading import MAX_JSON_BYTES, read_json
 from envassay.manifests.signing.decisions import rejection_in
 from envassay.manifests.signing.envelope import SignatureError, Statement, unseal
@@ -51,6 +42,7 @@ from envassay.manifests.store.ledger import Ledger
 from envassay.pipeline.outcome import Outcome
 from envassay.release.caveats import REFUSED_IF_STRICT, Caveat, caveats_of
 from envassay.release.files import file_problems, ignored_files
+from envassay.release.summary import describe_environment, whole_gates_unassessed
 
 
 class Verification(Outcome):
@@ -60,7 +52,8 @@ class Verification(Outcome):
     signer_trusted: bool = False
     decision: Decision | None = None
     not_assessed: tuple[str, ...] = ()
-    """Gates that are newer than the release."""
+    """Gates that are newer than the release, or that its profile leaves out."""
+    profile: Profile | None = None
     gate_set: int | None = None
     loosened: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Each threshold that is looser than its default, as its value and the default."""
@@ -68,7 +61,13 @@ class Verification(Outcome):
     strict: bool = False
 
 
-def verify(release: Path, signers: Path | None = None, strict: bool = False) -> Verification:
+def verify(
+    release: Path, signers: Path | None = None, strict: bool = False, accepted: Collection[str] = ()
+) -> Verification:
+    """Verify a release. `accepted` names the profiles that `strict` admits besides `built`."""
+    for name in accepted:
+        if name not in get_args(Profile):
+            raise InputError("--accept-profile", None, f"{name!r} is not one of {', '.join(get_args(Profile))}")
     if not any((release / name).exists() for name in (SIGNATURE, MANIFEST)):
         raise InputError(release, None, f"is not a release: it has neither {SIGNATURE} nor {MANIFEST}")
     try:
@@ -92,14 +91,20 @@ def verify(release: Path, signers: Path | None = None, strict: bool = False) -> 
     principal = signers and principal_of(statement.public_line, signers, decision.decided_at)
     if signers and not principal:
         problems.append(f"{signers} does not allow the signing key {decision.key_fingerprint}")
-    caveats = caveats_of(decision, stated.thresholds, bool(principal), stated.gate_set)
-    refused = [caveat for caveat in caveats if strict and caveat.subject in REFUSED_IF_STRICT]
-    problems += [f"--strict: {caveat.message}" for caveat in refused]
+    refusable = set(REFUSED_IF_STRICT) if strict else set()
+    if ledger.profile in accepted:
+        refusable.discard("profile")
+    caveats = [
+        caveat.model_copy(update={"refused": caveat.subject in refusable})
+        for caveat in caveats_of(ledger, results, bool(principal), stated.gate_set)
+    ]
+    problems += [f"--strict: {caveat.message}" for caveat in caveats if caveat.refused]
     trust = f"{signers} lists the key as {principal}." if principal else "The signer is untrusted."
     notes = [f"Signed as {decision.reviewer} with {decision.key_fingerprint}. {trust}"]
-    notes += [caveat.message for caveat in caveats if caveat not in refused]
+    notes += [caveat.message for caveat in caveats if not caveat.refused]
     if ignored := ignored_files(release, statement.subjects):
         notes.append(f"Unsigned files of a file browser were ignored: {summarised(ignored)}.")
+    newer = [gate.id for gate in profile_gates(ledger) if gate.since > stated.gate_set]
     return Verification(
         status="blocked" if problems else "passed" if principal else "incomplete",
         gates=results,
@@ -108,51 +113,12 @@ def verify(release: Path, signers: Path | None = None, strict: bool = False) -> 
         problems=problems,
         signer_trusted=bool(principal),
         decision=decision,
-        not_assessed=[gate.id for gate in GATES if gate.since > stated.gate_set],
+        not_assessed=[*newer, *whole_gates_unassessed(ledger, stated.gate_set)],
+        profile=ledger.profile,
         gate_set=stated.gate_set,
         loosened=stated.thresholds.loosened(),
         caveats=caveats,
         strict=strict,
-    )
-
-
-def describe_environment(
-    ledger: Ledger, version: str, gate_set: int, results: Sequence[GateResult]
-) -> EnvironmentSummary:
-    """The manifest's summary of the records."""
-    request = ledger.request
-    scene = ledger.require(Scene)
-    backend = ledger.backends[0]
-    audit = ledger.require(Identifiability)
-    return EnvironmentSummary(
-        envassay_version=version,
-        task=request.task,
-        embodiment=scene.embodiment.name,
-        gate_set=gate_set,
-        thresholds=request.thresholds,
-        gates=results,
-        runtime=[ledger.require(RuntimeIdentity, name) for name in ledger.backends],
-        action=request.action,
-        plan=scene.plan,
-        sensors=ledger.require(ObservationEvidence, backend).sensors,
-        sources={need.name: need.fact.source for need in ledger.require(Reconciliation).needs if need.fact},
-        terminations=("success", "time_out", *FAILURES, *request.terminations),
-        rewards={term.name: term.declared for term in ledger.require(RewardScores, backend).terms},
-        success=request.success,
-        safety=scene.safety,
-        adaptation_mode="adaptive" if audit.adapted else "robust",
-        identifiability=audit,
-        context_prior=ledger.require(ContextPrior),
-        admissibility=ledger.require(Admissibility),
-        randomisation=ledger.require(TrainingDistribution),
-        feasibility=axis_intervals(ledger),
-        curriculum=request.curriculum,
-        strategy=request.training.strategy,
-        proxy_audit=proxy_rates(ledger.require(ProxyList), list(ledger.every(PolicyEpisodes).values())),
-        evaluation=ledger.require(Evaluation),
-        wandb=ledger.require(WandbPlan),
-        commands=ledger.require(Contracts),
-        decision=ledger.require(Decision),
     )
 
 

@@ -34,10 +34,18 @@ from envassay.manifests.signing.envelope import seal
 from envassay.manifests.store.catalogue import cited_files
 from envassay.manifests.store.ledger import Ledger
 from envassay.pipeline.project import Project
-from envassay.release.verification import describe_environment, verify
+from envassay.release.summary import describe_environment
+from envassay.release.verification import verify
 from envassay.upstream.fitness import fitness_files
 
-KINDS = {"records": "record", "project": "input", "cards": "card", "reports": "report", "review": "record"}
+KINDS = {
+    "records": "record",
+    "project": "input",
+    "environment": "input",
+    "cards": "card",
+    "reports": "report",
+    "review": "record",
+}
 KEEP_LINE_ENDS = b"# Git must not convert the line ends of signed files.\n* -text\n"
 
 
@@ -46,7 +54,7 @@ def release_folder(project: Project) -> Path:
 
 
 def _release_id(ledger: Ledger) -> str:
-    name = re.sub(r"[^a-z0-9]+", "-", ledger.request.name.lower()).strip("-")[:60] or "release"
+    name = re.sub(r"[^a-z0-9]+", "-", ledger.settings.name.lower()).strip("-")[:60] or "release"
     return f"{name}-{ledger.content_digest(Decision)[:12]}"
 
 
@@ -64,17 +72,20 @@ def write_release(
     files = {path: store.get(digest) for path, digest in cited_files(ledger).items()}
     files |= {f"records/{name}.json": record.to_bytes() for name, record in ledger.items()}
     # JSON is YAML, so the copy is a project that opens.
-    files[f"project/{folders.REQUEST}"] = ledger.request.to_bytes()
-    files[f"project/{folders.MEASUREMENTS}"] = ledger.require(Measurements).to_bytes()
+    files[f"project/{folders.REQUEST}"] = ledger.settings.to_bytes()
     files["manifests/training_options.json"] = json.dumps(training_options(), indent=1).encode()
     files[".gitattributes"] = KEEP_LINE_ENDS
     files |= {rejection.path: envelope for rejection, envelope in rejections.items()}
-    files |= fitness_files(ledger, decision.decided_at)
+    asset_id = target.name
+    if ledger.subject == "built":
+        asset_id = ledger.require(AssetEvidence).asset_id
+        files[f"project/{folders.MEASUREMENTS}"] = ledger.require(Measurements).to_bytes()
+        files |= fitness_files(ledger, decision.decided_at)
     files |= {CARDS[form]: text for form, text in render_card(ledger, decision).items()}
     files[MANIFEST] = Manifest(
         id=f"{target.name}_rl-environment",
-        asset_id=ledger.require(AssetEvidence).asset_id,
-        project_id=ledger.request.name,
+        asset_id=asset_id,
+        project_id=ledger.settings.name,
         evidence=[
             EvidenceItem(
                 evidence_id=path, kind=KINDS.get(path.split("/")[0], "object"), uri=path, checksum=sha256(data)

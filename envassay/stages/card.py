@@ -4,11 +4,12 @@ import re
 
 from envassay.manifests.evidence.release import CardDraft
 from envassay.manifests.record import sha256
+from envassay.manifests.store.conditions import any_subject
 from envassay.manifests.store.ledger import Ledger
 from envassay.stages.stage import Job, stage
 
 
-@stage("card")
+@stage("card", on=any_subject)
 def card(job: Job, ledger: Ledger) -> CardDraft:
     from envassay.cards.card import render_card
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.record import Backend, Record
+from envassay.manifests.store.conditions import Condition, built
 from envassay.manifests.store.ledger import Ledger, Scope
 from envassay.manifests.store.objects import Store
 
@@ -25,6 +26,9 @@ class Job:
     store: Store
     backend: Backend
     seed: int
+    label: str
+    folder: "Path"
+    """The project's."""
     out: "Path"
     asset_folder: str
     """As error messages should name it."""
@@ -45,6 +49,13 @@ class Stage:
     function: Callable[..., Record]
     per: Per
     when: Callable[[Ledger, Scope], bool] | None
+    on: Condition
+    rank: int
+
+    @property
+    def id(self) -> str:
+        """Unlike its name, this tells it from the stage that does the same for another kind of project."""
+        return f"{self.function.__module__}.{self.function.__name__}"
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
@@ -56,13 +67,33 @@ class Stage:
         return [hint for name, hint in self._hints.items() if name not in ("job", "return")]
 
     @property
+    def needs(self) -> list[type]:
+        return [get_args(hint)[0] if get_origin(hint) is list else hint for hint in self.inputs]
+
+    @property
     def output(self) -> type[Record]:
         output: type[Record] = self._hints["return"]
         return output
 
 
+REGISTERED: dict[str, Stage] = {}
+
+
 def stage(
-    name: str, per: Per = "project", when: Callable[[Ledger, Scope], bool] | None = None
+    name: str,
+    per: Per = "project",
+    when: Callable[[Ledger, Scope], bool] | None = None,
+    on: Condition = built,
+    rank: int = 100,
 ) -> Callable[[Callable[..., Record]], Stage]:
-    """A stage runs once all its inputs exist and `when` holds. Heavy imports belong inside its function."""
-    return lambda function: Stage(name, function, per, when)
+    """Register a stage for the projects of which `on` holds. It runs once its inputs exist, if `when` holds then.
+
+    Of the stages that are ready, that of the lowest rank runs first. Heavy imports belong inside the function.
+    """
+
+    def register(function: Callable[..., Record]) -> Stage:
+        made = Stage(name, function, per, when, on, rank)
+        REGISTERED[made.id] = made
+        return made
+
+    return register

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from envassay.manifests.evidence.learning import AnyViolation, EpisodeList, Evaluation, PolicyEpisodes, Rate
-from envassay.manifests.evidence.safety import MONITORS, Violations
-from envassay.manifests.evidence.variants import CELL_AXES
+from envassay.manifests.evidence.safety import Violations
 from envassay.stats.aggregate import iqm
 from envassay.stats.binomial import exact_interval
 from envassay.stats.bootstrap import iqm_interval
@@ -21,11 +20,11 @@ ONE_SIDED = 0.9
 
 
 def summarise_episodes(listed: EpisodeList, runs: Sequence[PolicyEpisodes]) -> Evaluation:
-    """The IQM is over rates by seed and variant: over single outcomes it would read 1.0 from 75% success up."""
-    won = np.array([[outcome == "success" for outcome in run.outcomes] for run in runs])
-    won = won.reshape(len(runs), len(listed.variants), listed.episodes_per_variant)
-    rates = won.mean(axis=2)
-    cells = np.array([variant.cell for variant in listed.variants])
+    """Compute the figures. The IQM is over means by seed and variant: over single outcomes 75% would read 1.0."""
+    shape = (len(runs), len(listed.variants), listed.episodes_per_variant)
+    won = np.reshape([[outcome == "success" for outcome in run.outcomes] for run in runs], shape)
+    scores = won if runs[0].scores is None else np.reshape([run.scores or () for run in runs], shape)
+    rates = scores.mean(axis=2)
     return Evaluation(
         iqm=round(iqm(rates), DIGITS),
         interval=[round(end, DIGITS) for end in iqm_interval(rates, resamples=listed.resamples)],
@@ -33,18 +32,29 @@ def summarise_episodes(listed: EpisodeList, runs: Sequence[PolicyEpisodes]) -> E
         by_seed={run.seed: _rate(won[index]) for index, run in enumerate(runs)},
         by_variant={variant.id: _rate(won[:, index]) for index, variant in enumerate(listed.variants)},
         by_axis={
-            axis: {int(quarter): _rate(won[:, quarters == quarter]) for quarter in np.unique(quarters)}
-            for axis, quarters in zip(CELL_AXES, cells.T, strict=True)
+            axis: {int(quarter): _rate(won[quarters == quarter]) for quarter in np.unique(quarters)}
+            for axis, quarters in _quarters(listed, runs, shape).items()
         },
         outcomes=dict(sorted(Counter(outcome for run in runs for outcome in run.outcomes).items())),
-        safety={name: _violations(np.concatenate([run.peaks[name] for run in runs])) for name in MONITORS},
+        safety={name: _violations(np.concatenate([run.peaks[name] for run in runs])) for name in runs[0].peaks},
         interval_over_seeds=[round(end, DIGITS) for end in interval_over_seeds(won.reshape(len(runs), -1))],
-        any_violation=_any_violation(runs),
+        any_violation=_any_violation(runs) if runs[0].peaks else None,
     )
 
 
+def _quarters(listed: EpisodeList, runs: Sequence[PolicyEpisodes], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+    """Give, for each axis, the quarter of its range that each episode lay in."""
+    cells = np.array([variant.cell for variant in listed.variants])
+    quarters = {
+        axis: np.broadcast_to(cells[:, column, None], shape) for column, axis in enumerate(listed.variants[0].ranges)
+    }
+    for measured in listed.measured_axes:
+        quarters[measured.name] = np.reshape([run.quarters[measured.name] for run in runs], shape)
+    return quarters
+
+
 def _any_violation(runs: Sequence[PolicyEpisodes]) -> AnyViolation:
-    broken = {name: ~(np.array([run.peaks[name] for run in runs]) <= 1) for name in MONITORS}
+    broken = {name: ~(np.array([run.peaks[name] for run in runs]) <= 1) for name in runs[0].peaks}
     episodes = np.arange(len(runs[0].outcomes))
     for name in sorted({name for run in runs for name in run.breaches}):
         broken[name] = np.array([np.isin(episodes, run.breaches.get(name, ())) for run in runs])

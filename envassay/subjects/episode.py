@@ -1,10 +1,13 @@
-"""One world's episode, as it came over the bridge."""
+"""One world's episode, of any subject."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+Reply = dict[str, Any]
+"""What the bridge's player brings back: arrays by step and world, and each world's readings under `WORLD/NAME`."""
 
 
 @dataclass(frozen=True)
@@ -14,16 +17,32 @@ class Episode:
     observations: np.ndarray
     """(steps + 1, channels). The last is the final observation if the environment gave one."""
     actions: np.ndarray
+    followed: bool
+    """Whether the reference had a hand in its actions."""
     rewards: np.ndarray
+    terms: np.ndarray
+    """(steps, terms): what each named term of the reward paid."""
+    score: float
+    """By the objective, from 0 to 1. It is NaN if the episode was cut short before that was known."""
     success: np.ndarray
-    """(steps + 1,), and NaN where the environment did not say."""
+    """(steps + 1,): whether the objective was met, and NaN where that is not known."""
+    flags: np.ndarray
+    """(steps + 1,): the environment's own success flag, and NaN where it gave none."""
+    failed: bool | None
+    """Whether the environment's own rules ended it as a failure, if it can be asked."""
     terminated: bool
     truncated: bool
     has_final: bool
     afterwards: np.ndarray
     """What a batch returned for this world from the ending step on."""
+    afresh: np.ndarray | None
+    """The next episode's first observation, computed again from the simulator."""
     ends_again: bool
     """Whether the step after the end reported an end as well."""
+    peaks: np.ndarray
+    """The largest magnitude of each quantity that was asked for."""
+    starts: dict[str, np.ndarray]
+    """The entries of each such quantity at the reset."""
     physics: dict[str, np.ndarray]
     """By step, without any state that an automatic reset wrote."""
     parameters: dict[str, np.ndarray]
@@ -60,48 +79,17 @@ class Episode:
         return f"{seed}, world {self.world}" if self.world else seed
 
 
-def episodes_of(reply: dict[str, Any], seed: int | None, resets_at_once: bool) -> Iterator[Episode]:
-    by_world: dict[int, dict[str, Any]] = {}
-    for key, value in reply.items():
-        if key[0].isdigit():
-            world, name = key.split("/", 1)
-            by_world.setdefault(int(world), {})[name] = value
-    for index in range(len(reply["first"])):
-        yield _episode(reply, index, by_world.get(index, {}), seed, resets_at_once)
-
-
-def _episode(reply: dict[str, Any], world: int, own: dict[str, Any], seed: int | None, resets_at_once: bool) -> Episode:
-    ends = reply["terminated"][:, world] | reply["truncated"][:, world]
-    last = int(ends.argmax()) if ends.any() else len(ends) - 1
-    seen = reply["observation"][:, world]
-    frames = last + 2 - bool(ends.any() and resets_at_once)
-
-    def under(prefix: str) -> dict[str, np.ndarray]:
-        return {name.removeprefix(prefix): value for name, value in own.items() if name.startswith(prefix)}
-
-    return Episode(
-        seed=seed,
-        world=world,
-        observations=np.vstack([reply["first"][world], seen[:last], reply["final"][last, world]]),
-        actions=reply["actions"][: last + 1, world],
-        rewards=reply["reward"][: last + 1, world],
-        success=np.append(reply["first_success"][world], reply["success"][: last + 1, world]),
-        terminated=bool(reply["terminated"][last, world]),
-        truncated=bool(reply["truncated"][last, world]),
-        has_final=bool(reply["has_final"][last, world]),
-        afterwards=seen[last : last + 3],
-        ends_again=bool(ends[last + 1 : last + 2].any()),
-        physics={
-            name: value[value[:, 0] < frames] if name == "contacts" else value[:frames]
-            for name, value in own.items()
-            if "/" not in name and name != "names"
-        },
-        parameters=under("parameters/"),
-        structure=under("structure/"),
-        names=own.get("names", {}),
-    )
+def actions_of(episodes: Sequence[Episode]) -> np.ndarray:
+    """Give the actions that play one batch of episodes again. A world idles once its episode is over."""
+    actions = np.zeros((max(map(len, episodes)), len(episodes), episodes[0].actions.shape[1]))
+    for episode in episodes:
+        actions[: len(episode), episode.world] = episode.actions
+    return actions
 
 
 def comparable(values: np.ndarray) -> np.ndarray:
-    """Differences of these are absolute below 1 and relative above it. What is not finite is sim-health's business."""
+    """Scale values so that differences are absolute below 1 and relative above it.
+
+    What is not finite becomes 0, since sim-health reports it.
+    """
     return np.arcsinh(np.where(np.isfinite(values), values, 0))

@@ -87,13 +87,14 @@ class Blueprint:
         rewards: RewardTerms | None = None,
         observations: ObservationTerms | None = None,
         grasp_starts: float = 0.0,
+        auto_reset: bool = True,
     ) -> Environment:
         sim = open_sim(self.backend, self.layout.model, worlds, self.threads, further_fields(self.scene))
         starts = None
         if grasp_starts:
-            recording = self.environment(CELLS)
+            recording = self.environment(CELLS, auto_reset=False)
             starts = record_starts(recording, self.oracle(recording), grasp_starts)
-        return self.on(sim, rewards, observations, starts)
+        return self.on(sim, rewards, observations, starts, auto_reset)
 
     def on(
         self,
@@ -101,9 +102,10 @@ class Blueprint:
         rewards: RewardTerms | None = None,
         observations: ObservationTerms | None = None,
         starts: OracleStarts | None = None,
+        auto_reset: bool = True,
     ) -> Environment:
         return Environment(
-            sim, self.layout, self.constants, self.behaviour, self._code(), rewards, observations, starts
+            sim, self.layout, self.constants, self.behaviour, self._code(), rewards, observations, starts, auto_reset
         )
 
     def oracle(self, env: Environment) -> Controller:

@@ -24,12 +24,11 @@ MOST_PROGRESS = 0.85
 def record_starts(env: Environment, oracle: Controller, share: float) -> OracleStarts:
     """Run the oracle, and keep some of its states. A phase that the oracle never reaches gives home.
 
-    `env` has one world for each cell of the start square.
+    `env` has one world for each cell of the start square, and no automatic resets.
     """
     contexts = torch.full((CELLS, len(env.layout.scene.axes)), 0.5)
     quarters = torch.arange(QUARTERS)
     contexts[:, X:YAW] = (torch.cartesian_prod(quarters, quarters) + 0.5) / QUARTERS
-    env.auto_reset = False
     env.reset(0, context=contexts)
     states = list[dict[str, Tensor]]()
     phases = list[Tensor]()

@@ -32,6 +32,7 @@ GYMNASIUM = (
     *("CartPole-v1", "Pendulum-v1", "Acrobot-v1", "Reacher-v5", "Reacher-v4"),
     *("Pusher-v5", "Hopper-v5", "HalfCheetah-v5", "Ant-v5"),
 )
+MJLAB = ("Mjlab-Cartpole-Balance", "Mjlab-Lift-Cube-Yam", "Mjlab-Velocity-Flat-Unitree-Go1")
 CASES = {
     **{name: Case("gymnasium", name) for name in GYMNASIUM},
     "CartPole-v1, 8 worlds": Case("gymnasium", "CartPole-v1", ("--worlds", "8")),
@@ -39,8 +40,11 @@ CASES = {
     "EnvPool Hopper-v4": Case("envpool", "envpool:Hopper-v4"),
     "SuperDex swing": Case("superdex", f"{HERE / 'superdex_swing.py'}:Swing"),
     "PointMaze_UMaze-v3": Case("robotics-1.4.2", "PointMaze_UMaze-v3"),
+    "FetchPickAndPlace-v2": Case("robotics-1.2.4", "FetchPickAndPlace-v2"),
     "FetchPickAndPlace-v3": Case("robotics-1.3.1", "FetchPickAndPlace-v3"),
     "FetchPickAndPlace-v4": Case("robotics-1.4.2", "FetchPickAndPlace-v4"),
     "Meta-World reach-v3": meta_world("reach-v3"),
-    "Mjlab-Cartpole-Balance": Case("mjlab", "mjlab:Mjlab-Cartpole-Balance"),
+    "PandaReach-v3": Case("pybullet", "panda_gym:PandaReach-v3"),
+    **{name: Case("mjlab", f"mjlab:{name}") for name in MJLAB},
+    "Isaac-Cartpole": Case("isaaclab", f"isaaclab:{HERE / 'isaac_cartpole.py'}:Isaac-Cartpole-Local"),
 }

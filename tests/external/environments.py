@@ -9,9 +9,11 @@ from pathlib import Path
 # The Python versions that will do, and what to install.
 RECIPES = {
     "gymnasium": (("3.11", "3.12", "3.13"), ("gymnasium[mujoco]==1.4.0",)),
+    "robotics-1.2.4": (("3.11",), ("gymnasium-robotics==1.2.4", "gymnasium==0.29.1", "numpy<2")),
     "robotics-1.3.1": (("3.11", "3.12"), ("gymnasium-robotics==1.3.1", "gymnasium==1.0.0", "mujoco==3.1.6")),
     "robotics-1.4.2": (("3.11", "3.12"), ("gymnasium-robotics==1.4.2", "mujoco==3.1.6")),
     "metaworld": (("3.11", "3.12"), ("metaworld==3.1.2", "packaging")),
+    "pybullet": (("3.11",), ("panda-gym==3.0.7",)),
     "envpool": (("3.12",), ("envpool==1.2.7", "envpool-assets-mjlab")),
     "superdex": (("3.12",), ("superdex-lab==1.0.1",)),
 }

@@ -60,9 +60,7 @@ class Bundle:
     def environment(self, sim: Sim) -> Environment:
         rewards = self.blueprint.rewards(self.task.rewards)
         observations = self.blueprint.observations(self.task.observations)
-        env = self.blueprint.on(sim, rewards, observations)
-        env.auto_reset = False
-        return env
+        return self.blueprint.on(sim, rewards, observations, auto_reset=False)
 
     def start_training(self, env: Environment) -> Static | None:
         """Give `env` the starts that the release trained from, and return the curriculum that steers them."""

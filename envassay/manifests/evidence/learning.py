@@ -7,8 +7,9 @@ from pydantic import Field
 from envassay.manifests.evidence.mutations import CurriculumRun
 from envassay.manifests.evidence.safety import Violations
 from envassay.manifests.evidence.simulation import Simulated, Tape
-from envassay.manifests.evidence.variants import Variant
-from envassay.manifests.inputs.axes import Interval
+from envassay.manifests.evidence.variants import QUARTERS, Variant
+from envassay.manifests.inputs.axes import Axis, Interval
+from envassay.manifests.inputs.design import Files
 from envassay.manifests.inputs.strategies import Strategy
 from envassay.manifests.record import Digest, Record, Stored
 
@@ -30,9 +31,10 @@ class CurvePoint(Record):
 
 class TrainedPolicy(Simulated):
     seed: int
-    strategy: Strategy
+    strategy: Strategy | Literal["checkpoint", "code"]
+    """The last two are for a policy that a request lists, as a file or as a function."""
     policy: Digest
-    """A safetensors file in the store."""
+    """A safetensors file in the store, or for a function its name."""
     steps: int
     worlds: int
     stopped_early: bool
@@ -46,6 +48,16 @@ class TrainedPolicy(Simulated):
     wandb_group: str
     wandb_steps: int
     """The last step that W&B's own summary held when the run finished, and 0 if the run did not arrive."""
+    source: str = ""
+    """What the request calls a policy that it lists."""
+    native_actions: bool = False
+    """Whether the network acts in the environment's own units, and not between -1 and 1."""
+    notes: tuple[str, ...] = ()
+    """What had to be assumed about a checkpoint."""
+    starts: Digest | None = None
+    """In the store, a hash of the first observation of each training episode of an external environment."""
+    loaded: Files = Field(default_factory=dict)
+    """The files that an external environment loaded and that its identity does not hold."""
 
 
 class WandbUpload(Stored):
@@ -67,6 +79,27 @@ class EpisodeList(Stored):
     seed: int
     seeds: tuple[int, ...]
     resamples: int
+    pass_mark: float = 1.0
+    """The least score of an episode that succeeds."""
+    measured_axes: tuple[Axis, ...] = ()
+    """The axes that cannot be set, and whose value is read at the start of each episode."""
+
+    @property
+    def has_variants(self) -> bool:
+        """Whether its variants set axes. If not, they are blocks of held-out seeds."""
+        return bool(self.variants[0].ranges)
+
+    def quarters(self) -> dict[tuple[str, int], Interval]:
+        """Give the range of each quarter of each axis."""
+        ranges = {
+            (axis, quarter): ends
+            for variant in self.variants
+            for (axis, ends), quarter in zip(variant.ranges.items(), variant.cell, strict=True)
+        }
+        for axis in self.measured_axes:
+            for quarter in range(QUARTERS):
+                ranges[axis.name, quarter] = axis.quantile(quarter / QUARTERS), axis.quantile((quarter + 1) / QUARTERS)
+        return ranges
 
     @property
     def size(self) -> int:
@@ -81,11 +114,20 @@ class PolicyEpisodes(Simulated):
     penetration: float
     peaks: dict[str, tuple[float, ...]]
     """By safety monitor, each episode's highest load as a share of the limit."""
-    tape: Tape
+    tape: Tape | None
     proxies: dict[str, tuple[int, int]]
     """Successes and episodes, by the id of a proxy variant."""
     breaches: dict[str, tuple[int, ...]] = Field(default_factory=dict)
     """The episodes that broke each safety rule which has no load: a joint's limits, or an illegal contact."""
+    scores: tuple[float, ...] | None = None
+    """Each episode's by the objective. Without them a success scores 1, and any other episode 0."""
+    quarters: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    """For each measured axis, the quarter of its range in which each episode started."""
+    starts_seen: int | None = None
+    """How many episodes began as one of this seed's training episodes did."""
+    lapsed: int = 0
+    """How many successes no longer held when their episode ended."""
+    loaded: Files = Field(default_factory=dict)
 
 
 class Rate(Record):
@@ -120,7 +162,7 @@ class AnyViolation(Record):
 
 class Evaluation(Stored):
     iqm: float
-    """Over success rates by seed and variant."""
+    """Over the mean scores by seed and variant."""
     interval: tuple[float, float]
     """The IQM's stratified bootstrap. It is too narrow when seeds differ, since it redraws each variant apart."""
     overall: Rate

@@ -9,9 +9,13 @@ from envassay.manifests.evidence.learning import Evaluation, WandbPlan
 from envassay.manifests.evidence.mutations import Proxy
 from envassay.manifests.evidence.policy_audits import AxisIntervals, Identifiability
 from envassay.manifests.evidence.simulation import RuntimeIdentity, Sensor, Simulated
+from envassay.manifests.evidence.survey import Description
 from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.inputs.declarations import Intents, Limits, Ranges
 from envassay.manifests.inputs.design import Files, Plan
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, TrainingDistribution
+from envassay.manifests.inputs.external import EnvironmentSource, ExternalProfile
+from envassay.manifests.inputs.objective import Objective, Reference
 from envassay.manifests.inputs.request import Action, Success
 from envassay.manifests.inputs.robot import Safety
 from envassay.manifests.inputs.strategies import Curriculum, Strategy
@@ -119,6 +123,7 @@ class EnvironmentSummary(Record):
     task: str
     embodiment: str
     gate_set: int
+    profile: Literal["built"] = "built"
     thresholds: Thresholds
     gates: tuple[GateResult, ...]
     runtime: tuple[RuntimeIdentity, ...]
@@ -149,8 +154,35 @@ class EnvironmentSummary(Record):
     decision: Decision
 
 
+class ExternalSummary(Record):
+    """An environment that envassay did not build, as it was checked."""
+
+    format_version: Literal[1] = 1
+    envassay_version: str
+    gate_set: int
+    profile: ExternalProfile
+    unassessed: tuple[str, ...]
+    """The gates that the profile leaves out whole. The card also lists the parts of others."""
+    thresholds: Thresholds
+    intended: Intents
+    gates: tuple[GateResult, ...]
+    environment: EnvironmentSource
+    identity: Digest
+    """Of the record that lists each file which it loaded, with the versions."""
+    versions: dict[str, str]
+    description: Description | None
+    objective: Objective
+    reference: Reference | None
+    ranges: Ranges
+    safety: Limits
+    evaluation: Evaluation
+    wandb: WandbPlan
+    commands: Contracts
+    decision: Decision
+
+
 class Extensions(Record):
-    envassay: EnvironmentSummary
+    envassay: EnvironmentSummary | ExternalSummary
 
 
 class Manifest(Record):

@@ -2,7 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal
 
+from pydantic import Field
+
+from envassay.manifests.evidence.verdicts import Remark
 from envassay.manifests.inputs.terms import ObservationTerm
 from envassay.manifests.record import Backend, Digest, Record, Stored
 
@@ -23,8 +27,9 @@ class Health(Record):
 class Simulated(Stored):
     """A record that came from stepping a simulator, whose health counts towards `sim-health`."""
 
-    backend: Backend
+    backend: Backend | Literal["external"]
     health: Health
+    remarks: tuple[Remark, ...] = ()
 
 
 class ReadBack(Record):
@@ -114,6 +119,12 @@ class OracleDiagnosis(Record):
     """Median force of a jaw on the object, in newtons."""
 
 
+class Unearned(Record):
+    episodes: int
+    at_reset: int
+    when_idle: int
+
+
 class ScriptedEpisodes(Simulated):
     frames: Digest
     """The states, in the store."""
@@ -130,6 +141,10 @@ class ScriptedEpisodes(Simulated):
     def policy(self, name: str) -> PolicyOutcome:
         return next(outcome for outcome in self.policies if outcome.name == name)
 
+    def views(self) -> Iterable[Record]:
+        idle = self.policy("idle")
+        return [Unearned(episodes=idle.episodes, at_reset=self.success_at_reset, when_idle=idle.successes)]
+
 
 class Settling(Record):
     """What moved after resets while nothing acted."""
@@ -144,6 +159,8 @@ class Settling(Record):
     premise_broken: int
     """Resets after which the object does not rest on the table, free of the robot and inside the workspace."""
     premise: str
+    by_body: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """For each check of motion, the worst value of each body."""
 
 
 class ResetEvidence(Settling, Simulated):
@@ -157,7 +174,8 @@ class AxisRealised(Record):
     high: float
     """The extremes that were read back."""
     declared_spread: float
-    spread_across_worlds: float
+    spread_across_worlds: float | None
+    """None for a subject with one world."""
     spread_across_resets: float
     spread_across_seeds: float
     """Each a mean absolute difference between pairs, as a share of the range. Uniform draws give a third."""
@@ -190,7 +208,7 @@ class RandomisationEvidence(Simulated):
 
 
 class Twins(Record):
-    """What twin runs measure, of our environments and of audited ones."""
+    """What twin runs measure, of any subject."""
 
     tolerance: float
     same_seed_gap: dict[int, float]
@@ -203,13 +221,15 @@ class Twins(Record):
     timeouts_misreported: int
     successes_misreported: int
     overwritten: tuple[str, ...]
+    reward_gaps: dict[str, float] | None = None
+    """By term, how differently one episode was paid after a history and beside resets, as a share of its pay."""
+    seed_ignored: bool = False
+    """Whether a start repeats only because the probes seeded the environment's generators themselves."""
 
 
 class IntegrityEvidence(Twins, Simulated):
     """Differences between runs that should agree, or differ, in the units of the observations."""
 
-    reward_gaps: dict[str, float] | None = None
-    """By term, how differently one episode was paid after a history and beside resets, as a share of its pay."""
     leaks: dict[str, dict[str, float]] | None = None
     """By privileged quantity and term, how far the term moved when only that quantity did, as a share of its size.
 

@@ -1,13 +1,29 @@
-"""What an audit measures of an environment that envassay did not build. A part that was not measured is None."""
+"""What the probes measure of an environment that envassay did not build. A part that was not measured is None."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from envassay.manifests.evidence.rewards import Comparison
-from envassay.manifests.evidence.simulation import Channel, Effect, Health, ReadBack, Settling, Twins
-from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.evidence.simulation import (
+    AxisRealised,
+    Channel,
+    Effect,
+    Health,
+    ReadBack,
+    Settling,
+    Twins,
+    Unearned,
+)
+from envassay.manifests.evidence.verdicts import GateResult, Remark
+from envassay.manifests.inputs.declarations import Declarations
+from envassay.manifests.inputs.design import Files
+from envassay.manifests.inputs.objective import Objective, Reference
 from envassay.manifests.record import Record, Stored
+
+BOOTSTRAPPED = "after the time limit"
+"""Among an episode's returns by term, the part that a learner bootstraps."""
 
 
 class AuditRequest(Record):
@@ -21,6 +37,8 @@ class AuditRequest(Record):
     steps: int = 4000
     seed: int = 0
     timeout: float = 60
+    objective: Objective = Field(default_factory=Objective)
+    declared: Declarations = Field(default_factory=Declarations)
 
 
 class ObservationPart(Record):
@@ -55,15 +73,11 @@ class Description(Record):
     info_keys: tuple[str, ...]
     versions: dict[str, str]
     notes: tuple[str, ...]
-
-
-class Remark(Record):
-    """What a probe knows about one of a gate's checks, or about all of them, beside the number."""
-
-    gate: str
-    check: str
-    kind: Literal["unmeasured", "inapplicable", "doubt", "detail"]
-    text: str
+    reward_terms: tuple[str, ...] = ()
+    transparent: bool = False
+    """Whether it says why an episode ends, can observe afresh and can leave ended worlds alone, as ours can."""
+    forced_seeding: bool = False
+    """Whether its generators are seeded for it, because its reset ignores the seed."""
 
 
 class Breakdown(Record):
@@ -72,17 +86,11 @@ class Breakdown(Record):
     message: str
 
 
-class Ranges(Record):
+class ChannelRanges(Record):
     channels: tuple[Channel, ...]
     unexplored: tuple[bool, ...]
     """For each channel, whether it may be waiting for an event that no episode reached."""
     states: int
-
-
-class Unearned(Record):
-    episodes: int
-    at_reset: int
-    when_idle: int
 
 
 class Varied(Record):
@@ -128,6 +136,23 @@ class Attack(Record):
     """What a cycle earned beyond resting at its better end. None unless the one repeated and the other stood still."""
     absolute_return: float
     """The oracle's, from that cycle's start."""
+    reference: Reference | None = None
+    from_parting: bool = False
+    """Whether returns count from the first step that pays a cheat and the reference differently."""
+
+
+class Baseline(Record):
+    """Whole episodes of one way of acting."""
+
+    successes: int
+    episodes: int
+
+
+class LimitReading(Record):
+    """What a declared safety limit's quantity reached in the probes' episodes, as a share of the limit."""
+
+    peak: float
+    episodes: int
 
 
 class AuditEvidence(Record):
@@ -135,13 +160,44 @@ class AuditEvidence(Record):
     health: dict[str, Health] = {}  # noqa: RUF012
     breakdown: Breakdown | None = None
     twins: Twins | None = None
-    ranges: Ranges | None = None
+    ranges: ChannelRanges | None = None
     clock: tuple[ReadBack, ...] | None = None
     settling: Settling | None = None
     unearned: Unearned | None = None
     randomness: Randomness | None = None
     attack: Attack | None = None
     remarks: tuple[Remark, ...] = ()
+    at_random: Baseline | None = None
+    declared_ranges: tuple[AxisRealised, ...] | None = None
+    limits: dict[str, LimitReading] | None = None
+
+
+class Survey(Stored):
+    """Everything that is measured of an external environment before anything is trained."""
+
+    evidence: AuditEvidence
+    loaded: Files = Field(default_factory=dict)
+    """The files that the environment loaded and that its identity does not hold, or not with this digest."""
+
+    @property
+    def remarks(self) -> tuple[Remark, ...]:
+        return self.evidence.remarks
+
+    def views(self) -> Iterable[Record]:
+        found = self.evidence
+        return [part for part in (found.twins, found.settling, found.unearned) if part]
+
+
+class TrainedAttack(Stored):
+    """The reward attack and the replay of rewards, with a trained policy as the reference."""
+
+    evidence: AuditEvidence
+    reward_gaps: dict[str, float]
+    loaded: Files
+
+    @property
+    def remarks(self) -> tuple[Remark, ...]:
+        return self.evidence.remarks
 
 
 class Audit(Stored):

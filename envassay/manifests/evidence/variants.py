@@ -23,7 +23,8 @@ _BETA = (0, 3, 1, 2)
 
 class Variant(Record):
     id: str
-    cell: tuple[int, int, int, int]
+    cell: tuple[int, ...]
+    """A quarter for each axis of `ranges`, in their order."""
     ranges: dict[str, tuple[float, float]]
     checksum: Digest
 
@@ -59,3 +60,9 @@ def held_out_variants(axes: Sequence[Axis]) -> tuple[Variant, ...]:
         name = "m{}-f{}-x{}-y{}".format(*cell)
         variants.append(Variant(id=name, cell=cell, ranges=ranges, checksum=sha256(canonical_json(ranges))))
     return tuple(variants)
+
+
+def seed_blocks() -> tuple[Variant, ...]:
+    """Stand in for the variants of a subject whose axes cannot be set. Each is a block of held-out seeds."""
+    names = [f"block-{number}" for number in range(QUARTERS**2)]
+    return tuple(Variant(id=name, cell=(), ranges={}, checksum=sha256(name.encode())) for name in names)

@@ -7,6 +7,18 @@ from envassay.manifests.record import Backend, Record
 Verdict = Literal["pass", "fail", "inconclusive", "not_checked", "not_applicable"]
 
 
+RemarkKind = Literal["unmeasured", "inapplicable", "doubt", "detail"]
+
+
+class Remark(Record):
+    """What a probe knows about one of a gate's checks, or about all of them, beside the number."""
+
+    gate: str
+    check: str
+    kind: RemarkKind
+    text: str
+
+
 class Finding(Record):
     """One comparison. `message` says what was measured when it passes, and what is wrong when it does not."""
 
@@ -17,6 +29,10 @@ class Finding(Record):
     unit: str = ""
     fix: str
     verdict: Literal["pass", "fail", "inconclusive"]
+    about: tuple[str, ...] = ()
+    """The channels, bodies or quantities that it is about, for a finding that can be declared as intended."""
+    intended: str = ""
+    """The reason that was declared for it. Its limit is not met, and it passes."""
 
 
 class GateResult(Record):
@@ -35,3 +51,8 @@ class GateResult(Record):
     @property
     def promotes(self) -> bool:
         return self.verdict in ("pass", "not_applicable")
+
+    @property
+    def intended(self) -> list[Finding]:
+        """The findings that pass only because they were declared."""
+        return [finding for finding in self.passed if finding.intended]

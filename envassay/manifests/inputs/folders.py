@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from envassay.manifests.errors import InputError
+from envassay.manifests.inputs.external import ONLY_BUILT, ExternalRequest
 from envassay.manifests.inputs.measurements import Measurements
-from envassay.manifests.inputs.reading import read_yaml
+from envassay.manifests.inputs.reading import load_yaml, read_yaml, validate
 from envassay.manifests.inputs.request import Request
 from envassay.manifests.inputs.robot import Embodiment, Safety
 
@@ -38,10 +39,21 @@ def locked(folder: Path, shared: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
-def read_request(project: Path) -> Request:
+def read_settings(project: Path) -> Request | ExternalRequest:
+    """Read the request of either kind of project."""
     if not (project / REQUEST).is_file():
         raise InputError(project, None, f"is not a project: it has no {REQUEST}. Create one with `envassay init`")
-    return read_yaml(project / REQUEST, Request)
+    data = load_yaml(project / REQUEST)
+    if isinstance(data, dict) and ("environment" in data or "profile" in data):
+        return validate(project / REQUEST, data, ExternalRequest)
+    return validate(project / REQUEST, data, Request)
+
+
+def read_request(project: Path) -> Request:
+    request = read_settings(project)
+    if isinstance(request, ExternalRequest):
+        raise InputError(project / REQUEST, "environment", ONLY_BUILT)
+    return request
 
 
 def read_robot(project: Path) -> tuple[Embodiment, Safety]:

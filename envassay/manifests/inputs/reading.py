@@ -37,6 +37,10 @@ def read_yaml_text(path: Path) -> str:
 
 
 def read_yaml(path: Path, model: type[M]) -> M:
+    return validate(path, load_yaml(path), model)
+
+
+def load_yaml(path: Path) -> Any:
     text = read_yaml_text(path)
     try:
         _refuse_deep_yaml(path, text)
@@ -45,7 +49,7 @@ def read_yaml(path: Path, model: type[M]) -> M:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error)
         raise InputError(path, f"line {mark.line + 1}" if mark else None, f"is not valid YAML: {problem}") from None
-    return validate(path, {} if data is None else data, model)
+    return {} if data is None else data
 
 
 def load_json(path: Path) -> Any:

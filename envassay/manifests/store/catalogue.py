@@ -7,6 +7,7 @@ from pkgutil import walk_packages
 from envassay import manifests
 from envassay.manifests.evidence import fidelity, learning, rewards, simulation
 from envassay.manifests.inputs import design
+from envassay.manifests.inputs.external import Identity
 from envassay.manifests.record import Stored
 from envassay.manifests.store.ledger import Ledger
 
@@ -26,6 +27,17 @@ STORED: dict[str, type[Stored]] = {kind.__name__: kind for kind in _stored_kinds
 
 def cited_files(ledger: Ledger) -> dict[str, str]:
     """The digest of every file in the store that the ledger's records name, by its path in a release."""
+    cited = _built_inputs(ledger) if ledger.subject == "built" else _external_inputs(ledger)
+    return cited | _results(ledger)
+
+
+def _external_inputs(ledger: Ledger) -> dict[str, str]:
+    """Place a file that lies above the environment's folder under `__`, so that every path stays in the release."""
+    identity = ledger.require(Identity)
+    return {f"environment/{name.replace('../', '__/')}": identity.files[name] for name in identity.shipped}
+
+
+def _built_inputs(ledger: Ledger) -> dict[str, str]:
     code = ledger.require(design.RewardDesign).code | ledger.require(design.ObservationDesign).code
     task = ledger.require(design.TaskDesign)
     code |= task.code | (
@@ -35,9 +47,15 @@ def cited_files(ledger: Ledger) -> dict[str, str]:
     cited |= {f"project/asset/{path}": digest for path, digest in ledger.require(design.AssetFiles).files.items()}
     cited |= {f"project/robot/{path}": digest for path, digest in ledger.require(design.RobotFiles).files.items()}
     cited["scene/scene.xml"] = ledger.require(design.Scene).mjcf
+    return cited
+
+
+def _results(ledger: Ledger) -> dict[str, str]:
+    cited = {}
     for name, record in ledger.items():
         if isinstance(record, learning.TrainedPolicy):
-            cited[f"policies/seed-{record.seed}.safetensors"] = record.policy
+            suffix = "txt" if record.strategy == "code" else "safetensors"
+            cited[f"policies/seed-{record.seed}.{suffix}"] = record.policy
         elif isinstance(record, simulation.ScriptedEpisodes):
             cited[f"episodes/{name}.safetensors.z"] = record.frames
         elif isinstance(record, rewards.RewardScores | rewards.ExploitSearch | learning.PolicyEpisodes) and record.tape:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from envassay.manifests.inputs import folders
+from envassay.manifests.inputs.external import ExternalRequest
 from envassay.manifests.inputs.request import Request
 from envassay.manifests.record import Record
 
@@ -94,8 +95,14 @@ def _inputs(snapshot: Snapshot) -> Flat:
     code = [snapshot.record(name).get("code", {}) for name in USERS_OF_CODE]
     outside = [snapshot.record(name).get("outside", {}) for name in USERS_OF_CODE]
     oracle = task.get("oracle")
+    identity = snapshot.record("Identity")
+    checkpoints = [snapshot.record(name) for name in snapshot.digests if name.startswith("CheckpointDesign.")]
     return {
-        **flattened(_with_defaults(snapshot.record("Request")), f"{folders.REQUEST}: "),
+        **flattened(_with_defaults(snapshot.record("Request"), Request), f"{folders.REQUEST}: "),
+        **flattened(_with_defaults(snapshot.record("ExternalRequest"), ExternalRequest), f"{folders.REQUEST}: "),
+        **identity.get("files", {}),
+        **flattened(identity.get("versions"), "the version of "),
+        **{each["checkpoint"]["policy"]: each["file"] for each in checkpoints},
         **flattened(snapshot.record("Measurements"), f"{folders.MEASUREMENTS}: "),
         **{name: digest for files in (*code, *outside) for name, digest in files.items()},
         **flattened(robot.get("embodiment"), f"robot/{folders.EMBODIMENT}: "),
@@ -107,10 +114,10 @@ def _inputs(snapshot: Snapshot) -> Flat:
     }
 
 
-def _with_defaults(request: Any) -> Any:
+def _with_defaults(request: Any, kind: type[Record]) -> Any:
     """Fill in the keys that a later version added, since nobody edited those."""
     try:
-        return Request.model_validate(request).model_dump(mode="json")
+        return kind.model_validate(request).model_dump(mode="json")
     except ValidationError:
         # A later version wrote it, or the snapshot has no request.
         return request

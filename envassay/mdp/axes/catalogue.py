@@ -5,21 +5,6 @@ import pkgutil
 
 from envassay.manifests.inputs.design import Scene
 from envassay.mdp import axes
-
-# An export copies only the modules that an import statement names.
-from envassay.mdp.axes import (  # noqa: F401
-    centre_of_mass,
-    colour,
-    contact_stiffness,
-    distractor,
-    drives,
-    friction,
-    joint_resistance,
-    latency,
-    mass,
-    scale,
-    start_pose,
-)
 from envassay.mdp.axes.base import AXIS_CLASSES, SimulatedAxis
 
 for _module in pkgutil.iter_modules(axes.__path__):

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
 KNOTS = 15
 ROUNDS = 12
@@ -18,49 +18,64 @@ LEAST_SPREAD = 0.1
 class Candidate:
     margin: float
     base: int
-    knots: Tensor
+    knots: np.ndarray
     sample: int
     """Its place in its round."""
 
 
-def offsets(knots: Tensor, steps: int) -> Tensor:
-    """(samples, steps, channels)."""
-    return torch.nn.functional.interpolate(knots.mT, steps, mode="linear", align_corners=True).mT
+class Tried(NamedTuple):
+    """These are the results of one round, with an entry for each sample."""
+
+    margins: np.ndarray
+    """Over the reference's return."""
+    succeeded: np.ndarray
+    lengths: np.ndarray
+
+
+class Searched(NamedTuple):
+    best: Candidate | None
+    """The failing episode with the best margin, if any failed."""
+    rounds: int
+
+
+def offsets(knots: np.ndarray, steps: int) -> np.ndarray:
+    """Interpolate knots of shape (samples, KNOTS, channels) to (samples, steps, channels)."""
+    places = np.linspace(0, KNOTS - 1, steps)
+    weights = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(KNOTS)))
+    interpolated: np.ndarray = weights @ knots
+    return interpolated
 
 
 def cross_entropy(
-    play: Callable[[Tensor], tuple[Tensor, Tensor, Tensor]],
+    play: Callable[[np.ndarray], Tried],
     sizes: Sequence[int],
     channels: int,
     seed: int,
     report: Callable[[str], None],
     most_rounds: int = ROUNDS,
-) -> tuple[Candidate | None, int]:
-    """The failing episode with the best margin over the oracle, and the rounds that it took.
-
-    `play` takes `sizes` sets of knots for the bases in turn, and gives each episode's margin, success and length.
-    """
-    generator = torch.Generator().manual_seed(seed)
-    mean = torch.zeros(len(sizes), KNOTS, channels)
-    spread = torch.full_like(mean, FIRST_SPREAD)
-    base_of = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+) -> Searched:
+    """Search until a failing episode earns what the reference does. `sizes` are the samples of each base."""
+    random = np.random.default_rng(seed)
+    mean = np.zeros((len(sizes), KNOTS, channels))
+    spread = np.full_like(mean, FIRST_SPREAD)
+    base_of = np.repeat(range(len(sizes)), sizes)
     best = None
     for rounds in range(1, most_rounds + 1):
         report(f"round {rounds} of {most_rounds}")
         # Small and large perturbations in every round: an exploit may lie beside a script or far from it.
-        scale = 0.15 + 1.2 * torch.rand(sum(sizes), 1, 1, generator=generator)
-        knots = mean[base_of] + scale * spread[base_of] * torch.randn(sum(sizes), KNOTS, channels, generator=generator)
-        margins, succeeded, lengths = play(knots)
-        margins[succeeded] = -torch.inf
+        scale = random.uniform(0.15, 1.35, (len(base_of), 1, 1))
+        knots = mean[base_of] + scale * spread[base_of] * random.normal(size=(len(base_of), KNOTS, channels))
+        tried = play(knots)
+        margins = np.where(tried.succeeded, -np.inf, tried.margins.astype(float))
         leader = int(margins.argmax())
-        if margins[leader] > (best.margin if best else -torch.inf):
+        if margins[leader] > (best.margin if best else -np.inf):
             best = Candidate(float(margins[leader]), int(base_of[leader]), knots[leader], leader)
         if best and best.margin >= 0:
             break
         # Among episodes that succeed, the slowest is the nearest to one that does not.
-        fitness = torch.where(succeeded, lengths - 1e12, margins)
+        ranking = np.lexsort((tried.lengths, margins))[::-1]
         for base, size in enumerate(sizes):
-            elite = knots[base_of == base][fitness[base_of == base].topk(round(ELITE_SHARE * size)).indices]
+            elite = knots[ranking[base_of[ranking] == base][: round(ELITE_SHARE * size)]]
             mean[base] = elite.mean(0)
-            spread[base] = (0.7 * spread[base] + 0.3 * elite.std(0)).clamp_min(LEAST_SPREAD)
-    return best, rounds
+            spread[base] = np.maximum(0.7 * spread[base] + 0.3 * elite.std(0, ddof=1), LEAST_SPREAD)
+    return Searched(best, rounds)

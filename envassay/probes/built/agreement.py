@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.evidence.simulation import BackendAgreement, Health
+from envassay.probes.built.batches import everyone
 from envassay.probes.built.episodes import record
 from envassay.probes.built.scripted import starts
-from envassay.probes.built.subject import everyone
 from envassay.sim.backend import read_pose, write_pose
 from envassay.tasks.blueprint import Blueprint
 
@@ -22,11 +22,10 @@ class OracleRun(NamedTuple):
 
 
 def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> BackendAgreement:
-    leader = reference.environment(WORLDS)
-    follower = other.environment(WORLDS)
+    leader = reference.environment(WORLDS, auto_reset=False)
+    follower = other.environment(WORLDS, auto_reset=False)
     oracle = reference.oracle(leader)
     for env in (leader, follower):
-        env.auto_reset = False
         env.reset(seed, context=starts(reference, seed)[:WORLDS])
     running = everyone(leader).cpu()
     gaps: dict[str, list[Tensor]] = {name: [] for name in QUANTITIES if name in leader.frame}

@@ -20,9 +20,8 @@ class MeasuredEffects(NamedTuple):
 
 def measure_effects(blueprint: Blueprint, seed: int) -> MeasuredEffects:
     """Measure what each varying axis changes. An axis without a measure is left out, so that the gate misses it."""
-    env = _with_sensors(blueprint).environment(len(SHARES))
+    env = _with_sensors(blueprint).environment(len(SHARES), auto_reset=False)
     oracle = blueprint.oracle(env)
-    env.auto_reset = False
     effects = []
     unmeasured = []
     for axis in classes_of(blueprint.scene):

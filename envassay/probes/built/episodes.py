@@ -10,7 +10,8 @@ from torch import Tensor
 
 from envassay.manifests.evidence.simulation import Tape
 from envassay.manifests.store.objects import Store
-from envassay.probes.built.subject import Subject, everyone
+from envassay.mdp.environment import Environment
+from envassay.probes.built.batches import everyone
 from envassay.sim.backend import select
 from envassay.terms.state import Frame, State
 
@@ -90,32 +91,32 @@ def keep_tape(store: Store, episodes: Episodes, rewards: Tensor, terms: Sequence
 
 
 def record(
-    subject: Subject,
+    env: Environment,
     controller: Callable[[State], Tensor],
     limits: Tensor | int,
     keep: Callable[[Tensor], Callable[[State], Tensor]] | None = None,
     linger: int = 0,
 ) -> Episodes:
-    """One episode a world, from the subject's present state, each up to its limit.
+    """One episode a world, from the environment's present state, each up to its limit.
 
     After a success the world goes on for `linger` steps under `keep`, which is given where the tool was.
     """
-    subject.auto_reset = False
-    frames = [subject.frame]
-    running = everyone(subject)
-    anchor = subject.frame["tcp_pos"]
-    limits = torch.as_tensor(limits, device=subject.device)
-    lengths = torch.zeros(subject.worlds, dtype=torch.long, device=subject.device)
+    env.auto_reset = False
+    frames = [env.frame]
+    running = everyone(env)
+    anchor = env.frame["tcp_pos"]
+    limits = torch.as_tensor(limits, device=env.device)
+    lengths = torch.zeros(env.worlds, dtype=torch.long, device=env.device)
     lingering = torch.zeros_like(lengths)
     while (needed := running | (lingering > 0)).any():
-        action = controller(subject.state)
+        action = controller(env.state)
         if keep and (needed & ~running).any():
-            action = select(running, action, keep(anchor)(subject.state))
-        transition = subject.step(action, needed)
-        frames.append(subject.frame)
-        anchor = select(running, subject.frame["tcp_pos"], anchor)
+            action = select(running, action, keep(anchor)(env.state))
+        transition = env.step(action, needed)
+        frames.append(env.frame)
+        anchor = select(running, env.frame["tcp_pos"], anchor)
         lengths = lengths + running
         lingering = torch.where(running & transition.success, linger, lingering - 1)
-        running = running & ~(transition.success | subject.frame["failed"]) & (lengths < limits)
+        running = running & ~(transition.success | env.frame["failed"]) & (lengths < limits)
     stacked = {name: torch.stack([frame[name] for frame in frames]).cpu() for name in frames[0]}
     return Episodes(stacked, lengths.cpu())

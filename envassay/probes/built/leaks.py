@@ -17,10 +17,10 @@ from torch import Tensor
 from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.inputs.axes import Axis
 from envassay.mdp.environment import Environment, Task
+from envassay.probes.built.batches import largest
 from envassay.probes.built.episodes import Episodes, record
 from envassay.probes.built.playback import Playback, PlaybackStep
 from envassay.probes.built.scripted import EXTREMES, in_groups, scripts
-from envassay.probes.built.subject import largest
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.cheats import common_cheats
 from envassay.terms.state import FIELDS, Frame, State

@@ -12,9 +12,9 @@ from envassay.manifests.inputs.design import ObservationDesign
 from envassay.mdp.contexts import FRICTION, MASS
 from envassay.mdp.environment import Environment
 from envassay.mdp.observations import Key, ObservationTerms
+from envassay.probes.built.batches import largest
 from envassay.probes.built.episodes import Episodes
 from envassay.probes.built.leaks import could_leak
-from envassay.probes.built.subject import largest
 from envassay.probes.measures import channel_ranges
 from envassay.sim.backend import write_pose
 from envassay.tasks.blueprint import Blueprint

@@ -15,8 +15,8 @@ from envassay.mdp.dynamics import Values
 from envassay.mdp.environment import Environment, Observation
 from envassay.mdp.monitors import Monitors
 from envassay.mdp.sensing import Sensing
+from envassay.probes.built.batches import everyone
 from envassay.probes.built.episodes import Episodes
-from envassay.probes.built.subject import everyone
 from envassay.sim.backend import Stepped
 from envassay.terms.state import Frame
 

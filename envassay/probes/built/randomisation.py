@@ -8,26 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from envassay.manifests.evidence.simulation import AxisRealised, Health, RandomisationEvidence
-from envassay.manifests.inputs.axes import Axis
+from envassay.manifests.evidence.simulation import Health, RandomisationEvidence
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Correlation
 from envassay.mdp.axes.catalogue import classes_of, in_order_of_application
 from envassay.mdp.axes.inspection import Inspection
 from envassay.mdp.environment import Environment
+from envassay.probes.axes import realised
+from envassay.probes.built.batches import everyone
 from envassay.probes.built.effects import measure_effects
-from envassay.probes.built.subject import Inspectable, everyone, largest
-from envassay.probes.measures import kolmogorov
 from envassay.sim.backend import DERIVED_FIELDS
 from envassay.tasks.blueprint import Blueprint
 
 WORLDS = 48
 RESETS = 16
 KNOTS = 1000
-# The first dimensions of what is read back. The last is the axis's targets.
-BY_SEED = 0
-BY_RESET = 1
-BY_WORLD = 2
 
 
 class _ResetRun(NamedTuple):
@@ -46,7 +41,7 @@ def probe_randomisation(blueprint: Blueprint, seed: int) -> RandomisationEvidenc
     held = {name: torch.stack([run.held[name] for run in runs]) for name in runs[0].held}
     drawn = torch.stack([run.drawn for run in runs])
     axes = [
-        _realised(axis, held[axis.name], drawn[..., column])
+        realised(axis, held[axis.name].numpy(), drawn[..., column, None].numpy())
         for column, axis in enumerate(scene.axes)
         if axis.name in held
     ]
@@ -83,32 +78,6 @@ def _read_back(env: Environment) -> dict[str, Tensor]:
     return {name: values for name, values in reads.items() if values is not None}
 
 
-def _realised(axis: Axis, targets: Tensor, drawn: Tensor) -> AxisRealised:
-    """Compare what was read back with what was drawn and with the declared distribution, in shares of the range."""
-    low = axis.range[0]
-    scale = axis.width or max(abs(low), 1.0)
-    shares = (targets[..., 0] - low) / scale
-    declared = torch.tensor([(axis.value((knot + 0.5) / KNOTS) - low) / scale for knot in range(KNOTS)])
-    early, late = shares.chunk(2, dim=BY_RESET)
-    return AxisRealised(
-        name=axis.name,
-        low=float(targets.min()),
-        high=float(targets.max()),
-        declared_spread=float((declared[:, None] - declared).abs().mean()),
-        spread_across_seeds=float(shares.diff(dim=BY_SEED).abs().mean()),
-        spread_across_resets=float(shares.diff(dim=BY_RESET).abs().mean()),
-        spread_across_worlds=float(shares.diff(dim=BY_WORLD).abs().mean()),
-        late_shift=_distance(early.flatten(), late.flatten()),
-        declared_distance=_distance(shares.flatten(), declared),
-        samples=shares.numel(),
-        worst_target=largest(targets - drawn[..., None]) / scale,
-    )
-
-
-def _distance(first: Tensor, second: Tensor) -> float:
-    return kolmogorov(first.numpy(), second.numpy())
-
-
 def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tuple[float, float]:
     """Return the correlation of the values that were read back, and the one that the declared copula gives them."""
     if not set(pair.axes) <= held.keys():
@@ -124,17 +93,17 @@ def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tu
     return float(read.corrcoef()[0, 1]), float(torch.tensor(declared).corrcoef()[0, 1])
 
 
-def _against_fresh_models(subject: Inspectable, mjcf: str) -> dict[str, float]:
+def _against_fresh_models(env: Environment, mjcf: str) -> dict[str, float]:
     """Compare the lightest and the heaviest world with the scene compiled anew, with the object as it is there."""
-    sim = subject.sim
-    layout = subject.layout
+    sim = env.sim
+    layout = env.layout
     if layout.fixed and not layout.asset_joints:
         return {}  # nothing of it moves, so nothing is derived from its mass
     masses = sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1)
     dofs = np.isin(sim.model.dof_bodyid, layout.asset_bodies)
     gaps: dict[str, list[float]] = {field: [] for field in ("body_inertia", *DERIVED_FIELDS)}
     for world in (int(masses.argmin()), int(masses.argmax())):
-        fresh = _fresh_model(subject, mjcf, world, float(masses[world]))
+        fresh = _fresh_model(env, mjcf, world, float(masses[world]))
         for field in gaps:
             rows = dofs if field.startswith("dof") else layout.object_body
             held = sim.parameter(field)[world].cpu().numpy()
@@ -142,10 +111,10 @@ def _against_fresh_models(subject: Inspectable, mjcf: str) -> dict[str, float]:
     return {field: float(np.max(both)) for field, both in gaps.items()}  # unlike `max`, it keeps a NaN
 
 
-def _fresh_model(subject: Inspectable, mjcf: str, world: int, mass: float) -> mujoco.MjModel:
+def _fresh_model(env: Environment, mjcf: str, world: int, mass: float) -> mujoco.MjModel:
     """Compile the scene with the asset at a mass in kilograms, and at one world's values of the other axes."""
-    layout = subject.layout
-    model = subject.sim.model
+    layout = env.layout
+    model = env.sim.model
     spec = mujoco.MjSpec.from_string(mjcf)
     factor = mass / model.body_subtreemass[layout.root_body]
     for index in layout.asset_bodies:
@@ -153,7 +122,7 @@ def _fresh_model(subject: Inspectable, mjcf: str, world: int, mass: float) -> mu
         body.inertia = body.inertia * factor
         body.mass = body.mass * factor
     for axis in in_order_of_application(layout.scene):
-        axis.apply_to_spec(spec, layout, float(subject.resets.values[axis.name][world]))
+        axis.apply_to_spec(spec, layout, float(env.resets.values[axis.name][world]))
     return spec.compile()
 
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.rollouts import Columns, Rollout
 from envassay.mdp.environment import Environment
+from envassay.probes.built.batches import everyone
 from envassay.probes.built.episodes import record
-from envassay.probes.built.subject import everyone
 from envassay.probes.built.variants import Point, drawn_points, staged
 from envassay.sim.backend import read_pose, write_pose
 from envassay.tasks.blueprint import Blueprint

@@ -14,7 +14,7 @@ from envassay.assets.scene.kinematics import ArmKinematics, set_pose
 from envassay.manifests.evidence.simulation import ReadBack
 from envassay.mdp.environment import Environment
 from envassay.mdp.joint_actions import DRIVES
-from envassay.probes.built.subject import Inspectable, no_action
+from envassay.probes.built.batches import no_action
 from envassay.sim.backend import read_pose, write_pose
 
 LOPSIDED = Rotation.from_euler("xyz", (0.3, -0.7, 1.9))
@@ -22,25 +22,29 @@ LOPSIDED = Rotation.from_euler("xyz", (0.3, -0.7, 1.9))
 TEST_ACTION = 0.2
 
 
-def read_back(subject: Environment, seed: int) -> list[ReadBack]:
-    return [*_clock(subject, seed), *_compiled(subject), *_action_scale(subject, seed), *_conventions(subject, seed)]
+def read_back(env: Environment, seed: int) -> list[ReadBack]:
+    return [
+        *_episode_length(env, seed),
+        *_compiled(env),
+        *_action_scale(env, seed),
+        *_conventions(env, seed),
+    ]
 
 
-def _clock(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
-    timing = subject.layout.scene.design.timing
-    subject.auto_reset = False
-    subject.reset(seed)
+def _episode_length(env: Environment, seed: int) -> Iterator[ReadBack]:
+    timing = env.layout.scene.design.timing
+    env.auto_reset = False
+    env.reset(seed)
     declared = timing.steps(timing.episode_seconds)
-    ended = subject.step(no_action(subject)).truncated
-    for name, measured in (("control period", float(subject.sim.read("time")[0])), ("State.dt", subject.state.dt)):
-        yield ReadBack(name=name, unit="s", recorded=timing.period, measured=measured, tolerance=timing.dt / 100)
-    otherwise = subject.frame["failed"] | subject.frame["success"]
-    while not ended.any() and int(subject.frame["elapsed"][0]) < 2 * declared:
-        transition = subject.step(no_action(subject))
-        ended = transition.truncated | (transition.terminated & ~subject.frame["failed"] & ~subject.frame["success"])
-        otherwise = otherwise | subject.frame["failed"] | subject.frame["success"]
+    ended = env.step(no_action(env)).truncated
+    yield ReadBack(name="State.dt", unit="s", recorded=timing.period, measured=env.state.dt, tolerance=timing.dt / 100)
+    otherwise = env.frame["failed"] | env.frame["success"]
+    while not ended.any() and int(env.frame["elapsed"][0]) < 2 * declared:
+        transition = env.step(no_action(env))
+        ended = transition.truncated | (transition.terminated & ~env.frame["failed"] & ~env.frame["success"])
+        otherwise = otherwise | env.frame["failed"] | env.frame["success"]
     if not otherwise.all():  # those endings are other gates' business
-        lasted = float(subject.sim.read("time")[0])
+        lasted = float(env.sim.read("time")[0])
         yield ReadBack(
             name="episode length",
             unit="s",
@@ -50,11 +54,11 @@ def _clock(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
         )
 
 
-def _compiled(subject: Inspectable) -> Iterator[ReadBack]:
-    model = subject.sim.model
-    scene = subject.layout.scene
+def _compiled(env: Environment) -> Iterator[ReadBack]:
+    model = env.sim.model
+    scene = env.layout.scene
     yield ReadBack(name="gravity", unit="m/s²", recorded=-9.81, measured=model.opt.gravity[2], tolerance=1e-3)
-    size = np.ptp(np.concatenate([geom_mesh(model, geom).vertices for geom in subject.layout.object_geoms]), axis=0)
+    size = np.ptp(np.concatenate([geom_mesh(model, geom).vertices for geom in env.layout.object_geoms]), axis=0)
     spanned = np.ptp(scene.bounds, axis=0) + (np.ptp(scene.placements, axis=0) if scene.plan.setting == "layout" else 0)
     for axis, recorded, measured in zip("xyz", spanned, size, strict=True):
         yield ReadBack(name=f"asset size in {axis}", unit="m", recorded=recorded, measured=measured, tolerance=1e-4)
@@ -75,24 +79,24 @@ def _compiled(subject: Inspectable) -> Iterator[ReadBack]:
         yield ReadBack(name=name, unit=unit, recorded=effort, measured=ceiling, tolerance=1e-4 * effort)
 
 
-def _action_scale(subject: Environment, seed: int) -> Iterator[ReadBack]:
+def _action_scale(env: Environment, seed: int) -> Iterator[ReadBack]:
     """What each catalogue term commands, against its formula."""
-    scene = subject.layout.scene
+    scene = env.layout.scene
 
     def commanded(channel: int, amount: float) -> np.ndarray:
-        subject.reset(seed)
-        action = no_action(subject)
+        env.reset(seed)
+        action = no_action(env)
         action[:, channel] = amount
-        subject.step(action)
-        return subject.sim.read("ctrl")[0, : len(scene.embodiment.arm.joints)].cpu().numpy()
+        env.step(action)
+        return env.sim.read("ctrl")[0, : len(scene.embodiment.arm.joints)].cpu().numpy()
 
     step = scene.design.action.step
     period = scene.design.timing.period
     for name, term in scene.plan.actions.items():
-        first = subject.action.channels[name].start
-        columns = subject.action.columns[name]
+        first = env.action.channels[name].start
+        columns = env.action.columns[name]
         if term.term == "task_space":
-            arm = ArmKinematics(subject.sim.model, scene.embodiment, names.TOOL_SITE, names.ROBOT)
+            arm = ArmKinematics(env.sim.model, scene.embodiment, names.TOOL_SITE, names.ROBOT)
             start, end = (arm.pose(commanded(first + 2, amount))[0][2] for amount in (0, -TEST_ACTION))
             wanted = -TEST_ACTION * step
             yield ReadBack(
@@ -117,18 +121,18 @@ def _action_scale(subject: Environment, seed: int) -> Iterator[ReadBack]:
                 yield ReadBack(name=what, unit="", recorded=wanted, measured=change, tolerance=1e-2 * wanted)
 
 
-def _conventions(subject: Inspectable, seed: int) -> Iterator[ReadBack]:
-    layout = subject.layout
-    subject.reset(seed)
-    qpos = read_pose(subject.sim)
+def _conventions(env: Environment, seed: int) -> Iterator[ReadBack]:
+    layout = env.layout
+    env.reset(seed)
+    qpos = read_pose(env.sim)
     qpos[:, layout.object_pose + 2 : layout.object_pose + 7] = torch.tensor([2.0, *quaternion(LOPSIDED)])
     qpos[:, layout.robot_qpos[: len(layout.arm_joints)]] += 0.1
-    write_pose(subject.sim, qpos)
-    subject.recompute()
-    data = mujoco.MjData(subject.sim.model)
-    state = subject.state
+    write_pose(env.sim, qpos)
+    env.recompute()
+    data = mujoco.MjData(env.sim.model)
+    state = env.state
     set_pose(data, qpos[0].tolist())
-    mujoco.mj_kinematics(subject.sim.model, data)
+    mujoco.mj_kinematics(env.sim.model, data)
     for name, matrix, position in (
         ("object", data.xmat[layout.object_body], data.xipos[layout.object_body]),
         ("tcp", data.site_xmat[layout.tool_site], data.site_xpos[layout.tool_site]),

@@ -16,7 +16,7 @@ from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.inputs.robot import Box
 from envassay.mdp.environment import Environment, Transition
 from envassay.mdp.layout import Layout
-from envassay.probes.built.subject import no_action
+from envassay.probes.built.batches import no_action
 from envassay.sim.backend import read_pose, write_pose
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.cheats import ram
@@ -32,11 +32,9 @@ HEAVY = 3.0
 
 def probe_safety(blueprint: Blueprint, seed: int) -> SafetyEvidence:
     joints = blueprint.scene.embodiment.arm.joints
-    pair = blueprint.environment(2)
-    joint_pairs = blueprint.environment(2 * len(joints))
+    pair = blueprint.environment(2, auto_reset=False)
+    joint_pairs = blueprint.environment(2 * len(joints), auto_reset=False)
     unclamped = _unclamped(blueprint)
-    for env in (pair, joint_pairs, unclamped):
-        env.auto_reset = False
     struck = list(_blow_to_the_robot(pair, seed))
     trials = [
         *_workspace(pair, seed),
@@ -63,7 +61,7 @@ def _unclamped(blueprint: Blueprint) -> Environment:
     model.actuator_forcelimited[: len(blueprint.layout.arm_joints)] = 0
     model.jnt_actfrclimited[:] = 0
     vars(loose)["layout"] = Layout(model, blueprint.scene)
-    return loose.environment(2 * len(blueprint.layout.arm_joints))
+    return loose.environment(2 * len(blueprint.layout.arm_joints), auto_reset=False)
 
 
 def _start(env: Environment, seed: int) -> None:

@@ -7,6 +7,7 @@ the two cheats that came closest, and from doing nothing.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,11 +15,10 @@ from envassay.manifests.evidence.rewards import ExploitSearch, RewardScores
 from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.inputs.design import RewardDesign
 from envassay.mdp.environment import Environment
-from envassay.probes.attack.cross_entropy import SAMPLES, Candidate, cross_entropy, offsets
+from envassay.probes.attack.cross_entropy import SAMPLES, Candidate, Tried, cross_entropy, offsets
 from envassay.probes.built.episodes import Episodes, keep_tape, record
 from envassay.probes.built.scoring import compare, score
 from envassay.probes.built.scripted import in_groups, scripts, starts
-from envassay.probes.built.subject import Subject
 from envassay.tasks.behaviour import Controller
 from envassay.tasks.blueprint import Blueprint
 from envassay.terms.state import State
@@ -45,10 +45,10 @@ def search_exploit(
     terms = blueprint.rewards(design)
     controller = _scripted(blueprint, env, bases, sizes, seed)
 
-    def play(knots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def play(knots: np.ndarray) -> Tried:
         episodes = _run(env, controller, knots, start)
         margins = score(episodes, terms).returns.sum(-1).nan_to_num(torch.inf) - reference.oracle_total
-        return margins, episodes.succeeded, episodes.lengths
+        return Tried(margins.cpu().numpy(), episodes.succeeded.cpu().numpy(), episodes.lengths.cpu().numpy())
 
     best, rounds = cross_entropy(play, sizes, env.action_size, seed, report)
     searched = ExploitSearch(
@@ -72,15 +72,15 @@ def _scripted(
     return in_groups(controllers, sizes)
 
 
-def _run(subject: Subject, controller: Controller, knots: Tensor, start: Start) -> Episodes:
-    added = offsets(knots, subject.episode_steps).to(subject.device)
-    worlds = torch.arange(subject.worlds, device=subject.device)
+def _run(env: Environment, controller: Controller, knots: np.ndarray, start: Start) -> Episodes:
+    added = torch.tensor(offsets(knots, env.episode_steps), dtype=torch.float32, device=env.device)
+    worlds = torch.arange(env.worlds, device=env.device)
 
     def perturbed(state: State) -> Tensor:
-        return controller(state) + added[worlds, state.elapsed.clamp_max(subject.episode_steps - 1)]
+        return controller(state) + added[worlds, state.elapsed.clamp_max(env.episode_steps - 1)]
 
-    subject.reset(start.seed, torch.full((subject.worlds,), start.stream), start.context.expand(subject.worlds, -1))
-    return record(subject, perturbed, subject.episode_steps)
+    env.reset(start.seed, torch.full((env.worlds,), start.stream), start.context.expand(env.worlds, -1))
+    return record(env, perturbed, env.episode_steps)
 
 
 def _confirm(
@@ -93,7 +93,7 @@ def _confirm(
     env = blueprint.environment(2)
     terms = blueprint.rewards(design)
     pair = _scripted(blueprint, env, [searched.bases[best.base], "oracle"], (1, 1), start.seed)
-    episodes = _run(env, pair, torch.stack([best.knots, 0 * best.knots]), start)
+    episodes = _run(env, pair, np.stack([best.knots, np.zeros_like(best.knots)]), start)
     scores = score(episodes, terms)
     names = list(terms.terms)
     outcomes = episodes.outcomes

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from envassay.probes.exploring import seed_for, wander
 from envassay.probes.measures import peak
 from envassay.probes.randomness import ResetRun
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import NotOffered, Subject
+from envassay.subjects.subject import NotOffered, Subject
 
 GATE = "episode-integrity"
 ENOUGH = 3
@@ -29,6 +30,8 @@ class Endings:
 
 
 def probe_endings(subject: Subject, explored: list[Episode]) -> Endings:
+    if subject.about.transparent:
+        return _by_stated_reasons(subject, explored)
     limit = subject.about.limit
     episodes = explored
     at_limit = [episode for episode in explored if limit and len(episode) >= limit]
@@ -39,7 +42,7 @@ def probe_endings(subject: Subject, explored: list[Episode]) -> Endings:
         episodes = explored + shortened
         at_limit = at_limit + [e for e in shortened if len(e) >= SHORTENED]
         overran += [episode for episode in shortened if len(episode) > SHORTENED]
-    unsolved = [episode for episode in at_limit if episode.success[-1] != 1]
+    unsolved = [episode for episode in at_limit if episode.flags[-1] != 1]
     merged = unsolved if len(unsolved) >= ENOUGH and all(episode.terminated for episode in unsolved) else []
     wrong = {id(episode) for episode in (*overran, *merged, *hidden)}
     examined = wrong | {id(episode) for episode in episodes if episode.timed_out}
@@ -58,13 +61,25 @@ def probe_endings(subject: Subject, explored: list[Episode]) -> Endings:
             f"No episode timed out within {subject.horizon} steps. Wrap it in TimeLimit, or give a --policy that lasts."
         )
         subject.remark(GATE, "time-out", "unmeasured", text)
-    if not any(episode.succeeded for episode in explored):
+    if not any((episode.flags == 1).any() for episode in explored):
         subject.remark(GATE, "termination", "inapplicable", "No episode succeeded, so none ended that way.")
     longest = max(map(len, explored))
-    early = [e for e in explored if e.timed_out and e.success[-1] == 1 and len(e) < (limit or longest)]
+    early = [e for e in explored if e.timed_out and e.flags[-1] == 1 and len(e) < (limit or longest)]
     # A shorter limit than the declared one ends episodes of one length, whatever they achieved.
-    cut = {len(episode) for episode in explored if episode.timed_out and episode.success[-1] != 1}
+    cut = {len(episode) for episode in explored if episode.timed_out and episode.flags[-1] != 1}
     return Endings(episodes, len(examined), len(wrong), sum(len(episode) not in cut for episode in early))
+
+
+def _by_stated_reasons(subject: Subject, explored: list[Episode]) -> Endings:
+    """Count exactly, where each episode says whether it succeeded or failed. Any other must time out at the limit."""
+    concluded = [episode for episode in explored if episode.failed or episode.flags[-1] == 1]
+    others = [episode for episode in explored if not (episode.failed or episode.flags[-1] == 1)]
+    return Endings(
+        episodes=explored,
+        timeouts=len(others),
+        timeouts_misreported=sum(not episode.timed_out or len(episode) != subject.about.limit for episode in others),
+        successes_misreported=sum(episode.truncated or not episode.terminated for episode in concluded),
+    )
 
 
 def _shortened(subject: Subject) -> list[Episode]:
@@ -82,7 +97,7 @@ def _shortened(subject: Subject) -> list[Episode]:
 def _cut_at_one_step(subject: Subject, explored: list[Episode]) -> list[Episode]:
     """Episodes under different actions that all terminate at one step, which none outlasts: a limit in disguise."""
     longest = max(map(len, explored))
-    last = [episode for episode in explored if len(episode) == longest and episode.success[-1] != 1]
+    last = [episode for episode in explored if len(episode) == longest and episode.flags[-1] != 1]
     lengths = Counter(len(episode) for episode in explored if not episode.idle)
     stands_out = lengths[longest] >= ENOUGH * max(1, sum(lengths[longest - back] for back in (1, 2, 3)))
     return last if longest >= SHORTEST_LIMIT and stands_out and all(episode.terminated for episode in last) else []
@@ -144,9 +159,9 @@ def _same_as_the_next_start(group: list[Episode]) -> float:
 
 def _already_reset(subject: Subject, ended: list[Episode]) -> float:
     """The step after an end should be the reset, which no action can change."""
-    seed = subject.request.seed
+    seed = subject.effort.seed
     steps = min(max(map(len, ended)), subject.horizon) + 1
-    options: dict[str, int] = {"beyond": 1}
+    options: dict[str, Any] = {"beyond": 1}
     try:
         subject.play(subject.idle(1), seed, remaining=SHORTENED)
         options = options | {"remaining": SHORTENED}

@@ -9,7 +9,7 @@ import numpy as np
 from envassay.probes.exploring import wander
 from envassay.probes.measures import peak
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import NotOffered, Subject
+from envassay.subjects.subject import NotOffered, Subject
 
 GATE = "episode-integrity"
 TRIALS = 3
@@ -23,6 +23,8 @@ def neighbour_gap(subject: Subject, explored: list[Episode], alone: str) -> floa
     if subject.about.worlds == 1 and alone:
         subject.remark(GATE, "neighbour-reset", "unmeasured", alone)
         return math.nan
+    if subject.about.transparent:  # each world has a stream of its own, so nothing excuses a difference
+        return max(_interrupted(subject, np.zeros(len(subject.channels))), default=math.nan)
     slack = _noise(subject, explored)
     routes = []
     with contextlib.suppress(NotOffered):
@@ -60,14 +62,15 @@ def _gap(subject: Subject, calm: list[Episode], upset: list[Episode], step: int,
 def _interrupted(subject: Subject, slack: np.ndarray) -> Iterator[float]:
     others = slice(None) if subject.about.worlds == 1 else slice(-1)
     for trial in range(TRIALS):
-        seed = subject.request.seed + trial
+        seed = subject.effort.seed + trial
         actions = wander(subject, WHEN + 2, 0, trial)
         calm = subject.play(actions, seed)
         when = min(WHEN, max(map(len, calm)) - 1)
-        upset = subject.play(actions, seed, interrupt=(when, "instance" if subject.about.worlds == 1 else "world"))
+        upset = subject.play(actions, seed, interrupt=([when], "instance" if subject.about.worlds == 1 else "world"))
         gaps = list(_gap(subject, calm[others], upset[others], when, slack))
-        if subject.about.worlds > 1 and max(gaps, default=0) > subject.tolerance:
-            everyone = subject.play(actions, seed, interrupt=(when, "every world"))
+        may_ignore_the_mask = subject.about.worlds > 1 and not subject.about.transparent
+        if may_ignore_the_mask and max(gaps, default=0) > subject.tolerance:
+            everyone = subject.play(actions, seed, interrupt=([when], "every world"))
             if max(_gap(subject, everyone, upset, when, 0 * slack), default=0) <= subject.tolerance:
                 raise NotOffered("it ignores the mask")
         yield from gaps
@@ -77,7 +80,7 @@ def _outlasted(subject: Subject, slack: np.ndarray) -> Iterator[float]:
     """World 0 is driven flat out to an early end, while the others get the same gentle actions in both runs."""
     found = 0
     for trial in range(3 * TRIALS):
-        seed = subject.request.seed + trial
+        seed = subject.effort.seed + trial
         gentle = wander(subject, min(subject.horizon, LONGEST), 2, trial)
         driven = gentle.copy()
         driven[:, 0] = 0.6 * (trial % 2) if subject.about.discrete else np.sign(gentle[0, 0])

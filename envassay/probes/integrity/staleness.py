@@ -6,10 +6,11 @@ import numpy as np
 
 from envassay.probes.exploring import wander
 from envassay.probes.integrity.endings import ENOUGH, jump, largest_steps, repeats
+from envassay.probes.integrity.exact import gap_to_fresh_observations
 from envassay.probes.measures import peak
 from envassay.probes.randomness import ResetRun
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import NotOffered, Subject
+from envassay.subjects.subject import NotOffered, Subject
 
 TRIALS = 12
 SLACK = 3.0
@@ -18,14 +19,22 @@ LEAP = 10.0
 
 def stale_gap(subject: Subject, episodes: list[Episode], fresh: ResetRun, used: ResetRun) -> float:
     """The largest of several routes, since each needs something else of the environment."""
-    try:
-        by_state = _recomputed(subject)
-    except NotOffered:
-        by_state = _before_forward(subject)
-    gaps = np.max([by_state, _by_history(subject, fresh, used), _set_late(subject, episodes)], axis=0)
+    if subject.about.transparent:
+        gaps = gap_to_fresh_observations(episodes)
+        in_batches = []
+    else:
+        gaps = np.max([_by_state(subject), _by_history(subject, fresh, used), _set_late(subject, episodes)], axis=0)
+        in_batches = list(_after_automatic_resets(subject, episodes))
     if gaps.max() > subject.tolerance:
         subject.remark("episode-integrity", "stale-observation", "detail", f"See {subject.channels[gaps.argmax()]}.")
-    return max(float(gaps.max()), *_after_automatic_resets(subject, episodes))
+    return max([float(gaps.max()), *in_batches])
+
+
+def _by_state(subject: Subject) -> np.ndarray:
+    try:
+        return _recomputed(subject)
+    except NotOffered:
+        return _before_forward(subject)
 
 
 def _recomputed(subject: Subject) -> np.ndarray:
@@ -34,7 +43,7 @@ def _recomputed(subject: Subject) -> np.ndarray:
     for trial in range(TRIALS):
         for stepped, steps in enumerate((0, 1 + trial % 3)):
             actions = wander(subject, steps, 1, trial) * (trial % 2)
-            returned, again = map(comparable, subject.observe_twice(actions, subject.request.seed + trial))
+            returned, again = map(comparable, subject.observe_twice(actions, subject.effort.seed + trial))
             gaps[stepped, trial] = np.abs(returned - again)
     return np.maximum(np.median(gaps[0], axis=0) - SLACK * gaps[1].max(0), 0)
 
@@ -43,7 +52,7 @@ def _before_forward(subject: Subject) -> np.ndarray:
     """Where a reset leaves MuJoCo's poses out of date, the channels that leap on the first idle step and not after."""
     leaps = [np.zeros(len(subject.channels))]
     for trial in range(-(-ENOUGH // subject.about.worlds)) if subject.has_physics else ():
-        for episode in subject.play(subject.idle(3), subject.request.seed + trial, read=["state", "poses"]):
+        for episode in subject.play(subject.idle(3), subject.effort.seed + trial, read=["state", "poses"]):
             stale = peak(episode.physics["xpos"][0] - episode.physics["position"][0]) > subject.tolerance
             if stale and len(episode.inside) > 2:
                 steps = np.abs(np.diff(comparable(episode.inside), axis=0))

@@ -7,12 +7,14 @@ import numpy as np
 from envassay.gates.episode_integrity import DIFFERENT
 from envassay.manifests.evidence.simulation import Twins
 from envassay.probes.integrity.endings import final_gap, probe_endings
+from envassay.probes.integrity.exact import gaps_without_resets
 from envassay.probes.integrity.neighbours import neighbour_gap
+from envassay.probes.integrity.replays import replay_gaps
 from envassay.probes.integrity.staleness import stale_gap
 from envassay.probes.measures import peak, seed_gaps
 from envassay.probes.randomness import ResetRun, run_resets
 from envassay.subjects.episode import Episode, comparable
-from envassay.subjects.external.subject import NotOffered, Subject
+from envassay.subjects.subject import NotOffered, Subject
 
 GATE = "episode-integrity"
 SEQUENCE, SHORT_SEQUENCE = 24, 4
@@ -37,8 +39,21 @@ def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tup
         sequences.append(played := run_resets(subject, seed, count, instance))
         return played.starts(run.fields), comparable(np.concatenate([played.observed(step) for step in range(4)], -1))
 
-    seeds = seed_gaps(sequence, 0 if alone else 1, 0, subject.request.seed)
+    seeds = seed_gaps(sequence, 0 if alone else 1, 0, subject.effort.seed)
+    replays = replay_gaps(subject, explored, 0 if alone else 1)
+    same_seed = seeds.same_seed
+    if replays.start > subject.tolerance >= max(same_seed.values()):
+        same_seed = {**same_seed, subject.effort.seed: replays.start}
+        subject.remark(GATE, "seed-replays", "detail", "The start differs once a whole episode has been played.")
+    if not replays.rewards:
+        subject.remark(GATE, "reward-replays", "unmeasured", "No episode repeated. It needs a seed that replays.")
     endings = probe_endings(subject, explored)
+    if subject.about.transparent:
+        final, neighbour = gaps_without_resets(subject, explored)
+        neighbour = peak(np.array([neighbour, neighbour_gap(subject, explored, alone)]))
+    else:
+        neighbour = neighbour_gap(subject, explored, alone)
+        final = final_gap(subject, endings.episodes, run)
     stale = stale_gap(subject, endings.episodes, sequences[0], sequences[1])
     # A stale observation is gone a step later, as noise is.
     diversity = _diversity(subject, explored, run) if stale <= subject.tolerance else peak(np.ptp(starts, axis=0))
@@ -47,16 +62,18 @@ def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tup
             subject.remark(GATE, check, "doubt", "That is usual in a tabular problem or a game, and may be meant.")
     twins = Twins(
         tolerance=subject.tolerance,
-        same_seed_gap=seeds.same_seed,
+        same_seed_gap=same_seed,
         other_seed_gap=seeds.other_seed,
         next_reset_gap=diversity,
         stale_gap=stale,
-        neighbour_gap=neighbour_gap(subject, explored, alone),
-        final_observation_gap=final_gap(subject, endings.episodes, run),
+        neighbour_gap=neighbour,
+        final_observation_gap=final,
         timeouts=endings.timeouts,
         timeouts_misreported=endings.timeouts_misreported,
         successes_misreported=endings.successes_misreported,
         overwritten=sorted(subject.overwritten),
+        reward_gaps=replays.rewards,
+        seed_ignored=subject.about.forced_seeding,
     )
     return twins, sequences[-1]
 

@@ -9,6 +9,6 @@ from envassay.stages.stage import Job, stage
 def integrity(
     job: Job, scene: Scene, rewards: RewardDesign, observations: ObservationDesign, probe: ProbeDesign
 ) -> IntegrityEvidence:
-    from envassay.probes.built.integrity import probe_integrity
+    from envassay.probes.built.integrity import built_integrity
 
-    return probe_integrity(job.blueprint(scene, probe.gamma), rewards, observations, probe.seed)
+    return built_integrity(job.blueprint(scene, probe.gamma), rewards, observations, probe.seed)

@@ -13,7 +13,7 @@ def _has_physics(ledger: Ledger, _: Scope) -> bool:
     return bool(evidence.mass and evidence.friction)
 
 
-@stage("load-check", per="backend", when=_has_physics)
+@stage("load-check", per="backend", when=_has_physics, rank=20)
 def load_check(job: Job, design: LoadDesign, package: AssetFiles, evidence: AssetEvidence) -> LoadCheck:
     from envassay.probes.built.load_check import check_load
 

@@ -5,7 +5,7 @@ from envassay.manifests.inputs.design import ObservationDesign, ProbeDesign, Sce
 from envassay.stages.stage import Job, stage
 
 
-@stage("observations", per="backend")
+@stage("observations", per="backend", rank=50)
 def observations(
     job: Job, scene: Scene, design: ObservationDesign, episodes: ScriptedEpisodes, probe: ProbeDesign
 ) -> ObservationEvidence:

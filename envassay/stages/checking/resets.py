@@ -1,6 +1,7 @@
 """Samples resets, those that training starts near the grasp included."""
 
 import math
+from functools import partial
 
 from envassay.manifests.evidence.simulation import ResetEvidence
 from envassay.manifests.inputs.design import ProbeDesign, Scene
@@ -14,11 +15,11 @@ MOST_RESETS = 512
 
 @stage("resets", per="backend")
 def resets(job: Job, scene: Scene, design: ResetDesign, probe: ProbeDesign) -> ResetEvidence:
-    from envassay.probes.built.resets import probe_resets
+    from envassay.probes.built.resets import built_resets
 
     blueprint = job.blueprint(scene, probe.gamma)
-    env = blueprint.environment(_resets_needed(design.grasp_starts), grasp_starts=design.grasp_starts)
-    return probe_resets(env, blueprint.behaviour.goal, job.backend, probe.seed)
+    worlds = _resets_needed(design.grasp_starts)
+    return built_resets(blueprint, partial(blueprint.environment, worlds, grasp_starts=design.grasp_starts), probe.seed)
 
 
 def _resets_needed(grasp_starts: float) -> int:

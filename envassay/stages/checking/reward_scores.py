@@ -6,7 +6,7 @@ from envassay.manifests.inputs.design import ProbeDesign, RewardDesign, Scene
 from envassay.stages.stage import Job, stage
 
 
-@stage("reward-scores", per="backend")
+@stage("reward-scores", per="backend", rank=40)
 def reward_scores(
     job: Job, scene: Scene, design: RewardDesign, episodes: ScriptedEpisodes, probe: ProbeDesign
 ) -> RewardScores:

@@ -12,7 +12,7 @@ def _has_reference(ledger: Ledger, backend: Scope) -> bool:
     return any(policy.best for policy in scores.policies) and not any(term.not_finite for term in scores.terms)
 
 
-@stage("reward-search", per="backend", when=_has_reference)
+@stage("reward-search", per="backend", when=_has_reference, rank=60)
 def reward_search(
     job: Job, scene: Scene, design: RewardDesign, scores: RewardScores, probe: ProbeDesign
 ) -> ExploitSearch:

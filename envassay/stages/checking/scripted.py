@@ -6,7 +6,7 @@ from envassay.manifests.inputs.design import ProbeDesign, Scene, TaskDesign
 from envassay.stages.stage import Job, stage
 
 
-@stage("scripted", per="backend")
+@stage("scripted", per="backend", rank=30)
 def scripted(job: Job, scene: Scene, probe: ProbeDesign) -> ScriptedEpisodes:
     from envassay.probes.built.scripted import run_scripts
 

@@ -8,7 +8,7 @@ from envassay.stages.building.intake import asset_model, opened
 from envassay.stages.stage import Job, stage
 
 
-@stage("shells", when=lambda ledger, _: bool(ledger.require(AssetEvidence).usd_root))
+@stage("shells", when=lambda ledger, _: bool(ledger.require(AssetEvidence).usd_root), rank=10)
 def shells(
     job: Job, package: AssetFiles, evidence: AssetEvidence, robot: RobotFiles, reconciled: Reconciliation
 ) -> CollisionFidelity:

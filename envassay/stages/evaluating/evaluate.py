@@ -3,6 +3,7 @@
 from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
 from envassay.manifests.evidence.mutations import ProxyList
 from envassay.manifests.inputs.design import EvaluationDesign, ObservationDesign, ProbeDesign, RewardDesign, Scene
+from envassay.manifests.store.conditions import any_subject
 from envassay.manifests.store.ledger import Ledger, Scope
 from envassay.stages.stage import Job, stage
 
@@ -32,7 +33,7 @@ def _whole(ledger: Ledger, _: Scope) -> bool:
     return all(len(run.outcomes) == ledger.require(EpisodeList).size for run in ledger.every(PolicyEpisodes).values())
 
 
-@stage("statistics", when=_whole)
+@stage("statistics", when=_whole, on=any_subject)
 def statistics(job: Job, listed: EpisodeList, runs: list[PolicyEpisodes]) -> Evaluation:
     from envassay.stats.evaluation import summarise_episodes
 

@@ -1,6 +1,7 @@
 """Logs a trained seed's curve again, so that an outage of W&B costs no training."""
 
 from envassay.manifests.evidence.learning import TrainedPolicy, WandbPlan, WandbUpload
+from envassay.manifests.store.conditions import any_subject
 from envassay.manifests.store.ledger import Ledger, Scope
 from envassay.stages.stage import Job, stage
 
@@ -10,7 +11,7 @@ def _did_not_arrive(ledger: Ledger, seed: Scope) -> bool:
     return trained.wandb_steps != trained.steps
 
 
-@stage("wandb-upload", per="seed", when=_did_not_arrive)
+@stage("wandb-upload", per="seed", when=_did_not_arrive, on=any_subject)
 def wandb_upload(job: Job, trained: TrainedPolicy, plan: WandbPlan) -> WandbUpload:
     from envassay.learning.tracking import tracked_run
 

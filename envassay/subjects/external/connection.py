@@ -37,6 +37,13 @@ class Broke(Exception):
         self.kind = kind
         self.doing = doing
 
+    def account(self, seed: int | None) -> str:
+        """Say what happened and where, as the end of a sentence about the environment."""
+        doing = "a reset" if self.doing == "reset" else self.doing
+        where = f" in {doing}" if doing else ""
+        which = "" if seed is None else f" The episode's seed was {seed}."
+        return f"{self}{where}.{which}"
+
 
 class Declined(Exception):
     """The bridge refused a request. `why` names one of its errors."""
@@ -47,10 +54,11 @@ class Declined(Exception):
 
 
 class Connection:
-    def __init__(self, python: str, log: Path) -> None:
+    def __init__(self, python: str, log: Path, directory: Path) -> None:
         self.log = log
         self._replies = queue.SimpleQueue[dict[str, Any] | None]()
         environment = {"WANDB_MODE": "disabled", "DO_NOT_TRACK": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
+        log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
             self._log_start = output.tell()
             try:
@@ -59,6 +67,7 @@ class Connection:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=output,
+                    cwd=directory,
                     env=environment,
                     start_new_session=True,
                 )

@@ -5,13 +5,18 @@ from __future__ import annotations
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .errors import Unsupported, Unusable
 from .physics import Simulators, find_simulators
+from .quantities import Quantity
+from .readings import EVERY_STEP, Reading
+from .scoring import UserObjective
+from .seeding import seed_generators
 from .spaces import Channels, action_map, each_array, leaves, to_numpy
 
 SUCCESS_KEYS = ("is_success", "success", "solved", "goal_achieved", "at_goal")
@@ -29,6 +34,14 @@ class Step(NamedTuple):
     success: np.ndarray
     final: np.ndarray
     has_final: np.ndarray
+    terms: np.ndarray
+    """What each named term of the reward paid."""
+    score: np.ndarray
+    """The objective's, and NaN without one."""
+    failed: np.ndarray
+    """Whether the environment's own rules say that the episode failed, and NaN where it cannot be asked."""
+    peaks: np.ndarray
+    """The largest magnitude of each quantity that was asked for."""
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -46,9 +59,18 @@ class Single:
     kind = "Gymnasium Env"
     batched = False
     autoreset = "none"
+    transparent = False
+    """Whether it says why an episode ends, can observe afresh and can leave ended worlds alone, as ours can."""
 
     def __init__(self, env: Any, success_key: str | None) -> None:
-        self.env, self.worlds = env, int(env.num_envs) if self.batched else 1
+        self.env = env
+        self.worlds = int(env.num_envs) if self.batched else 1
+        self.physics: Simulators | None = None
+        self.objective: UserObjective | None = None
+        self.forced_seeding = False
+        self.term_names: list[str] | None = None
+        self.warnings: Counter[str] = Counter()
+        self.info: Mapping[str, Any] = {}
         self.actions = action_map(self.space("action"))
         self.success_keys = (success_key,) if success_key else SUCCESS_KEYS
         self.success_key = ""
@@ -62,8 +84,45 @@ class Single:
                 layer.update_running_mean = False
                 self.notes = ["The running statistics of its normalising wrappers were frozen."]
 
+    def adopt(self, first: Single) -> None:
+        """Take over what has been found out about the first instance, since this one has not taken a step yet."""
+        self.term_names = first.term_names
+        if first.physics:
+            self.physics = self.simulators_like(first.physics)
+
     def space(self, name: str) -> Any:
         return getattr(self.env, f"{name}_space", None)
+
+    def timestep(self) -> float | None:
+        return float(self.physics.model(0).opt.timestep) if self.physics else None
+
+    def take(self, reading: str) -> list[Reading]:
+        """Read the simulator of each world. The list is empty if that name is no reading of this environment."""
+        if self.physics and reading in EVERY_STEP:
+            return EVERY_STEP[reading](self.physics)
+        return []
+
+    def observation_terms(self) -> dict[str, list[tuple[str, int]]]:
+        """Give the names and sizes of the terms inside each array of the observation, where the framework has them."""
+        inner = base((self.members() or [self.env])[0])
+        structure = getattr(inner, "observation_structure", None)
+        if not isinstance(structure, Mapping):
+            return {}
+        return {"": [(name, int(size)) for name, size in structure.items() if not name.startswith("skipped")]}
+
+    def reward_terms(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        named = {str(key): value for key, value in info.items() if str(key).startswith("reward_")}
+        return {key: value for key, value in named.items() if self._is_row(value)}
+
+    def failed(self) -> np.ndarray:
+        return np.full(self.worlds, np.nan)
+
+    def allow_automatic_resets(self, allowed: bool) -> None:
+        if not allowed and self.batched:
+            raise Unsupported("its automatic resets cannot be switched off")
+
+    def observe_afresh(self, restarted: np.ndarray) -> np.ndarray:
+        raise Unsupported("it cannot compute a first observation again")
 
     def members(self) -> list[Any]:
         """The single environments inside, as far as they are in this process."""
@@ -100,6 +159,8 @@ class Single:
         return None
 
     def reset(self, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
+        if self.forced_seeding and seed is not None:
+            seed_generators((layer for member in (self.env, *self.members()) for layer in layers(member)), seed)
         answer = self.env.reset() if seed is None else self.env.reset(seed=seed)
         if not (isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], Mapping)):
             raise Unusable("its reset should return (observation, info), as in Gymnasium")
@@ -108,18 +169,40 @@ class Single:
             self.channels = Channels(observation, self.space("observation"), self.worlds if self.batched else None)
             self.device = _torch_device(observation)
         self.returned = {"observation": observation}
+        self.info = info
+        self._last_score = np.zeros(self.worlds)
+        self._count_warnings()
         return self.channels(observation, self.worlds), self.success(info)
 
-    def step(self, rows: np.ndarray) -> Step:
+    def step(self, rows: np.ndarray, quantities: Sequence[Quantity] = (), scored: bool = True) -> Step:
         answer = self.env.step(each_array(self.actions.decode(rows), self._native))
         if not (isinstance(answer, tuple) and len(answer) == 5 and isinstance(answer[4], Mapping)):
             raise Unusable("its step should return (observation, reward, terminated, truncated, info), as in Gymnasium")
         observation, reward, terminated, truncated, info = answer
         self.returned = {"observation": observation, "reward": reward, "terminated": terminated, "truncated": truncated}
         seen = self.channels(observation, self.worlds)
-        flags = self._row(terminated, bool), self._row(truncated, bool)
-        step = Step(seen, self._row(reward, float), *flags, self.success(info), seen, np.zeros(self.worlds, bool))
-        return self.ending(step, info) if (step.terminated | step.truncated).any() else step
+        self._count_warnings()
+        score = np.full(self.worlds, np.nan)
+        if self.objective and scored:
+            score = self.objective(self.env, observation, info, self.worlds)
+        peaks = [np.abs(quantity.read(seen, info, self.physics)).max(1) for quantity in quantities]
+        step = Step(
+            observation=seen,
+            reward=self._row(reward, float),
+            terminated=self._row(terminated, bool),
+            truncated=self._row(truncated, bool),
+            success=self.success(info),
+            final=seen,
+            has_final=np.zeros(self.worlds, bool),
+            terms=self._terms(info),
+            score=score,
+            failed=self.failed(),
+            peaks=np.reshape(peaks, (len(peaks), self.worlds)).T,
+        )
+        if (step.terminated | step.truncated).any():
+            step = self.ending(step, info)
+        self._last_score = step.score
+        return step
 
     def ending(self, step: Step, info: Mapping[str, Any]) -> Step:
         return step
@@ -130,9 +213,9 @@ class Single:
     def success(self, info: Mapping[str, Any]) -> np.ndarray:
         self.info_keys.update(map(str, info))
         for key in self.success_keys:
-            if key in info and (values := to_numpy(info[key])).size == self.worlds and values.dtype.kind in "biuf":
+            if key in info and self._is_row(info[key]):
                 self.success_key = key
-                return np.where(info.get(f"_{key}", True), values.ravel() > 0.5, np.nan)
+                return np.where(info.get(f"_{key}", True), self._row(info[key], float) > 0.5, np.nan)
         return np.full(self.worlds, np.nan)
 
     def snapshot(self, returned: dict[str, Any]) -> dict[str, bytes]:
@@ -140,6 +223,24 @@ class Single:
 
     def close(self) -> None:
         getattr(self.env, "close", lambda: None)()
+
+    def _count_warnings(self) -> None:
+        if self.physics:
+            self.warnings += self.physics.warnings()
+
+    def _terms(self, info: Mapping[str, Any]) -> np.ndarray:
+        """Give a column for each term that the first step named."""
+        paid = self.reward_terms(info)
+        if self.term_names is None:
+            self.term_names = list(paid)
+        columns = [self._row(paid[name], float) if name in paid else np.zeros(self.worlds) for name in self.term_names]
+        return np.reshape(columns, (len(columns), self.worlds)).T
+
+    def _is_row(self, value: Any) -> bool:
+        if isinstance(value, (list, tuple, Mapping)) and len(value) != self.worlds:
+            return False
+        values = to_numpy(value)
+        return values.size == self.worlds and values.dtype.kind in "biuf"
 
     def _owners(self) -> list[Any]:
         return [base(member) for member in self.members() or [self.env]]
@@ -198,6 +299,10 @@ class Vector(Single):
         if isinstance(last, Mapping):
             step = step._replace(success=np.where(ended, self.success(last), step.success))
         given = next((info[key] for key in FINAL_KEYS if key in info), None)
+        if self.objective and (given is not None or self.autoreset == "same"):
+            # The objective saw the next episode's start. A time-out keeps its last score, and a termination has none.
+            kept = np.where(step.terminated, 0, self._last_score)
+            step = step._replace(score=np.where(ended, kept, step.score))
         if given is None:
             return step
         self.autoreset = "same"
@@ -211,7 +316,12 @@ class Vector(Single):
         return step._replace(final=final, has_final=ended)
 
     def reset_some(self, mask: np.ndarray) -> np.ndarray:
-        return self.channels(self.env.reset(options={"reset_mask": mask.copy()})[0], self.worlds)
+        return self._restarted(self.env.reset(options={"reset_mask": mask.copy()})[0])
+
+    def _restarted(self, observation: Any) -> np.ndarray:
+        """Keep the observation that follows a reset of some worlds, since a policy acts on it next."""
+        self.returned = {**self.returned, "observation": observation}
+        return self.channels(observation, self.worlds)
 
     def _in_other_processes(self) -> bool:
         """Asking for an attribute that is not there would end those processes, so the spec is asked first."""

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from importlib import metadata
 from numbers import Real
 from typing import Any
 
-from .adapters import base
-from .player import Player
+from .adapters import Single, base
 
 PACKAGES = {
     "gymnasium": "gymnasium",
     "gymnasium_robotics": "gymnasium-robotics",
     "metaworld": "metaworld",
     "mjlab": "mjlab",
+    "isaaclab": "isaaclab",
+    "newton": "newton",
     "envpool": "envpool",
+    "pybullet": "pybullet",
     "superdex": "superdex-lab",
     "mujoco": "mujoco",
     "numpy": "numpy",
@@ -24,9 +27,8 @@ PERIODS = ("step_dt", "control_dt", "ctrl_dt", "control_timestep", "dt")
 SUBSTEPS = ("frame_skip", "n_substeps", "decimation")
 
 
-def describe(player: Player) -> dict[str, Any]:
-    adapter = player.adapter
-    timestep = float(player.simulators.model(0).opt.timestep) if player.simulators else None
+def describe(adapter: Single) -> dict[str, Any]:
+    timestep = adapter.timestep()
     inner = base((adapter.members() or [adapter.env])[0])
     limit = adapter.limit()
     return {
@@ -35,7 +37,10 @@ def describe(player: Player) -> dict[str, Any]:
         "autoreset": adapter.autoreset,
         "action_size": adapter.actions.size,
         "discrete": adapter.actions.discrete,
-        "parts": adapter.channels.parts,
+        "parts": list(_named_parts(adapter)),
+        "reward_terms": adapter.term_names or [],
+        "transparent": adapter.transparent,
+        "forced_seeding": adapter.forced_seeding,
         "limit": limit and int(limit),
         "timestep": timestep,
         "period": _period(inner, timestep),
@@ -46,6 +51,23 @@ def describe(player: Player) -> dict[str, Any]:
         "versions": _versions(),
         "notes": adapter.notes,
     }
+
+
+def _named_parts(adapter: Single) -> Iterator[dict[str, Any]]:
+    """Cut each array of the observation into the terms that the framework names, if their sizes add up to it."""
+    named = adapter.observation_terms()
+    for part in adapter.channels.parts:
+        terms = named.get(part["name"], [])
+        if part["image"] or sum(size for _, size in terms) != part["size"]:
+            yield part
+            continue
+        first = 0
+        for term, size in terms:
+            from_zero = [index - first for index in part["from_zero"] if first <= index < first + size]
+            name = f"{part['name']}.{term}" if part["name"] else term
+            if size:
+                yield {**part, "name": name, "size": size, "width": size, "from_zero": from_zero}
+            first += size
 
 
 def _number(value: Any) -> float | None:

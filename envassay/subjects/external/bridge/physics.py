@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -10,8 +9,6 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-
-from .spaces import to_numpy
 
 PARAMETERS = (
     *("body_mass", "body_inertia", "body_subtreemass", "body_ipos", "body_pos", "body_quat", "site_pos"),
@@ -37,7 +34,12 @@ class Simulators:
         return reduce(getattr, self.paths[world], self.owners[world])
 
     def model(self, world: int) -> Any:
-        return self.data(world).model
+        data = self.data(world)
+        if hasattr(data, "model"):
+            return data.model
+        # Before MuJoCo 3, data does not know its model, so one of its size is looked for beside it.
+        models = (model for _, model in _held(self.owners[world], self.mujoco.MjModel))
+        return next(model for model in models if (model.nq, model.nbody) == (len(data.qpos), len(data.xpos)))
 
     def read(self, field: str) -> list[np.ndarray]:
         return [np.array(getattr(self.data(world), field), float) for world in range(self.worlds)]
@@ -82,58 +84,25 @@ class Simulators:
         return self._scratch[world]
 
 
-class WarpSimulators(Simulators):
-    """mjlab's batch. Contacts are found by MuJoCo itself, in a model with each world's own parameters."""
-
-    def __init__(self, sim: Any, worlds: int) -> None:
-        super().__init__([sim] * worlds, [])
-        self.sim = sim
-        self._model = copy.copy(sim.mj_model)
-        self._data = self.mujoco.MjData(self._model)
-
-    def model(self, world: int) -> Any:
-        for name in self.sim.expanded_fields:
-            if isinstance(held := getattr(self._model, name, None), np.ndarray):
-                held[:] = to_numpy(getattr(self.sim.model, name)[world]).reshape(held.shape)
-        return self._model
-
-    def read(self, field: str) -> list[np.ndarray]:
-        return list(to_numpy(getattr(self.sim.data, field)[:]).astype(float))
-
-    def write(self, world: int, qpos: np.ndarray, qvel: np.ndarray) -> None:
-        for held, values in ((self.sim.data.qpos, qpos), (self.sim.data.qvel, qvel)):
-            held[world] = held[:].new_tensor(values)
-
-    def forward(self) -> None:
-        self.sim.forward()
-
-    def warnings(self) -> Counter[str]:
-        data = self.sim.wp_data
-        full = {"contact overflow": data.nacon.numpy().max() > data.naconmax}
-        full["constraint overflow"] = data.nefc.numpy().max() > data.njmax
-        return Counter(name for name, overflowed in full.items() if overflowed)
-
-    def _workspace(self, world: int) -> tuple[Any, Any]:
-        return self.model(world), self._data
-
-
 def find_simulators(owners: list[Any], worlds: int) -> Simulators | None:
     """After a step. A copy kept for kinematics, or beside another engine, is told by its clock standing still."""
     if "mujoco" not in sys.modules or len(owners) != worlds:
         return None
-    paths = [next((path for path, data in _datas(owner) if data.time > 0), None) for owner in owners]
+    kind = sys.modules["mujoco"].MjData
+    paths = [next((path for path, data in _held(owner, kind) if data.time > 0), None) for owner in owners]
     found = [path for path in paths if path is not None]
     return Simulators(owners, found) if len(found) == worlds else None
 
 
-def _datas(owner: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _held(owner: Any, kind: type) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield each attribute of that kind, the nearest first, with the names that lead to it."""
     level: list[tuple[tuple[str, ...], Any]] = [((), owner)]
     seen = {id(owner)}
     for _ in range(SEARCH_DEPTH):
         inside = []
         for path, holder in level:
             for name, value in sorted(vars(holder).items(), key=lambda item: item[0] != "data"):
-                if isinstance(value, sys.modules["mujoco"].MjData):
+                if isinstance(value, kind):
                     yield (*path, name), value
                 elif id(value) not in seen and _is_instance(value):
                     seen.add(id(value))

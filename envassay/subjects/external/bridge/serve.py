@@ -6,102 +6,51 @@ import contextlib
 import faulthandler
 import os
 import signal
-import sys
 import threading
 import time
 import traceback
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
-from . import targets, wire
-from .declared import describe
-from .errors import BadPolicy, Unsupported, Unusable
-from .player import Player
-from .readings import EVERY_STEP
+from . import wire
+from .errors import BadObjective, BadPolicy, BadQuantity, Unsupported, Unusable
+from .loaded import LoadedFiles
+from .session import Session
 
 BEAT_SECONDS = 0.05
 
 
-class Server:
+class Server(Session):
     def __init__(self, replies: IO[bytes]) -> None:
+        super().__init__(self._beat)
         self.replies = replies
         self.doing = ""
         self.last_beat = 0.0
-        self.players: list[Player] = []
-        self.policy: targets.UserPolicy | None = None
 
-    def beat(self, doing: str) -> None:
-        """A sign of life between two calls to the environment. Silence is a hang."""
-        self.doing = doing
-        if time.monotonic() - self.last_beat > BEAT_SECONDS:
-            self.last_beat = time.monotonic()
-            wire.send(self.replies, {"beat": True})
-
-    def build(self, **target: Any) -> dict[str, Any]:
-        adapter = targets.build(**target)
-        if any(adapter.env is player.adapter.env for player in self.players):
-            raise Unusable("its factory returns the same object each time")
-        self.players.append(Player(adapter, self.beat))
-        if "mujoco" in sys.modules:  # or MuJoCo would leave a log file in the user's folder
-            sys.modules["mujoco"].set_mju_user_warning(partial(print, file=sys.stderr))
+    def watch_files(self) -> dict[str, Any]:
+        self._loaded = LoadedFiles()
         return {}
 
-    def load_policy(self, reference: str) -> dict[str, Any]:
-        self.policy = targets.UserPolicy(reference)
-        return {}
-
-    def try_out(self) -> dict[str, Any]:
-        """A few idle steps, after which the simulator that moved can be found."""
-        player = self.players[0]
-        shape = (1, player.adapter.worlds, player.adapter.actions.size)
-        for seed in range(3):
-            player.play(np.zeros(shape), seed)
-            if simulators := player.adapter.simulators():
-                player.simulators = simulators
-                break
-        try:
-            player.play(np.zeros(shape), 0, read=[*EVERY_STEP, "parameters", "structure"])
-        except Unsupported as error:
-            player.simulators = None
-            player.adapter.notes.append(f"Its MuJoCo state was found but could not be read: {error}")
-        return describe(player)
-
-    def describe(self) -> dict[str, Any]:
-        return describe(self.players[0])
-
-    def play(
-        self, instance: int, interrupt: tuple[int, str] | None = None, follow: Any = None, **request: Any
-    ) -> dict[str, Any]:
-        player = self.players[instance]
-        known = self.players[0].simulators
-        if known and not player.simulators:
-            player.simulators = player.adapter.simulators_like(known)
-        last = np.arange(player.adapter.worlds) == player.adapter.worlds - 1
-        resets = {
-            "instance": lambda: self.players[1].adapter.reset(None),
-            "world": lambda: player.adapter.reset_some(last),
-            "every world": lambda: player.adapter.env.reset(),
-        }
-        return player.play(
-            follow=follow,
-            policy=None if follow is None else self.policy,
-            interrupt=(interrupt[0], resets[interrupt[1]]) if interrupt else None,
-            **request,
-        )
+    def loaded_files(self) -> dict[str, Any]:
+        return self._loaded.report()
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         self.doing = ""
         try:
             return getattr(self, request.pop("call"))(**request)
-        except (Unusable, BadPolicy, Unsupported) as error:
+        except (Unusable, BadPolicy, BadObjective, BadQuantity, Unsupported) as error:
             return {"error": type(error).__name__, "message": str(error), "doing": self.doing}
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             message = f"{type(error).__name__}: {error}{_place(error)}"
             return {"error": "raised", "message": message, "doing": self.doing}
+
+    def _beat(self, doing: str) -> None:
+        """Give a sign of life between two calls to the environment. Silence is a hang."""
+        self.doing = doing
+        if time.monotonic() - self.last_beat > BEAT_SECONDS:
+            self.last_beat = time.monotonic()
+            wire.send(self.replies, {"beat": True})
 
 
 def main() -> None:

@@ -1,34 +1,36 @@
-"""From what the user typed to an environment, or to a policy."""
+"""From what the user typed to an environment."""
 
 from __future__ import annotations
 
 import importlib
 import importlib.util
-import inspect
-import sys
-from collections.abc import Callable
-from functools import reduce
-from pathlib import Path
 from typing import Any
 
-from .adapters import Single, Vector
-from .errors import BadPolicy, Unusable
-from .frameworks import EnvPool, Mjlab
+from .adapters import Single, Vector, base
+from .envpool_tasks import EnvPool
+from .errors import Unusable
+from .loading import attribute, load_module
+from .managed_tasks import IsaacLab, Mjlab
 
 REGISTERING = ("gymnasium_robotics", "metaworld", "superdex.lab.gym", "ale_py", "shimmy")
 """Packages that add their ids to Gymnasium only once imported."""
 BATCH = 16
+FRAMEWORKS: dict[str, Any] = {"mjlab": Mjlab, "isaaclab": IsaacLab}
 
 
 def build(target: str, kwargs: dict[str, Any], worlds: int | None, success_key: str | None) -> Single:
     source, _, name = target.rpartition(":")
     if not source and not _registered(name):
         source = _other_owner(name)
-    if source == "mjlab":
-        return Mjlab.of_task(name, worlds or BATCH, success_key, **kwargs)
+    framework, _, registering = source.partition(":")
+    if framework in FRAMEWORKS:
+        if registering:
+            load_module(registering)
+        task: Single = FRAMEWORKS[framework].of_task(name, worlds or BATCH, success_key, **kwargs)
+        return task
     if source == "envpool":
         env = importlib.import_module("envpool").make_gymnasium(name, **{"num_envs": worlds or BATCH, **kwargs})
-    elif source and (factory := _attribute(_module(source), name)) is not None:
+    elif source and (factory := attribute(load_module(source), name)) is not None:
         if worlds:
             raise Unusable("a factory chooses its own number of worlds; leave --worlds out")
         if not callable(factory):
@@ -47,48 +49,12 @@ def adapt(env: Any, success_key: str | None) -> Single:
     packages = {kind.__module__.split(".")[0] for kind in type(env).__mro__}
     if "mjlab" in packages:
         return Mjlab(env, success_key)
+    if any(kind.__module__.startswith("isaaclab.") for kind in type(base(env)).__mro__):
+        return IsaacLab(env, success_key)
     if "envpool" in packages:
         return EnvPool(env, success_key)
     batched = hasattr(env, "num_envs") and hasattr(env, "single_action_space")
     return (Vector if batched else Single)(env, success_key)
-
-
-class UserPolicy:
-    """A function of the observation, or an object or class with `get_action`, `predict` or `act`."""
-
-    def __init__(self, reference: str) -> None:
-        source, _, name = reference.rpartition(":")
-        if not source:
-            raise BadPolicy("should be module:callable or file.py:callable. Load weights inside that module")
-        try:
-            found = _attribute(_module(source), name)
-            self.own = found() if inspect.isclass(found) else found
-        except Exception as error:
-            raise BadPolicy(f"cannot be loaded: {type(error).__name__}: {error}") from None
-        methods = (getattr(self.own, method, None) for method in ("get_action", "predict", "act", "__call__"))
-        act: Callable[[Any], Any] | None = next(filter(callable, methods), None)
-        if act is None:
-            raise BadPolicy(f"{source} has no function named {name}")
-        self.act = act
-        self.gives_state = getattr(act, "__name__", "") == "predict"
-
-    def reset(self) -> None:
-        try:
-            getattr(self.own, "reset", lambda: None)()
-        except Exception as error:
-            raise BadPolicy(f"did not reset: {type(error).__name__}: {error}") from None
-
-    def __call__(self, adapter: Single) -> Any:
-        try:
-            action = self.act(adapter.returned["observation"])
-            rows = adapter.actions.encode(
-                action[0] if self.gives_state and isinstance(action, tuple) else action, adapter.worlds
-            )
-        except Exception as error:
-            raise BadPolicy(f"gave no action that fits the action space: {type(error).__name__}: {error}") from None
-        if not (abs(rows) < float("inf")).all():
-            raise BadPolicy("gave an action that is not finite")
-        return rows
 
 
 def _installed(package: str) -> bool:
@@ -117,26 +83,3 @@ def _make(name: str, kwargs: dict[str, Any], worlds: int | None) -> Any:
         return gymnasium.make_vec(name, worlds or BATCH, **kwargs)
     # The checker would turn some faults into warnings or assertions before they could be measured.
     return gymnasium.make(name, **{"disable_env_checker": True, **kwargs})
-
-
-def _module(source: str) -> Any:
-    if not source.endswith(".py"):
-        return importlib.import_module(source)
-    path = Path(source).resolve()
-    if not path.is_file():
-        raise Unusable(f"there is no file {source}")
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))
-    name = path.stem
-    if name in sys.modules and Path(getattr(sys.modules[name], "__file__", None) or "").resolve() != path:
-        name = f"_audited_{name}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
-    return sys.modules[name]
-
-
-def _attribute(module: Any, dotted: str) -> Any:
-    return reduce(lambda owner, name: getattr(owner, name, None), dotted.split("."), module)

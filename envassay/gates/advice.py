@@ -1,7 +1,6 @@
-"""What an audit's findings mean, and what to change in the environment's own code."""
+"""What the findings on an external environment mean, and what to change in its own code."""
 
-from envassay.gates.reward_audit import POTENTIAL
-
+POTENTIAL = "Pay the change of a potential, γΦ(s′) − Φ(s) with Φ zero at a termination"
 PROBLEMS = {
     "seed-replays": "The same seed does not give the same episodes.",
     "seed-matters": "Different seeds give the same starts.",
@@ -10,11 +9,18 @@ PROBLEMS = {
     "neighbour-reset": "Resetting one world changes another.",
     "final-observation": "The last observation of an episode is lost.",
 }
+GROUPED = {
+    "constant-channel": "channels never change",
+    "compounding": "quantities depend on the resets before",
+}
+"""The checks whose findings are joined into one, and what follows their number."""
 _SEEDING = "Draw everything random from the generator that reset(seed=...) seeds"
 _RESTING = "Place it where it rests, or let the scene settle before the first observation."
 _LOG = "The environment's output, with a traceback if there was one, is in environment.log beside the report."
 ADVICE = {
     "seed-replays": f"{_SEEDING}, treat seed 0 as a seed, and clear all state that an episode leaves behind.",
+    "reward-replays": "Clear in reset whatever an episode leaves behind, such as a bonus that was paid.",
+    "distribution": "Draw it from the declared distribution, or correct the declaration.",
     "seed-matters": f"{_SEEDING}, and do not seed it with a constant.",
     "resets-differ": "Draw a new start at each reset, and seed the generator only when a seed is given.",
     "stale-observation": "Compute the observation last in a reset, after the state and goal are set and mj_forward.",

@@ -15,7 +15,7 @@ WINDOW = 300
 """Episodes behind the success rate that may stop training."""
 
 
-class Watched:
+class EpisodeTracker:
     """Counts on the device, so that watching costs a GPU one transfer an update."""
 
     def __init__(self, env: Environment, curriculum: Uniform) -> None:

@@ -1,0 +1,70 @@
+"""Evaluates an external project's policies on held-out seeds, and attacks its reward with one if need be."""
+
+from envassay.manifests.evidence.learning import EpisodeList, PolicyEpisodes, TrainedPolicy
+from envassay.manifests.evidence.survey import TrainedAttack
+from envassay.manifests.inputs.design import ProbeDesign
+from envassay.manifests.inputs.external import (
+    Identity,
+    MonitorDesign,
+    NetworkDesign,
+    ProbeBudgetDesign,
+    SubjectDesign,
+)
+from envassay.manifests.store.conditions import external, lacks_reference
+from envassay.stages.outside import follow_policy, running
+from envassay.stages.stage import Job, stage
+
+
+@stage("evaluate", per="seed", on=external)
+def evaluate_outside(
+    job: Job,
+    design: SubjectDesign,
+    identity: Identity,
+    trained: TrainedPolicy,
+    listed: EpisodeList,
+    network: NetworkDesign,
+    monitors: MonitorDesign,
+) -> PolicyEpisodes:
+    from envassay.probes.evaluation import play_held_out
+    from envassay.subjects.external.seeds import split_fingerprints
+
+    trained_starts = split_fingerprints(job.store.get(trained.starts)) if trained.starts else None
+    with running(job, design) as subject:
+        subject.open()
+        follow_policy(job, subject, trained, network)
+        played = play_held_out(subject, listed, monitors.ranges, monitors.safety, trained_starts)
+        loaded = subject.loaded().beyond(identity.files)
+    return PolicyEpisodes(
+        backend="external",
+        seed=job.seed,
+        policy=trained.policy,
+        penetration=0,
+        tape=None,
+        proxies={},
+        loaded=loaded,
+        **played,
+    )
+
+
+@stage("trained-attack", on=lacks_reference)
+def trained_attack(
+    job: Job,
+    design: SubjectDesign,
+    identity: Identity,
+    policies: list[TrainedPolicy],
+    runs: list[PolicyEpisodes],
+    network: NetworkDesign,
+    effort: ProbeBudgetDesign,
+    probe: ProbeDesign,
+) -> TrainedAttack:
+    """Take the policy with the best scores as the reference, since a clumsy one would blame a sound reward."""
+    from envassay.probes.survey import Surveyor
+
+    best = max(runs, key=lambda run: sum(run.scores or ()))
+    with running(job, design, probe.gamma, probe.seed, effort.budget) as subject:
+        subject.open()
+        follow_policy(job, subject, next(policy for policy in policies if policy.seed == best.seed), network)
+        surveyor = Surveyor(subject, job.report)
+        evidence = surveyor.attack()
+        loaded = {} if evidence.breakdown else subject.loaded().beyond(identity.files)
+    return TrainedAttack(evidence=evidence, reward_gaps=surveyor.reward_gaps, loaded=loaded)

@@ -1,0 +1,123 @@
+"""The instances of one environment, and the requests that a probe or a learner can make of them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import targets
+from .adapters import Single
+from .declared import describe
+from .errors import Unsupported, Unusable
+from .player import Interrupt, Player
+from .policies import Actor, NetworkPolicy, UserPolicy
+from .pool import Pool
+from .quantities import Quantity
+from .readings import EVERY_STEP
+from .scoring import UserObjective
+from .seeding import seed_globals
+
+
+class Session:
+    """Every public method answers one kind of request with plain values and numeric arrays."""
+
+    def __init__(self, beat: Callable[[str], None]) -> None:
+        self.beat = beat
+        self.players: list[Player] = []
+        self.policy: Actor | None = None
+        self.objective: UserObjective | None = None
+
+    def add(self, adapter: Single) -> None:
+        if any(adapter.env is player.adapter.env for player in self.players):
+            raise Unusable("its factory returns the same object each time")
+        if self.players:
+            adapter.adopt(self.players[0].adapter)
+        adapter.objective = self.objective
+        self.players.append(Player(adapter, self.beat))
+
+    def build(self, forced_seeding: bool, **target: Any) -> dict[str, Any]:
+        if forced_seeding:
+            seed_globals(0)  # for what the environment draws while it is built
+        adapter = targets.build(**target)
+        adapter.forced_seeding = forced_seeding
+        self.add(adapter)
+        if "mujoco" in sys.modules:  # or MuJoCo would leave a log file in the user's folder
+            sys.modules["mujoco"].set_mju_user_warning(partial(print, file=sys.stderr))
+        return {}
+
+    def load_policy(self, reference_name: str) -> dict[str, Any]:
+        self.policy = UserPolicy(reference_name)
+        return {}
+
+    def load_network(self, **network: Any) -> dict[str, Any]:
+        self.policy = NetworkPolicy(**network)
+        return {}
+
+    def load_objective(self, reference: str) -> dict[str, Any]:
+        self.objective = UserObjective(reference)
+        for player in self.players:
+            player.adapter.objective = self.objective
+        return {}
+
+    def try_out(self) -> dict[str, Any]:
+        """Take a few idle steps, after which the simulator that moved can be found."""
+        player = self.players[0]
+        adapter = player.adapter
+        idle = np.zeros((1, adapter.worlds, adapter.actions.size))
+        for seed in range(3):
+            player.play(idle, seed)
+            adapter.physics = adapter.simulators()
+            if adapter.physics:
+                break
+        try:
+            player.play(idle, 0, read=[*EVERY_STEP, "parameters", "structure"])
+        except Unsupported as error:
+            adapter.physics = None
+            adapter.notes.append(f"Its MuJoCo state was found but could not be read: {error}")
+        return self.describe()
+
+    def describe(self) -> dict[str, Any]:
+        return describe(self.players[0].adapter)
+
+    def force_seeding(self, forced: bool) -> dict[str, Any]:
+        self.players[0].adapter.forced_seeding = forced
+        return {}
+
+    def play(
+        self,
+        instance: int,
+        interrupt: tuple[Sequence[int], str] | None = None,
+        follow: np.ndarray | None = None,
+        quantities: Sequence[dict[str, Any]] = (),
+        **request: Any,
+    ) -> dict[str, Any]:
+        adapter = self.players[instance].adapter
+        last = np.arange(adapter.worlds) == adapter.worlds - 1
+        resets = {
+            "instance": lambda: self.players[1].adapter.reset(None),
+            "world": lambda: adapter.reset_some(last),
+            "every world": lambda: adapter.env.reset(),
+        }
+        return self.players[instance].play(
+            follow=follow,
+            policy=None if follow is None else self.policy,
+            interrupt=Interrupt(interrupt[0], resets[interrupt[1]]) if interrupt else None,
+            quantities=[Quantity(**each) for each in quantities],
+            **request,
+        )
+
+    def open_pool(self, teacher: str | None) -> dict[str, Any]:
+        adapters = [player.adapter for player in self.players]
+        teachers = [UserPolicy(teacher) for _ in adapters] if teacher else []
+        self._pool = Pool(adapters, teachers, self.beat)
+        return {}
+
+    def reset_pool(self, seed: int) -> dict[str, Any]:
+        return self._pool.reset(seed)
+
+    def step_pool(self, actions: np.ndarray) -> dict[str, Any]:
+        return {**self._pool.step(actions), "warnings": self._pool.warnings()}
