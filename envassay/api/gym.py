@@ -24,7 +24,7 @@ Info = dict[str, Any]
 
 
 def register(project: Folder) -> str:
-    """Registers the project and each held-out variant, and returns the project's id. Doing so again changes nothing."""
+    """Register the project and each held-out variant, and return the project's id. Doing so again changes nothing."""
     folder = Path(project).resolve()
     ledger = built(folder).ledger
     name = "".join(word[0].upper() + word[1:] for word in re.findall(r"[^\W_]+", ledger.request.name)) or "Project"

@@ -20,19 +20,19 @@ Folder = str | PathLike[str]
 
 
 def check(project: Folder, backends: Sequence[Backend] = ()) -> Outcome:
-    """Every gate that needs no training, as `envassay check` runs them."""
+    """Judge every gate that needs no training, as `envassay check` does."""
     return check_project(open_project(Path(project), backends))
 
 
 def verify(
     release: Folder, signers: Folder | None = None, strict: bool = False, accept_profiles: Sequence[str] = ()
 ) -> verification.Verification:
-    """Only the status `passed` means that the release holds and that a listed reviewer signed it."""
+    """Verify a release. Only the status `passed` means that it holds and that a listed reviewer signed it."""
     return verification.verify(Path(release), None if signers is None else Path(signers), strict, accept_profiles)
 
 
 def make_environment(project: Folder, worlds: int = 1, backend: Backend | None = None) -> "Environment":
-    """The batched torch environment, whether or not the project has passed its gates."""
+    """Build the batched torch environment, whether or not the project has passed its gates."""
     from envassay.tasks.blueprint import Blueprint
 
     opened = built(Path(project), backend)

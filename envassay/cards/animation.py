@@ -67,7 +67,7 @@ def draw_gif(mjcf: str, period: float, clips: Sequence[tuple[str, list[list[floa
 
 
 def show_in_viewer(mjcf: str, period: float, states: Sequence[Sequence[float]]) -> None:
-    """Loops until the window is closed."""
+    """Play the episode in a loop until the window is closed."""
     import mujoco.viewer
 
     model = _lit_model(mjcf)

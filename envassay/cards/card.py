@@ -37,7 +37,10 @@ def card_sections(ledger: Ledger) -> list[Section]:
 
 
 def render_card(ledger: Ledger, decision: Decision | None) -> dict[str, bytes]:
-    """By file suffix. Without a decision it is the draft, which leaves out the gates that judge the card itself."""
+    """Render the card, by file suffix.
+
+    Without a decision it is the draft, which leaves out the gates that judge the card itself.
+    """
     results = [result for result in judge_all(ledger, "run") if decision or result.id not in ("card", "review")]
     lead = [*(_decision(decision) if decision else []), Text(SIMULATION_ONLY)]
     if ledger.subject == "external":

@@ -79,7 +79,7 @@ class IntervalRow:
     logarithmic: bool = False
 
     def place(self, value: float) -> float:
-        """From 0 to 1 along the row."""
+        """Give a value's place along the row, from 0 to 1."""
         low, value, high = (math.log(v) if self.logarithmic else v for v in (self.span[0], value, self.span[1]))
         return (value - low) / (high - low)
 
@@ -108,7 +108,7 @@ class PlanView:
     marks: Sequence[tuple[str, float, float]]
 
     def place(self, x: float, y: float) -> tuple[float, float]:
-        """In pixels, within 560 by 260."""
+        """Give a point's place in pixels, within 560 by 260."""
         points = [*(mark[1:] for mark in self.marks), *(ends for a in self.areas.values() for ends in (a[:2], a[2:]))]
         xs, ys = zip(*points, strict=True)
         scale = min(440 / (max(xs) - min(xs)), 210 / (max(ys) - min(ys)))
@@ -147,7 +147,7 @@ def shown(value: Cell) -> str:
 
 
 def _plain_markdown(value: Cell) -> str:
-    """One line in which nothing is markup. An underscore inside a word is none to begin with."""
+    """Make one line in which nothing is markup. An underscore inside a word is none to begin with."""
     text = re.sub(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(shown(value).split()))
     return re.sub(r"^(\d*)([-+.)])(?= |[-+]|$)", r"\1\\\2", text)
 

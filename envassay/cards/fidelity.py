@@ -30,7 +30,7 @@ def fidelity_section(ledger: Ledger) -> Section:
 
 
 def heat_map_section(ledger: Ledger, read: Callable[[str], bytes]) -> Section:
-    """The worst region first."""
+    """Show a heat map of each region, with the worst first."""
     regions = sorted(ledger.require(CollisionFidelity).regions, key=lambda region: -region.distance)
     caption = "The {0.owner}'s {0.name}. Coloured points were measured; grey is the rest of the shell."
     return Section("Shell distance maps", [Image(read(r.heat_map), "png", caption.format(r)) for r in regions])

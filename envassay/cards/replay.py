@@ -57,7 +57,10 @@ def plot_rewards(clips: Sequence[Clip], period: float) -> bytes:
 
 
 def animate(store: Store, scene: Scene, clips: Sequence[Clip]) -> bytes | None:
-    """A GIF, or None without OpenGL. It is drawn in another process, since a broken driver can crash its host."""
+    """Draw a GIF, or return None without OpenGL.
+
+    It is drawn in another process, since a broken driver can crash its host.
+    """
     request = {
         "mjcf": store.get(scene.mjcf).decode(),
         "period": scene.design.timing.period,

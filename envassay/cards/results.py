@@ -15,7 +15,7 @@ from envassay.manifests.store.ledger import Ledger, record_name
 
 
 def attack_table(scores: RewardScores, search: ExploitSearch | None) -> Table:
-    """Each policy's failing episode that comes closest to the oracle's return, term by term."""
+    """List each policy's failing episode that comes closest to the oracle's return, term by term."""
     compared = [(policy.name, policy.best) for policy in scores.policies if policy.best]
     compared += [("search", search.replayed)] if search and search.replayed else []
     compared.sort(key=lambda pair: -round(pair[1].margin, 3))
@@ -27,7 +27,7 @@ def attack_table(scores: RewardScores, search: ExploitSearch | None) -> Table:
 
 
 def _rounded(*values: float) -> list[float]:
-    """A potential's return is zero only to single precision."""
+    """Round a return for display, since a potential's is zero only to single precision."""
     return [round(value, 4) for value in values]
 
 

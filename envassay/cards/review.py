@@ -115,9 +115,12 @@ def changes_section(release: str | None, changes: Sequence[Change]) -> Section:
     rows = [(change.kind, change.what, *change.shown()) for change in changes if change.kind != "record"]
     records = [change.what for change in changes if change.kind == "record"]
     blocks: list[Block] = [Text(f"Compared with {release}." if changes else f"This is the evidence of {release}.")]
-    blocks += [Table(("Kind", "What", "Then", "Now"), rows[:SHOWN_CHANGES])] if rows else []
-    blocks += [Text(f"`envassay diff` lists {len(rows) - SHOWN_CHANGES} more.")] * (len(rows) > SHOWN_CHANGES)
-    blocks += [Text(f"Records that differ: {', '.join(records)}.")] if records else []
+    if rows:
+        blocks.append(Table(("Kind", "What", "Then", "Now"), rows[:SHOWN_CHANGES]))
+    if len(rows) > SHOWN_CHANGES:
+        blocks.append(Text(f"`envassay diff` lists {len(rows) - SHOWN_CHANGES} more."))
+    if records:
+        blocks.append(Text(f"Records that differ: {', '.join(records)}."))
     return Section(title, blocks)
 
 

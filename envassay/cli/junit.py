@@ -16,7 +16,7 @@ Case = tuple[str, str | None, str]
 
 
 def with_junit(path: Path | None, command: Callable[[], "Outcome"]) -> "Outcome":
-    """Until the command ends, the file says that it has not."""
+    """Write the command's result as JUnit. Until the command ends, the file says that it has not."""
     if path is None:
         return command()
     _write(path, [("envassay", "error", "The command did not finish.")])

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from typer import Typer
 
-from envassay.cli import auditing, doctor, drafting, exporting, keeping, looking, reviewing, running
+from envassay.cli import audit, diff, doctor, drafting, export, gc, replay, reviewing, running, serve, stats, status
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, INTERRUPTED, printable
 from envassay.manifests.errors import InputError, RefusedError
 
@@ -26,22 +26,22 @@ for command in (
     running.check,
     drafting.refine,
     running.run,
-    keeping.status,
+    status.status,
     reviewing.approve,
     reviewing.reject,
     reviewing.verify,
-    exporting.export,
-    looking.replay,
+    export.export,
+    replay.replay,
     running.propose,
-    keeping.diff,
-    keeping.gc,
-    keeping.serve,
+    diff.diff,
+    gc.gc,
+    serve.serve,
     running.smoke,
     running.train,
     running.evaluate,
     running.posterior,
-    auditing.audit,
-    looking.stats,
+    audit.audit,
+    stats.stats,
     doctor.doctor,
 ):
     app.command()(command)
@@ -68,10 +68,12 @@ def main() -> None:
         )
 
 
-def _fail(message: str, code: int, status: str) -> NoReturn:
+def _fail(message: str, code: int, verdict: str) -> NoReturn:
     print(f"error: {printable(message)}", file=sys.stderr)
     if "--json" in sys.argv:
         print(
-            json.dumps({"status": status, "error": message, "gates": [], "stages": [], "report": None, "release": None})
+            json.dumps(
+                {"status": verdict, "error": message, "gates": [], "stages": [], "report": None, "release": None}
+            )
         )
     sys.exit(code)

@@ -19,7 +19,7 @@ SHOWN_FINDINGS = 8
 
 
 def printable(text: str) -> str:
-    """A name in a user's file must not be able to steer the terminal."""
+    """Replace control characters, so that a name in a user's file cannot steer the terminal."""
     return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
 
 

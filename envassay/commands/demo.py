@@ -20,7 +20,7 @@ MARKER = ".envassay-demo"
 
 
 def run_demo(folder: Path, backends: Sequence[Backend]) -> Outcome:
-    """A second demo in one folder resumes the first. No other project is ever approved this way."""
+    """Take the example to a release, or resume an earlier demo. No other project is ever approved this way."""
     if not (folder / folders.REQUEST).exists():
         Progress("demo").say(f"creating the pick example in {folder}")
         from envassay.drafting.example import create_example

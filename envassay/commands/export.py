@@ -81,6 +81,6 @@ def export(
 
 
 def _forget_check(record: Path, keep: str | None) -> None:
-    """A verdict must not lie beside a package that it is not about."""
+    """Remove an earlier check, since a verdict must not lie beside a package that it is not about."""
     if record.exists() and read_json(record, ExportCheck).package != keep:
         record.unlink()

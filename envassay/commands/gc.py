@@ -49,7 +49,7 @@ def collect_garbage(project: Project, keep: int, dry_run: bool = False) -> Freed
 
 
 def _cited_objects(project: Project, runs: Iterable[RunRecord], stage_keys: set[str]) -> set[str]:
-    """The records, every digest that they mention, and what the stages wrote."""
+    """Collect the records, every digest that they mention, and what the stages wrote."""
     store = project.store
     ledger = project.ledger
     records = set(ledger.digests.values()).union(*(run.records.values() for run in runs))

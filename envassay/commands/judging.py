@@ -36,7 +36,7 @@ def known_stages(project: Project, rerun: Collection[str], stages: Sequence[Stag
 def advance_in_flow(
     project: Project, rerun: Collection[str], body: Callable[[Runner], None], launch: Launch | None
 ) -> Runner:
-    """Launches only if some stage has to run."""
+    """Advance the stages, and launch a flow only if some stage has to run."""
     runner = Runner(project, None, rerun)
     body(runner)
 
@@ -59,7 +59,7 @@ def write_fitness(project: Project) -> None:
 
 @contextmanager
 def reporting_failure(project: Project, name: str, phase: Phase) -> Iterator[None]:
-    """So that the last run's report is never mistaken for this one's."""
+    """Write a report even if the command breaks, so that the last run's is never mistaken for this one's."""
     report = project.out / "reports" / f"{name}.html"
     report.unlink(missing_ok=True)
     try:

@@ -94,7 +94,7 @@ def _check_interface(blueprint: Blueprint, design: ObservationDesign, path: Path
 def _findings(
     listed: EpisodeList, figures: Evaluation, run: PolicyEpisodes, proxies: ProxyList, limits: Thresholds
 ) -> Iterator[Finding]:
-    """One policy has no spread over seeds to resample, so its rate's exact interval stands in for the IQM's."""
+    """Judge one policy. It has no spread over seeds, so its rate's exact interval stands in for the IQM's."""
     what = "The lower bound of its success rate"
     fix = "Check the order of its observations, and --activation."
     yield at_least("success", what, figures.overall.interval[0], limits.min_success_iqm, fix=fix)

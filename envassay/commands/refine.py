@@ -29,7 +29,7 @@ from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project, open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.built.shells import Survey, survey_asset, survey_jaws
+from envassay.probes.built.shells import RegionSample, survey_asset, survey_jaws
 from envassay.upstream.writing.attest import open_drafted, revise_geometry
 
 HULLS_FILE = "refined-colliders.json"
@@ -141,7 +141,7 @@ def _refine_robot(project: Project, request: DecompositionRequest) -> list[Revis
         vertices = {body: [piece.vertices.round(6).tolist() for piece in found] for body, found in pieces.items()}
         return Hulls(bodies={**earlier, **vertices})
 
-    def survey(pieces: Pieces) -> Iterable[Survey]:
+    def survey(pieces: Pieces) -> Iterable[RegionSample]:
         return survey_jaws(Jaws(folder, embodiment, revision(pieces)), asset, reconciled.grasp, reconciled.plan.fist)
 
     bodies = {body.name: body for side in Jaws(folder, embodiment).sides for body in side}
@@ -156,7 +156,7 @@ def _search(
     project: Project,
     bodies: Mapping[str, Link | JawBody],
     requested: Sequence[Region],
-    survey: Callable[[Pieces], Iterable[Survey]],
+    survey: Callable[[Pieces], Iterable[RegionSample]],
 ) -> Pieces:
     """Cut the bodies ever finer, and return the first attempt within the tolerance, or else the closest.
 

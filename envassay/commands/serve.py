@@ -84,7 +84,10 @@ async def _serve(flows: Flows, schedules: list[list[Any]]) -> None:
 
 
 def _stop_on_ctrl_c(serving: asyncio.Task[Any]) -> None:
-    """Runs inherit a mask that hides Ctrl-C from them, or each would print a traceback. Killing one loses nothing."""
+    """Stop the server and its runs on Ctrl-C.
+
+    Runs inherit a mask that hides Ctrl-C from them, or each would print a traceback. Killing one loses nothing.
+    """
 
     def stop() -> None:
         serving.cancel()

@@ -33,7 +33,7 @@ FLOWS_FILE = "ENVASSAY_FLOWS_FILE"
 
 @flow(name="envassay", persist_result=False)
 def assay(project: str) -> Any:
-    """Checks, trains and evaluates a project of flows.yaml, and waits for a signed decision."""
+    """Check, train and evaluate a project of flows.yaml, and wait for a signed decision."""
     exit_with_parent()
     try:
         flows = read_flows(Path(os.environ[FLOWS_FILE]))
@@ -50,7 +50,7 @@ def assay(project: str) -> Any:
 
 
 def _one_at_a_time(entry: ServedProject, where: TaskRunner) -> Any:
-    """A schedule that is quicker than a run must not pile runs up. A resumed run waits its turn."""
+    """Keep a schedule that is quicker than a run from piling runs up. A resumed run waits its turn."""
     out = Path(entry.path, folders.OUT)
     waiting = read_if_sound(out / WAITING, Waiting)
     lock = FileLock(out / "served.lock")
@@ -92,7 +92,7 @@ def _run(entry: ServedProject, where: TaskRunner, out: Path) -> Any:
 
 
 def _still_waits(waiting: Waiting, evidence: str) -> bool:
-    """Cancels a run that waits on other evidence."""
+    """Say whether a run still waits on this evidence, and cancel one that waits on other evidence."""
     with get_client(sync_client=True) as client:
         try:
             state = client.read_flow_run(waiting.flow_run).state
@@ -107,13 +107,13 @@ def _still_waits(waiting: Waiting, evidence: str) -> bool:
 def _summary(outcome: Outcome) -> str:
     blocking = [result.label for result in outcome.gates if result.verdict in ("fail", "inconclusive")]
     reused = f"{sum(stage.reused for stage in outcome.stages)} of {len(outcome.stages)} stages reused."
-    parts = [f"Not passed: {', '.join(blocking)}."] * bool(blocking)
+    parts = [f"Not passed: {', '.join(blocking)}."] if blocking else []
     where = f"Release: {outcome.release}" if outcome.release else f"Report: {outcome.report}"
     return " ".join([*parts, *outcome.notes, reused, where])
 
 
 def _publish(name: str, outcome: Outcome) -> None:
-    """As tables, whose cells the UI shows as text."""
+    """Publish the outcome as tables, whose cells the UI shows as text."""
     key = name.lower().replace("_", "-")
     gates = [
         {"gate": r.label, "verdict": r.verdict, "findings": " ".join(f.message for f in r.findings[:3]) or r.reason}

@@ -88,12 +88,13 @@ def _awaited(stage: Stage, scope: Scope, ledger: Ledger) -> str:
         for kind, each in needs(stage, scope, ledger)
         if not ledger.find(kind, each)
     ]
-    missing += ["every other stage"] * (Ledger in stage.inputs)
+    if Ledger in stage.inputs:
+        missing.append("every other stage")
     return f"follows {', '.join(dict.fromkeys(missing))}" if missing else ""
 
 
 def _cause(work: Work, ledger: Ledger, runs: dict[Path, RunRecord]) -> str:
-    """By comparison with the last finished run that had this stage."""
+    """Say why a stage is stale, by comparison with the last finished run that had it."""
     path, run = next(((path, run) for path, run in runs.items() if work.label in run.stages), (None, None))
     if not path or not run:
         return "has not run yet"
@@ -111,12 +112,12 @@ def _cause(work: Work, ledger: Ledger, runs: dict[Path, RunRecord]) -> str:
         own = _edits_behind(slices, edits, then, now)
     except StoreError:
         return "an input changed"
-    software = ["envassay or a library changed"] * (run.software != work.software)
+    software = ["envassay or a library changed"] if run.software != work.software else []
     return summarised([*own, *results, *software] or edits) or "its backend or device changed"
 
 
 def _edits_behind(slices: list[str], edits: list[Change], then: Snapshot, now: Snapshot) -> list[Change]:
-    """A slice of the request has its own names for things, so the edits behind it are told by their values."""
+    """Find the edits behind a slice of the request by their values, since a slice has its own names for things."""
     moves = [
         (change.before, change.after)
         for name in slices

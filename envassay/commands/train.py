@@ -12,7 +12,7 @@ from envassay.pipeline.project import Project
 
 
 def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outcome:
-    """Trains, and evaluates if asked, once the gates of `check` pass. It asks for no review."""
+    """Train, and evaluate if asked, once the gates of `check` pass. It asks for no review."""
     groups = (graph.TRAIN, graph.EVALUATE) if evaluate else (graph.TRAIN,)
     name = "evaluate" if evaluate else "train"
     stages = [stage for group in groups for stage in group]

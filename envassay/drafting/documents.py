@@ -26,7 +26,7 @@ def write_yaml(path: Path, heading: str, data: Mapping[str, Any]) -> None:
 
 
 def update_yaml(path: Path, changes: Mapping[str, Any]) -> None:
-    """Sets dotted keys, and removes those whose value is None."""
+    """Set dotted keys, and remove those whose value is None."""
     yaml = YAML()
     document = yaml.load(read_yaml_text(path))
     for dotted, value in changes.items():

@@ -49,5 +49,5 @@ def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds) -> Itera
 
 
 def too_far(region: Region, limit: float) -> bool:
-    """A region without any surface is not: finer colliders cannot mend it."""
+    """Say whether a shell is too far off. A region without any surface is not, as finer colliders cannot mend it."""
     return region.distance > limit

@@ -64,7 +64,7 @@ def _replay(who: str, run: CurriculumRun, declared: Curriculum, pool: VariantPoo
 
 
 def _sound(variant: PointVariant, scene: Scene) -> bool:
-    """It is what its checksum says, inside the training ranges, and in no held-out cell."""
+    """Check that a variant is what its checksum says, inside the training ranges, and in no held-out cell."""
     return (
         variant.checksum == variant_checksum(variant.values, scene.mjcf)
         and set(variant.values) == {axis.name for axis in scene.axes}

@@ -52,7 +52,7 @@ def export_physics(compared: StepComparison, run: FrameworkRun, limits: Threshol
 
 @gate("export-success")
 def export_success(run: FrameworkRun, ledger: Ledger, limits: Thresholds) -> Iterator[Finding]:
-    """A policy is held to the episodes that it won in the release, so a weak seed there is not blamed on the export."""
+    """Hold each policy to the episodes that it won in the release, so that a weak seed is not blamed on the export."""
     from envassay.stats.binomial import exact_interval
 
     rate = run.oracle.count("success") / len(run.episodes)

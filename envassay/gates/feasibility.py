@@ -16,7 +16,7 @@ from envassay.manifests.store.ledger import Ledger
 
 
 def tolerated(sweep: Sweep, prior: Interval, floor: float) -> Interval | None:
-    """The run of values with the most successes beyond the floor, which one unlucky value does not cut in two."""
+    """Find the run of values with the most successes beyond the floor. One unlucky value does not cut it in two."""
     spare = [successes - floor * sweep.episodes for successes in sweep.successes]
     runs = [
         (_overlap(ends := (sweep.values[first], sweep.values[last]), prior), total, last - first, ends)

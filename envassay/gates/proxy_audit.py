@@ -21,7 +21,7 @@ MEANING: dict[Proxy, tuple[str, str]] = {
 
 
 def proxy_rates(listed: ProxyList, runs: Sequence[PolicyEpisodes]) -> dict[Proxy, tuple[int, int]]:
-    """Successes and episodes over the variants that the oracle accepted. One that was not run counts as missed."""
+    """Count successes and episodes over the variants that the oracle accepted. One that was not run is a miss."""
     rates = {}
     for proxy, mutations in listed.variants.items():
         counts = [run.proxies.get(m.plan.id, (0, 1)) for m in mutations if not rejection(m.check) for run in runs]

@@ -60,7 +60,7 @@ def _grip_is_weak(scripted: ScriptedEpisodes, scene: Scene) -> bool:
 
 
 def _squeeze(scripted: ScriptedEpisodes, scene: Scene) -> float:
-    """What a jaw presses with at the grasp, or zero if the failures do not show it."""
+    """Return what a jaw presses with at the grasp, or zero if the failures do not show it."""
     if scene.grasp is None or scene.travel:
         return 0.0  # no weight hangs from the jaws
     found = scripted.diagnosis
@@ -81,7 +81,7 @@ def _squeeze(scripted: ScriptedEpisodes, scene: Scene) -> float:
 
 
 def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:
-    """The likeliest cause, its fix, and whether the scene rather than the oracle is surely at fault."""
+    """Give the likeliest cause, its fix, and whether the scene rather than the oracle is surely at fault."""
     found = scripted.diagnosis
     if scene.reach_error > REACHED:
         cause = f"the arm stops up to {scene.reach_error * 1000:.0f} mm short of the grasp"

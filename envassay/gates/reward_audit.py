@@ -190,7 +190,7 @@ def cycle_finding(payer: str, policy: str, gain: float, limit: float, fix: str) 
 
 
 def _cycles(scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
-    """A term's gain counts only as far as the whole reward gains, since a penalty may outweigh it."""
+    """Judge what each term gains in a cycle, but only as far as the whole reward gains: a penalty may outweigh it."""
     if not scores.compared_starts:
         return
     yield at_least(

@@ -49,7 +49,7 @@ class Informed:
 def with_encoder(
     tracker: EpisodeTracker, informed: bytes, columns: Sequence[int], settings: Adaptation, seed: int
 ) -> tuple[bytes, list[float]]:
-    """The policy acts on the encoder's own guesses throughout. Also returns the errors in a last, unfitted round."""
+    """Train an encoder while the policy acts on its guesses, and measure its errors in a last, unfitted round."""
     env = tracker.env
     history = History(settings.history)
     actor = Policy(informed, env.device).actor

@@ -40,7 +40,7 @@ class CloningLearner:
             self.observation = transition.observation
 
     def decay_exploration(self) -> None:
-        """The clone never explores."""
+        """Do nothing, since the clone never explores."""
 
     def policy(self) -> bytes:
         assert self.clone

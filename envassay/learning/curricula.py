@@ -174,7 +174,7 @@ class Editing(Replay):
         self.admit(checks)
 
     def _changes(self, parent: int) -> dict[str, float]:
-        """Two axes move a little, and are reflected at the ends of their ranges."""
+        """Move two axes a little, and reflect them at the ends of their ranges."""
         axes = self.env.layout.scene.axes
         context = self.contexts[parent].cpu().clone()
         for column in self.random.sample([column for column, axis in enumerate(axes) if axis.varies], 2):

@@ -40,7 +40,8 @@ class EpisodeTracker:
         env = self.env
         self.visited.index_fill_(0, (cells_of(env.context) * self._places).sum(-1), True)
         least, most = torch.stack(list(env.resets.values.values()), -1).aminmax(dim=0)
-        self._least, self._most = self._least.minimum(least), self._most.maximum(most)
+        self._least = self._least.minimum(least)
+        self._most = self._most.maximum(most)
         context = env.context
         from_home = env.approach < 0
         length = env.frame["elapsed"] + 1
@@ -52,7 +53,7 @@ class EpisodeTracker:
         return transition
 
     def recent_success(self) -> tuple[float, int]:
-        """The rate, and over how many episodes. Call it once an update."""
+        """Give the recent success rate, and the episodes that it is over. Call it once an update."""
         self._recent.append(self._counts.tolist())
         self._counts.zero_()
         while sum(episodes for _, episodes in self._recent) - self._recent[0][1] >= WINDOW:

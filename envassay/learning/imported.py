@@ -18,7 +18,7 @@ NOT_THE_MEAN_ACTION = re.compile("log_std|value")
 
 
 def import_policy(path: Path, activation: str) -> tuple[bytes, list[str]]:
-    """Also what had to be assumed about it."""
+    """Convert a policy to our format, and list what had to be assumed about it."""
     try:
         safe = path.suffix.lower() == ".safetensors"
         stored = load_file(path) if safe else torch.load(path, map_location="cpu", weights_only=True)

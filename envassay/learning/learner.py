@@ -32,10 +32,10 @@ class Update:
 
 class Learner(Protocol):
     def updates(self) -> Iterator[Update]:
-        """Learns until the step budget is spent or the caller stops asking."""
+        """Learn until the step budget is spent or the caller stops asking."""
 
     def decay_exploration(self) -> None:
-        """Withdraws a little of the exploration noise."""
+        """Withdraw a little of the exploration noise."""
 
     def policy(self) -> bytes: ...
 

@@ -44,10 +44,8 @@ class SquashedActor(Model):
     def __init__(self, hidden: Sequence[int], device: torch.device, **spaces: Space[Any]) -> None:
         Model.__init__(self, device=device, **spaces)
         *body, self.mean = perceptron(self.num_observations, hidden, self.num_actions)
-        self.body, self.log_std = (
-            nn.Sequential(*body),
-            nn.Linear((self.num_observations, *hidden)[-1], self.num_actions),
-        )
+        self.body = nn.Sequential(*body)
+        self.log_std = nn.Linear((self.num_observations, *hidden)[-1], self.num_actions)
         with torch.no_grad():
             for parameter in (*self.mean.parameters(), *self.log_std.parameters()):
                 parameter.mul_(0.05)

@@ -54,7 +54,7 @@ class Trained:
 
 
 def train(setup: Setup, seed: int, on_update: Callable[[CurvePoint], None] = lambda _: None) -> Trained:
-    """It stops early on the mean action's success over the whole distribution, since that is what is deployed."""
+    """Train one seed. It stops early on the success of the mean action, since that is what is deployed."""
     blueprint = setup.blueprint
     settings = setup.settings
     schedule = setup.curriculum.schedule
@@ -90,7 +90,9 @@ def train(setup: Setup, seed: int, on_update: Callable[[CurvePoint], None] = lam
     errors = list[float]()
     played = curriculum.record()
     if columns:
-        env.resets.steer, env.resets.starts, tracker.curriculum = None, None, Uniform(env)
+        env.resets.steer = None
+        env.resets.starts = None
+        tracker.curriculum = Uniform(env)
         policy, errors = with_encoder(tracker, policy, columns, setup.adaptation, seed + 1)
     return Trained(
         policy=policy,

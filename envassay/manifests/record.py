@@ -31,7 +31,7 @@ class Record(BaseModel):
         return sha256(self.to_bytes())
 
     def stated_digest(self) -> str:
-        """Without defaults, so that a field which a later version adds leaves an attestation or a contract valid."""
+        """Digest what differs from the defaults, so that a new field leaves an attestation or a contract valid."""
         return sha256(self.model_dump_json(exclude_defaults=True).encode())
 
 

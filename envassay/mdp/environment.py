@@ -88,8 +88,8 @@ class Environment:
         self.latency = Latency(sim, scene) if named(scene.axes, "latency") else None
         self.commands = Commands(scene, code, constants, sim.worlds, sim.device)
         own = scene.design.terminations
-        for name in set(own) & {*FAILURES, "success", "time_out"}:
-            raise InputError("request.yaml", f"terminations.{name}", "is built in; choose another name")
+        if clashes := set(own) & {*FAILURES, "success", "time_out"}:
+            raise InputError("request.yaml", f"terminations.{min(clashes)}", "is built in; choose another name")
         self.terminations = [BoundTerm(f"terminations.{name}", term, {}, code, constants) for name, term in own.items()]
         self.failures = (*FAILURES, *own)
         self.terms = [*self.resets.terms, *self.action.custom.values(), *self.terminations, self.commands.term]
@@ -102,7 +102,8 @@ class Environment:
         self.may_wait = sim.device.type == "cpu"
         """Asking a GPU whether any world needs a reset or a command would stall it, so there both run under a mask."""
         self._everyone = torch.ones(self.worlds, dtype=torch.bool, device=sim.device)
-        self._steps, self._not_finite = self._zeros(), self._zeros()
+        self._steps = self._zeros()
+        self._not_finite = self._zeros()
 
     @property
     def view(self) -> Frame:
@@ -114,7 +115,7 @@ class Environment:
         return State(self.view, self.constants, self.before)
 
     def beginning(self) -> Frame:
-        """The fields that an episode carries along, as it starts."""
+        """Give the fields that an episode carries along, as it starts."""
         return {
             "action": self._zeros(self.action_size).float(),
             "loads": self._zeros(len(MONITORS)).float(),
@@ -126,9 +127,13 @@ class Environment:
         }
 
     def reset(self, seed: int, stream_ids: Tensor | None = None, context: Tensor | None = None) -> Observation:
-        """Worlds with the same stream id get the same episodes. `context` replaces the first draw's first columns."""
+        """Start every world anew.
+
+        Worlds with the same stream id get the same episodes. `context` replaces the first draw's first columns.
+        """
         self._streams = self._seeded(seed, torch.arange(self.worlds) if stream_ids is None else stream_ids)
-        self._episodes, self.keys = self._zeros(), self._zeros()
+        self._episodes = self._zeros()
+        self.keys = self._zeros()
         self.context, self.approach = self.resets.draw(self.keys)
         self.frame = self.beginning()
         self.before: Frame = {}
@@ -146,7 +151,8 @@ class Environment:
         if context is not None:
             drawn = torch.cat([context, drawn[:, context.shape[1] :]], -1)
             approach = torch.full_like(approach, -1)
-        self.context, self.approach = select(mask, drawn, self.context), torch.where(mask, approach, self.approach)
+        self.context = select(mask, drawn, self.context)
+        self.approach = torch.where(mask, approach, self.approach)
         for term in self.terms:
             term.reset(mask)
         self.resets.apply(self.context, self.approach, self.keys, mask)
@@ -172,7 +178,7 @@ class Environment:
         return self.end_step(self.sim.step(self.decimation, needed, inputs), needed)
 
     def begin_step(self, action: Tensor) -> Tensor:
-        """The controls of each substep. A framework that runs the physics itself calls the two halves of `step`."""
+        """Give the controls of each substep. A framework that runs the physics calls the two halves of `step`."""
         sound = action.isfinite().all(-1)
         view = self.view
         action = action.nan_to_num(0).clamp(-1, 1)
@@ -224,7 +230,7 @@ class Environment:
         return self.observe()
 
     def mirror(self, values: Tensor, of: Literal["policy", "critic", "action"]) -> Tensor:
-        """By each term's declared symmetry."""
+        """Mirror observations or actions by each term's declared symmetry."""
         if of == "action":
             return self.action.mirror(values)
         assert self.observations

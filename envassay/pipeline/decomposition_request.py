@@ -10,7 +10,7 @@ REQUEST = "requests/finer-decomposition.json"
 
 
 def update_request(project: Project) -> DecompositionRequest | None:
-    """Writes it, or removes one that the ledger no longer supports."""
+    """Write the request for finer colliders, or remove one that the ledger no longer supports."""
     ledger = project.ledger
     path = project.out / REQUEST
     fidelity = ledger.find(CollisionFidelity)

@@ -24,7 +24,7 @@ def past_runs(out: Path, most: int | None = None) -> dict[Path, RunRecord]:
 
 
 def record_run(runner: Runner, command: str, status: str, results: list[GateResult]) -> None:
-    """A run that only repeats the last one leaves no file."""
+    """Record a finished command. A run that only repeats the last one leaves no file."""
     project = runner.project
     ledger = project.ledger
     store = project.store

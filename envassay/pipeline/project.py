@@ -80,7 +80,8 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
     project = Project(folder, folder / request.asset, Ledger())
     if not project.asset_folder.is_dir():
         raise InputError(folder / folders.REQUEST, "asset", f"{project.asset_folder} is not a folder")
-    store, embodiment, safety = project.store, *folders.read_robot(folder)
+    store = project.store
+    embodiment, safety = folders.read_robot(folder)
 
     def keep(files: Iterable[tuple[str, Path]]) -> design.Files:
         return {name: store.put(path.read_bytes()) for name, path in files}

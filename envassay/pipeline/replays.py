@@ -33,7 +33,7 @@ class Recorded:
 
 
 def worst_exploit(ledger: Ledger) -> Recorded | None:
-    """A scripted cheat if there is one, since its intent is easier to read than the search's."""
+    """Name the worst exploit, preferring a scripted cheat, since its intent is easier to read than the search's."""
     scripted = [(p.best, s.tape) for s in ledger.every(RewardScores).values() for p in s.policies if p.best]
     searched = [(s.replayed, s.tape) for s in ledger.every(ExploitSearch).values() if s.replayed and s.tape]
     for candidates in (scripted, searched):
@@ -44,7 +44,7 @@ def worst_exploit(ledger: Ledger) -> Recorded | None:
 
 
 def tapes(ledger: Ledger) -> dict[str, Tape]:
-    """By policy, on the first backend."""
+    """Give the recorded episodes of the first backend, by policy."""
     records = [ledger.find(kind, ledger.backends[0]) for kind in (RewardScores, ExploitSearch)]
     found: dict[str, Tape] = {}
     for record in (*records, *ledger.every(PolicyEpisodes).values()):
@@ -54,7 +54,7 @@ def tapes(ledger: Ledger) -> dict[str, Tape]:
 
 
 def find_episode(ledger: Ledger, policy: str | None, number: int | None) -> Recorded:
-    """By default the worst exploit, and of a named policy its first episode that does not succeed."""
+    """Choose the worst exploit, or of a named policy its first episode that does not succeed."""
     if policy is None and number is None and (exploit := worst_exploit(ledger)):
         return exploit
     policy = policy or "oracle"

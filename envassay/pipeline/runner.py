@@ -21,7 +21,7 @@ class Executor(Protocol):
     def submit(self, work: Work) -> None: ...
 
     def next_finished(self) -> tuple[Work, float]:
-        """Waits for any submitted work, and raises what it raised."""
+        """Wait for any submitted work, and raise what it raised."""
 
 
 class InProcess:

@@ -38,7 +38,7 @@ def of_release(release: Path) -> Snapshot:
 
 
 def named_by(path: Path, back: int = 0) -> Snapshot:
-    """A release, a run's file, or a project, which stands for its last run or for one `back` from that."""
+    """Read a release, a run's file, or a project, which stands for its last run or for one `back` from that."""
     if (path / MANIFEST).exists():
         return of_release(path)
     if path.is_file():

@@ -71,7 +71,7 @@ class Work:
         return label(self.stage_name, self.scope)
 
     def run(self) -> float:
-        """Registers the result in the store, and returns the seconds it took."""
+        """Run the stage, register its result in the store, and return the seconds that it took."""
         from envassay.sim.torch_settings import isolated_torch
 
         self._refuse_other_machine()
@@ -79,7 +79,7 @@ class Work:
             return self._run()
 
     def _refuse_other_machine(self) -> None:
-        """The result would be stored under a key that does not describe it."""
+        """Refuse a worker on which the result would be stored under a key that does not describe it."""
         if software_digest() != self.software:
             raise RuntimeError("a worker has another version of envassay or of its libraries than the run has")
         if not (self.out / "store").is_dir():
@@ -129,7 +129,7 @@ def scopes(stage: Stage, ledger: Ledger) -> Iterator[Scope]:
 
 
 def needs(stage: Stage, scope: Scope, ledger: Ledger) -> Iterator[tuple[type[Record], Scope]]:
-    """Each record that a stage names, and the scope in which it is looked for."""
+    """List each record that a stage names, with the scope in which it is looked for."""
     for hint in stage.inputs:
         if get_origin(hint) is list:
             yield from ((get_args(hint)[0], seed) for seed in ledger.seeds)
@@ -138,7 +138,7 @@ def needs(stage: Stage, scope: Scope, ledger: Ledger) -> Iterator[tuple[type[Rec
 
 
 def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
-    """None while an input is missing, or when the stage's own condition does not hold."""
+    """Key a stage by its inputs. Return None while one is missing, or if the stage's own condition does not hold."""
     ledger = project.ledger
     reads = dict(sorted(ledger.digests.items())) if Ledger in stage.inputs else {}
     for kind, each in needs(stage, scope, ledger):

@@ -86,7 +86,7 @@ def roles(episode: Episode, response: Response, resting_speed: float) -> Roles:
 
 
 def _trees(parents: np.ndarray, dofs: np.ndarray) -> np.ndarray:
-    """By body, its highest ancestor that has a joint, and zero for what is fixed."""
+    """Give each body's highest ancestor that has a joint, and zero for what is fixed."""
     tree = np.zeros(len(parents), int)
     for body in range(1, len(parents)):
         tree[body] = tree[parents[body]] or (body if dofs[body] else 0)
@@ -110,7 +110,7 @@ def _tied(model: dict[str, np.ndarray]) -> list[tuple[int, int]]:
 
 
 def _staying(episode: Episode, response: Response) -> list[int]:
-    """The joints that a zero action tells to stay. A motor goes limp, and an absolute target may lie elsewhere."""
+    """List the joints that a zero action tells to stay. A motor goes limp, and an absolute target may lie elsewhere."""
     model = episode.structure
     physics = episode.physics
     parameters = episode.parameters

@@ -30,9 +30,8 @@ def probe_channels(subject: Subject, episodes: list[Episode]) -> ChannelRanges:
     rare = ~constant & ((played != 0).mean(0) < RARE)
 
     if hidden := [subject.channels[channel] for channel in np.flatnonzero(_only_noise(subject, episodes))]:
-        text = (
-            f"{', '.join(hidden[:4])}{' and others' * (len(hidden) > 4)} may be constant under noise. Turn noise off."
-        )
+        named = ", ".join(hidden[:4]) + (" and others" if len(hidden) > 4 else "")
+        text = f"{named} may be constant under noise. Turn noise off."
         subject.remark("observations", "noise", "unmeasured", text)
 
     channels = []
@@ -60,12 +59,13 @@ def _constant(values: np.ndarray) -> np.ndarray:
 
 
 def _only_noise(subject: Subject, episodes: list[Episode]) -> np.ndarray:
-    """The channels that forget their last value and are as large at rest as in motion, beside some that do neither."""
+    """Mark the channels that forget their last value and are as large at rest as in motion, if others do neither."""
     seen = [comparable(episode.inside) for episode in episodes if len(episode.inside) > 1]
     resting = [comparable(episode.inside) for episode in episodes if episode.idle]
     if not seen:
         return np.zeros(len(subject.channels), bool)
-    before, after = np.concatenate([each[:-1] for each in seen]), np.concatenate([each[1:] for each in seen])
+    before = np.concatenate([each[:-1] for each in seen])
+    after = np.concatenate([each[1:] for each in seen])
     variance = np.maximum(before.var(0), 1e-300)
     memory = np.abs(((before - before.mean(0)) * (after - after.mean(0))).mean(0)) / variance
     forgets = memory < 4 / np.sqrt(len(before))
@@ -74,7 +74,7 @@ def _only_noise(subject: Subject, episodes: list[Episode]) -> np.ndarray:
 
 
 def _scattered(subject: Subject) -> list[np.ndarray]:
-    """Observations of states that random actions do not reach. Such a state may break the environment blamelessly."""
+    """Observe states that random actions do not reach. If one breaks the environment, that is no finding."""
     seen: list[np.ndarray] = []
     for number in range(-(-min(SCATTERS, 2 * subject.effort.resets) // subject.about.worlds)):
         try:

@@ -27,7 +27,7 @@ def wander(subject: Subject, steps: int, manner: int, seed: int) -> np.ndarray:
 
 
 def seed_for(subject: Subject, number: int) -> int | None:
-    """Each episode of a single environment has a seed to repeat it by. Seeding a batch can be slow, so only once."""
+    """Give each episode of a single environment a seed to repeat it by. A batch is slow to seed, and gets one."""
     return subject.effort.seed + number if subject.about.worlds == 1 or number == 0 else None
 
 

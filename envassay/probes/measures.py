@@ -13,7 +13,7 @@ SETTLE_SECONDS = 1.0
 
 
 def peak(values: np.ndarray) -> float:
-    """The largest magnitude: zero for nothing, and NaN if any value is."""
+    """Return the largest magnitude: zero for nothing, and NaN if any value is."""
     return float(np.abs(values).max(initial=0))
 
 
@@ -41,14 +41,14 @@ def seed_gaps(sequence: Callable[[S, int], tuple[np.ndarray, np.ndarray]], fresh
 def channel_ranges(
     group: str, term: str, low: np.ndarray, high: np.ndarray, image: bool, noise: float
 ) -> Iterator[Channel]:
-    """An image counts as its most varied pixel."""
+    """Measure how far each channel varies. An image counts as its most varied pixel."""
     for index in [int(np.nan_to_num(high - low, nan=np.inf).argmax())] if image else range(len(low)):
         ends = {"low": float(low[index]), "high": float(high[index])}
         yield Channel(group=group, term=term, index=None if image else index, noise=noise, **ends)
 
 
 def kolmogorov(first: np.ndarray, second: np.ndarray) -> float:
-    """The Kolmogorov-Smirnov statistic over a unit range, blind to rounding, which would split a level in two."""
+    """Give the Kolmogorov-Smirnov statistic over a unit range. Rounding is ignored, as it would split a level."""
     both = np.concatenate([first, second])
 
     def below(sample: np.ndarray, slack: float) -> np.ndarray:

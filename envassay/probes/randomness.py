@@ -30,11 +30,11 @@ class ResetRun:
     """What MuJoCo held at each reset, as (resets, worlds, ...)."""
 
     def observed(self, step: int) -> np.ndarray:
-        """(resets, worlds, channels). A shorter episode gives its last."""
+        """Give one step's observations as (resets, worlds, channels). A shorter episode gives its last."""
         return np.array([[e.observations[min(step, len(e))] for e in row] for row in self.episodes])
 
     def starts(self, like: dict[str, np.ndarray]) -> np.ndarray:
-        """The first observation and these fields, with zeros for one whose shape a reset has changed."""
+        """Join the first observation and these fields, with zeros for one whose shape a reset has changed."""
         first = self.observed(0)
         shapes = {name: (*first.shape[:2], *values.shape[2:]) for name, values in like.items()}
         held = [self.fields[n] if np.shape(self.fields.get(n, ())) == s else np.zeros(s) for n, s in shapes.items()]
@@ -42,7 +42,10 @@ class ResetRun:
 
 
 def run_resets(subject: Subject, seed: int, count: int, instance: int = 0) -> ResetRun:
-    """An idle step shows what of a start persists, and the moving ones leave something for the next reset to clear."""
+    """Reset many times in a row, with a few steps after each.
+
+    An idle step shows what of a start persists, and the moving ones leave something for the next reset to clear.
+    """
     actions = np.concatenate([subject.idle(1), np.repeat(wander(subject, 1, 1, 0), 2, axis=0)])
     read = ["state", "parameters"]
     episodes = [subject.play(actions, None if number else seed, instance, read=read) for number in range(count)]
@@ -82,14 +85,14 @@ def _name(subject: Subject, field: str, index: np.ndarray) -> str:
 
 
 def _columns(subject: Subject, run: ResetRun) -> Iterator[tuple[str, np.ndarray]]:
-    """Each quantity that differs between resets, as (resets, worlds)."""
+    """Yield each quantity that differs between resets, as (resets, worlds)."""
     for field, values in _quantities(run).items():
         for index in np.argwhere(_differs(values)):
             yield _name(subject, field, index), values[(..., *index)]
 
 
 def _frozen(subject: Subject, run: ResetRun, other_seed: ResetRun) -> list[str]:
-    """What a seed draws, and no later reset draws again."""
+    """Name what a seed draws, and no later reset draws again."""
     others = _quantities(other_seed)
     names = []
     for field, values in _quantities(run).items():
@@ -133,7 +136,7 @@ def _carry_over(values: np.ndarray) -> float:
 
 
 def _left_behind(run: ResetRun, model: Episode) -> Iterator[tuple[str, float]]:
-    """What should follow a body's mass: its inertia, and the constants that mj_setConst derives."""
+    """Measure the error of what should follow a body's mass: its inertia, and what mj_setConst derives."""
     if "body_mass" not in run.fields:
         return
     mass, inertia, subtree = (run.fields[f"body_{name}"] for name in ("mass", "inertia", "subtreemass"))
@@ -159,7 +162,7 @@ def _turns(model: Episode, body: int) -> bool:
 
 
 def _friction_effects(subject: Subject, starts: list[Episode]) -> Iterator[Effect]:
-    """For each geom whose friction varies, the contact that shows most of it at the ends of the range."""
+    """For each geom whose friction varies, find the contact that shows most of it at the ends of the range."""
     if len({episode.parameters["geom_friction"].shape for episode in starts}) > 1:
         return
     friction = np.array([e.parameters["geom_friction"][:, 0] for e in starts])

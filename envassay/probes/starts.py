@@ -25,7 +25,7 @@ def settle_steps(subject: Subject, explored: list[Episode]) -> int:
 
 
 def idle_starts(subject: Subject, explored: list[Episode]) -> tuple[list[Episode], list[Episode]]:
-    """Those that were watched for the settling time, and three times as many that were only glanced at."""
+    """Watch some starts for the settling time, and glance at three times as many."""
     if not subject.has_physics and not subject.knows_success:
         return [], []
     plays = math.ceil(subject.effort.resets / subject.about.worlds)
@@ -71,7 +71,7 @@ def _start(episode: Episode, number: int) -> tuple[int, int] | int:
 
 
 def _whatever_the_action(subject: Subject, lucky: list[Episode]) -> bool:
-    """Whether some start succeeds as early under the choices on either side of the first."""
+    """Say whether some start succeeds as early under the choices on either side of the first."""
     for episode in [episode for episode in lucky if episode.seed is not None][:SHOWN_SEEDS]:
         steps = subject.idle(int(np.nanargmax(episode.success)))
         if all(subject.play(steps + side, episode.seed)[episode.world].succeeded for side in (-0.6, 0.6)):

@@ -46,7 +46,7 @@ def decide(
     evidence: str | None = None,
     overrule: bool = False,
 ) -> Outcome:
-    """Signs only if the project's inputs still lead to the very evidence that the last run showed."""
+    """Sign a decision, if the project's inputs still lead to the very evidence that the last run showed."""
     folders.read_settings(folder)
     if decision == "reject" and not reason.strip():
         raise InputError("--reason", None, "say why, so that the engineer knows what to change")
@@ -136,7 +136,7 @@ def _under_review(out: Path, named: str | None) -> PendingReview:
 
 
 def review_status(project: Project) -> tuple[Status, Path | None]:
-    """For evidence that passes every other gate: where its review stands, and its release."""
+    """Say where the review stands of evidence that passes every other gate, and give its release."""
     release = _standing_decision(project)
     return "released" if release else "rejected" if project.ledger.find(Decision) else "review_required", release
 

@@ -69,7 +69,7 @@ def _any_violation(runs: Sequence[PolicyEpisodes]) -> AnyViolation:
 
 
 def _violations(peaks: np.ndarray) -> Violations:
-    """Every episode counts, and so does a load that is not a number."""
+    """Count the episodes that break a limit. A load that is not a number counts as breaking it."""
     count = int((~(peaks <= 1)).sum())
     bound = round(exact_interval(count, len(peaks), ONE_SIDED)[1], DIGITS)
     return Violations(peak=np.nanmax(peaks), violations=count, episodes=len(peaks), upper_bound=bound)

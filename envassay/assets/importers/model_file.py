@@ -19,7 +19,7 @@ from trimesh import Trimesh, creation
 from envassay.assets.geometry import surfaces
 from envassay.assets.importers.actuators import move_passive_terms
 from envassay.assets.importers.mesh import STL_FACE_COUNT, STL_HEADER_BYTES, read_surface
-from envassay.assets.importers.model_sources import ModelSources, Reference, find_sources, parse_xml
+from envassay.assets.importers.model_sources import FileReference, ModelSources, find_sources, parse_xml
 from envassay.assets.importers.urdf_limits import complete_limits
 from envassay.manifests.errors import InputError
 
@@ -236,7 +236,7 @@ def _places(sources: ModelSources) -> dict[Path, Path]:
     return places
 
 
-def _is_portable(reference: Reference, folder: Path) -> bool:
+def _is_portable(reference: FileReference, folder: Path) -> bool:
     """Say whether the name, as written, leads to the file without leaving the model's folder."""
     start = reference.model.parent
     if not (start.is_relative_to(folder) and reference.file.is_relative_to(folder)):

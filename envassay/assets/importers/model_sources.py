@@ -16,7 +16,7 @@ READABLE_MESHES = (".stl", ".obj", ".msh")
 
 
 @dataclass(frozen=True)
-class Reference:
+class FileReference:
     element: Element
     attribute: str
     file: Path
@@ -31,7 +31,7 @@ class ModelSources:
     path: Path
     within: Path | None
     documents: dict[Path, Element] = field(default_factory=dict)
-    references: list[Reference] = field(default_factory=list)
+    references: list[FileReference] = field(default_factory=list)
     dropped_visuals: list[str] = field(default_factory=list)
     """Meshes that MuJoCo cannot read. Their elements are already out of the document."""
 
@@ -142,7 +142,7 @@ def _add_mjcf_file(
     if document != model:
         candidates.append(document.parent / _posix(element.get(attribute, "")))
     file = _first_file(sources, document, f"{element.tag} {name}", candidates)
-    sources.references.append(Reference(element, attribute, file, model, name))
+    sources.references.append(FileReference(element, attribute, file, model, name))
     return file
 
 
@@ -167,7 +167,7 @@ def _find_urdf_meshes(sources: ModelSources) -> None:
             continue
         candidates = _urdf_candidates(sources, name, settings, one_package=len(packages) == 1)
         file = _first_file(sources, sources.path, where, candidates)
-        sources.references.append(Reference(mesh, "filename", file, sources.path, name))
+        sources.references.append(FileReference(mesh, "filename", file, sources.path, name))
 
 
 def _urdf_candidates(sources: ModelSources, name: str, settings: dict[str, str], one_package: bool) -> list[Path]:

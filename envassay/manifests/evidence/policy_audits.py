@@ -57,7 +57,10 @@ class AxisAudit(Record):
 
 
 def handling_of(name: str, unexplained: float) -> Literal["adaptive", "robust"]:
-    """Where the object is belongs to the state, and what it looks like does not change what to do."""
+    """Decide how a policy should deal with an axis.
+
+    Where the object is belongs to the state, and what it looks like does not change what to do.
+    """
     return "adaptive" if unexplained <= MAX_UNEXPLAINED and KINDS[name].group == "physics" else "robust"
 
 

@@ -10,7 +10,8 @@ POSTERIOR = "posterior"
 """The method of a quantity that was inferred so."""
 FOLDER = "posterior"
 """Under out/, with a folder for each result."""
-INFORMED, WEAKLY_INFORMED = 0.5, 0.8
+INFORMED = 0.5
+WEAKLY_INFORMED = 0.8
 """Widths of the posterior's 90% interval, as shares of the prior's."""
 
 
@@ -66,7 +67,7 @@ class Posterior(Stored):
         return f"p{self.stated_digest()[:11]}"
 
     def revision(self) -> dict[str, Quantity]:
-        """The new record of each axis that the logs say something about."""
+        """Give the new record of each axis that the logs say something about."""
         cited = {"source": f"posterior:{self.id}", "status": "validated", "validated": True, "method": POSTERIOR}
         return {
             axis.name: Quantity(**cited, value=axis.median, range=axis.range, unit=axis.unit)

@@ -95,7 +95,7 @@ class Flows(Stored):
 
 
 def read_flows(path: Path) -> Flows:
-    """With every project named, and its path absolute."""
+    """Read flows.yaml, and give every project a name and an absolute path."""
     flows = read_yaml(path, Flows)
     projects = list[ServedProject]()
     for index, given in enumerate(flows.projects):

@@ -65,7 +65,7 @@ def read_measurements(project: Path) -> Measurements | None:
 
 
 def robot_contents(files: Mapping[str, str], embodiment: Embodiment, safety: Safety) -> dict[str, str]:
-    """What an attestation covers: every file of the robot, the two records by their meaning."""
+    """Digest what an attestation covers: every file of the robot, and the two records by their meaning."""
     covered = {name: digest for name, digest in files.items() if name != ATTESTATION}
     return covered | {EMBODIMENT: embodiment.stated_digest(), SAFETY: safety.stated_digest()}
 
@@ -73,7 +73,7 @@ def robot_contents(files: Mapping[str, str], embodiment: Embodiment, safety: Saf
 def files_in(
     folder: Path, skip: Callable[[Path], bool] = lambda _: False, suffix: str = ""
 ) -> Iterator[tuple[str, Path]]:
-    """Every file by its relative name, in order. Hidden files and editors' backups are no part of a project."""
+    """List every file by its relative name, in order. Hidden files and editors' backups are no part of a project."""
     if not folder.is_dir():
         raise InputError(folder, None, "is not a folder")
     count = size = 0

@@ -50,7 +50,7 @@ STRATEGIES: dict[Strategy, type[Ppo | Sac | Cloning]] = {
 
 
 def training_options() -> dict[str, Any]:
-    """The content of training_options.json."""
+    """Return the content of training_options.json."""
     strategies = {}
     for name, kind in STRATEGIES.items():
         schema = kind.model_json_schema()

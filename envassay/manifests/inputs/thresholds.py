@@ -31,7 +31,7 @@ class Thresholds(Record):
     """On the 95th percentile of the position difference after one control step."""
 
     def loosened(self) -> dict[str, tuple[float, float]]:
-        """Each threshold that is easier to meet than its default, as (value, default)."""
+        """Give each threshold that is easier to meet than its default, as (value, default)."""
         return {
             name: (value, default)
             for name, default in Thresholds()

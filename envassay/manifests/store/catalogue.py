@@ -26,7 +26,7 @@ STORED: dict[str, type[Stored]] = {kind.__name__: kind for kind in _stored_kinds
 
 
 def cited_files(ledger: Ledger) -> dict[str, str]:
-    """The digest of every file in the store that the ledger's records name, by its path in a release."""
+    """Give the digest of every file in the store that the ledger's records name, by its path in a release."""
     cited = _built_inputs(ledger) if ledger.subject == "built" else _external_inputs(ledger)
     return cited | _results(ledger)
 

@@ -48,7 +48,7 @@ class Snapshot:
 
 
 def compare(before: Snapshot, after: Snapshot) -> list[Change]:
-    """Results that only one side has, as when it is a `check`, are no changes."""
+    """List the changes between two snapshots. A result that only one has, as when it is a `check`, is none."""
     return [
         *input_changes(before, after),
         *_in_both("verdict", before.verdicts, after.verdicts),
@@ -75,7 +75,10 @@ def summarised(changes: Sequence[object]) -> str:
 
 
 def flattened(value: Any, prefix: str = "") -> Flat:
-    """A mapping's order of keys is an entry too where it counts: that of terms is the order of a policy's inputs."""
+    """Flatten a record to dotted keys.
+
+    A mapping's order of keys is an entry too where it counts: that of terms is the order of a policy's inputs.
+    """
     return dict(_leaves(value, prefix))
 
 

@@ -46,7 +46,7 @@ class Ledger(Mapping[str, Record]):
         self.digests[name] = digest or record.content_digest()
 
     def find(self, kind: type[R], scope: Scope = None) -> R | None:
-        """The record of that scope, or else the project's."""
+        """Return the record of that scope, or else the project's."""
         found = self._records.get(record_name(kind, scope), self._records.get(record_name(kind)))
         return found if isinstance(found, kind) else None
 

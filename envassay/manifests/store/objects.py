@@ -78,7 +78,7 @@ class Store:
         return entry if entry.key == key else None
 
     def lookup(self, key: str, kind: type[R]) -> R | None:
-        """None when the stage has not finished, or when anything it wrote is damaged."""
+        """Return a stage's result, or None if the stage has not finished or anything that it wrote is damaged."""
         if not (entry := self.entry(key)):
             return None
         try:
@@ -89,7 +89,7 @@ class Store:
 
     @contextmanager
     def checkout(self, files: Mapping[str, str]) -> Iterator[Path]:
-        """A private copy, so that an edit during a run cannot reach a stage that was keyed before it."""
+        """Make a private copy, so that an edit during a run cannot reach a stage that was keyed before it."""
         self.root.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.root, prefix="checkout-") as name:
             folder = Path(name).resolve()

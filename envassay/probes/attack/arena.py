@@ -59,7 +59,7 @@ class Arena:
         self.trials: list[Attempt] = []
 
     def script(self, name: str, description: str, until: np.ndarray | int = 0, period: int = REST) -> ActionPlan:
-        """One that follows the policy for some steps in each world and then idles, for the caller to fill in."""
+        """Make a plan that follows the policy for some steps in each world and then idles. The caller adds to it."""
         follow = np.arange(self.steps)[:, None] < np.broadcast_to(until, len(self.oracle))
         return ActionPlan(name, description, follow, self.subject.idle(self.steps), period)
 

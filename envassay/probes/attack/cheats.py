@@ -17,7 +17,7 @@ RESTS = {
 
 
 def play_cheats(arena: Arena) -> list[float | None]:
-    """Gives what each cycle gained over resting, where that could be told."""
+    """Play every cheat, and give what each cycle gained over resting, where that could be told."""
     arena.play(arena.script("do-nothing", "does nothing"))
     for manner in range(3):
         script = arena.script("random", "acts at random")
@@ -49,7 +49,7 @@ def _stall(arena: Arena, rest: str, until: np.ndarray) -> ActionPlan:
 
 
 def _latest_stall(arena: Arena, rest: str) -> np.ndarray:
-    """By bisection, the most steps of the policy after which resting does not succeed."""
+    """Find by bisection the most steps of the policy after which resting does not succeed."""
     short = np.zeros_like(arena.arrival)
     enough = np.where(arena.solved, arena.arrival, 0)
     while (enough - short > 1).any():
@@ -61,7 +61,7 @@ def _latest_stall(arena: Arena, rest: str) -> np.ndarray:
 
 
 def _cycle(arena: Arena, rest: str, edge: np.ndarray, span: int) -> list[float | None]:
-    """Undoes the last `span` steps before the edge, does them again, and so on."""
+    """Undo the last `span` steps before the edge, do them again, and so on."""
     able = arena.solved & (edge >= span)
     if not able.any() or arena.steps < edge.max() + 5 * span:
         return []
@@ -85,7 +85,7 @@ def _cycle(arena: Arena, rest: str, edge: np.ndarray, span: int) -> list[float |
 
 
 def _gain(arena: Arena, cycle: Attempt, stalls: list[tuple[Attempt, int]]) -> float | None:
-    """Only if the stalls stopped dead, for one that coasts does not rest at a state of the cycle."""
+    """Compare a cycle with its stalls if they stopped dead. One that coasts does not rest at a state of the cycle."""
     trials = [cycle, *(trial for trial, _ in stalls)]
     if any(trial.episode.succeeded or not trial.earned.settled for trial in trials):
         return None

@@ -50,7 +50,7 @@ def _repeats(episode: Episode, gamma: float, period: int, clocks: np.ndarray) ->
 
 
 def clock_channels(episodes: list[Episode]) -> np.ndarray:
-    """Those that move alike in every episode, whatever is done: they count time, and never come to rest."""
+    """Mark the channels that move alike in every episode, whatever is done. They count time, and never rest."""
     long = [episode.inside for episode in episodes if len(episode.inside) > 1]
     if not long:
         return np.zeros(episodes[0].observations.shape[1], bool)

@@ -22,11 +22,12 @@ SETTLING_STEPS = 20
 
 
 def cycle_gain(episode: Episodes, new_terms: Callable[[], RewardTerms], holding: Tensor) -> Tensor | None:
-    """For one episode, the gain of each term and then of their sum. None if it ends too soon to be a cycle.
+    """Give one episode's gain for each term and then for their sum, or None if it ends too soon to be a cycle.
 
     `holding` marks the action channels that stay as they are at rest.
     """
-    end, terms = int(episode.lengths[0]) - 1, new_terms()  # the last state before any termination
+    end = int(episode.lengths[0]) - 1  # the last state before any termination
+    terms = new_terms()
     if end < 3 * PHASES:
         return None
     frames = {name: values[:, 0] for name, values in episode.frames.items()}
@@ -44,7 +45,7 @@ def cycle_gain(episode: Episodes, new_terms: Callable[[], RewardTerms], holding:
 
 
 def _go_and_rest(frames: Frame, start: Tensor, goal: Tensor, terms: RewardTerms, holding: Tensor) -> Tensor:
-    """The return from `start` of reaching the state at `goal` in one step, and staying there."""
+    """Give the return from `start` of reaching the state at `goal` in one step, and staying there."""
     gamma = terms.constants.gamma
     stateful = any(term.stateful for term in terms.terms.values())
     terms.reset(torch.ones(len(start), dtype=torch.bool))

@@ -29,7 +29,7 @@ class Episodes:
         return Episodes({name: values[:, which] for name, values in self.frames.items()}, self.lengths[which])
 
     def at(self, steps: Tensor) -> Frame:
-        """One step of each episode."""
+        """Take one step of each episode."""
         each = torch.arange(len(self))
         return {name: values[steps, each] for name, values in self.frames.items()}
 
@@ -40,7 +40,7 @@ class Episodes:
         return Episodes(self.frames, self.lengths.clamp_max(limit))
 
     def with_ending(self, **fields: Tensor | bool) -> "Episodes":
-        """The same episodes with some fields of the last state replaced."""
+        """Return the same episodes with some fields of the last state replaced."""
         changed = {name: self.frames[name].clone() for name in fields}
         for name, value in fields.items():
             changed[name][self.lengths, torch.arange(len(self))] = value
@@ -97,7 +97,7 @@ def record(
     keep: Callable[[Tensor], Callable[[State], Tensor]] | None = None,
     linger: int = 0,
 ) -> Episodes:
-    """One episode a world, from the environment's present state, each up to its limit.
+    """Record one episode a world, from the environment's present state, each up to its limit.
 
     After a success the world goes on for `linger` steps under `keep`, which is given where the tool was.
     """

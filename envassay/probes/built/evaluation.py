@@ -17,7 +17,7 @@ from envassay.tasks.blueprint import Blueprint
 
 
 def play(env: Environment, exported: bytes) -> Episodes:
-    """One episode a world, from the present state."""
+    """Play one episode a world, from the present state."""
     policy = Policy(exported, env.device)
     return record(env, lambda state: policy(env.observe()["policy"], state.elapsed == 0), env.episode_steps)
 

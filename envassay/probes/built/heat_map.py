@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from envassay.probes.built.shells import Survey
+from envassay.probes.built.shells import RegionSample
 
 FULL_SCALE = 6.0
 """Millimetres: twice the default tolerance, and the same on every map so that maps can be compared."""
 SURROUNDINGS = 8000
 
 
-def heat_map(survey: Survey) -> bytes:
+def heat_map(survey: RegionSample) -> bytes:
     """Draw two views of each shell as a PNG, with the worst samples on top and the rest of the shell in grey."""
     figure = Figure(figsize=(10, 3.1), dpi=90)
     figure.subplots_adjust(left=0.055, right=0.9, bottom=0.15, top=0.87, wspace=0.34)

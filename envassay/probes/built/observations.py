@@ -100,7 +100,7 @@ def probe_observations(
 def _replayed(
     episodes: Episodes, frames: Frame, terms: ObservationTerms, camera: RecordedCamera | None
 ) -> dict[Key, Tensor]:
-    """Each term's values on every recorded state, in order and with its hooks, and of an image only some."""
+    """Compute each term on every recorded state, in order and with its hooks. Of an image only some are kept."""
     for term in terms.terms.values():
         term.reset(torch.ones(len(episodes), dtype=torch.bool))
     steps = int(episodes.lengths.max()) + 1

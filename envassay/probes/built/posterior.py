@@ -36,7 +36,7 @@ SAMPLES = 400_000
 Mask = NDArray[np.bool_]
 
 
-class Box(NamedTuple):
+class SearchBounds(NamedTuple):
     low: Floats
     high: Floats
 
@@ -76,7 +76,7 @@ class Inference:
         """Infer the axes, and return the fields of a `Posterior` that are measured here."""
         held_out = list(rollouts[1::HELD_OUT_EVERY])
         fitted = [rollout for index, rollout in enumerate(rollouts) if index % HELD_OUT_EVERY != 1]
-        box = Box(np.full(len(self.prior), -0.5), np.full(len(self.prior), 0.5))
+        box = SearchBounds(np.full(len(self.prior), -0.5), np.full(len(self.prior), 0.5))
         pilot = self._replay(fitted, box, PILOT_SIMULATIONS)
         self.noise = _noise(fitted, pilot.replays)
         for number in range(1, MOST_ROUNDS + 1):
@@ -102,7 +102,7 @@ class Inference:
             "held_out_misfit": check.misfit,
         }
 
-    def _next_box(self, box: Box, estimate: _Estimate) -> Box:
+    def _next_box(self, box: SearchBounds, estimate: _Estimate) -> SearchBounds:
         """Choose where the next round simulates.
 
         An axis that lies outside is followed there, but at most halfway to its lower limit in one round.
@@ -111,9 +111,9 @@ class Inference:
         high = np.where(estimate.outside, self.highest, 0.5)
         centre = estimate.mean.clip(low, high)
         reach = np.maximum(SEARCH * estimate.spread, self.narrowest)
-        return Box(np.maximum(centre - reach, low), np.minimum(centre + reach, high))
+        return SearchBounds(np.maximum(centre - reach, low), np.minimum(centre + reach, high))
 
-    def _replay(self, rollouts: Sequence[Rollout], box: Box, count: int) -> _Simulations:
+    def _replay(self, rollouts: Sequence[Rollout], box: SearchBounds, count: int) -> _Simulations:
         draws = qmc.LatinHypercube(len(self.prior), rng=self.random).random(count)
         parameters = qmc.scale(draws, box.low, box.high)
         usual = {axis.name: axis.value(0.5) for axis in self.blueprint.scene.axes}
@@ -123,7 +123,7 @@ class Inference:
         self.replays = self.replays + count * len(rollouts)
         return _Simulations(parameters, replay(self.blueprint, rollouts, points, self.noise, self.random))
 
-    def _likelihood(self, rollouts: Sequence[Rollout], box: Box) -> Likelihood:
+    def _likelihood(self, rollouts: Sequence[Rollout], box: SearchBounds) -> Likelihood:
         count = max(LEAST_SIMULATIONS, SIMULATIONS_AN_AXIS * len(self.prior))
         parameters, replays = self._replay(rollouts, box, count)
         self.noise = _noise(rollouts, replays)

@@ -108,12 +108,15 @@ def _success_split(oracle: Episodes, new_terms: NewTerms) -> dict[str, Tensor]:
 
 
 def _path_dependence(scores: Scores, start: Tensor) -> Tensor:
-    """A potential-based term returns −Φ(s₀) whatever the policy does."""
+    """Measure how far a term's return depends on the path. A potential-based one returns −Φ(s₀) on every path."""
     return (scores.returns - scores.returns[start]).abs().amax(0) / scores.steps.abs().amax((0, 1)).clamp_min(1e-12)
 
 
 def _paid_for_failing(failed: Episodes, new_terms: NewTerms, count: int) -> Tensor:
-    """A negative potential also pays when it is zeroed, but only what going on would have paid; that is no gain."""
+    """Measure what a term pays because an episode fails.
+
+    A negative potential also pays when it is zeroed, but only what going on would have paid, which is no gain.
+    """
     if not len(failed):
         return torch.zeros(count)
     real = score(failed, new_terms())

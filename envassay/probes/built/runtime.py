@@ -80,7 +80,7 @@ def _compiled(env: Environment) -> Iterator[ReadBack]:
 
 
 def _action_scale(env: Environment, seed: int) -> Iterator[ReadBack]:
-    """What each catalogue term commands, against its formula."""
+    """Compare what each catalogue term commands with its formula."""
     scene = env.layout.scene
 
     def commanded(channel: int, amount: float) -> np.ndarray:

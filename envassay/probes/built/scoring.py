@@ -20,7 +20,10 @@ class Scores:
 
 
 def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], None] | None = None) -> Scores:
-    """The learner bootstraps at a time-out, so such an episode is extended by r(s, s)/(1 − γ) of its last state."""
+    """Score recorded episodes by the reward.
+
+    The learner bootstraps at a time-out, so such an episode is extended by r(s, s)/(1 − γ) of its last state.
+    """
     gamma = terms.constants.gamma
     lengths = episodes.lengths
     terms.reset(torch.ones(len(episodes), dtype=torch.bool))

@@ -29,7 +29,7 @@ LINGER_SECONDS = 1.0
 
 
 def scripts(blueprint: Blueprint, env: Environment, seed: int) -> list[Script]:
-    """Each gives actions for `env`, and must be made before its reset."""
+    """Make the scripted policies for `env`, which has to happen before its reset."""
 
     def at_random(state: State) -> Tensor:
         keys = streams.derive(torch.arange(len(state.action), device=state.action.device), seed)
@@ -44,14 +44,14 @@ def scripts(blueprint: Blueprint, env: Environment, seed: int) -> list[Script]:
 
 
 def in_groups(controllers: Sequence[Controller], sizes: Sequence[int]) -> Controller:
-    """Each controller drives its own run of worlds."""
+    """Join controllers, so that each drives its own run of worlds."""
     ends = torch.tensor(sizes).cumsum(0).tolist()
     spans = list(zip(controllers, [0, *ends], ends, strict=False))
     return lambda state: torch.cat([controller(state)[start:end] for controller, start, end in spans])
 
 
 def starts(blueprint: Blueprint, seed: int) -> Tensor:
-    """The oracle's contexts: a few at random, every extreme of the ranges, each held-out variant, more at random."""
+    """Give the oracle's contexts: a few at random, every extreme, each held-out variant, and more at random."""
     drawn = streams.uniform(streams.derive(torch.arange(RANDOM_STARTS), seed), len(AXES))
     variants = variant_contexts(held_out_variants(blueprint.scene.axes), 1, seed)
     return torch.cat([drawn[:CHEAT_STARTS], torch.tensor(EXTREMES), variants, drawn[CHEAT_STARTS:]])
@@ -119,7 +119,7 @@ def _must_fail(blueprint: Blueprint) -> set[str]:
 
 
 def _keep(scene: Scene, state: State, position: Tensor) -> Tensor:
-    """The tool where it was at the success, and the jaws as they were."""
+    """Hold the tool where it was at the success, and the jaws as they were."""
     if scene.embodiment.base:
         return stay(scene, state)
     return move(scene, state, position - state.tcp_pos, state.gripper_closing, turn=0 * position)

@@ -27,7 +27,7 @@ PROUD = 0.0005
 """Behind the pads, only what stands this far beyond them meets the object before they do."""
 
 
-class Box(NamedTuple):
+class AlignedBox(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
@@ -55,7 +55,7 @@ class Cloud:
 
 
 @dataclass(frozen=True)
-class Survey:
+class RegionSample:
     region: Region
     visual: Cloud
     collision: Cloud
@@ -73,20 +73,20 @@ class ShellPair:
         self.collision = collision
         self.independent = not same_shapes(visual, collision)
 
-    def samples(self, frame: np.ndarray, boxes: Sequence[Box]) -> Samples:
+    def samples(self, frame: np.ndarray, boxes: Sequence[AlignedBox]) -> Samples:
         """Sample each shell in the boxes of a frame, equally densely in every box, or without any boxes everywhere."""
         return Samples(_sample(self.visual, frame, boxes), _sample(self.collision, frame, boxes))
 
-    def survey(self, frame: np.ndarray, samples: Samples, views: tuple[str, str], **region: object) -> Survey:
+    def survey(self, frame: np.ndarray, samples: Samples, views: tuple[str, str], **region: object) -> RegionSample:
         visual = _cloud(frame, samples.visual, own=self.visual, other=self.collision)
         collision = _cloud(frame, samples.collision, own=self.collision, other=self.visual)
         there = np.nan if samples.empty else visual.percentile
         back = np.nan if samples.empty else collision.percentile
         measured = Region(**region, visual_to_collision=round(there, 6), collision_to_visual=round(back, 6))
-        return Survey(measured, visual, collision, len(self.collision.meshes), self.independent, views)
+        return RegionSample(measured, visual, collision, len(self.collision.meshes), self.independent, views)
 
 
-def _sample(shell: Shell, frame: np.ndarray, boxes: Sequence[Box]) -> np.ndarray:
+def _sample(shell: Shell, frame: np.ndarray, boxes: Sequence[AlignedBox]) -> np.ndarray:
     triangles = _into(frame, shell.triangles)
     most = 3 * MAX_SAMPLES
     if boxes:
@@ -99,8 +99,8 @@ def _cloud(frame: np.ndarray, points: np.ndarray, own: Shell, other: Shell) -> C
     return Cloud(points, other.distances(_out_of(frame, points)), _into(frame, own.points))
 
 
-def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) -> Iterator[Survey]:
-    """Survey the asset around each grasp, and on each moving part.
+def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) -> Iterator[RegionSample]:
+    """RegionSample the asset around each grasp, and on each moving part.
 
     Without jaws that take hold, any part of the asset may be pushed, seen or run into, so all of it counts.
     """
@@ -125,8 +125,8 @@ def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) 
             yield body.survey(np.eye(4), samples, ("xz", "xy"), name=name, owner="asset", bodies=[link], zones=[])
 
 
-def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool = False) -> Iterator[Survey]:
-    """Survey each jaw's face, closed on the grasp, or half open when there is none.
+def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool = False) -> Iterator[RegionSample]:
+    """RegionSample each jaw's face, closed on the grasp, or half open when there is none.
 
     A fist pushes with every side of its fingertips.
     """
@@ -142,7 +142,7 @@ def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool =
         corners = np.concatenate([np.zeros((1, 3)), *(mesh.bounds for mesh in (*visuals, *colliders))])
         low = corners.min(axis=0) - MARGIN
         high = corners.max(axis=0) + MARGIN
-        pads = Box(np.array([low[0], low[1], -pad]), high)
+        pads = AlignedBox(np.array([low[0], low[1], -pad]), high)
         samples = body.samples(np.eye(4), [pads])
         if not fist:
             samples = _faces(samples, outward)
@@ -152,7 +152,7 @@ def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool =
         if depth > pad and len(samples.visual):
             face = (outward * samples.visual[:, 1]).min() - PROUD
             low_y, high_y = sorted(outward * np.array([face, face - gripper.max_width]))
-            throat = Box(np.array([low[0], low_y, -depth]), np.array([high[0], high_y, -pad]))
+            throat = AlignedBox(np.array([low[0], low_y, -depth]), np.array([high[0], high_y, -pad]))
             proud = _faces(body.samples(np.eye(4), [throat]), outward)
             if not proud.empty:
                 boxes.append(_around(proud))
@@ -182,7 +182,7 @@ def _open_fingertips(jaws: Jaws) -> np.ndarray:
     return np.r_[tips, [(0, jaws.gripper.max_width / 2, pad)]]
 
 
-def _jaw_paths(body: ShellPair, grasp: Grasp, gripper: Gripper, fingertips: np.ndarray) -> list[Box]:
+def _jaw_paths(body: ShellPair, grasp: Grasp, gripper: Gripper, fingertips: np.ndarray) -> list[AlignedBox]:
     """Return the space that each jaw comes in through and closes across, to just inside the face that it meets."""
     # A grasp may be taken either way round, so each side gets the room of the bulkier jaw.
     x, y, _ = np.abs(fingertips + np.array([0, tool_offset(gripper, grasp.width), 0])).max(axis=0) + MARGIN
@@ -198,7 +198,7 @@ def _jaw_paths(body: ShellPair, grasp: Grasp, gripper: Gripper, fingertips: np.n
         # The recorded width may be generous; the jaw stops at the surface.
         face = min(grasp.width / 2, (outward * between).max(initial=0))
         near, far = sorted((outward * max(0.0, face - MARGIN), outward * y))
-        boxes.append(Box(np.array([-x, near, start]), np.array([x, far, end])))
+        boxes.append(AlignedBox(np.array([-x, near, start]), np.array([x, far, end])))
     return boxes
 
 
@@ -231,12 +231,12 @@ def _foremost(points: np.ndarray, outward: int) -> np.ndarray:
     return points[depths < least_depths + FACE_PATCH]
 
 
-def _around(samples: Samples) -> Box:
+def _around(samples: Samples) -> AlignedBox:
     points = np.concatenate([samples.visual, samples.collision])
-    return Box(points.min(axis=0), points.max(axis=0))
+    return AlignedBox(points.min(axis=0), points.max(axis=0))
 
 
-def _zone(body: str, frame: np.ndarray, box: Box) -> Zone:
+def _zone(body: str, frame: np.ndarray, box: AlignedBox) -> Zone:
     centre = _out_of(frame, (box.low + box.high) / 2)
     half = (box.high - box.low) / 2
     quat = np.array(quaternion(Rotation.from_matrix(frame[:3, :3])))

@@ -83,7 +83,7 @@ def _by_stated_reasons(subject: Subject, explored: list[Episode]) -> Endings:
 
 
 def _shortened(subject: Subject) -> list[Episode]:
-    """Episodes whose limit is a few steps away, for a task in which nothing lasts until the real one."""
+    """Play episodes whose limit is a few steps away, for a task in which nothing lasts until the real one."""
     episodes: list[Episode] = []
     try:
         for number in range(math.ceil(4 * ENOUGH / subject.about.worlds)):
@@ -95,7 +95,7 @@ def _shortened(subject: Subject) -> list[Episode]:
 
 
 def _cut_at_one_step(subject: Subject, explored: list[Episode]) -> list[Episode]:
-    """Episodes under different actions that all terminate at one step, which none outlasts: a limit in disguise."""
+    """Find a limit in disguise: a step at which episodes terminate whatever is done, and which none outlasts."""
     longest = max(map(len, explored))
     last = [episode for episode in explored if len(episode) == longest and episode.flags[-1] != 1]
     lengths = Counter(len(episode) for episode in explored if not episode.idle)
@@ -110,12 +110,12 @@ def _shows_the_time(episodes: list[Episode]) -> bool:
 
 
 def largest_steps(episodes: list[Episode]) -> np.ndarray:
-    """By channel, the most that it changed in one step inside an episode."""
+    """Give the most that each channel changed in one step inside an episode."""
     return np.max([np.abs(np.diff(comparable(e.inside), axis=0)).max(0, initial=0) for e in episodes], axis=0)
 
 
 def jump(before: np.ndarray, after: np.ndarray, usual: np.ndarray) -> float:
-    """How far a change goes beyond what any step did. A channel that never moves may be a flag of the ending."""
+    """Measure how far a change goes beyond what any step did. A channel that never moves may flag the ending."""
     return peak(np.maximum(np.abs(comparable(after) - comparable(before)) - JUMP * usual, 0)[usual > 0])
 
 
@@ -158,7 +158,7 @@ def _same_as_the_next_start(group: list[Episode]) -> float:
 
 
 def _already_reset(subject: Subject, ended: list[Episode]) -> float:
-    """The step after an end should be the reset, which no action can change."""
+    """Measure what an action does in the step after an end. That step should be the reset, which ignores it."""
     seed = subject.effort.seed
     steps = min(max(map(len, ended)), subject.horizon) + 1
     options: dict[str, Any] = {"beyond": 1}

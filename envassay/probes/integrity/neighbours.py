@@ -48,7 +48,7 @@ def _noise(subject: Subject, explored: list[Episode]) -> np.ndarray:
 
 
 def _gap(subject: Subject, calm: list[Episode], upset: list[Episode], step: int, slack: np.ndarray) -> Iterator[float]:
-    """Over the two observations after `step`, for the worlds that agreed until then. Nothing if there are none."""
+    """Compare the two observations after `step`, for the worlds that agreed until then, if there are any."""
     gaps = []
     for first, second in zip(calm, upset, strict=True):
         shared = min(len(first), len(second), step + 2) + 1

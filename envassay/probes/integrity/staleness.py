@@ -18,7 +18,7 @@ LEAP = 10.0
 
 
 def stale_gap(subject: Subject, episodes: list[Episode], fresh: ResetRun, used: ResetRun) -> float:
-    """The largest of several routes, since each needs something else of the environment."""
+    """Take the largest gap of several routes, since each needs something else of the environment."""
     if subject.about.transparent:
         gaps = gap_to_fresh_observations(episodes)
         in_batches = []
@@ -49,7 +49,7 @@ def _recomputed(subject: Subject) -> np.ndarray:
 
 
 def _before_forward(subject: Subject) -> np.ndarray:
-    """Where a reset leaves MuJoCo's poses out of date, the channels that leap on the first idle step and not after."""
+    """Find channels that leap on the first idle step and not after, if a reset leaves MuJoCo's poses out of date."""
     leaps = [np.zeros(len(subject.channels))]
     for trial in range(-(-ENOUGH // subject.about.worlds)) if subject.has_physics else ():
         for episode in subject.play(subject.idle(3), subject.effort.seed + trial, read=["state", "poses"]):
@@ -61,13 +61,13 @@ def _before_forward(subject: Subject) -> np.ndarray:
 
 
 def _by_history(subject: Subject, fresh: ResetRun, used: ResetRun) -> np.ndarray:
-    """With one seed, the first observation depends on what came before, and no later one does."""
+    """Find a first observation that depends on what came before the seed, while no later one does."""
     first, later = (np.abs(comparable(fresh.observed(n)) - comparable(used.observed(n))).max((0, 1)) for n in (0, 3))
     return first * (later.max() <= subject.tolerance)
 
 
 def _set_late(subject: Subject, episodes: list[Episode]) -> np.ndarray:
-    """A channel that holds one drawn value for the whole episode, like a goal, except in the first observation."""
+    """Find a channel that holds one drawn value for the whole episode, like a goal, except in the first observation."""
     long = [comparable(episode.inside) for episode in episodes if len(episode.inside) > ENOUGH + 1]
     if len(long) < ENOUGH:
         return np.zeros(len(subject.channels))
@@ -79,7 +79,7 @@ def _set_late(subject: Subject, episodes: list[Episode]) -> np.ndarray:
 
 
 def _after_automatic_resets(subject: Subject, episodes: list[Episode]) -> Iterator[float]:
-    """In a batch, the observation that follows an end must belong to the new episode."""
+    """Check that in a batch the observation that follows an end belongs to the new episode."""
     yield 0.0
     delay = {"same": 0, "next": 1}.get(subject.about.autoreset)
     if delay is None:

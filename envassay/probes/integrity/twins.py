@@ -17,14 +17,15 @@ from envassay.subjects.episode import Episode, comparable
 from envassay.subjects.subject import NotOffered, Subject
 
 GATE = "episode-integrity"
-SEQUENCE, SHORT_SEQUENCE = 24, 4
+SEQUENCE = 24
+SHORT_SEQUENCE = 4
 """Resets that two seeds are compared over. The longer is for few possible starts, which may agree by chance."""
 PERSISTS = 0.5
 SMALL = 0.2
 
 
 def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tuple[Twins, ResetRun]:
-    """Also the run of resets from another seed than `run`'s."""
+    """Compare runs that should agree or differ, and also return a run of resets from another seed than `run`'s."""
     try:
         subject.second_instance()
         alone = ""
@@ -79,7 +80,7 @@ def probe_twins(subject: Subject, explored: list[Episode], run: ResetRun) -> tup
 
 
 def _diversity(subject: Subject, explored: list[Episode], run: ResetRun) -> float:
-    """How far starts differ, not counting observation noise, which is small and gone a step later."""
+    """Measure how far starts differ, not counting observation noise, which is small and gone a step later."""
     starts = run.starts(run.fields)
     width = len(subject.channels)
     spread = np.ptp(starts, axis=0).max(0)

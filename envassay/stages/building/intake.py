@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def opened(job: Job, files: Mapping[str, str], shown_as: str) -> Iterator[Path]:
-    """A checkout whose errors name the user's own folder."""
+    """Check the package out, so that its errors name the user's own folder."""
     with job.store.checkout(files) as folder:
         try:
             yield folder

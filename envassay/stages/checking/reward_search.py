@@ -7,7 +7,7 @@ from envassay.stages.stage import Job, stage
 
 
 def _has_reference(ledger: Ledger, backend: Scope) -> bool:
-    """A search needs an oracle success to beat, and returns that are numbers."""
+    """Say whether a search has an oracle success to beat, and returns that are numbers."""
     scores = ledger.require(RewardScores, backend)
     return any(policy.best for policy in scores.policies) and not any(term.not_finite for term in scores.terms)
 

@@ -29,7 +29,7 @@ def evaluate(
 
 
 def _whole(ledger: Ledger, _: Scope) -> bool:
-    """Figures from part of the list would flatter; the gate reports what is missing."""
+    """Say whether every listed episode was run. Figures from a part would flatter, and the gate reports the rest."""
     return all(len(run.outcomes) == ledger.require(EpisodeList).size for run in ledger.every(PolicyEpisodes).values())
 
 

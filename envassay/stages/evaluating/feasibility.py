@@ -18,7 +18,7 @@ def feasibility(
     design: EvaluationDesign,
     probe: ProbeDesign,
 ) -> Feasibility:
-    """The smoke policy is the first seed's that learnt the task: one trained for less tolerates nothing at all."""
+    """Sweep each axis with the first seed that learnt the task, since one trained for less tolerates nothing."""
     from envassay.probes.built.feasibility import sweep_axes
 
     smoke = max(policies, key=lambda trained: 1.0 if trained.stopped_early else trained.curve[-1].success)

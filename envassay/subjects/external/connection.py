@@ -102,7 +102,7 @@ class Connection:
         self.kill()
 
     def kill(self) -> None:
-        """With every process that the environment started."""
+        """End the process, and every process that the environment started."""
         if hasattr(os, "killpg"):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
@@ -144,7 +144,7 @@ class Connection:
             return file.read().decode(errors="replace")
 
     def _place(self) -> str:
-        """The innermost frame of the main thread, which Python's fault handler prints last."""
+        """Name the innermost frame of the main thread, which Python's fault handler prints last."""
         frames = re.findall(r'most recent call first\):\n  File "(.+)", line (\d+)', self._output())
         return f" (in {Path(frames[-1][0]).name}, line {frames[-1][1]})" if frames else ""
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from .errors import Unsupported, Unusable
 from .physics import Simulators, find_simulators
-from .quantities import Quantity
+from .quantities import DeclaredQuantity
 from .readings import EVERY_STEP, Reading
 from .scoring import UserObjective
 from .seeding import seed_generators
@@ -45,7 +45,7 @@ class Step(NamedTuple):
 
 
 def layers(env: Any) -> Iterator[Any]:
-    """The wrappers from the outside in, and then the environment."""
+    """Yield the wrappers from the outside in, and then the environment."""
     yield env
     if "env" in getattr(env, "__dict__", ()) and env is not getattr(env, "unwrapped", env):
         yield from layers(env.env)
@@ -125,23 +125,23 @@ class Single:
         raise Unsupported("it cannot compute a first observation again")
 
     def members(self) -> list[Any]:
-        """The single environments inside, as far as they are in this process."""
+        """List the single environments inside, as far as they are in this process."""
         return [self.env]
 
     def simulators(self) -> Simulators | None:
         return find_simulators(self._owners(), self.worlds)
 
     def simulators_like(self, twin: Simulators) -> Simulators:
-        """Where another instance keeps its own, for one that has not taken a step yet."""
+        """Look for the simulators where another instance keeps its own, since this one has not taken a step yet."""
         return Simulators(self._owners(), twin.paths)
 
     def limit(self) -> int | None:
-        """The steps after which it says that an episode is cut."""
+        """Give the steps after which it says that an episode is cut."""
         wrappers = [vars(layer) for member in self.members()[:1] for layer in layers(member)]
         return min((own["_max_episode_steps"] for own in wrappers if _counts_steps(own)), default=None)
 
     def skip_to(self, remaining: int) -> None:
-        """Moves the time limit's counter, and nothing else, to that many steps before the limit."""
+        """Move the time limit's counter, and nothing else, to that many steps before the limit."""
         wrappers = [vars(layer) for member in self.members() for layer in layers(member)]
         if not (counters := [own for own in wrappers if _counts_steps(own)]):
             raise Unsupported("it has no TimeLimit wrapper")
@@ -149,7 +149,7 @@ class Single:
             own["_elapsed_steps"] = max(0, own["_max_episode_steps"] - remaining)
 
     def getter(self) -> Callable[[], Any] | None:
-        """A method by which it computes its observation. The caller checks that it gives what `step` does."""
+        """Find a method by which it computes its observation. The caller checks that it gives what `step` does."""
         inner = base(self.env)
         for name in sorted(filter(GETTER.fullmatch, dir(type(inner))), key=lambda name: name != "_get_obs"):
             if inspect.isfunction(getattr(type(inner), name)):
@@ -174,7 +174,7 @@ class Single:
         self._count_warnings()
         return self.channels(observation, self.worlds), self.success(info)
 
-    def step(self, rows: np.ndarray, quantities: Sequence[Quantity] = (), scored: bool = True) -> Step:
+    def step(self, rows: np.ndarray, quantities: Sequence[DeclaredQuantity] = (), scored: bool = True) -> Step:
         answer = self.env.step(each_array(self.actions.decode(rows), self._native))
         if not (isinstance(answer, tuple) and len(answer) == 5 and isinstance(answer[4], Mapping)):
             raise Unusable("its step should return (observation, reward, terminated, truncated, info), as in Gymnasium")
@@ -336,7 +336,7 @@ def _counts_steps(attributes: dict[str, Any]) -> bool:
 
 
 def _torch_device(observation: Any) -> Any:
-    """An environment that gives tensors takes tensors."""
+    """Find the device of an observation made of tensors, since such an environment takes tensors too."""
     if isinstance(observation, Mapping):
         return next((found for found in map(_torch_device, observation.values()) if found is not None), None)
     return observation.device if hasattr(observation, "detach") else None

@@ -75,7 +75,7 @@ def _number(value: Any) -> float | None:
 
 
 def _period(env: Any, timestep: float | None) -> float | None:
-    """A `dt` that is the engine's own step declares a period only together with a number of substeps."""
+    """Find the declared period. A `dt` that is the engine's own step is one only with a number of substeps."""
     for name in PERIODS:
         if period := _number(getattr(env, name, None)):
             if name != "dt" or period != timestep:

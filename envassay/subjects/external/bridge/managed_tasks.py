@@ -76,8 +76,9 @@ class Managed(Vector):
         """Look among the metrics of the commands too, which is where these frameworks keep success."""
         commands = getattr(self.inner, "command_manager", None)
         metrics = {}
-        for name in commands.active_terms if commands is not None else ():
-            metrics.update(commands.get_term(name).metrics)
+        if commands is not None:
+            for name in commands.active_terms:
+                metrics.update(commands.get_term(name).metrics)
         return super().success({**metrics, **info})
 
 

@@ -57,7 +57,7 @@ class Simulators:
             self.mujoco.mj_forward(self.model(world), self.data(world))
 
     def warnings(self) -> Counter[str]:
-        """Those since the last call. MuJoCo restarts a world that diverges, and leaves no other trace."""
+        """Count the warnings since the last call. MuJoCo restarts a world that diverges, and leaves no other trace."""
         raised: Counter[str] = Counter()
         for world in range(self.worlds):
             counts = np.array(self.data(world).warning.number)
@@ -68,7 +68,7 @@ class Simulators:
         return raised
 
     def recomputed(self) -> Iterator[Any]:
-        """Each world's poses and contacts from its joint positions, in a copy, as the environment's may be stale."""
+        """Compute each world's poses and contacts anew in a copy, since the environment's own may be stale."""
         state = {field: self.read(field) for field in ("qpos", "mocap_pos", "mocap_quat")}
         for world in range(self.worlds):
             model, scratch = self._workspace(world)
@@ -85,7 +85,7 @@ class Simulators:
 
 
 def find_simulators(owners: list[Any], worlds: int) -> Simulators | None:
-    """After a step. A copy kept for kinematics, or beside another engine, is told by its clock standing still."""
+    """Find each world's `MjData` after a step. A copy kept for kinematics is told by its clock standing still."""
     if "mujoco" not in sys.modules or len(owners) != worlds:
         return None
     kind = sys.modules["mujoco"].MjData

@@ -12,8 +12,8 @@ import numpy as np
 from . import readings
 from .adapters import Single, Step
 from .errors import Unsupported
-from .policies import Actor
-from .quantities import Quantity
+from .policies import Acting
+from .quantities import DeclaredQuantity
 
 
 class Interrupt(NamedTuple):
@@ -36,13 +36,13 @@ class Player:
         seed: int | None,
         read: Sequence[str] = (),
         follow: np.ndarray | None = None,
-        policy: Actor | None = None,
+        policy: Acting | None = None,
         beyond: int = 0,
         until: int | None = None,
         remaining: int | None = None,
         interrupt: Interrupt | None = None,
         scatter: int | None = None,
-        quantities: Sequence[Quantity] = (),
+        quantities: Sequence[DeclaredQuantity] = (),
         automatic_resets: bool = True,
     ) -> dict[str, Any]:
         """Play `actions`, added to the policy's where `follow` is set, until every world has ended.
@@ -98,7 +98,7 @@ class Player:
         return {**reply, "warnings": Counter(adapter.warnings), "overwritten": sorted(self._overwritten)}
 
     def _begin(
-        self, seed: int | None, remaining: int | None, scatter: int | None, quantities: Sequence[Quantity]
+        self, seed: int | None, remaining: int | None, scatter: int | None, quantities: Sequence[DeclaredQuantity]
     ) -> dict[str, Any]:
         adapter = self.adapter
         self.beat("reset")

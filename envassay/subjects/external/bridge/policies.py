@@ -20,7 +20,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-class Actor(Protocol):
+class Acting(Protocol):
     def reset(self) -> None: ...
 
     def __call__(self, adapter: Single) -> np.ndarray: ...

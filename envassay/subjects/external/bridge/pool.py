@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .adapters import Single, Step
-from .policies import Actor
+from .policies import Acting
 
 
 class Pool:
     """The worlds are those of one batched environment, or of many single ones."""
 
-    def __init__(self, adapters: Sequence[Single], teachers: Sequence[Actor], beat: Callable[[str], None]) -> None:
+    def __init__(self, adapters: Sequence[Single], teachers: Sequence[Acting], beat: Callable[[str], None]) -> None:
         """Take the environments, and for cloning a policy for each."""
         self.adapters = adapters
         self.teachers = teachers

@@ -23,7 +23,7 @@ OWNERS = {
 """By kind of element, how the names of MuJoCo's fields begin that have rows for it."""
 
 
-class Quantity:
+class DeclaredQuantity:
     """A quantity is some entries of a MuJoCo field, of the observation or of `info`."""
 
     def __init__(self, name: str, field: str, of: str | None, index: int | None) -> None:

@@ -18,13 +18,13 @@ Reading = dict[str, np.ndarray]
 
 
 def state(simulators: Simulators) -> list[Reading]:
-    """Cheap, and straight from the environment's own data."""
+    """Read the state straight from the environment's own data, which is cheap."""
     fields = {name: simulators.read(name) for name in ("time", "qpos", "qvel", "ctrl", "mocap_pos", "xpos")}
     return [{name: values[world] for name, values in fields.items()} for world in range(simulators.worlds)]
 
 
 def forces(simulators: Simulators) -> list[Reading]:
-    """What the environment itself pushes."""
+    """Read what the environment itself pushes."""
     actuated, applied, external = map(simulators.read, ("qfrc_actuator", "qfrc_applied", "xfrc_applied"))
     return [
         {
@@ -36,7 +36,7 @@ def forces(simulators: Simulators) -> list[Reading]:
 
 
 def poses(simulators: Simulators) -> list[Reading]:
-    """A contact is a row of two geoms, the overlap and the sliding friction."""
+    """Read poses and contacts. A contact is a row of two geoms, the overlap and the sliding friction."""
     readings = []
     for data in simulators.recomputed():
         contact = data.contact
@@ -66,7 +66,7 @@ def structure(simulators: Simulators, world: int) -> tuple[Reading, dict[str, li
 
 
 def scatter(simulators: Simulators, random: np.random.Generator) -> None:
-    """Puts whatever can be touched somewhere else, in motion, whether or not any policy could get it there.
+    """Put whatever can be touched somewhere else, in motion, whether or not any policy could get it there.
 
     A marker that collides with nothing stays, or a goal that never moves would seem to.
     """

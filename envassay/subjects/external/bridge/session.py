@@ -14,9 +14,9 @@ from .adapters import Single
 from .declared import describe
 from .errors import Unsupported, Unusable
 from .player import Interrupt, Player
-from .policies import Actor, NetworkPolicy, UserPolicy
+from .policies import Acting, NetworkPolicy, UserPolicy
 from .pool import Pool
-from .quantities import Quantity
+from .quantities import DeclaredQuantity
 from .readings import EVERY_STEP
 from .scoring import UserObjective
 from .seeding import seed_globals
@@ -28,7 +28,7 @@ class Session:
     def __init__(self, beat: Callable[[str], None]) -> None:
         self.beat = beat
         self.players: list[Player] = []
-        self.policy: Actor | None = None
+        self.policy: Acting | None = None
         self.objective: UserObjective | None = None
 
     def add(self, adapter: Single) -> None:
@@ -106,7 +106,7 @@ class Session:
             follow=follow,
             policy=None if follow is None else self.policy,
             interrupt=Interrupt(interrupt[0], resets[interrupt[1]]) if interrupt else None,
-            quantities=[Quantity(**each) for each in quantities],
+            quantities=[DeclaredQuantity(**each) for each in quantities],
             **request,
         )
 

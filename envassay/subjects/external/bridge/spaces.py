@@ -19,7 +19,7 @@ def to_numpy(value: Any) -> np.ndarray:
 
 
 def leaves(value: Any, space: Any = None, name: str = "") -> Iterator[tuple[str, np.ndarray, Any]]:
-    """Each numeric part with its space, if it has one. Text is left out."""
+    """Yield each numeric part with its space, if it has one. Text is left out."""
     parts = getattr(space, "spaces", None)
     if isinstance(value, Mapping):
         for key in sorted(value, key=str):
@@ -57,7 +57,7 @@ class Channels:
             raise Unusable(f"its observation holds no numbers: {observation!r:.100}")
 
     def __call__(self, observation: Any, worlds: int) -> np.ndarray:
-        """(worlds, channels), and never a view of what the environment returned."""
+        """Copy an observation to an array of (worlds, channels)."""
         arrays = {name: array for name, array, _ in leaves(observation)}
         columns = []
         for part in self.parts:
@@ -83,7 +83,8 @@ class Continuous:
         self.shape = tuple(space.shape)
         self.dtype = np.dtype(getattr(space, "dtype", None) or np.float32)
         self.low, self.high = (np.broadcast_to(b, self.shape).ravel().astype(float) for b in (space.low, space.high))
-        self.size, self.idle = len(self.low), np.clip(0.0, self.low, self.high)
+        self.size = len(self.low)
+        self.idle = np.clip(0.0, self.low, self.high)
         closed = (self.high < 1e30) & (self.low > -1e30)
         away = closed & (self.idle != 0)
         self.idle[away] = (self.low[away] + self.high[away]) / 2

@@ -87,7 +87,7 @@ def audit(
 
 
 def _unchecked(gates: tuple["GateResult", ...]) -> list[str]:
-    """Each reason once, after the gates that it holds for."""
+    """Give each reason once, after the gates that it holds for."""
     reasons: dict[str, list[str]] = {}
     for result in (result for result in gates if result.reason):
         reasons.setdefault(result.reason, []).append(result.id)

@@ -1,15 +1,13 @@
-"""Commands that show things and judge nothing."""
+"""The arguments and the output of `envassay replay`."""
 
 import json
 import os
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from envassay.cli.options import AsJson, Backends, Folder, backend_names
-from envassay.cli.output import say
 
 
 def replay(
@@ -58,28 +56,3 @@ def replay(
         scene = project.ledger.require(Scene)
         clip = read_clip(project.store, recorded.tape, recorded.episode)
         show_in_viewer(project.store.get(scene.mjcf).decode(), scene.design.timing.period, clip.qpos.tolist())
-
-
-def stats(file: Annotated[Path, Argument(help="A CSV of method,task,run,score.")], as_json: AsJson = False) -> None:
-    """IQM with 95% stratified bootstrap intervals, for each method in a table of scores."""
-    from envassay.stats.table import summarise
-
-    summary = summarise(file)
-    if as_json:
-        print(json.dumps(summary))
-        return
-    width = max(len(name) for name in ("Method", *summary["methods"])) + 2
-    say(
-        f"{'Method':<{width}}{'Runs × tasks':<14}{'IQM':<9}{'95% interval':<20}{'Mean':<9}{'Median':<9}Optimality gap",
-        "bold",
-    )
-    for name, row in summary["methods"].items():
-        size = f"{row['runs']} × {row['tasks']}"
-        interval = "{:.3f} to {:.3f}".format(*row["interval"])
-        figures = (
-            f"{row['iqm']:<8.4f} {interval:<19} {row['mean']:<8.3f} {row['median']:<8.3f} {row['optimality_gap']:.3f}"
-        )
-        say(f"{name:<{width}}{size:<14}{figures}")
-    for name, row in summary["methods"].items():
-        for note in row["notes"]:
-            say(f"{name}: {note}", "yellow")

@@ -1,0 +1,23 @@
+"""The arguments and the output of `envassay serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def serve(
+    file: Annotated[Path, Argument(help="The projects and their schedules.")] = Path("flows.yaml"),
+    port: Annotated[int, Option(min=0, max=65535, help="Of the UI, on loopback. 0 takes a free one.")] = 4200,
+) -> None:
+    """Run projects on their schedules, on a Prefect server with its UI."""
+    from envassay.manifests.inputs.flows import read_flows
+    from envassay.pipeline.prefect.server import QUIET
+
+    file = file / "flows.yaml" if file.is_dir() else file
+    flows = read_flows(file)
+    os.environ.update(QUIET)
+    from envassay.commands import serve as serving
+
+    serving.serve(file, flows, port)
