@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import envassay as api
-from envassay.commands.status import status
+from envassay.commands.status import collect_stored, status
 from envassay.drafting.documents import update_yaml
+from envassay.manifests.evidence.learning import PolicyEpisodes
 from envassay.manifests.signing.signers import load_key, public_line
 from envassay.pipeline.project import open_project
 from tests.external.planted_mujoco import SCENE
@@ -219,3 +220,46 @@ def test_the_manifest_signs_the_profile(team_release):
     summary = manifest["extensions"]["envassay"]
     assert summary["profile"] == "external-physics"
     assert "collision-fidelity" in summary["unassessed"] and "mujoco" in summary["versions"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("strategy", ["rl:ppo", "imitation:behavior_cloning"])
+def test_a_policy_is_trained_through_the_bridge_and_can_be_listed_as_a_checkpoint(team, strategy):
+    project = team / "project"
+    trained = {"checkpoints": [], "runtime": {"seeds": [0], "worlds": 16}, "training.strategy": strategy}
+    update_yaml(project / "request.yaml", trained | {"training.steps": 60_000, "training.gamma": 0.9})
+    # One seed cannot be released, and that has to be the only objection.
+    outcome = run_in_process(project)
+    assert failed(outcome) <= {("evaluation", "seeds"), ("evaluation", "success-rate")}
+    opened = open_project(project)
+    collect_stored(opened)
+    own = opened.ledger.require(PolicyEpisodes, 0)
+    assert own.starts_seen == 0 and own.outcomes.count("success") > 0.8 * len(own.outcomes)
+
+    (team / "mine.safetensors").write_bytes(opened.store.get(own.policy))
+    update_yaml(project / "request.yaml", {"checkpoints": ["mine.safetensors"]})
+    run_in_process(project)
+    opened = open_project(project)
+    collect_stored(opened)
+    assert opened.ledger.require(PolicyEpisodes, 0).outcomes == own.outcomes
+
+
+def test_the_commands_that_the_manifest_records_run(team, envassay):
+    manifest = json.loads((release_of(team) / "manifests/rl-environment-manifest.json").read_text())
+    commands = manifest["extensions"]["envassay"]["commands"]
+    contracts = [commands[name]["argv"][1:] for name in ("smoke", "train", "evaluate")]
+    for arguments in contracts:
+        assert envassay(*arguments, "--json", cwd=team / "project").json["status"] == "passed"
+    (team / "settings.json").write_text('{"bonus": 2.0}')
+    envassay(*contracts[0], cwd=team / "project", expect=1)
+
+
+def test_an_edit_is_refused_at_approval_shown_by_diff_and_survives_gc(team, envassay, key):
+    project = team / "project"
+    (team / "settings.json").write_text('{"bonus": 2.0}')
+    envassay("approve", project, "--key", key, expect=1)
+    assert run_in_process(project).status == "review_required"
+    changes = envassay("diff", release_of(team), project, "--json").json["changes"]
+    assert any("settings.json" in change["what"] for change in changes if change["kind"] == "input")
+    envassay("gc", project, "--keep", 0)
+    assert all(stage.reused for stage in run_in_process(project).stages)
