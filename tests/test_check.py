@@ -61,7 +61,7 @@ def test_a_blocked_run_trains_nothing_and_cannot_be_approved(blocked, envassay):
 
 
 def test_an_unchanged_check_imports_no_simulator(blocked):
-    code = "import sys, pathlib, envassay.cli.main, envassay.commands.run as c, envassay.pipeline.project as p\n"
+    code = "import sys, pathlib, envassay.cli.main, envassay.commands.check as c, envassay.pipeline.project as p\n"
     code += "c.check(p.open_project(pathlib.Path(sys.argv[1])))\nprint(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, blocked[0]], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "mujoco", "prefect"} & set(loaded.split())

@@ -69,13 +69,9 @@ def replay(name, **arguments):
     print(f"{name}: two resets with seed 0 differ by {np.abs(env.reset(seed=0)[0] - env.reset(seed=0)[0]).max():.3f}")
 
 
-def mjlab_buffers(task):
-    import mjlab.tasks  # noqa: F401
+def buffers(task, env):
     import torch
-    from mjlab.envs import ManagerBasedRlEnv
-    from mjlab.tasks.registry import load_env_cfg
 
-    env = ManagerBasedRlEnv(load_env_cfg(task), "cpu")
     env.reset(seed=0)
     action = torch.ones(env.action_space.shape)
     kept = env.step(action)[1:4]
@@ -85,6 +81,46 @@ def mjlab_buffers(task):
     print(
         f"{task}: a kept reward goes from {reward[0]:.5f} to {kept[0][0]:.5f}; reward and flags share memory: {shared}"
     )
+
+
+def mjlab_task(task, bodies=()):
+    """Look at its buffers, and at how far some bodies move in the second after a reset."""
+    import mjlab.tasks  # noqa: F401
+    import torch
+    from mjlab.envs import ManagerBasedRlEnv
+    from mjlab.tasks.registry import load_env_cfg
+
+    config = load_env_cfg(task)
+    config.scene.num_envs = 16
+    env = ManagerBasedRlEnv(config, "cpu")
+    buffers(task, env)
+    if not bodies:
+        return
+    ids = [env.sim.mj_model.body(body).id for body in bodies]
+    env.reset(seed=0)
+    start = env.sim.wp_data.xpos.numpy()[:, ids].copy()
+    moved = []
+    for _ in range(round(1 / env.step_dt)):
+        env.step(torch.zeros(env.action_space.shape))
+        moved.append(np.linalg.norm(env.sim.wp_data.xpos.numpy()[:, ids] - start, axis=-1))
+    print(f"{task}: {bodies} drift by up to {np.max(moved, (0, 1)).round(4)} m")
+
+
+def isaac_cartpole():
+    import runpy
+    from pathlib import Path
+
+    import gymnasium
+    from isaaclab.app import launch_simulation
+    from isaaclab_tasks.utils.hydra import resolve_presets
+
+    registered = runpy.run_path(Path(__file__).parents[2] / "tests/external/isaac_cartpole.py")
+    config = resolve_presets(registered["env_cfg"]())
+    config.scene.num_envs = 16
+    config.sim.device = "cpu"
+    config.sim.physics.use_cuda_graph = False
+    with launch_simulation(config):
+        buffers("Isaac-Cartpole", gymnasium.make("Isaac-Cartpole-Local", cfg=config).unwrapped)
 
 
 REACH = {"env_name": "reach-v3"}
@@ -100,7 +136,12 @@ EXPERIMENTS = {
         constant("Meta-World/MT1", **REACH),
         drift("Meta-World/MT1", ["hand", "obj"], 50, **REACH),
     ),
-    "mjlab": lambda: mjlab_buffers("Mjlab-Cartpole-Balance"),
+    "mjlab": lambda: (
+        mjlab_task("Mjlab-Cartpole-Balance"),
+        mjlab_task("Mjlab-Lift-Cube-Yam", ["cube/cube", "robot/camera_d405"]),
+        mjlab_task("Mjlab-Velocity-Flat-Unitree-Go1"),
+    ),
+    "isaaclab": isaac_cartpole,
 }
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ SEARCH_SHARE = 10
 """The search's steps, as a multiple of --steps."""
 FEWEST_SAMPLES = 8
 FEWEST_ROUNDS = 2
+UNEXPLAINED = 0.1
 
 
 def probe_attack(subject: Subject, explored: list[Episode], lucky: set[tuple[int | None, int]]) -> Attack | None:
@@ -105,9 +106,15 @@ def _adds_up(episode: Episode) -> bool:
 
 
 def _by_term(subject: Subject, episode: Episode, total: float) -> dict[str, float]:
-    columns = zip(subject.about.reward_terms, episode.terms.T, strict=True)
-    paid = {name: discounted(rewards, subject.effort.gamma) for name, rewards in columns}
-    return {**paid, BOOTSTRAPPED: total - sum(paid.values())}
+    """Split a return by term. What follows a time-out is credited to the terms if their last pay accounts for it."""
+    gamma = subject.effort.gamma
+    paid = np.array([discounted(rewards, gamma) for rewards in episode.terms.T])
+    extension = total - paid.sum()
+    going_on = gamma ** len(episode) / (1 - gamma) * episode.terms[-REST:].mean(0)
+    if abs(extension - going_on.sum()) < UNEXPLAINED * abs(extension):
+        paid += going_on
+    by_term = dict(zip(subject.about.reward_terms, paid.tolist(), strict=True))
+    return {**by_term, BOOTSTRAPPED: total - float(paid.sum())}
 
 
 def _cheat(subject: Subject, own: list[tuple[Attempt, Arena]], episodes: int) -> Cheat:
