@@ -113,7 +113,8 @@ def test_without_a_driver_the_choice_imports_neither_library(base):
     code = f"""
 import ctypes, pathlib, sys
 from unittest import mock
-from envassay.pipeline import project, status
+from envassay.commands import status
+from envassay.pipeline import project
 mock.patch.object(ctypes, "CDLL", side_effect=OSError).start()
 mock.patch("envassay.sim.device.version", return_value="2.13.0").start()
 status.status(project.open_project(pathlib.Path({str(base)!r})))

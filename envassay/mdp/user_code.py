@@ -109,7 +109,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def remove(self) -> None:
         # A new list, since this may run from the garbage collector in the middle of another import.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        own_modules = [name for name in list(sys.modules) if name.partition(".")[0] == self.package]
+        own_modules = [name for name in sys.modules.copy() if name.partition(".")[0] == self.package]
         for name in own_modules:
             del sys.modules[name]
 
@@ -125,7 +125,8 @@ class UserCode:
     def loaded_files(self) -> set[str]:
         """Return those of the sources that have run so far."""
         prefix = f"{self._importer.package}."
-        modules = [module for name, module in list(sys.modules.items()) if name.startswith(prefix)]
+        # A copy, since collecting another project's code removes its modules at any moment.
+        modules = [module for name, module in sys.modules.copy().items() if name.startswith(prefix)]
         origins = {str(module.__spec__.origin) for module in modules if module.__spec__}
         return origins & self._importer.sources.keys()
 

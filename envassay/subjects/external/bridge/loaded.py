@@ -161,7 +161,7 @@ def _usd_layers() -> Iterator[str]:
 
 
 def _module_files() -> Iterator[str]:
-    for module in list(sys.modules.values()):
+    for module in sys.modules.copy().values():
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str):
             yield os.path.realpath(file)
@@ -184,7 +184,7 @@ def _is_incidental(path: str, package_folders: list[str]) -> bool:
 
 def _versions(package_folders: list[str]) -> dict[str, str]:
     """Give the version of Python, and of each installed package that has a module loaded."""
-    loaded = {name.partition(".")[0] for name in sys.modules}
+    loaded = {name.partition(".")[0] for name in sys.modules.copy()}
     versions = {"python": sys.version.split()[0]}
     for package in metadata.distributions(path=package_folders):
         listed = (package.read_text("RECORD") or "").splitlines()
