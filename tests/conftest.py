@@ -14,6 +14,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Tests call probes directly, so they need the setting that the pipeline gives every stage."""
+    from envassay.sim.torch_settings import isolated_torch
+
+    with isolated_torch():
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of outside test data; docs/architecture.md says how to rebuild it."""

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from envassay.manifests.signing.signers import load_key, public_line
+from envassay.release.caveats import TOPICS
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("demo")]
 
@@ -46,4 +47,4 @@ def test_strict_admits_it_only_once_a_person_has_signed(demo, key, envassay, tmp
     envassay("verify", release, "--strict", expect=1)
     envassay("verify", release, "--strict", "--signers", copy / "allowed_signers", "--junit", tmp_path / "gates.xml")
     cases = ElementTree.parse(tmp_path / "gates.xml").iter("testcase")
-    assert [len(case) for case in cases if case.get("name").startswith("release:")] == [0] * 5
+    assert [len(case) for case in cases if case.get("name").startswith("release:")] == [0] * len(TOPICS)

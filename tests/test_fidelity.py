@@ -109,7 +109,7 @@ def test_only_a_measured_asset_within_the_limit_passes(owner, distance, samples,
         independent=True,
         heat_map="0" * 64,
     )
-    findings = collision_fidelity.function(CollisionFidelity(regions=[region]), Thresholds())
+    findings = collision_fidelity.rules[0].function(CollisionFidelity(regions=[region]), Thresholds())
     assert {finding.verdict for finding in findings} == verdicts
 
 
