@@ -93,6 +93,11 @@ def test_a_sound_batch_may_share_one_generator_for_its_noise(audit, mode):
     assert (found(result), verdicts(result)["episode-integrity"]) == (set(), "pass")
 
 
+@pytest.mark.parametrize(("fault", "checks"), [("", set()), ("reset moves the others", {"neighbour-reset"})])
+def test_pushes_from_a_shared_generator_are_told_from_a_disturbing_reset(audit, fault, checks):
+    assert found(audit("PushedBatch", fault=fault)) == checks
+
+
 @pytest.mark.parametrize(
     ("faults", "checks"),
     [

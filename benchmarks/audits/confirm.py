@@ -83,16 +83,23 @@ def buffers(task, env):
     )
 
 
-def mjlab_task(task, bodies=()):
-    """Look at its buffers, and at how far some bodies move in the second after a reset."""
+def mjlab_environment(task):
     import mjlab.tasks  # noqa: F401
-    import torch
     from mjlab.envs import ManagerBasedRlEnv
     from mjlab.tasks.registry import load_env_cfg
 
     config = load_env_cfg(task)
     config.scene.num_envs = 16
-    env = ManagerBasedRlEnv(config, "cpu")
+    for group in config.observations.values():
+        group.enable_corruption = False
+    return ManagerBasedRlEnv(config, "cpu")
+
+
+def mjlab_task(task, bodies=()):
+    """Look at its buffers, and at how far some bodies move in the second after a reset."""
+    import torch
+
+    env = mjlab_environment(task)
     buffers(task, env)
     if not bodies:
         return
@@ -104,6 +111,35 @@ def mjlab_task(task, bodies=()):
         env.step(torch.zeros(env.action_space.shape))
         moved.append(np.linalg.norm(env.sim.wp_data.xpos.numpy()[:, ids] - start, axis=-1))
     print(f"{task}: {bodies} drift by up to {np.max(moved, (0, 1)).round(4)} m")
+
+
+def go1():
+    task = "Mjlab-Velocity-Flat-Unitree-Go1"
+    env = mjlab_environment(task)
+    buffers(task, env)
+    warp_overlap(task, env)
+    swing_height_memory(task, env)
+
+
+def warp_overlap(task, env):
+    data = env.sim.wp_data
+    depths = []
+    for seed in range(16):
+        env.reset(seed=seed)
+        depths.append(-data.contact.dist.numpy()[: data.nacon.numpy()[0]].min(initial=0))
+    print(f"{task}: the deepest overlap in {16 * env.num_envs} starts is {max(depths):.4f} m")
+
+
+def swing_height_memory(task, env):
+    import torch
+
+    term = env.reward_manager.get_term_cfg("foot_swing_height").func
+    env.reset(seed=0)
+    env.step(torch.zeros(env.action_space.shape))
+    before = term.peak_heights.clone()
+    env.reset(seed=0)
+    kept = torch.equal(before, term.peak_heights)
+    print(f"{task}: a reset keeps the feet's peak heights, of up to {before.max():.3f} m: {kept}")
 
 
 def isaac_cartpole():
@@ -139,8 +175,8 @@ EXPERIMENTS = {
     "mjlab": lambda: (
         mjlab_task("Mjlab-Cartpole-Balance"),
         mjlab_task("Mjlab-Lift-Cube-Yam", ["cube/cube", "robot/camera_d405"]),
-        mjlab_task("Mjlab-Velocity-Flat-Unitree-Go1"),
     ),
+    "go1": go1,
     "isaaclab": isaac_cartpole,
 }
 

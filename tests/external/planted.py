@@ -169,3 +169,21 @@ class Batch:
     def _noisy(self, observation):
         """From one generator for all worlds, which any reset advances."""
         return observation + self.noise * self.random.normal(size=observation.shape)
+
+
+class PushedBatch(Batch):
+    """Each world is pushed now and then, in a direction from the shared generator, as legged tasks do."""
+
+    num_envs = 24
+    interval = 30
+
+    def reset(self, seed=None, options=None):
+        answer = super().reset(seed, options)
+        self.due = self.random.integers(self.interval, size=self.num_envs)
+        return answer
+
+    def step(self, actions):
+        self.due = (self.due - 1) % self.interval
+        for number in np.flatnonzero(self.due == 0):
+            self.worlds[number].position += 0.02 * self.random.normal(size=2)
+        return super().step(actions)
