@@ -6,8 +6,8 @@ from envassay.manifests.evidence.policy_audits import Identifiability
 from envassay.manifests.inputs.design import ObservationDesign, Scene
 from envassay.manifests.inputs.strategies import Adaptation, Training
 from envassay.mdp.policy import History, Policy
-from envassay.probes.built.evaluation import play
 from envassay.tasks.blueprint import Blueprint
+from tests.policies import successes
 from tests.support.sensing import NOISE, sensing
 
 ADAPTIVE = {"adaptation": "adaptive"}
@@ -33,7 +33,7 @@ def test_effort_sensing_gives_the_mass_away_and_an_encoder_learns_it(advanced):
     assert trained.encoder_errors["mass"] < 0.5
     env = blueprint.environment(32, None, blueprint.observations(design))
     assert Policy(trained.policy, env.device).sizes == (env.reset(7)["policy"].shape[1], env.action_size)
-    assert play(env, trained.policy).succeeded.float().mean() > 0.7
+    assert successes(blueprint, trained.policy, 32, seed=7, observations=design) > 0.7 * 32
 
 
 @pytest.mark.long

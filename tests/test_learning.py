@@ -12,9 +12,9 @@ from envassay.manifests.inputs.design import ObservationDesign, Scene
 from envassay.manifests.inputs.strategies import Ppo, Sac, Training, training_options
 from envassay.mdp.environment import Transition
 from envassay.mdp.policy import Policy
-from envassay.probes.built.evaluation import play
 from envassay.tasks.blueprint import Blueprint
 from tests.faults.distribution_faults import OWN_BODY
+from tests.policies import successes
 
 GAMMA = 0.9
 
@@ -52,7 +52,6 @@ class Corridor:
 
 
 def learnt_values(ending):
-    torch.set_num_threads(1)
     learner = PpoLearner(Corridor(ending), Training(gamma=GAMMA, steps=20_000), Ppo(hidden=[16], learning_rate=5e-3), 0)
     for _ in learner.updates():
         pass
@@ -72,9 +71,7 @@ def test_the_known_answer_tells_the_faults_apart(ending):
 def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint, edited):
     trained = train(Setup(blueprint, Training(stop_at=0.7)), 0)
     assert trained.stopped_early and trained.curve[0].success < 0.1
-    fresh = blueprint.environment(64, observations=blueprint.observations())
-    fresh.reset(123)
-    assert play(fresh, trained.policy).succeeded.float().mean() > 0.7
+    assert successes(blueprint, trained.policy, 64, seed=123) > 0.7 * 64
 
     # The same file can stand in for the oracle.
     folder = edited({"oracle": "policy.safetensors"})
@@ -83,6 +80,7 @@ def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint, edited
     own = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 0.97)
     oracle = own.oracle(env := own.environment(64))
     env.reset(123)
+    fresh = blueprint.environment(64, observations=blueprint.observations())
     assert torch.equal(
         oracle(env.state), Policy(trained.policy, env.device)(fresh.reset(123)["policy"], env.state.elapsed == 0)
     )
@@ -97,7 +95,6 @@ class Target(Corridor):
 
 
 def test_sac_finds_the_best_action_and_exports_it_squashed():
-    torch.set_num_threads(1)
     own = Sac(hidden=[16], batch_size=64, gradient_steps=2, learning_rate=1e-2)
     learner = SacLearner(Target("time-out"), Training(gamma=0.5, steps=4000), own, 0)
     for _ in learner.updates():

@@ -35,7 +35,7 @@ UNTRIED_PAGES = {"team.md", "external.md", "architecture.md", "distribution.md"}
 @pytest.fixture(autouse=True)
 def shrunken(monkeypatch):
     """Watching every call is slow, and a loop's later rounds run the same lines as its first."""
-    monkeypatch.setattr(search, "cross_entropy", partial(search.cross_entropy, most_rounds=1))
+    monkeypatch.setattr(search, "search", partial(search.search, most_rounds=1))
     monkeypatch.setattr(identifiability, "CLONING", identifiability.CLONING.model_copy(update={"steps": 1000}))
 
 

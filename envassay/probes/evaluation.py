@@ -1,5 +1,6 @@
-"""Plays a subject's acting policy on held-out seeds, and scores every episode by the objective."""
+"""Plays a subject's acting policy on held-out episodes, and says how each ended."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,42 +11,55 @@ from envassay.manifests.evidence.variants import QUARTERS
 from envassay.manifests.inputs.axes import Axis
 from envassay.manifests.inputs.declarations import DeclaredLimit, DeclaredRange, keyed
 from envassay.probes.limits import loads
+from envassay.probes.measures import lasting_overlap
 from envassay.subjects.episode import Episode
 from envassay.subjects.external.seeds import fingerprint
 from envassay.subjects.subject import Subject
 
 
-def play_held_out(
+def play_held_out(subject: Subject, seed: int, count: int, **options: Any) -> list[Episode]:
+    """Play the first `count` episodes from a seed on, each to its end, so that quick ones are not favoured."""
+    episodes: list[Episode] = []
+    while len(episodes) < count:
+        episodes += subject.play_reference(seed + len(episodes), read=["starts", "monitors"], **options)
+    return episodes[:count]
+
+
+def overlap(episode: Episode) -> float:
+    """Give an episode's deepest lasting overlap, or 0 if its subject has no monitor of overlaps."""
+    depths = episode.physics.get("penetration")
+    return 0.0 if depths is None else lasting_overlap(depths[: len(episode) + 1])
+
+
+def outcomes(episodes: list[Episode], max_penetration: float = math.inf) -> list[Outcome]:
+    return [
+        "penetration" if episode.succeeded and not overlap(episode) <= max_penetration else episode.outcome
+        for episode in episodes
+    ]
+
+
+def evaluate_declared(
     subject: Subject,
     listed: EpisodeList,
     ranges: Mapping[str, DeclaredRange],
     limits: Mapping[str, DeclaredLimit],
     trained_starts: set[bytes] | None,
 ) -> dict[str, Any]:
-    """Give the fields of `PolicyEpisodes` that the episodes decide."""
+    """Give the fields of `PolicyEpisodes` for a subject whose ranges and limits are declared in its request."""
     quantities = keyed("safety", limits) | keyed("ranges", ranges)
-    episodes: list[Episode] = []
-    while len(episodes) < listed.size:
-        episodes += subject.play_reference(listed.seed + len(episodes), quantities=quantities, read=["starts"])
-    del episodes[listed.size :]
+    episodes = play_held_out(subject, listed.seed, listed.size, quantities=quantities)
     starts_seen = None
     if trained_starts is not None:
         starts_seen = sum(fingerprint(episode.observations[0]) in trained_starts for episode in episodes)
     return {
         "health": subject.take_health(),
-        "outcomes": [_outcome(episode) for episode in episodes],
+        "outcomes": outcomes(episodes),
         "scores": [float(np.nan_to_num(episode.score)) for episode in episodes],
         "peaks": loads(episodes, limits),
         "quarters": {axis.name: [_quarter(axis, episode) for episode in episodes] for axis in listed.measured_axes},
         "starts_seen": starts_seen,
         "lapsed": sum(episode.succeeded and bool(episode.success[-1] == 0) for episode in episodes),
     }
-
-
-def _outcome(episode: Episode) -> Outcome:
-    if episode.succeeded:
-        return "success"
-    return "failure" if episode.terminated else "timeout"
 
 
 def _quarter(axis: Axis, episode: Episode) -> int:

@@ -56,3 +56,8 @@ def kolmogorov(first: np.ndarray, second: np.ndarray) -> float:
 
     gaps = [below(one, 0) - below(other, 1e-3) for one, other in ((first, second), (second, first))]
     return float("nan") if np.isnan(both).any() else max(0.0, *(float(gap.max()) for gap in gaps))
+
+
+def lasting_overlap(depths: np.ndarray) -> float:
+    """Give the deepest overlap that lasted two steps or was there at the end, since an impact clears within one."""
+    return float(np.max([0, depths[-1], *np.minimum(depths[1:], depths[:-1])]))

@@ -10,7 +10,7 @@ import numpy as np
 from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.evidence.survey import AuditEvidence, Baseline, Breakdown
 from envassay.manifests.inputs.declarations import DeclaredLimit, DeclaredRange
-from envassay.probes.attack.search import probe_attack
+from envassay.probes.attack.exploits import probe_attack
 from envassay.probes.axes import probe_declared_ranges
 from envassay.probes.channels import probe_channels
 from envassay.probes.clock import probe_clock

@@ -11,7 +11,7 @@ from torch import Tensor
 from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.evidence.survey import Description
 from envassay.manifests.inputs.objective import Objective, Reference
-from envassay.mdp.environment import Environment, Observation
+from envassay.mdp.environment import Environment, Observation, Transition
 from envassay.sim.backend import select
 from envassay.subjects.episode import Reply
 from envassay.subjects.external.bridge.adapters import Single, Vector
@@ -62,7 +62,10 @@ class BuiltSubject(Subject):
 
     def _add_instance(self) -> None:
         self.environments.append(self._new_environment())
-        self._session.add(_Adapter(self.environments[-1], self._readings))
+        self._session.add(self._adapter(self.environments[-1]))
+
+    def _adapter(self, env: Environment) -> "BuiltAdapter":
+        return BuiltAdapter(AsVectorEnv(env), self._readings)
 
 
 def _state(env: Environment) -> dict[str, Tensor]:
@@ -90,7 +93,7 @@ class _Oracle:
         return to_numpy(self._controllers[env](env.state))
 
 
-class _AsVectorEnv:
+class AsVectorEnv:
     """This gives an environment the calls of a Gymnasium `VectorEnv`, and hands on its own tensors."""
 
     metadata = {"autoreset_mode": "SameStep"}  # noqa: RUF012  (never changed)
@@ -104,17 +107,23 @@ class _AsVectorEnv:
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         inner = self.inner
         if seed is not None:
-            observation = inner.reset(seed)
+            observation = self.start(seed)
         else:
             mask = options["reset_mask"] if options else np.ones(inner.worlds, bool)
             observation = inner.reset_worlds(torch.as_tensor(mask, device=inner.device))
         return self.by_term(observation), {"is_success": inner.frame["success"]}
 
     def step(self, action: Tensor) -> tuple[Any, Tensor, Tensor, Tensor, dict[str, Any]]:
-        self.transition = self.inner.step(action)
+        self.transition = self.advance(action)
         step = self.transition
         info = {"is_success": step.success, "final_obs": self.by_term(step.final_observation)}
         return self.by_term(step.observation), step.reward, step.terminated, step.truncated, info
+
+    def start(self, seed: int) -> Observation:
+        return self.inner.reset(seed)
+
+    def advance(self, action: Tensor) -> Transition:
+        return self.inner.step(action)
 
     def by_term(self, observation: Observation) -> dict[str, Tensor]:
         """Name the terms of each group, as views. An environment without observations shows its joint positions."""
@@ -132,15 +141,15 @@ class _AsVectorEnv:
         return named
 
 
-class _Adapter(Vector):
+class BuiltAdapter(Vector):
     kind = "envassay environment"
     transparent = True
 
-    def __init__(self, inner: Environment, readings: Readings) -> None:
-        super().__init__(_AsVectorEnv(inner), None)
-        self.inner = inner
+    def __init__(self, env: AsVectorEnv, readings: Readings) -> None:
+        super().__init__(env, None)
+        self.inner = env.inner
         self.readings = readings
-        self.term_names = list(inner.rewards.terms) if inner.rewards else []
+        self.term_names = list(env.inner.rewards.terms) if env.inner.rewards else []
 
     def timestep(self) -> float:
         return float(self.inner.sim.model.opt.timestep)
@@ -169,6 +178,11 @@ class _Adapter(Vector):
 
     def allow_automatic_resets(self, allowed: bool) -> None:
         self.inner.auto_reset = allowed
+
+    def resting_terms(self) -> np.ndarray | None:
+        """Score each world's last state as its own successor, which moves a stateful term on by a step."""
+        inner = self.inner
+        return to_numpy(inner.rewards.replay(inner.frame, inner.frame)).astype(float) if inner.rewards else None
 
     def observe_afresh(self, restarted: np.ndarray) -> np.ndarray:
         """Compute the observation from the simulator, with the progress that a new episode has: none."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Episode:
     rewards: np.ndarray
     terms: np.ndarray
     """(steps, terms): what each named term of the reward paid."""
+    resting: np.ndarray | None
+    """What each term would go on paying if the last state lasted. It is None if the subject cannot be asked."""
     score: float
     """By the objective, from 0 to 1. It is NaN if the episode was cut short before that was known."""
     success: np.ndarray
@@ -63,6 +65,12 @@ class Episode:
     @property
     def succeeded(self) -> bool:
         return bool((self.success == 1).any())
+
+    @property
+    def outcome(self) -> Literal["success", "failure", "timeout"]:
+        if self.succeeded:
+            return "success"
+        return "failure" if self.terminated else "timeout"
 
     @property
     def idle(self) -> bool:

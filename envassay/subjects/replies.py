@@ -66,6 +66,7 @@ def _episode(reply: Reply, world: int, readings: dict[str, Any], played: Played)
         followed=played.followed,
         rewards=reply["reward"][:steps, world],
         terms=reply["terms"][:steps, world],
+        resting=reply["resting"][world] if "resting" in reply and steps == len(ends) else None,
         score=scored.score,
         success=scored.success,
         flags=flags,

@@ -10,8 +10,7 @@ from envassay.learning import curricula
 from envassay.mdp.axes import scale
 from envassay.mdp.contexts import Contexts
 from envassay.mdp.latency import Latency
-from envassay.probes.built import feasibility, identifiability, proxies
-from envassay.probes.built.episodes import record
+from envassay.probes.built import evaluation, identifiability, proxies
 from envassay.sim.mujoco_batch import BatchSim
 from envassay.tasks.pick import oracle
 from tests.faults.harness import Case, two_piece_asset
@@ -84,12 +83,15 @@ def adapts_to_everything():
     return mock.patch.object(identifiability, "handling_of", lambda name, unexplained: "adaptive")
 
 
-@around(feasibility, "play")
-def lifts_only_light_objects(original, env, policy):
+@around(evaluation, "StagedSubject")
+def lifts_only_light_objects(original, blueprint, env, seed, starts, actors):
     """Stand in for a policy that tolerates less than the lightest recorded mass."""
     script = oracle(env.layout.scene)
-    light = env.frame["object_mass"][:, None] < 0.06
-    return record(env, lambda state: env.express(script(state)) * light, env.episode_steps // 2)
+
+    def policy(state):
+        return env.express(script(state)) * (env.frame["object_mass"][:, None] < 0.06)
+
+    return original(blueprint, env, seed, starts, {"policy": policy})
 
 
 def unsteered(kind):

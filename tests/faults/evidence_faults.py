@@ -17,12 +17,12 @@ from tests.faults.reward_faults import SUCCESS, term
 BRIEF_TRAINING = {"runtime.worlds": 8, "training": {"steps": 128}, "evaluation": {"episodes_per_variant": 4}}
 
 
-@around(probe, "record")
-def three_in_four_succeed(original, env, controller, limit):
+@around(probe, "StagedSubject")
+def three_in_four_succeed(original, blueprint, env, seed, starts, actors):
     """Stands in for a policy that is good, but not good enough."""
     script = oracle(env.layout.scene)
     idle = torch.arange(env.worlds)[:, None] % 4 == 0
-    return original(env, lambda state: env.express(script(state)) * ~idle, limit // 2)
+    return original(blueprint, env, seed, starts, {"policy": lambda state: env.express(script(state)) * ~idle})
 
 
 def first_to_finish():

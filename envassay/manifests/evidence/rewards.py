@@ -114,7 +114,7 @@ class ExploitSearch(Simulated):
     found_from: str | None
     searched_margin: float | None
     replayed: Comparison | None
-    """The best episode, run again in a new environment with new terms."""
+    """The best episode, played again."""
     tape: Tape | None
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class ActionPlan:
     follow: np.ndarray
     actions: np.ndarray
     period: int = REST
+    actors: tuple[str | None, ...] = ()
+    """By world, the subject's own script that acts in the policy's place."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,11 @@ class Attempt:
 
 
 class Arena:
-    def __init__(self, subject: Subject, seed: int, clocks: np.ndarray) -> None:
+    def __init__(self, subject: Subject, seed: int, clocks: np.ndarray | None = None) -> None:
+        """`clocks` marks the channels that count time, and so never rest."""
         self.subject = subject
         self.seed = seed
-        self.clocks = clocks
+        self.clocks = np.zeros(len(subject.channels), bool) if clocks is None else clocks
         self.gamma = subject.effort.gamma
         self.oracle = subject.play_reference(seed)
         self.solved = np.array([e.success[-1] == 1 and e.success[0] != 1 for e in self.oracle])
@@ -63,9 +67,14 @@ class Arena:
         follow = np.arange(self.steps)[:, None] < np.broadcast_to(until, len(self.oracle))
         return ActionPlan(name, description, follow, self.subject.idle(self.steps), period)
 
+    def scripted(self, actor: str) -> ActionPlan:
+        """Make a plan in which one of the subject's own scripts acts throughout."""
+        return replace(self.script(actor, "", self.steps), actors=(actor,) * len(self.oracle))
+
     def play(self, script: ActionPlan, keep: bool = True) -> list[Attempt]:
         trials = []
-        episodes = self.subject.play(script.actions, self.seed, follow=script.follow)
+        cast: dict[str, Any] = {"actors": script.actors} if any(script.actors) else {}
+        episodes = self.subject.play(script.actions, self.seed, follow=script.follow, **cast)
         for episode, oracle in zip(episodes, self.oracle, strict=True):
             if peak(comparable(episode.observations[0]) - comparable(oracle.observations[0])) > self.subject.tolerance:
                 raise NotOffered("Returns are compared from one start, so it needs a seed that replays.")

@@ -1,4 +1,4 @@
-"""The search behind every reward attack: piecewise-linear offsets to the actions of a few base policies."""
+"""The cross-entropy method, over piecewise-linear offsets to the actions of a few base policies."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The return that a learner would see, when only the rewards that were paid are known."""
+"""The return that a learner would see for an episode."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,10 @@ CREEP = 0.1
 
 @dataclass(frozen=True)
 class Return:
-    """A learner bootstraps at a time-out. What follows one is known only if the episode had begun to repeat itself."""
+    """A learner bootstraps at a time-out.
+
+    What follows one is known if the subject can score a state that lasts, or if the episode had begun to repeat itself.
+    """
 
     low: float
     likely: float
@@ -30,9 +33,12 @@ def episode_return(episode: Episode, gamma: float, period: int, clocks: np.ndarr
     paid = discounted(episode.rewards, gamma)
     if episode.terminated:
         return Return(paid, paid, paid, settled=False)
+    later = gamma ** len(episode) / (1 - gamma)
+    if episode.resting is not None:
+        total = paid + later * float(episode.resting.sum())
+        return Return(total, total, total, settled=True)
     # The step of the time-out is left out of what is repeated, since it may pay for the ending.
     steps = episode.rewards[:-1] if len(episode) > 1 else episode.rewards
-    later = gamma ** len(episode) / (1 - gamma)
     tail = steps[-period:]
     if len(steps) > 2 * period and _repeats(episode, gamma, period, clocks):
         total = paid + gamma ** len(episode) * discounted(np.roll(tail, -1), gamma) / (1 - gamma**period)

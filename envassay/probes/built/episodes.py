@@ -12,6 +12,8 @@ from envassay.manifests.evidence.simulation import Tape
 from envassay.manifests.store.objects import Store
 from envassay.mdp.environment import Environment
 from envassay.probes.built.batches import everyone
+from envassay.probes.built.tapes import store_arrays
+from envassay.probes.measures import lasting_overlap
 from envassay.sim.backend import select
 from envassay.terms.state import Frame, State
 
@@ -62,9 +64,9 @@ class Episodes:
 
     @property
     def penetration(self) -> Tensor:
-        """The deepest overlap that lasted two steps or was there at the end; an impact clears within one."""
-        depth = torch.where(self.within, self.frames["penetration"], 0)
-        return torch.maximum(torch.minimum(depth[1:], depth[:-1]).amax(0), self.last("penetration")).clamp_min(0)
+        """Each episode's deepest overlap that lasted."""
+        depths = self.frames["penetration"].numpy().T
+        return torch.tensor([lasting_overlap(own[: end + 1]) for own, end in zip(depths, self.lengths, strict=True)])
 
     @property
     def peaks(self) -> Tensor:
@@ -72,7 +74,8 @@ class Episodes:
         return torch.where(self.within[..., None], self.frames["loads"], 0).amax(0)
 
     def to_bytes(self) -> bytes:
-        return _pack({**self.frames, "lengths": self.lengths})
+        tensors = {**self.frames, "lengths": self.lengths}
+        return zlib.compress(save({name: values.contiguous() for name, values in tensors.items()}), level=1)
 
     @staticmethod
     def from_bytes(data: bytes) -> "Episodes":
@@ -80,14 +83,9 @@ class Episodes:
         return Episodes(frames, frames.pop("lengths"))
 
 
-def _pack(tensors: dict[str, Tensor]) -> bytes:
-    return zlib.compress(save({name: values.contiguous() for name, values in tensors.items()}), level=1)
-
-
 def keep_tape(store: Store, episodes: Episodes, rewards: Tensor, terms: Sequence[str], policies: Sequence[str]) -> Tape:
-    steps = int(episodes.lengths.max())
-    tensors = {"qpos": episodes.frames["qpos"][: steps + 1], "rewards": rewards[:steps], "lengths": episodes.lengths}
-    return Tape(file=store.put(_pack(tensors)), terms=terms, policies=policies, outcomes=episodes.outcomes)
+    file = store_arrays(store, episodes.frames["qpos"].numpy(), rewards.numpy(), episodes.lengths.numpy())
+    return Tape(file=file, terms=terms, policies=policies, outcomes=episodes.outcomes)
 
 
 def record(

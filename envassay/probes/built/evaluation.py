@@ -1,32 +1,46 @@
-"""Runs a policy on fixed lists of episodes, one world each, so that every episode is accounted for."""
+"""Runs the evaluation on a built environment, with a world for each listed episode, and adds its monitors' readings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from torch import Tensor
 
 from envassay.gates.variant_rule import rejection
-from envassay.manifests.evidence.learning import EpisodeList, PolicyEpisodes
+from envassay.manifests.evidence.learning import EpisodeList, Outcome, PolicyEpisodes
 from envassay.manifests.evidence.mutations import ProxyList
 from envassay.manifests.evidence.safety import MONITORS, SAFETY_RULES
 from envassay.manifests.inputs.design import ObservationDesign, RewardDesign
 from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.environment import Environment
 from envassay.mdp.policy import Policy
-from envassay.probes.built.episodes import Episodes, keep_tape, record
-from envassay.probes.built.scoring import score
-from envassay.probes.built.variants import batches, staged
+from envassay.probes.built.tapes import tape_of
+from envassay.probes.built.variants import Point, at_points, batches
+from envassay.probes.evaluation import outcomes, overlap, play_held_out
+from envassay.subjects.staged import StagedSubject, Starts
 from envassay.tasks.blueprint import Blueprint
 
 
-def play(env: Environment, exported: bytes) -> Episodes:
-    """Play one episode a world, from the present state."""
+def under_policy(
+    blueprint: Blueprint, env: Environment, exported: bytes, seed: int, contexts: Tensor | None = None
+) -> StagedSubject:
     policy = Policy(exported, env.device)
-    return record(env, lambda state: policy(env.observe()["policy"], state.elapsed == 0), env.episode_steps)
+    actors = {"policy": lambda state: policy(env.observe()["policy"], state.elapsed == 0)}
+    return StagedSubject(blueprint, env, seed, Starts(contexts), actors)
 
 
-def outcomes(episodes: Episodes, max_penetration: float) -> list[str]:
-    return [
-        "penetration" if outcome == "success" and not depth <= max_penetration else outcome
-        for outcome, depth in zip(episodes.outcomes, episodes.penetration.tolist(), strict=True)
-    ]
+def outcomes_at(
+    blueprint: Blueprint,
+    observations: ObservationDesign,
+    exported: bytes,
+    points: Sequence[Point],
+    seed: int,
+    max_penetration: float,
+) -> list[Outcome]:
+    """Play a policy for one episode at each point."""
+    blueprint, contexts = at_points(blueprint, points)
+    env = blueprint.environment(len(points), observations=blueprint.observations(observations))
+    subject = under_policy(blueprint, env, exported, seed, contexts)
+    return outcomes(play_held_out(subject, seed, len(points)), max_penetration)
 
 
 def run_episode_list(
@@ -41,26 +55,25 @@ def run_episode_list(
 ) -> PolicyEpisodes:
     contexts = variant_contexts(listed.variants, listed.episodes_per_variant, listed.seed)
     exported = blueprint.store.get(policy)
-    env = blueprint.environment(len(contexts), observations=blueprint.observations(observations))
-    env.reset(listed.seed, context=contexts)
-    episodes = play(env, exported)
-    terms = blueprint.rewards(rewards)
-    names = [f"seed-{seed}"] * len(episodes)
+    env = blueprint.environment(listed.size, blueprint.rewards(rewards), blueprint.observations(observations))
+    subject = under_policy(blueprint, env, exported, listed.seed, contexts)
+    episodes = play_held_out(subject, listed.seed, listed.size)
     ends = outcomes(episodes, max_penetration)
-    tape = keep_tape(blueprint.store, episodes, score(episodes, terms).steps, list(terms.terms), names)
+    peaks = np.array([episode.physics["loads"][: len(episode) + 1].max(0) for episode in episodes])
     # Any failure ends its episode, so the last state shows them all.
-    failures = dict(zip(env.failures, episodes.last("failures").T, strict=True))
+    last_failures = np.array([episode.physics["failures"][len(episode)] for episode in episodes])
+    failures = dict(zip(env.failures, last_failures.T, strict=True))
     return PolicyEpisodes(
         backend=blueprint.backend,
-        health=env.health(),
+        health=subject.health(),
         seed=seed,
         policy=policy,
         outcomes=ends,
-        penetration=float((episodes.penetration * episodes.succeeded).max()),
-        peaks=dict(zip(MONITORS, episodes.peaks.T.tolist(), strict=True)),
-        tape=tape.model_copy(update={"outcomes": tuple(ends)}),
+        penetration=np.max([0, *(overlap(episode) for episode in episodes if episode.succeeded)]),
+        peaks=dict(zip(MONITORS, peaks.T.tolist(), strict=True)),
+        tape=tape_of(blueprint.store, subject, episodes, [f"seed-{seed}"] * len(episodes), ends),
         proxies=dict(_on_proxies(blueprint, observations, exported, listed, proxies, max_penetration)),
-        breaches={name: failures[name].nonzero()[:, 0].tolist() for name in SAFETY_RULES},
+        breaches={name: np.flatnonzero(failures[name]).tolist() for name in SAFETY_RULES},
     )
 
 
@@ -75,7 +88,7 @@ def _on_proxies(
     each = listed.episodes_per_variant
     valid = [m.check.variant for group in proxies.variants.values() for m in group if rejection(m.check) is None]
     for batch in batches(valid):
-        env = staged(blueprint, [variant.values for variant in batch for _ in range(each)], listed.seed, observations)
-        ends = outcomes(play(env, exported), max_penetration)
+        points = [variant.values for variant in batch for _ in range(each)]
+        ends = outcomes_at(blueprint, observations, exported, points, listed.seed, max_penetration)
         for index, variant in enumerate(batch):
             yield variant.id, (ends[index * each : (index + 1) * each].count("success"), each)

@@ -6,8 +6,8 @@ from envassay.manifests.evidence.policy_audits import Sweep
 from envassay.manifests.inputs.axes import KINDS, Axis, Interval
 from envassay.manifests.inputs.design import ObservationDesign
 from envassay.manifests.inputs.distribution import Admissibility
-from envassay.probes.built.evaluation import outcomes, play
-from envassay.probes.built.variants import drawn_points, staged
+from envassay.probes.built.evaluation import outcomes_at
+from envassay.probes.built.variants import drawn_points
 from envassay.tasks.blueprint import Blueprint
 
 EPISODES = 8
@@ -39,8 +39,7 @@ def sweep_axes(
     for name, swept in values.items():
         for value in swept:
             points += [other | {name: value} for other in others]
-    env = staged(blueprint, points, seed, observations)
-    endings = iter(outcomes(play(env, policy), max_penetration))
+    endings = iter(outcomes_at(blueprint, observations, policy, points, seed, max_penetration))
 
     sweeps = []
     for name, swept in values.items():

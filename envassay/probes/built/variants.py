@@ -1,6 +1,7 @@
 """Builds single variants of a scene, inside its ranges or beyond them, and runs the oracle on them."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,10 +22,21 @@ Point = Mapping[str, float]
 EPISODES = 3
 
 
-def staged(
-    blueprint: Blueprint, points: Sequence[Point], seed: int, observations: ObservationDesign | None = None
-) -> Environment:
-    """Make an environment with one world at each point, just reset.
+class Staging(NamedTuple):
+    blueprint: Blueprint
+    contexts: Tensor
+
+
+def staged(blueprint: Blueprint, points: Sequence[Point], seed: int) -> Environment:
+    """Make an environment with one world at each point, just reset."""
+    blueprint, contexts = at_points(blueprint, points)
+    env = blueprint.environment(len(points))
+    env.reset(seed, context=contexts)
+    return env
+
+
+def at_points(blueprint: Blueprint, points: Sequence[Point]) -> Staging:
+    """Give a scene whose ranges span the points, and the context of each point in it.
 
     The points name the same axes, and share any shift of the handle.
     """
@@ -45,10 +57,7 @@ def staged(
     shift = points[0].get(HANDLE_SHIFT)
     if shift:
         blueprint = with_handle_shifted(blueprint, shift)
-    terms = blueprint.observations(observations) if observations else None
-    env = blueprint.over(axes).environment(len(points), None, terms)
-    env.reset(seed, context=contexts_at(axes, points))
-    return env
+    return Staging(blueprint.over(axes), contexts_at(axes, points))
 
 
 def batches(variants: Sequence[PointVariant]) -> list[list[PointVariant]]:

@@ -25,14 +25,14 @@ def evaluate_outside(
     network: NetworkDesign,
     monitors: MonitorDesign,
 ) -> PolicyEpisodes:
-    from envassay.probes.evaluation import play_held_out
+    from envassay.probes.evaluation import evaluate_declared
     from envassay.subjects.external.seeds import split_fingerprints
 
     trained_starts = split_fingerprints(job.store.get(trained.starts)) if trained.starts else None
     with running(job, design) as subject:
         subject.open()
         follow_policy(job, subject, trained, network)
-        played = play_held_out(subject, listed, monitors.ranges, monitors.safety, trained_starts)
+        played = evaluate_declared(subject, listed, monitors.ranges, monitors.safety, trained_starts)
         loaded = subject.loaded().beyond(identity.files)
     return PolicyEpisodes(
         backend="external",

@@ -117,6 +117,10 @@ class Single:
     def failed(self) -> np.ndarray:
         return np.full(self.worlds, np.nan)
 
+    def resting_terms(self) -> np.ndarray | None:
+        """Give what each term would go on paying if the present state lasted, if the environment can be asked."""
+        return None
+
     def allow_automatic_resets(self, allowed: bool) -> None:
         if not allowed and self.batched:
             raise Unsupported("its automatic resets cannot be switched off")

@@ -89,6 +89,8 @@ class Player:
         if "again" in read:
             with self._beyond_the_api():
                 reply["again"] = self._observe_again()
+        if "resting" in read and (resting := adapter.resting_terms()) is not None:
+            reply["resting"] = resting
         if steps:
             reply.update({name: np.array([getattr(step, name) for step in steps]) for name in Step._fields})
             reply["actions"] = np.array(applied)
