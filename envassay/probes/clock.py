@@ -19,7 +19,9 @@ def probe_clock(subject: Subject, episodes: list[Episode]) -> tuple[ReadBack, ..
     clocks = [episode.physics["time"][: len(episode.inside)][:50] for episode in episodes]
     lasted = np.concatenate([np.diff(clock) for clock in clocks if (np.diff(clock) >= 0).all()] or [np.empty(0)])
     if not len(lasted):
-        subject.remark(GATE, "", "unmeasured", "No episode lasted two steps with its clock running forward.")
+        # A built environment has further read-backs, and one of them may say why its episodes end at once.
+        check = "control period" if about.transparent else ""
+        subject.remark(GATE, check, "unmeasured", "No episode lasted two steps with its clock running forward.")
         return None
     tolerance = about.timestep / 100
     period = about.period
