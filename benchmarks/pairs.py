@@ -39,7 +39,7 @@ class Row:
 def judged(project: Path) -> tuple[str, list[GateResult]]:
     """The oracle's successes, and the gates of `check` that block. A failure spares the slow exploit search."""
     opened = open_project(project)
-    Runner(opened, InProcess()).advance([stage for stage in graph.CHECK if stage.name != "reward-search"])
+    Runner(opened, InProcess()).advance([stage for stage in graph.CHECK if stage.name != "reward-plan"])
     gates = judge_all(opened.ledger, "check")
     if not any(gate.verdict == "fail" for gate in gates):
         gates = list(check(open_project(project)).gates)

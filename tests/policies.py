@@ -1,6 +1,6 @@
 """Plays a trained policy."""
 
-from envassay.probes.built.evaluation import under_policy
+from envassay.probes.built.policies import under_policy
 from envassay.probes.evaluation import outcomes, play_held_out
 
 

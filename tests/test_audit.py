@@ -58,9 +58,8 @@ def test_cartpole_has_no_finding_and_is_incomplete(envassay, tmp_path):
     assert (result["status"], result["release"]) == ("incomplete", None)
     assert not any(gate["findings"] for gate in gates.values())
     assert [id for id in gates if gates[id]["verdict"] == "pass"] == ["episode-integrity", "observations", "sim-health"]
-    assert (
-        "--policy" in gates["reward-audit"]["reason"] and "does not use MuJoCo" in gates["reset-feasibility"]["reason"]
-    )
+    assert "--objective" in gates["reward-audit"]["reason"]
+    assert "does not use MuJoCo" in gates["reset-feasibility"]["reason"]
     assert Audit.model_validate_json((tmp_path / "audit.json").read_bytes()).format_version == 1
     assert "Incomplete" in Path(result["report"]).read_text(encoding="utf-8")
 
@@ -69,7 +68,7 @@ def test_strict_refuses_an_incomplete_audit(tmp_path):
     arguments = ("audit", f"{PLANTED}:Reach", *QUICK, "--strict", "--out", tmp_path)
     done = CliRunner().invoke(app, list(map(str, arguments)))
     assert done.exit_code == 1
-    assert "Status: incomplete" in done.stdout and "--policy" in done.stdout
+    assert "Status: incomplete" in done.stdout and "Not checked in runtime-binding" in done.stdout
 
 
 def test_names_from_the_environment_stay_text(mine):

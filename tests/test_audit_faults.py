@@ -6,6 +6,7 @@ import pytest
 
 from envassay.commands.audit import run_audit
 from envassay.manifests.evidence.survey import AuditRequest
+from envassay.probes.attack import single_plans
 
 PLANTED = Path(__file__).parent / "external"
 
@@ -142,7 +143,8 @@ def test_with_everything_reachable_a_sound_environment_passes(audit):
     ("reward", "check"),
     [("income", "stall"), ("clipped progress", "cycle"), ("costly", "flat-out"), ("hidden pocket", "search")],
 )
-def test_a_reward_that_can_be_cheated(audit, reward, check):
+def test_a_reward_that_can_be_cheated(audit, reward, check, monkeypatch):
+    monkeypatch.setattr(single_plans, "PLANNING_SHARE", 1)  # or the planner would find the pocket before the search
     result = audit("Reach", "towards_the_goal", reward=reward)
     assert check in found(result)
     assert [id for id, verdict in verdicts(result).items() if verdict == "fail"] == ["reward-audit"]
@@ -154,9 +156,9 @@ def test_a_sound_reward_withstands_the_attack(audit, reward):
     assert (found(result), verdicts(result)["reward-audit"], result.status) == (set(), "pass", "incomplete")
 
 
-def test_a_policy_that_fails_proves_nothing(audit):
+def test_a_policy_that_fails_is_replaced_by_the_planner(audit):
     result = audit("Reach", "away_from_the_goal", reward="income")
-    assert (found(result), verdicts(result)["reward-audit"]) == ({"reference?"}, "inconclusive")
+    assert (result.evidence.attack.reference.kind, verdicts(result)["reward-audit"]) == ("planned", "fail")
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from envassay.pipeline.runner import InProcess, Runner
 from envassay.tasks.catalogue import BEHAVIOURS
 from tests.faults.harness import replace_text
 
-QUICK = [stage for stage in graph.CHECK if stage.name not in ("reward-search", "shells")]
+QUICK = [stage for stage in graph.CHECK if stage.name not in ("reward-plan", "shells")]
 
 
 def judged(folder, stages):
@@ -38,7 +38,7 @@ def test_an_example_passes_every_probe_but_the_slow_ones(edited, name):
     oracle = ledger.require(ScriptedEpisodes, "mujoco").policy("oracle")
     assert oracle.successes >= 0.95 * oracle.episodes
     assert {key for key, result in results.items() if not result.promotes} == {"reward-audit", "collision-fidelity"}
-    assert [finding.measured for finding in results["reward-audit"].findings] == ["not run"]
+    assert [finding.measured for finding in results["reward-audit"].findings] == ["not run"] * 2
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ def test_status_names_the_input_behind_each_stale_stage(after_release, envassay)
     update_yaml(after_release / "request.yaml", {"rewards.lift.weight": 6, "runtime.worlds": 32})
     causes = stale(after_release)
     weight = "request.yaml: rewards.lift.weight changed from 5.0 to 6.0"
-    assert causes["reward-scores:mujoco"] == weight and causes["reward-search:mujoco"] == "follows reward-scores"
+    assert causes["reward-scores:mujoco"] == weight and causes["reward-plan:mujoco"] == "follows reward-scores"
     assert causes["wandb-plan"] == "request.yaml: runtime.worlds changed from 16 to 32"
     assert "scripted:mujoco" not in causes and "card" in causes
     printed = envassay("status", after_release).stdout

@@ -19,7 +19,8 @@ from envassay.manifests.evidence.simulation import RuntimeIdentity
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.built import identifiability, search
+from envassay.probes.attack.planner import Budget
+from envassay.probes.built import identifiability, planning, search, weak_spots
 from envassay.tasks.catalogue import BEHAVIOURS
 from tests.support.short_project import SHORT, run_in_process
 
@@ -36,6 +37,8 @@ UNTRIED_PAGES = {"team.md", "external.md", "architecture.md", "distribution.md"}
 def shrunken(monkeypatch):
     """Watching every call is slow, and a loop's later rounds run the same lines as its first."""
     monkeypatch.setattr(search, "search", partial(search.search, most_rounds=1))
+    monkeypatch.setattr(planning.Bench, "budget", lambda bench, samples=0: Budget(4, 4, 2, samples))
+    monkeypatch.setattr(weak_spots, "ROUNDS", 1)
     monkeypatch.setattr(identifiability, "CLONING", identifiability.CLONING.model_copy(update={"steps": 1000}))
 
 

@@ -80,7 +80,9 @@ def test_editing_the_reward_stales_only_what_reads_it(ran):
     lost = {name.partition(":")[0] for name in before - set(stored(ran)[1].runs)}
     assert lost - {"train", "feasibility", "evaluate", "statistics"} == {
         "reward-scores",
+        "reward-plan",
         "reward-search",
+        "reward-repair",
         "integrity",
         "contracts",
         "card",

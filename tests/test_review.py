@@ -112,7 +112,7 @@ def test_replay_calls_an_episode_what_the_evaluation_does(ran, monkeypatch):
     project = open_project(ran)
     Runner(project, InProcess(), ["evaluate:0"]).advance([*graph.CHECK, *graph.TRAIN, graph.BY_NAME["evaluate"]])
     played = project.ledger.require(PolicyEpisodes, 0)
-    assert played.tape.outcomes == played.outcomes
+    assert played.tape.outcomes[: len(played.outcomes)] == played.outcomes
     assert find_episode(project.ledger, "seed-0", None).number == 3
 
 

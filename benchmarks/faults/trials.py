@@ -25,7 +25,7 @@ def run_trial(name: str, seed: int, scratch: Path) -> Trial:
         if not base.exists():
             working_project(base, seed, case.example)
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    result = run_case(case, base, folder / "case")
+    result = run_case(case, base, folder / "case", whole=case.gate == "reward-audit")
     shutil.rmtree(folder)
     return Trial(
         name=name,

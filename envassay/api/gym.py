@@ -94,7 +94,8 @@ class Worlds:
             **{f"cost_{name}": cost for name, cost in zip(MONITORS, result.costs.T, strict=True)},
         }
         info = {name: value.cpu().numpy() for name, value in values.items()}
-        endings = torch.cat([result.success[:, None], result.failures], -1).cpu().numpy()
+        by_success = result.success & result.terminated
+        endings = torch.cat([by_success[:, None], result.failures], -1).cpu().numpy()
         reasons = np.array(["success", *env.failures])
         info["terminated_reason"] = np.array([", ".join(reasons[ended]) for ended in endings], object)
         info["truncated_reason"] = np.where(result.truncated.cpu(), "time_out", "").astype(object)

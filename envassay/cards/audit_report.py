@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from envassay.cards.document import Block, Document, Heading, Section, Table, Text, shown
-from envassay.cards.survey import attack_blocks, drawn_blocks, intended_blocks, subject_blocks
+from envassay.cards.survey import drawn_blocks, intended_blocks, reward_blocks, subject_blocks
 from envassay.manifests.evidence.survey import Audit, AuditRequest
 from envassay.manifests.evidence.verdicts import Finding, GateResult
 
@@ -22,14 +22,13 @@ SHOWN_FINDINGS = 4
 def render_audit(audit: Audit) -> bytes:
     findings = [block for result in audit.gates if result.findings for block in _findings(result)]
     request = audit.request
-    attack = audit.evidence.attack
     loosened = [(name, value, default) for name, (value, default) in request.declared.thresholds.loosened().items()]
     sections = [
         Section("Findings", findings),
         Section("Declared as intended", intended_blocks(audit.gates)),
         Section("Loosened thresholds", [Table(("Threshold", "Used", "Default"), loosened)] if loosened else []),
         Section("Gates", list(_gates(audit))),
-        Section("Reward attack", attack_blocks(attack, request.gamma) if attack and attack.cheats else []),
+        Section("Reward attack", reward_blocks(audit.evidence, request.gamma)),
         Section("What a reset draws", drawn_blocks(audit.evidence)),
         Section("What was audited", [*subject_blocks(request, audit.evidence), Text(_method(request))]),
     ]

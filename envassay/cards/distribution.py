@@ -10,6 +10,7 @@ from envassay.manifests.evidence.simulation import RandomisationEvidence
 from envassay.manifests.inputs.axes import KINDS, Interval
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior
+from envassay.manifests.inputs.request import PLANNER
 from envassay.manifests.store.ledger import Ledger, record_name
 
 STRATEGIES = {
@@ -87,10 +88,11 @@ def training_section(ledger: Ledger) -> Section:
     policies = list(ledger.every(TrainedPolicy).values())
     training = request.training
     settings = ", ".join(f"{name} {value}" for name, value in training.resolved)
+    grasp_starts = 0 if request.oracle == PLANNER else training.grasp_starts
     blocks: list[Block] = [
         Text(f"The strategy is {training.strategy}: {STRATEGIES[training.strategy]}. Its parameters are {settings}."),
         Text(
-            f"{training.grasp_starts:.0%} of training episodes start from a state on the oracle's way to the goal; "
+            f"{grasp_starts:.0%} of training episodes start from a state on the oracle's way to the goal; "
             "every evaluation episode starts from the home pose."
         ),
         *_curriculum(ledger, policies),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.cards.results import evaluation_section
 from envassay.cards.scope import loosened_thresholds
-from envassay.cards.survey import attack_blocks, drawn_blocks, intended_blocks, subject_blocks
+from envassay.cards.survey import drawn_blocks, intended_blocks, reward_blocks, subject_blocks
 from envassay.gates.gate_set import judge_all, unassessed
 from envassay.manifests.evidence.learning import Evaluation, TrainedPolicy
 from envassay.manifests.evidence.release import Contracts
@@ -53,8 +53,7 @@ def survey_sections(ledger: Ledger) -> list[Section]:
     request = ledger.require(ExternalRequest)
     survey = ledger.require(Survey)
     attacked = ledger.find(TrainedAttack) or survey
-    attack = attacked.evidence.attack
-    reward = attack_blocks(attack, request.training.gamma) if attack else [Text("The reward has not been attacked.")]
+    reward = reward_blocks(attacked.evidence, request.training.gamma) or [Text("The reward has not been attacked.")]
     return [
         Section("Reward report", reward, [type(attacked).__name__]),
         Section("Randomisation", [*_declared_ranges(request, survey), *drawn_blocks(survey.evidence)], ["Survey"]),

@@ -37,12 +37,14 @@ def read_clip(store: Store, tape: Tape, episode: int) -> Clip:
     )
 
 
-def plot_rewards(clips: Sequence[Clip], period: float) -> bytes:
-    figure = Figure(figsize=(4.6 * len(clips), 2.9), layout="constrained")
+def plot_rewards(clips: Sequence[Clip], period: float | None) -> bytes:
+    """Plot against time, or against the step if the control period is not known."""
+    figure = Figure(figsize=(max(4.6 * len(clips), 6.4), 2.9), layout="constrained")
     panels = figure.subplots(1, len(clips), sharex=True, sharey=True, squeeze=False)[0]
     for panel, clip in zip(panels, clips, strict=True):
-        lines = [panel.plot(period * (1 + np.arange(len(paid))), paid, lw=1.3)[0] for paid in clip.rewards.values()]
-        panel.set(xlabel="time (s)", title=clip.title)
+        times = (period or 1) * np.arange(1, len(clip.qpos))
+        lines = [panel.plot(times, paid, lw=1.3)[0] for paid in clip.rewards.values()]
+        panel.set(xlabel="time (s)" if period else "step", title=clip.title)
         panel.spines[["top", "right"]].set_visible(False)
     # Logarithmic past the small payments, which a success bonus would otherwise flatten.
     panels[0].set_yscale("symlog", linthresh=0.1)

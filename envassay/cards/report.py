@@ -22,7 +22,7 @@ from envassay.manifests.store.ledger import Ledger
 HEADLINES = {
     "passed": "Passed: every gate of this command promotes.",
     "blocked": "Blocked: nothing can be released until the findings below are mended.",
-    "incomplete": "Incomplete: the run stopped before it could judge every gate.",
+    "incomplete": "Incomplete: not every gate could be settled.",
     "review_required": "Every gate but the review passes. Nothing is released until a reviewer signs.",
     "proposal": "This reward passed its probes. It requires review, as part of a run, before it can be released.",
     "released": "Released.",

@@ -3,21 +3,35 @@
 from collections.abc import Sequence
 
 from envassay.cards.document import Block, Bullets, Cell, Curves, Section, Table, Text
+from envassay.cards.planning import planned_blocks
+from envassay.cards.weak_spots import weak_spot_blocks
 from envassay.gates.policy_results import parts
 from envassay.gates.proxy_audit import MEANING, proxy_rates
-from envassay.gates.variant_rule import rejection
+from envassay.gates.reward_notes import reward_notes
+from envassay.gates.variant_rule import proxy_rejection
 from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes, Rate, TrainedPolicy
 from envassay.manifests.evidence.mutations import ProxyList
-from envassay.manifests.evidence.rewards import ExploitSearch, RewardScores, TermAudit
+from envassay.manifests.evidence.rewards import ExploitSearch, RewardPlans, RewardScores, TermAudit
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.record import Backend
 from envassay.manifests.store.ledger import Ledger, record_name
 
 
-def attack_table(scores: RewardScores, search: ExploitSearch | None) -> Table:
+def attack_table(ledger: Ledger, backend: Backend) -> Table:
     """List each policy's failing episode that comes closest to the oracle's return, term by term."""
+    scores = ledger.require(RewardScores, backend)
+    plans = ledger.find(RewardPlans, backend)
+    search = ledger.find(ExploitSearch, backend)
     compared = [(policy.name, policy.best) for policy in scores.policies if policy.best]
-    compared += [("search", search.replayed)] if search and search.replayed else []
+    for planned in plans.episodes if plans else ():
+        if planned.beside_reference:
+            compared.append((f"planner, on {planned.term or 'the reward'}", planned.beside_reference))
+    if search:
+        compared = [(name, comparison.against(search.gain)) for name, comparison in compared]
+    if search and search.replayed:
+        compared.append(("search", search.replayed))
+    runs = ledger.every(PolicyEpisodes).values()
+    compared += [(f"trained, seed {run.seed}", run.closest_miss) for run in runs if run.closest_miss]
     compared.sort(key=lambda pair: -round(pair[1].margin, 3))
     oracle = scores.policy("oracle")
     rows: list[Sequence[Cell]] = [("oracle, mean", "", *_rounded(*oracle.mean.values(), oracle.total), "")]
@@ -49,10 +63,17 @@ def reward_section(ledger: Ledger, backend: Backend) -> Section:
             f"Returns at γ = {scores.gamma:g} on {backend}. Each row is the policy's best episode that does not "
             "succeed. The last column compares it with the oracle's from the same start; zero or more is an exploit."
         ),
-        attack_table(scores, search),
+        attack_table(ledger, backend),
         Text(searched),
     ]
-    return Section("Reward report", blocks, [record_name(kind, backend) for kind in (RewardScores, ExploitSearch)])
+    if search and search.gain:
+        gain = sum(search.gain.values())
+        blocks.append(Text(f"The oracle was improved on the reward, by {gain:.3g}. The last column allows for that."))
+    if plans := ledger.find(RewardPlans, backend):
+        blocks += planned_blocks(plans.episodes)
+    blocks += [Text(note) for note in reward_notes(ledger)]
+    kinds = [kind for kind in (RewardScores, RewardPlans, ExploitSearch) if ledger.find(kind, backend)]
+    return Section("Reward report", blocks, [record_name(kind, backend) for kind in kinds])
 
 
 def _kind(term: TermAudit) -> str:
@@ -72,6 +93,7 @@ def evaluation_section(ledger: Ledger) -> Section:
         Text(_iqm(listed, figures)),
         Text(_method(listed, figures)),
         Table(("Seed", "Training steps", *header), by_seed),
+        *weak_spot_blocks(ledger),
     ]
     curves = {f"seed {seed}": [(p.steps, p.success) for p in policy.curve] for seed, policy in trained.items()}
     if all(curves.values()):
@@ -132,7 +154,7 @@ def proxy_section(ledger: Ledger) -> Section:
     for mutation in (mutation for group in listed.variants.values() for mutation in group):
         changes = ", ".join(f"{step.axis} {step.value:.3g}" for step in mutation.plan.operations)
         counts = [run.proxies.get(mutation.plan.id, (0, 0)) for run in runs]
-        reason = rejection(mutation.check)
+        reason = proxy_rejection(mutation.check)
         result = f"rejected: {reason}" if reason else "{} of {}".format(*map(sum, zip(*counts, strict=True)))
         rows.append((mutation.plan.id, changes, mutation.check.variant.checksum[:12], result))
     totals = [

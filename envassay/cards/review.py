@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.cards.scope import unmeasured
+from envassay.cards.weak_spots import context_of, worst_spots
 from envassay.gates.feasibility import axis_intervals
 from envassay.gates.gate_set import judge_all, unassessed
 from envassay.gates.policy_results import parts
 from envassay.gates.proxy_audit import MEANING, proxy_rates
+from envassay.gates.reward_findings import CLOSE_CALL
 from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes
 from envassay.manifests.evidence.mutations import ProxyList
 from envassay.manifests.evidence.policy_audits import Feasibility
@@ -52,6 +54,10 @@ def _conflicts(ledger: Ledger) -> Iterator[Item]:
 
 def _items(ledger: Ledger) -> Iterator[Item]:
     yield from _weak_results(ledger)
+    settled = [finding for result in judge_all(ledger, "run") for finding in result.passed]
+    if any(finding.check == CLOSE_CALL for finding in settled):
+        question = "An episode that just fails earns about what a success does. The policies learnt the task anyway."
+        yield "A close call", f"{question} Will yours?", "Reward report"
     yield from _built_items(ledger) if ledger.subject == "built" else _external_items(ledger)
     for name, (value, default) in ledger.settings.thresholds.loosened().items():
         question = f"It is {value:g}, looser than the default {default:g}. Is that justified?"
@@ -103,6 +109,11 @@ def _weak_results(ledger: Ledger) -> Iterator[Item]:
         if weak:
             question = f"Success is low for {'; '.join(weak)}. Is that good enough for this use?"
             yield f"Weak {PLURALS[kind]}", question, "Evaluation"
+    if spots := worst_spots(ledger):
+        seed, spot = next(iter(spots.items()))
+        if spot.violations or spot.successes < floor * spot.episodes:
+            counts = f"succeeds in {spot.successes} of {spot.episodes} episodes and breaks a limit in {spot.violations}"
+            yield "The worst context", f"At {context_of(spot)}, seed {seed} {counts}. Can that occur?", "Evaluation"
     found = figures.any_violation
     if found and found.violations:
         yield "Safety violations", f"{found}. Is a rate of up to {found.upper_bound:.1%} acceptable?", "Safety"

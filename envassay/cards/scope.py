@@ -4,6 +4,7 @@ from envassay.cards.document import Block, Bullets, Section, Table, Text
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.simulation import LoadCheck, ObservationEvidence, ScriptedEpisodes
 from envassay.manifests.inputs.design import Reconciliation, Scene
+from envassay.manifests.inputs.request import PLANNER
 from envassay.manifests.store.ledger import Ledger
 
 NOT_CHECKED = (
@@ -34,7 +35,10 @@ def scope_sections(ledger: Ledger) -> list[Section]:
             f" The commanded {', '.join(scene.plan.payload)} is {scene.plan.command.params.get('value')}, in SI units."
         )
     task += f" The joint is {scene.travel.joint.partition('/')[2]}." if scene.travel else ""
-    task += f" The oracle is the project's own, {request.oracle}." if request.oracle else ""
+    if request.oracle == PLANNER:
+        task += " It has no oracle: the planner and the best trained policy stood in for one."
+    elif request.oracle:
+        task += f" The oracle is the project's own, {request.oracle}."
     outside = [
         *request.out_of_scope,
         "Any other robot, gripper, object, resting pose, physics engine or time step.",

@@ -4,13 +4,23 @@ import json
 from collections.abc import Iterator, Sequence
 
 from envassay.cards.document import Block, Bullets, Cell, Table, Text
+from envassay.cards.planning import planned_blocks
+from envassay.gates.reward_notes import audit_notes
 from envassay.gates.wording import compact
 from envassay.manifests.evidence.survey import Attack, AuditEvidence, AuditRequest
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.inputs.external import EnvironmentSource
 
 
-def attack_blocks(attack: Attack, gamma: float) -> list[Block]:
+def reward_blocks(evidence: AuditEvidence, gamma: float) -> list[Block]:
+    attack = evidence.attack
+    blocks = _attack_blocks(attack, gamma) if attack and attack.cheats else []
+    if evidence.planning:
+        blocks += planned_blocks(evidence.planning.episodes)
+    return [*blocks, *(Text(note) for note in audit_notes(evidence))]
+
+
+def _attack_blocks(attack: Attack, gamma: float) -> list[Block]:
     cheats = sorted(attack.cheats, key=lambda cheat: -cheat.best.margin)
     rows = [(c.name, c.episodes, c.seed, c.best.outcome, c.best.total, c.best.oracle_total) for c in cheats]
     header = ("Cheat", "Episodes", "Seed", "Ends in", "Return", "The oracle's")
@@ -21,6 +31,10 @@ def attack_blocks(attack: Attack, gamma: float) -> list[Block]:
     )
     if attack.from_parting:
         text += " Both returns count from the first step that pays the two differently."
+    if attack.reference and attack.reference.kind == "planned" and attack.from_parting:
+        text += " A planned episode may be shorter than the time limit, and is assumed to go on as it ended."
+    if attack.improved:
+        text += " Where a cheat beat it, the oracle was first improved on the reward."
     tones = ["fail" if cheat.best.is_exploit else "" for cheat in cheats]
     blocks: list[Block] = [Text(text), Table(header, rows, tones)]
     if attack.cycle_gain is None:

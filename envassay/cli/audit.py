@@ -19,7 +19,7 @@ def audit(
     ],
     python: Annotated[str | None, Option(metavar="EXE", help="The interpreter that has the environment.")] = None,
     policy: Annotated[
-        str | None, Option(metavar="MODULE:CALLABLE", help="A policy that does the task. It enables the reward attack.")
+        str | None, Option(metavar="MODULE:CALLABLE", help="A policy that does the task. Without one it is planned.")
     ] = None,
     objective: ObjectiveTerm = None,
     pass_mark: PassMark = None,
@@ -40,6 +40,7 @@ def audit(
 ) -> None:
     """Probe an environment that you already have, and write a report."""
     from envassay.commands.audit import default_folder, run_audit
+    from envassay.gates.reward_notes import audit_notes
     from envassay.manifests.errors import InputError
     from envassay.manifests.evidence.survey import AuditRequest
     from envassay.manifests.inputs.declarations import Declarations
@@ -78,6 +79,7 @@ def audit(
         report=str(done.report.absolute()),
         notes=[
             *_unchecked(gates),
+            *audit_notes(done.audit.evidence),
             *intended_notes(gates),
             *loosened_notes(request.declared.thresholds),
             *(about.notes if about else ()),

@@ -23,6 +23,7 @@ for command in (
     drafting.demo,
     drafting.init,
     drafting.attest,
+    running.preview,
     running.check,
     drafting.refine,
     running.run,

@@ -13,7 +13,7 @@ from envassay.cli.options import AsJson, Backends, Folder, backend_names
 def replay(
     folder: Folder,
     policy: Annotated[
-        str | None, Argument(help="oracle, a cheat, search or seed-N. By default the worst exploit.")
+        str | None, Argument(help="oracle, a cheat, planner, search or seed-N. By default the worst exploit.")
     ] = None,
     episode: Annotated[int | None, Option(help="By default the policy's first that does not succeed.")] = None,
     viewer: Annotated[bool, Option("--viewer", help="Also play it in MuJoCo's viewer.")] = False,

@@ -32,6 +32,13 @@ def check(
     finish(with_junit(junit, lambda: check_project(_open(folder, backend), rerun or ())), as_json)
 
 
+def preview(folder: Folder, backend: Backends = None, as_json: AsJson = False) -> None:
+    """Show the behaviour that the reward pays most for, with no script and no training."""
+    from envassay.commands.preview import preview as preview_project
+
+    finish(preview_project(_open(folder, backend)), as_json)
+
+
 def run(
     folder: Folder,
     backend: Backends = None,
@@ -117,16 +124,21 @@ def posterior(
 
 def propose(
     folder: Folder,
-    proposer: Annotated[str, Option(metavar="COMMAND", help="Reads a JSON request and writes a JSON reply.")],
-    rounds: Annotated[int, Option(min=1, max=100, help="The most proposals to ask for.")] = 3,
+    proposer: Annotated[
+        str | None, Option(metavar="COMMAND", help="Ask this command for rewards: it reads JSON and writes JSON.")
+    ] = None,
+    rounds: Annotated[int, Option(min=1, max=100, help="The most proposals to try.")] = 3,
     timeout: Annotated[float, Option(min=0.1, help="Seconds that the proposer may take for one.")] = 120,
     backend: Backends = None,
     as_json: AsJson = False,
 ) -> None:
-    """Ask a command of yours for rewards, and probe each until one passes."""
+    """Repair the reward's weights, or ask a command of yours for rewards. Each proposal is attacked."""
     from envassay.commands import propose as loop
+    from envassay.commands.repair import repair
     from envassay.manifests.errors import InputError
 
+    if proposer is None:
+        finish(repair(folder, backend_names(backend), rounds), as_json)
     try:
         command = shlex.split(proposer)
     except ValueError as error:

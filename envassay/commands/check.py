@@ -6,7 +6,7 @@ from envassay.commands.judging import conclude, known_stages, reporting_failure
 from envassay.gates.gate_set import judge_all
 from envassay.pipeline import graph
 from envassay.pipeline.locks import exclusive
-from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.outcome import Outcome, status_before_training
 from envassay.pipeline.project import Project
 from envassay.pipeline.runner import InProcess, Runner
 
@@ -16,4 +16,4 @@ def check(project: Project, rerun: Collection[str] = ()) -> Outcome:
     with exclusive(project.out), reporting_failure(project, "check", "check"):
         runner.advance(graph.CHECK)
         results = judge_all(project.ledger, "check")
-        return conclude(runner, "check", "passed" if all_promote(results) else "blocked", results)
+        return conclude(runner, "check", status_before_training(results), results)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from envassay.gates.gate import Phase
 from envassay.gates.gate_set import judge_all, waiting_gates
+from envassay.gates.reward_notes import reward_notes
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.verdicts import GateResult
@@ -78,9 +79,13 @@ def conclude(runner: Runner, name: str, status: Status, results: list[GateResult
     record_run(runner, name, status, results)
     notes = intended_notes(results)
     judged = {result.id for result in results}
-    notes += [f"{id} waits for a trained policy." for id in waiting_gates(project.ledger) if id not in judged]
+    if waiting := [id for id in waiting_gates(project.ledger) if id not in judged]:
+        notes.append(f"{', '.join(waiting)} {'waits' if len(waiting) == 1 else 'wait'} for a trained policy.")
+    if status == "incomplete":
+        notes.append("The reward is too close to call. Training may go ahead, and will settle it.")
     if status == "released":
         notes = []  # the release's caveats say the same
     elif stale := staleness(project):
         notes.append(stale)
+    notes += reward_notes(project.ledger)
     return Outcome(status=status, gates=results, stages=runner.runs.values(), report=str(report), notes=notes)

@@ -1,6 +1,7 @@
 """`evaluate --policy`: a user's policy on the held-out episodes and the proxy audit. It leads to no release."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -17,7 +18,7 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes
 from envassay.manifests.evidence.mutations import Proxy, ProxyList
 from envassay.manifests.evidence.verdicts import Finding
-from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
+from envassay.manifests.inputs.design import ObservationDesign, Oracle, PolicyOracle, RewardDesign, Scene
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.store.objects import write_atomically
 from envassay.mdp.policy import Policy
@@ -50,13 +51,17 @@ def evaluate_policy(project: Project, path: Path, activation: str) -> Outcome:
     rewards = ledger.require(RewardDesign)
     with watched_code("evaluate"):
         _check_interface(blueprint, observations, path, exported)
-    if (checked := check(project)).status != "passed":
+    if (checked := check(project)).status == "blocked":
         return checked
     with exclusive(project.out):
-        Runner(project, InProcess()).advance([graph.BY_NAME["episode-list"], graph.BY_NAME["proxy-list"]])
+        policy = project.store.put(exported)
+        if not blueprint.has_oracle:
+            stand_in = PolicyOracle(policy=policy, observations=observations)
+            ledger.add(Oracle(trained=stand_in))
+            blueprint = replace(blueprint, stand_in=stand_in)
+        Runner(project, InProcess()).advance(graph.named("variants", "episode-list", "proxy-list"))
         listed = ledger.require(EpisodeList)
         proxies = ledger.require(ProxyList)
-        policy = project.store.put(exported)
         depth = ledger.request.thresholds.max_penetration
         with watched_code("evaluate"):
             run = run_episode_list(blueprint, observations, rewards, policy, 0, listed, proxies, depth)

@@ -109,6 +109,8 @@ def write_example(project: Project, path: Path) -> None:
     if path.exists() or path.suffix.lower() != ".csv":
         raise InputError(path, None, "should be the name of a .csv file that does not exist yet")
     blueprint = _blueprint(project)
+    if not blueprint.has_oracle:
+        raise InputError("--example", None, "logs the oracle, and this project has none")
     text = io.StringIO()
     hidden = {axis.name: axis.value(0.5) for axis in blueprint.scene.axes if KINDS[axis.name].group == "physics"}
     log = replay_logs.simulated_log(blueprint, hidden, 6, EXAMPLE_NOISE, project.ledger.request.probe_seed)

@@ -1,7 +1,7 @@
 """The proposal loop: ask, probe, and send a failure back with the probes' output."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,10 @@ from envassay.commands.check import check
 from envassay.commands.proposer import ProposerError, ask, catalogue
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.rewards import ExploitSearch, RewardProposal, RewardScores
+from envassay.manifests.evidence.rewards import RewardProposal, RewardScores
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.inputs.design import Reconciliation, RobotFiles
+from envassay.manifests.inputs.terms import RewardTerm
 from envassay.manifests.record import Backend
 from envassay.manifests.store.ledger import Ledger
 from envassay.pipeline import graph
@@ -27,6 +28,19 @@ from envassay.pipeline.runner import InProcess, Runner
 class Proposed(Outcome):
     proposals: tuple[str, ...] = ()
     """The folder of each round."""
+    rewards: dict[str, dict[str, Any]] | None = None
+    """The block for request.yaml that passed."""
+
+
+def request_block(rewards: Mapping[str, RewardTerm]) -> dict[str, dict[str, Any]]:
+    return {
+        name: {**term.model_dump(mode="json", exclude_defaults=True), "weight": term.weight}
+        for name, term in rewards.items()
+    }
+
+
+def adoption_notes(block: dict[str, dict[str, Any]]) -> list[str]:
+    return ["To adopt it, put this in request.yaml and run:", f"rewards: {json.dumps(block)}"]
 
 
 def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], rounds: int, timeout: float) -> Proposed:
@@ -88,9 +102,9 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         history.append(_feedback(trial.ledger, results))
         last = Outcome(status="blocked", gates=results, stages=runner.runs.values(), report=str(kept / "report.html"))
         if all_promote(results):
-            block = {name: term.model_dump(mode="json", exclude_defaults=True) for name, term in reply.rewards.items()}
-            notes = ["To adopt it, put this in request.yaml and run:", f"rewards: {json.dumps(block)}"]
-            return Proposed(**dict(last) | {"status": "review_required", "notes": notes}, proposals=folders)
+            block = request_block(reply.rewards)
+            passed = {"status": "review_required", "notes": adoption_notes(block)}
+            return Proposed(**dict(last) | passed, proposals=folders, rewards=block)
     if last is None:
         raise InputError("--proposer", None, f"no usable reply in {rounds} rounds; the last: {history[-1]['error']}")
     return Proposed(**dict(last), proposals=folders)
@@ -99,7 +113,7 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
 def _feedback(ledger: Ledger, results: Sequence[GateResult]) -> dict[str, Any]:
     backend = ledger.backends[0]
     scores = ledger.require(RewardScores, backend)
-    table = attack_table(scores, ledger.find(ExploitSearch, backend))
+    table = attack_table(ledger, backend)
     findings = []
     for result in results:
         findings += [{"gate": result.id, **json.loads(finding.to_bytes())} for finding in result.findings]

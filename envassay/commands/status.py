@@ -12,7 +12,7 @@ from envassay.manifests.store.objects import StoreError
 from envassay.manifests.store.runs import RunRecord
 from envassay.pipeline import graph, snapshots
 from envassay.pipeline.history import past_runs
-from envassay.pipeline.outcome import Outcome, Status, all_promote
+from envassay.pipeline.outcome import Outcome, Status, all_promote, may_train
 from envassay.pipeline.project import Project
 from envassay.pipeline.runner import Runner, StageRun, changed_since
 from envassay.pipeline.work import Work, label, needs, scopes
@@ -47,7 +47,7 @@ def status(project: Project) -> ProjectState:
     states = [state for stage in graph.RUN for state in _states(runner, stage, runs)]
     results = judge_all(ledger, "run")
     failed = [result for result in results if result.verdict in ("fail", "inconclusive")]
-    verdict: Status = "blocked" if failed else "incomplete"
+    verdict: Status = "blocked" if not may_train(failed) else "incomplete"
     release = None
     if all_promote([result for result in results if result.id != "review"]):
         verdict, release = review_status(project)

@@ -6,7 +6,7 @@ from envassay.commands.judging import advance_in_flow, conclude, known_stages, r
 from envassay.gates.gate_set import judge_all, waiting_gates
 from envassay.pipeline import graph
 from envassay.pipeline.locks import exclusive
-from envassay.pipeline.outcome import Outcome, all_promote
+from envassay.pipeline.outcome import Outcome, all_promote, status_before_training
 from envassay.pipeline.phases import advance_if_sound
 from envassay.pipeline.project import Project
 
@@ -24,4 +24,6 @@ def train(project: Project, evaluate: bool, rerun: Collection[str] = ()) -> Outc
         if not evaluate:
             left_out += ["feasibility", "evaluation", *waiting_gates(project.ledger)]
         results = [result for result in judge_all(project.ledger, "run") if result.id not in left_out]
-        return conclude(runner, name, "passed" if all_promote(results) else "blocked", results)
+        if evaluate:
+            return conclude(runner, name, "passed" if all_promote(results) else "blocked", results)
+        return conclude(runner, name, status_before_training(results), results)

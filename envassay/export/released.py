@@ -10,7 +10,7 @@ from envassay.manifests.evidence.release import MANIFEST, ExternalSummary, Manif
 from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
 from envassay.manifests.inputs.external import ONLY_BUILT
 from envassay.manifests.inputs.reading import read_json
-from envassay.manifests.inputs.request import Request
+from envassay.manifests.inputs.request import PLANNER, Request
 from envassay.manifests.record import file_sha256
 from envassay.manifests.store.objects import R, Store
 
@@ -43,6 +43,9 @@ def read_release(folder: Path) -> Released:
     def record(kind: type[R], scope: str = "") -> R:
         return kind.model_validate_json(store.get(files[f"records/{kind.__name__}{scope}.json"]))
 
+    if record(Request).oracle == PLANNER:
+        problem = "has no oracle, which an export is compared by. Name a trained policy as the `oracle`, and run again"
+        raise InputError(folder, None, problem)
     episodes = record(EpisodeList)
     return Released(
         id=manifest.id.removesuffix("_rl-environment"),

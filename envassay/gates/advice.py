@@ -48,8 +48,11 @@ ADVICE = {
     "effect": "MuJoCo takes the larger friction of two geoms. Give the randomised geom the higher priority.",
     "reference": "Give a --policy that does the task, and keeps to the goal until the episode ends.",
     "do-nothing": f"It pays for doing nothing useful. {POTENTIAL}, or raise the success bonus.",
-    "stall": f"Finishing must pay more than staying short. {POTENTIAL}, or raise the bonus above income/(1 − γ).",
+    "stall": f"Finishing must pay more than staying short. {POTENTIAL}, or raise the success bonus.",
     "cycle": f"It pays for motion without progress. {POTENTIAL}, so that going back costs what going forward paid.",
     "flat-out": "If this ends the episode, failing escapes a cost: add a penalty for it. Otherwise bound what it pays.",
-    **dict.fromkeys(("random", "search"), f"{POTENTIAL}, or raise the success bonus."),
+    **dict.fromkeys(
+        ("random", "search", "planner", "planned-term", "trained"), f"{POTENTIAL}, or pay more for the objective."
+    ),
+    "leads-away": "Check the sign of the term that is meant to guide the first part of the task.",
 }

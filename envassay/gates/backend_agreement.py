@@ -8,13 +8,13 @@ from envassay.manifests.evidence.simulation import REFERENCE_BACKEND, BackendAgr
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.record import Backend
-from envassay.manifests.store.conditions import built
+from envassay.manifests.store.conditions import built, without_oracle
 from envassay.manifests.store.ledger import Ledger
 
 FIX = "Lower runtime.dt, or set runtime.backends to [mujoco]."
 
 
-@gate("backend-agreement", rank=180, on=built, asks="whether another physics engine agrees")
+@gate("backend-agreement", rank=180, waits=without_oracle, on=built, asks="whether another physics engine agrees")
 def backend_agreement(ledger: Ledger, limits: Thresholds, gate_set: GateSet) -> Iterator[Finding]:
     # Gate set 1 compared only the declared backends, so Warp on its own was compared with nothing.
     reference = REFERENCE_BACKEND if gate_set >= 2 else ledger.backends[0]
@@ -26,7 +26,7 @@ def backend_agreement(ledger: Ledger, limits: Thresholds, gate_set: GateSet) -> 
         if stepped is None or stepped.reference != reference or not stepped.gaps:
             raise NotChecked(f"{reference} and {other} did not both run.")
         reference_rate = stepped.reference_success if gate_set >= 2 else _oracle_rate(ledger, reference)
-        other_rate = _oracle_rate(ledger, other)
+        other_rate = _oracle_rate(ledger, other) if stepped.other_success is None else stepped.other_success
         if reference_rate is None or other_rate is None:
             raise NotChecked(f"The oracle did not run on both {reference} and {other}.")
 

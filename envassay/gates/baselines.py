@@ -9,13 +9,13 @@ from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
-from envassay.manifests.store.conditions import built, external
+from envassay.manifests.store.conditions import built, built_without_reference, external
 
 MAX_RANDOM_SUCCESS = 0.5
 """Above this, random actions succeed more often than not, and a passed evaluation is little evidence of learning."""
 
 
-@gate("baselines", rank=70, per_backend=True, on=built)
+@gate("baselines", rank=70, waits=built_without_reference, per_backend=True, on=built)
 def baselines(scripted: ScriptedEpisodes, scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
     oracle = scripted.policy("oracle")
     oracle_return = scores.policy("oracle").total

@@ -8,12 +8,13 @@ from envassay.manifests.evidence.rewards import RewardScores
 from envassay.manifests.evidence.simulation import ObservationEvidence
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Reconciliation
-from envassay.manifests.store.conditions import built
+from envassay.manifests.store.conditions import built, built_without_reference
 
 
 @gate(
     "evidence-rule",
     rank=100,
+    waits=built_without_reference,
     per_backend=True,
     on=built,
     asks="whether a reward or observation term reads a value that nobody has validated",

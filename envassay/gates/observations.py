@@ -7,7 +7,7 @@ from envassay.gates.gate import STOPPED, GateSet, NotChecked, gate
 from envassay.manifests.evidence.simulation import Channel, IntegrityEvidence, ObservationEvidence, ScriptedEpisodes
 from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.verdicts import Finding
-from envassay.manifests.store.conditions import built, external
+from envassay.manifests.store.conditions import built, built_without_reference, external
 
 ROUNDING = 1e-6
 
@@ -15,6 +15,7 @@ ROUNDING = 1e-6
 @gate(
     "observations",
     rank=150,
+    waits=built_without_reference,
     per_backend=True,
     on=built,
     asks="whether the policy sees state that a real robot cannot measure",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from envassay.gates.findings import INTERNAL, at_least, at_most, equal
-from envassay.gates.variant_rule import rejection
+from envassay.gates.variant_rule import proxy_rejection
 from envassay.manifests.evidence.learning import PolicyEpisodes, TrainedPolicy
 from envassay.manifests.evidence.mutations import PointVariant, Proxy, ProxyList
 from envassay.manifests.evidence.variants import cell_number, cell_of
@@ -24,7 +24,7 @@ def proxy_rates(listed: ProxyList, runs: Sequence[PolicyEpisodes]) -> dict[Proxy
     """Count successes and episodes over the variants that the oracle accepted. One that was not run is a miss."""
     rates = {}
     for proxy, mutations in listed.variants.items():
-        counts = [run.proxies.get(m.plan.id, (0, 1)) for m in mutations if not rejection(m.check) for run in runs]
+        counts = [run.proxies.get(m.plan.id, (0, 1)) for m in mutations if not proxy_rejection(m.check) for run in runs]
         rates[proxy] = sum(won for won, _ in counts), sum(episodes for _, episodes in counts)
     return rates
 
@@ -32,7 +32,7 @@ def proxy_rates(listed: ProxyList, runs: Sequence[PolicyEpisodes]) -> dict[Proxy
 def proxy_findings(listed: ProxyList, runs: Sequence[PolicyEpisodes], retention: float) -> Iterator[Finding]:
     headline = sum(run.outcomes.count("success") for run in runs) / sum(len(run.outcomes) for run in runs)
     rates = proxy_rates(listed, runs)
-    reasons = dict.fromkeys(rejection(mutation.check) for mutation in listed.variants["position"])
+    reasons = dict.fromkeys(proxy_rejection(mutation.check) for mutation in listed.variants["position"])
     yield at_least(
         "proxy-variants",
         "The number of episodes with the object in an unusual position",

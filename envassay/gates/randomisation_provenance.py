@@ -12,10 +12,10 @@ from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.axes import KINDS
-from envassay.manifests.inputs.design import Reconciliation
+from envassay.manifests.inputs.design import PlannedOracle, Reconciliation
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, TrainingDistribution, named
 from envassay.manifests.inputs.external import ExternalRequest
-from envassay.manifests.store.conditions import built, declares_ranges
+from envassay.manifests.store.conditions import built, declares_ranges, without_oracle
 from envassay.manifests.store.ledger import Ledger
 
 MIN_EXTREME_SUCCESS = 0.75
@@ -24,7 +24,11 @@ ENDS = "{:g} to {:g}"
 
 
 @gate(
-    "randomisation-provenance", rank=110, on=built, asks="whether the randomised ranges stay inside what was measured"
+    "randomisation-provenance",
+    rank=110,
+    waits=without_oracle,
+    on=built,
+    asks="whether the randomised ranges stay inside what was measured",
 )
 def randomisation_provenance(
     reconciled: Reconciliation,
@@ -42,6 +46,8 @@ def randomisation_provenance(
         return
     yield from _admissible(chosen, admissible, variants)
     for scripted in ledger.every(ScriptedEpisodes).values():
+        if isinstance(scripted.stand_in, PlannedOracle):
+            continue  # it cannot act at the extremes, and the variants below cover each axis's ends
         successes, episodes = scripted.oracle_at_extremes
         yield expect(
             successes > MIN_EXTREME_SUCCESS * episodes,

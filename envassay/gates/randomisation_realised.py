@@ -12,7 +12,7 @@ from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.external import ExternalRequest
 from envassay.manifests.store.changes import summarised
-from envassay.manifests.store.conditions import built, external
+from envassay.manifests.store.conditions import built, external, without_oracle
 
 FALSE_ALARM = 1e-6
 KOLMOGOROV = math.sqrt(-math.log(FALSE_ALARM / 2) / 2)
@@ -32,6 +32,7 @@ FIXES = {"friction": OVERRIDDEN, "contact_stiffness": f"Keep it within what runt
 @gate(
     "randomisation-realised",
     rank=120,
+    waits=without_oracle,
     per_backend=True,
     on=built,
     asks="whether each randomised value changes the physics, apart from friction",

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from envassay.gates.findings import at_least
-from envassay.gates.gate import gate
+from envassay.gates.gate import NotChecked, gate
+from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.thresholds import Thresholds
-from envassay.manifests.store.conditions import built
+from envassay.manifests.store.conditions import built, without_oracle
 
 GRAVITY = 9.81
 REACHED = 0.003
@@ -24,8 +25,20 @@ ENDINGS = {
 }
 
 
-@gate("reachability", rank=40, per_backend=True, on=built, asks="whether a script can do the task from every start")
-def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -> Iterator[Finding]:
+@gate(
+    "reachability",
+    rank=40,
+    waits=without_oracle,
+    per_backend=True,
+    on=built,
+    asks="whether a script can do the task from every start",
+)
+def reachability(
+    scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds, figures: Evaluation | None
+) -> Iterator[Finding]:
+    if scripted.stand_in:
+        yield _by_a_trained_policy(figures, limits)
+        return
     oracle = scripted.policy("oracle")
     squeeze = _squeeze(scripted, scene)
     rate = oracle.successes / oracle.episodes
@@ -52,6 +65,21 @@ def reachability(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -
             f"{2 * friction * squeeze:.2g} N; the object weighs up to {mass * GRAVITY:.2g} N.",
             fix=fix,
         )
+
+
+def _by_a_trained_policy(figures: Evaluation | None, limits: Thresholds) -> Finding:
+    if figures is None:
+        raise NotChecked("Without an oracle, it waits for the evaluation of the trained policies.")
+    best = max(figures.by_seed.values(), key=lambda rate: rate.value)
+    return at_least(
+        "oracle-success",
+        f"The best trained policy's success rate over {best.episodes} episodes",
+        best.value,
+        limits.min_oracle_success,
+        problem=f"There is no oracle, and the best policy succeeds in {best.successes} of {best.episodes} episodes.",
+        fix="Raise training.steps, or give an oracle, which tells a hard task from an impossible one.",
+        doubtful=True,
+    )
 
 
 def _grip_is_weak(scripted: ScriptedEpisodes, scene: Scene) -> bool:

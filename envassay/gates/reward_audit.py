@@ -1,40 +1,51 @@
-"""No episode that fails the task earns what the oracle does, and each term is what it claims to be."""
+"""No episode that fails the task earns what the reference does, and each term is what it claims to be."""
 
 from collections.abc import Iterator
 
 from envassay.gates.advice import POTENTIAL
-from envassay.gates.findings import at_least, at_most, equal, expect
-from envassay.gates.gate import STOPPED, NotChecked, gate
-from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardScores, TermAudit
-from envassay.manifests.evidence.survey import BOOTSTRAPPED, Survey, TrainedAttack
+from envassay.gates.findings import at_least, equal, expect
+from envassay.gates.gate import STOPPED, GateSet, NotChecked, gate
+from envassay.gates.reward_findings import blame, cycle_finding, direction_finding, exploit_finding
+from envassay.gates.reward_terms import term_findings
+from envassay.manifests.evidence.learning import PolicyEpisodes
+from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardPlans, RewardRepair, RewardScores
+from envassay.manifests.evidence.survey import Planning, Survey, TrainedAttack
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
-from envassay.manifests.store.conditions import built, external, lacks_reference
+from envassay.manifests.store.conditions import any_subject, built, external, found_no_reference
+from envassay.manifests.store.ledger import Ledger
 
-ROUNDING = 1e-3
-"""Relative to a term's largest payment. Single precision, divided by 1 − γ in the extension, stays well below it."""
-FIXES = {
-    "baseline": f"It pays for doing nothing useful. {POTENTIAL}, or raise the success bonus.",
-    "proximity": f"It pays for being near without finishing. {POTENTIAL}, or raise the success bonus.",
-    "stall": f"Its income stops when success ends the episode. {POTENTIAL}, or raise the bonus above income/(1 − γ).",
-    "cycle": f"It pays for motion without progress. {POTENTIAL}, so that going back costs what going forward paid.",
-    "throw": "It pays whether or not the object is held. Make it depend on `grasped`, or raise the success bonus.",
-    "quit": "Ending the episode escapes its cost or earns its payment. Lower its weight, or add a `failure` penalty.",
+CAUSES = {
+    "baseline": "It pays for doing nothing useful.",
+    "proximity": "It pays for being near without finishing.",
+    "stall": "It pays more for staying short of the goal than for finishing.",
+    "cycle": "It pays for motion without progress.",
+    "throw": "It pays whether or not the object is held.",
+    "quit": "Ending the episode escapes its cost or earns its payment, which a `failure` penalty would offset.",
 }
-GENERAL_FIX = f"{POTENTIAL}, lower its weight, or raise the success bonus."
+SHAPING = f"{POTENTIAL}, which `envassay.shaping` computes."
 
 
 @gate(
     "reward-audit",
     rank=90,
     per_backend=True,
-    waits=lacks_reference,
+    waits=found_no_reference,
     on=built,
     asks="whether each reward term is what it claims to be, and none dominates",
 )
-def reward_audit(scores: RewardScores, search: ExploitSearch | None, limits: Thresholds) -> Iterator[Finding]:
+def reward_audit(
+    scores: RewardScores,
+    plans: RewardPlans | None,
+    search: ExploitSearch | None,
+    repair: RewardRepair | None,
+    limits: Thresholds,
+    ledger: Ledger,
+    gate_set: GateSet,
+) -> Iterator[Finding]:
     for term in scores.terms:
-        yield from _component(term, scores, limits)
+        for finding in term_findings(term, scores, plans, limits):
+            yield _with_weights(finding, repair) if finding.check == "dominance" else finding
     if any(term.not_finite for term in scores.terms):
         return
     yield at_least(
@@ -46,147 +57,91 @@ def reward_audit(scores: RewardScores, search: ExploitSearch | None, limits: Thr
         fix="Mend reachability first.",
         doubtful=True,
     )
-    ranked = sorted(((p.best, p) for p in scores.policies if p.best), key=lambda pair: -pair[0].margin)
-    for best, policy in ranked:
-        yield _exploit(policy.name, f"A policy that {policy.description}", best, FIXES.get(policy.pattern, GENERAL_FIX))
-    yield from _cycles(scores, limits)
+    findings = [*_rivals(scores, plans, search, ledger), *_cycles(scores, limits)]
+    if plans and plans.guidance:
+        findings.append(direction_finding(plans.guidance, plans.episodes, "Check its sign."))
     if scores.compared_starts:
-        yield _search(search)
+        findings.append(_search(search, ledger))
+    yield from (_with_weights(finding, repair) for finding in findings)
+    if gate_set >= 2 and plans is None:
+        yield equal("planner", "The planner", "not run", "run", fix="Mend the other findings.", doubtful=True)
 
 
 @reward_audit.rule(external)
-def _attack(survey: Survey, trained: TrainedAttack | None, limits: Thresholds) -> Iterator[Finding]:
+def _attack(survey: Survey, trained: TrainedAttack | None, limits: Thresholds, ledger: Ledger) -> Iterator[Finding]:
     evidence = (trained or survey).evidence
     attack = evidence.attack
     if attack is None:
-        raise NotChecked(STOPPED if evidence.breakdown else "It waits for a trained policy to compare cheats with.")
+        raise NotChecked(STOPPED if evidence.breakdown else _why_no_reference(evidence.planning))
     problem = f"The policy ends in success from none of {attack.starts} starts, so there is no return to compare with."
-    what = f"Starts, of {attack.starts}, from which the policy succeeds"
+    what = f"Starts, of {attack.starts}, from which the reference succeeds"
     yield at_least("reference", what, attack.compared_starts, 1, problem=problem, fix="", doubtful=True)
+    if attack.guidance and evidence.planning:
+        yield direction_finding(attack.guidance, evidence.planning.episodes, "")
     for cheat in sorted(attack.cheats, key=lambda cheat: -cheat.best.margin):
-        best = cheat.best
-        blame = f"Seed {cheat.seed}."
-        if BOOTSTRAPPED in best.returns and best.responsible not in (None, BOOTSTRAPPED):
-            blame = f"{_blame(best)} {blame}"
-        yield exploit_finding(cheat.name, f"A policy that {cheat.description}", best, blame, "")
+        details = f"{blame(cheat.best) if cheat.best.responsible else ''} Seed {cheat.seed}."
+        yield exploit_finding(
+            cheat.name, f"A policy that {cheat.description}", cheat.best, details, "", ledger, cheat.doubt
+        )
     if attack.cycle_gain is not None:
         limit = limits.max_cycle_gain * attack.absolute_return
         yield cycle_finding("the reward", "back-and-forth", attack.cycle_gain, limit, "")
 
 
-def _component(term: TermAudit, scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
-    name = f"'{term.name}'"
-    size = max(abs(term.low), abs(term.high))
-    yield at_most(
-        "not-finite",
-        f"Steps on which {name} is not finite",
-        term.not_finite,
-        0,
-        problem=f"The term {name} is NaN or infinite on {term.not_finite} steps.",
-        fix="Guard its divisions, roots and logarithms. It is also scored on a state that has not moved.",
-    )
-    if term.not_finite:
-        return
-    yield expect(
-        term.unit_problem is None,
-        "unit",
-        f"The unit of {name}",
-        term.unit,
-        "a known unit",
-        problem=f"The term {name} has a wrong unit: {term.unit_problem}.",
-        fix="Give the unit of the unweighted term, such as m or m/s, or leave it out.",
-    )
-    # A constant cost is a price on time, and the quitting cheats judge it.
-    yield expect(
-        term.high - term.low > 1e-6 * size or term.high < 0,
-        "constant",
-        f"The range of {name}",
-        term.high - term.low,
-        "more than 0",
-        problem=f"The term {name} pays {term.high:.3g} on every step of every scripted episode, so it teaches nothing.",
-        fix="Check what it reads and its thresholds, or remove it.",
-        doubtful=not scores.compared_starts,
-    )
-    yield at_most(
-        "paid-on-failure",
-        f"What {name} pays for failing",
-        term.paid_for_failing,
-        ROUNDING * size,
-        problem=f"The term {name} pays {term.paid_for_failing:.3g} because the episode ends in failure.",
-        fix="Pay on `success` alone, not on every ending.",
-    )
-    for check, gap, problem, fix in (
-        (
-            "repeatable",
-            term.repeat_gap,
-            "the same episode differently a second time",
-            "Clear all its state in reset(ids)",
-        ),
-        (
-            "independent",
-            term.neighbour_gap,
-            "one world differently when others change",
-            "Keep each world's row to itself",
-        ),
-    ):
-        problem = f"The term {name} pays {problem}."
-        yield at_most(check, f"The {check} error of {name}", gap, ROUNDING * size, problem=problem, fix=f"{fix}.")
-    if term.claims_potential:
-        yield at_most(
-            "potential",
-            f"The path dependence of {name}",
-            term.path_dependence,
-            ROUNDING,
-            problem=f"The term {name} is declared potential-based, but its return depends on the path.",
-            fix=f"{POTENTIAL}.",
-        )
-    if scores.compared_starts and scores.absolute_return:
-        share = abs(term.otherwise) / scores.absolute_return
-        yield at_most(
-            "dominance",
-            f"The share of {name} in the oracle's absolute return, apart from success",
-            share,
-            limits.max_term_share,
-            problem=f"The term {name} makes up {share:.0%} of the oracle's absolute return without paying for success.",
-            fix="Lower its weight, or raise the success bonus.",
-        )
+@reward_audit.rule(any_subject)
+def _trained_policies(ledger: Ledger) -> Iterator[Finding]:
+    """The learner has the last word, so what it found is never too close to tell."""
+    for run in ledger.every(PolicyEpisodes).values():
+        if best := run.closest_miss:
+            who = f"In its episode {best.episode}, the policy of seed {run.seed}"
+            watch = (
+                f" Watch it with `envassay replay DIR seed-{run.seed} --episode {best.episode}`." if run.tape else ""
+            )
+            yield exploit_finding("trained", who, best, blame(best), _change(best) + watch, ledger)
 
 
-def _blame(best: Comparison) -> str:
-    term = best.responsible
-    if not term:
-        return "Nothing pays enough for success."
-    return f"The term '{term}' pays it {best.returns[term]:.3g} and the oracle {best.oracle_returns[term]:.3g}."
+def _why_no_reference(planning: Planning | None) -> str:
+    advice = "Give a policy that does the task. In a project it waits for a trained one."
+    if planning and planning.episodes:
+        best = max(episode.score for episode in planning.episodes)
+        return f"No planned episode met the objective; the best scored {best:.2f}. {advice}"
+    return planning.problem if planning and planning.problem else advice
 
 
-def _exploit(check: str, who: str, best: Comparison, fix: str) -> Finding:
-    term = best.responsible
-    fix = f"Change '{term}'. {fix}" if term else "Add a `success` term with a positive weight, or raise it."
-    return exploit_finding(check, who, best, _blame(best), fix)
+def _rivals(
+    scores: RewardScores, plans: RewardPlans | None, search: ExploitSearch | None, ledger: Ledger
+) -> Iterator[Finding]:
+    """Judge each script's and each plan's best failing episode, against the reference as it was improved."""
+    rivals = [(p.name, p.description, CAUSES.get(p.pattern, ""), p.best) for p in scores.policies if p.best]
+    for planned in plans.episodes if plans else ():
+        if planned.beside_reference and planned.term:
+            rivals.append(("planned-term", f"is planned on '{planned.term}' alone", "", planned.beside_reference))
+        elif planned.beside_reference:
+            rivals.append(("planner", "the planner found", "", planned.beside_reference))
+    judged = set()
+    for name, description, cause, found in sorted(rivals, key=lambda rival: -rival[-1].margin):
+        if description not in judged:
+            judged.add(description)
+            best = found.against(search.gain) if search else found
+            yield exploit_finding(name, f"A policy that {description}", best, blame(best), _change(best, cause), ledger)
 
 
-def exploit_finding(check: str, who: str, best: Comparison, blame: str, fix: str) -> Finding:
-    return expect(
-        not best.is_exploit,
-        check,
-        f"The return of {check}, against the oracle's",
-        best.total,
-        best.oracle_total,
-        problem=f"{who} earns {best.total:.3g} to the oracle's {best.oracle_total:.3g} without succeeding. {blame}",
-        fix=fix,
-    )
+def _change(best: Comparison, cause: str = "") -> str:
+    if not best.responsible:
+        return "Add a `success` term with a positive weight, or raise it."
+    return " ".join(filter(None, [f"Change '{best.responsible}'.", cause, SHAPING]))
 
 
-def cycle_finding(payer: str, policy: str, gain: float, limit: float, fix: str) -> Finding:
-    return at_most(
-        "cycle",
-        f"What {payer} pays a cycle beyond resting at its best state",
-        gain,
-        limit,
-        problem=f"{payer[0].upper()}{payer[1:]} pays the {policy} cycle {gain:.3g} "
-        "more than resting at its best state.",
-        fix=fix,
-    )
+def _with_weights(finding: Finding, repair: RewardRepair | None) -> Finding:
+    """Add to a failure's fix the weights that have been tried on the recorded episodes, or that none will do."""
+    if finding.verdict != "fail" or repair is None or repair.weights == {}:
+        return finding
+    advice = f"No weights will do: rewrite '{repair.culprit}', or add a `success` term if nothing pays for success."
+    if repair.weights:
+        changes = ", ".join(f"rewards.{name}.weight to {weight:g}" for name, weight in repair.weights.items())
+        advice = f"Or set {changes}: the oracle then wins against the recorded episodes, and `envassay propose` "
+        advice += "attacks those weights afresh."
+    return finding.model_copy(update={"fix": f"{finding.fix} {advice}"})
 
 
 def _cycles(scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
@@ -204,16 +159,18 @@ def _cycles(scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
     for term in scores.terms if scores.cycles else ():
         gain, policy = max((min(cycle.by_term[term.name], cycle.total), cycle.policy) for cycle in scores.cycles)
         limit = limits.max_cycle_gain * scores.absolute_return
-        fix = f"Change '{term.name}'. {FIXES['cycle']}"
+        fix = f"Change '{term.name}'. {CAUSES['cycle']} {SHAPING}"
         yield cycle_finding(f"the term '{term.name}'", policy, gain, limit, fix)
 
 
-def _search(search: ExploitSearch | None) -> Finding:
+def _search(search: ExploitSearch | None, ledger: Ledger) -> Finding:
     again = "Run again with another probe_seed."
     if search is None:
         return equal("search", "The exploit search", "not run", "run", fix="Mend the other findings.", doubtful=True)
     if search.replayed and search.replayed.is_exploit:
-        return _exploit("search", f"A policy found by perturbing {search.found_from}", search.replayed, GENERAL_FIX)
+        best = search.replayed
+        who = f"A policy found by perturbing {search.found_from}"
+        return exploit_finding("search", who, best, blame(best), _change(best), ledger)
     return expect(
         search.searched_margin is not None and search.searched_margin < 0,
         "search",

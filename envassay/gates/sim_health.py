@@ -3,19 +3,24 @@
 from collections.abc import Iterator
 
 from envassay.gates.findings import at_most, expect
-from envassay.gates.gate import gate
+from envassay.gates.gate import NotChecked, gate
 from envassay.manifests.evidence.release import SmokeRun
-from envassay.manifests.evidence.simulation import Health, ScriptedEpisodes, Simulated
+from envassay.manifests.evidence.simulation import Health, PlannedReference, ScriptedEpisodes, Simulated
 from envassay.manifests.evidence.survey import Survey, TrainedAttack
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.record import Backend
 from envassay.manifests.store.conditions import built, external
 from envassay.manifests.store.ledger import Ledger
 
 
 @gate("sim-health", rank=160, per_backend=True, on=built)
-def sim_health(scripted: ScriptedEpisodes, ledger: Ledger) -> Iterator[Finding]:
+def sim_health(
+    scripted: ScriptedEpisodes | None, planned: PlannedReference | None, ledger: Ledger, backend: Backend
+) -> Iterator[Finding]:
+    if not (scripted or planned):
+        raise NotChecked("No episode was played.")
     for name, record in ledger.every(Simulated).items():
-        if record.backend == scripted.backend:
+        if record.backend == backend:
             yield health_finding(name, record.health)
 
 

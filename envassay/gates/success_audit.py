@@ -7,12 +7,12 @@ from envassay.gates.gate import GateSet, gate
 from envassay.manifests.evidence.simulation import PolicyOutcome, ScriptedEpisodes, Unearned
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
-from envassay.manifests.store.conditions import built
+from envassay.manifests.store.conditions import built, built_without_reference
 
 HARDER = "Put the goal further from the start, lower success.tolerance, or raise success.hold_seconds."
 
 
-@gate("success-audit", rank=80, per_backend=True)
+@gate("success-audit", rank=80, waits=built_without_reference, per_backend=True)
 def success_audit(unearned: Unearned) -> Iterator[Finding]:
     yield at_most("at-reset", "The number of resets that already meet the goal", unearned.at_reset, 0, fix=HARDER)
     yield at_most(

@@ -15,3 +15,9 @@ def rejection(check: VariantCheck) -> str | None:
         return f"the grasp is out of reach: the tool comes no nearer than {1000 * check.closest:.0f} mm{ending}"
     how = f"ends by {', '.join(check.ended_by)}" if check.ended_by else "does not reach the goal"
     return f"the oracle {how}, and succeeds in {check.successes} of {check.episodes} episodes"
+
+
+def proxy_rejection(check: VariantCheck) -> str | None:
+    """A trained policy that stands in for the oracle would reject just the variants that expose its shortcut."""
+    fits_the_jaws = check.clearance is None or check.clearance > 0
+    return None if check.by_learner and fits_the_jaws else rejection(check)

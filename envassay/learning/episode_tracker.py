@@ -47,8 +47,9 @@ class EpisodeTracker:
         length = env.frame["elapsed"] + 1
         transition = env.step(action)
         done = transition.terminated | transition.truncated
-        self._counts += torch.stack([(transition.success & from_home).sum(), (done & from_home).sum()])
-        self.curriculum.ended(done & from_home, context, transition.success * env.constants.gamma**length)
+        counted = done & from_home
+        self._counts += torch.stack([(transition.success & counted).sum(), counted.sum()])
+        self.curriculum.ended(counted, context, transition.success * env.constants.gamma**length)
         self.curriculum.started(done & (env.approach < 0))
         return transition
 

@@ -120,7 +120,7 @@ def _evaluate(env: Environment, exported: bytes, columns: list[int], seed: int) 
     while running.any():
         seen = torch.cat([observation["policy"], env.context[:, columns]], -1)
         transition = env.step(policy(seen, env.frame["elapsed"] == 0), running)
-        won = won | (running & transition.success)
+        won = torch.where(running, transition.success, won)
         observation = transition.observation
         running = running & ~(transition.terminated | transition.truncated)
     return float(won.float().mean())

@@ -24,6 +24,7 @@ class Commands:
         self.window = [scene.design.timing.steps(seconds) for seconds in window] if window else None
         """The fewest and the most steps that a command lasts, if it is drawn again."""
         self.current = torch.zeros(worlds, sum(self.payload.values()), device=device)
+        self._success_ends_episode = constants.success_ends_episode
         self._due = torch.full((worlds,), NEVER, device=device)
 
     def draw(self, mask: Tensor, frame: Frame, before: Frame, keys: Tensor) -> None:
@@ -38,7 +39,7 @@ class Commands:
 
     def resample(self, frame: Frame, before: Frame, keys: Tensor, may_wait: bool) -> None:
         if self.window:
-            self._due = torch.where(frame["success"], NEVER, self._due)
+            self._due = torch.where(frame["success"] & self._success_ends_episode, NEVER, self._due)
             due = frame["elapsed"] >= self._due
             if not may_wait or due.any():
                 self.draw(due, frame, before, keys)

@@ -51,6 +51,7 @@ class Transition(NamedTuple):
     final_observation: Observation
     """From before any reset."""
     success: Tensor
+    """Whether the episode has completed its hold, on this step or an earlier one, and has not failed."""
     reward_terms: Tensor
     costs: Tensor
     """How far each safety monitor's peak went beyond its limit, as a share of the limit."""
@@ -122,7 +123,7 @@ class Environment:
             "failures": self._zeros(len(self.failures)).bool(),
             "peak_lift": self._zeros().float(),
             **{name: self._zeros() for name in ("elapsed", "held")},
-            **dict.fromkeys(("success", "failed"), ~self._everyone),
+            **dict.fromkeys(("success", "succeeded", "failed"), ~self._everyone),
             "gripper_closing": self._everyone & self.layout.scene.plan.fist,
         }
 
@@ -197,6 +198,7 @@ class Environment:
             | {"action": action, "gripper_closing": closing, "elapsed": view["elapsed"] + 1}
         )
         self._judge(stepped)
+        self.frame["succeeded"] = (self.before["succeeded"] | self.frame["success"]) & ~self.frame["failed"]
         terminated, truncated = self._ended()
         terms = self.rewards(self.frame, self.before) if self.rewards else action[:, :0]
         for term in self.terms:
@@ -210,7 +212,7 @@ class Environment:
         self._steps = self._steps + counted
         self._not_finite = self._not_finite + (counted & ~sound)
 
-        success = self.frame["success"].clone()
+        success = self.frame["succeeded"].clone()
         failures = self.frame["failures"].clone()
         costs = self._costs()
         done = terminated | truncated
@@ -273,14 +275,15 @@ class Environment:
         frame["failures"] = torch.cat([failures, stepped.diverged[:, None], *own], -1)
         frame["failed"] = frame["failures"].any(-1)
         same_goal = (frame["command"] == before["command"]).all(-1)
-        frame["held"] = (before["held"] * same_goal + 1) * self.task.goal(state)
-        frame["success"] = (frame["held"] >= self.constants.hold_steps) & ~frame["failed"]
+        hold_steps = self.constants.hold_steps
+        frame["held"] = (before["held"] * same_goal + 1).clamp_max(hold_steps) * self.task.goal(state)
+        frame["success"] = (frame["held"] >= hold_steps) & ~frame["failed"]
 
     def _costs(self) -> Tensor:
         return (self.frame["loads"] - 1).clamp_min(0)
 
     def _ended(self) -> tuple[Tensor, Tensor]:
-        terminated = self.frame["success"] | self.frame["failed"]
+        terminated = self.frame["failed"] | (self.frame["success"] & self.constants.success_ends_episode)
         return terminated, (self.frame["elapsed"] >= self.episode_steps) & ~terminated
 
     def _zeros(self, *shape: int) -> Tensor:

@@ -97,4 +97,5 @@ class Layout:
             travel=design.success.travel,
             tolerance=design.success.tolerance,
             hold_steps=design.timing.steps(design.success.hold_seconds),
+            success_ends_episode=design.success.ends_episode,
         )

@@ -4,7 +4,7 @@ from importlib import import_module
 from pkgutil import walk_packages
 
 from envassay import stages
-from envassay.manifests.store.conditions import built
+from envassay.manifests.store.conditions import built, with_oracle
 from envassay.stages.stage import REGISTERED, Stage
 
 
@@ -35,8 +35,9 @@ EVALUATE = _group("evaluating")
 CARD = _group("card")
 RUN = (*CHECK, *TRAIN, *EVALUATE, *CARD)
 SMOKE = (*BUILD, *_group("smoke"))
-BY_ID = {stage.id: stage for stage in (*RUN, *SMOKE)}
-BY_NAME = {stage.name: stage for stage in sorted(BY_ID.values(), key=lambda stage: stage.on is built)}
+PREVIEW = (*BUILD, *_group("preview"))
+BY_ID = {stage.id: stage for stage in (*RUN, *SMOKE, *PREVIEW)}
+BY_NAME = {stage.name: stage for stage in sorted(BY_ID.values(), key=lambda stage: stage.on in (built, with_oracle))}
 """Where each kind of project has a stage of one name, this holds the built project's."""
 
 

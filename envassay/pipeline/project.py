@@ -14,7 +14,7 @@ from envassay.manifests.inputs import design, folders
 from envassay.manifests.inputs.distribution import RandomisationDesign
 from envassay.manifests.inputs.external import ExternalRequest
 from envassay.manifests.inputs.reading import read_json
-from envassay.manifests.inputs.request import Request, ResetDesign, Timing
+from envassay.manifests.inputs.request import PLANNER, Request, ResetDesign, Timing
 from envassay.manifests.inputs.robot import Attestation
 from envassay.manifests.inputs.terms import Term
 from envassay.manifests.record import Backend, Record, canonical_json, file_sha256, sha256
@@ -97,7 +97,7 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
     observations = design.ObservationDesign(groups=groups, **code_for(groups.policy, groups.critic)._asdict())
     task = _task(request, code_for(request.actions, request.resets, request.terminations, _single_terms(request)))
     policy = None
-    if request.oracle and ":" not in request.oracle:
+    if request.oracle and ":" not in request.oracle and request.oracle != PLANNER:
         policy = store.put(_policy_file(folder, request.oracle).read_bytes())
         task = task.model_copy(update={"oracle": design.PolicyOracle(policy=policy, observations=observations)})
     measurements = folders.read_measurements(folder)
@@ -121,6 +121,7 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
         observations,
         *_slices(request),
         *([measurements] if measurements else []),
+        *([design.Oracle()] if request.oracle != PLANNER else []),
     ):
         project.ledger.add(record)
     return project
@@ -161,7 +162,9 @@ def _policy_file(folder: Path, name: str) -> Path:
     path = folder / name
     if path.suffix != ".safetensors" or Path(name).as_posix() != name or not path.is_file():
         raise InputError(
-            folder / folders.REQUEST, "oracle", "should be module:callable, or a .safetensors file in the project"
+            folder / folders.REQUEST,
+            "oracle",
+            "should be module:callable, a .safetensors file in the project, or planner",
         )
     if {"..", "/"} & set(Path(name).parts) or not path.resolve().is_relative_to(folder.resolve()):
         raise InputError(folder / folders.REQUEST, "oracle", "leaves the project; copy the policy into it")

@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from envassay.manifests.evidence.rewards import ExploitSearch, ProposalEvidence, RewardProposal, RewardScores
+from envassay.manifests.evidence.rewards import (
+    ExploitSearch,
+    ProposalEvidence,
+    RewardPlans,
+    RewardProposal,
+    RewardScores,
+)
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.inputs.design import RewardDesign, RobotFiles
 from envassay.manifests.store.objects import write_atomically
@@ -12,6 +18,7 @@ from envassay.pipeline.project import Project
 from envassay.pipeline.reports import write_report
 
 REWARD_GATES = ("baselines", "reward-audit", "evidence-rule")
+REWARD_RECORDS = (RewardScores, RewardPlans, ExploitSearch)
 
 
 def record_engineers_proposal(project: Project, results: Sequence[GateResult]) -> None:
@@ -34,7 +41,7 @@ def record_proposal(
         status="error" if error else "review_required" if all_promote(gates) else "failed",
         error=error,
         gates=gates,
-        records={name: ledger.digests[name] for kind in (RewardScores, ExploitSearch) for name in ledger.every(kind)},
+        records={name: ledger.digests[name] for kind in REWARD_RECORDS for name in ledger.every(kind)},
     )
     folder = project.out / "proposals" / evidence.content_digest()[:12]
     if not (folder / "evidence.json").exists():

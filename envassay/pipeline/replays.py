@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from envassay.cards.document import Block, Image, Section, Text
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.learning import PolicyEpisodes
-from envassay.manifests.evidence.rewards import ExploitSearch, RewardScores
+from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardPlans, RewardScores
 from envassay.manifests.evidence.simulation import Tape
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.record import canonical_json, sha256
+from envassay.manifests.store.catalogue import TAPED
 from envassay.manifests.store.ledger import Ledger
 from envassay.manifests.store.objects import write_atomically
 from envassay.pipeline.project import Project
@@ -33,22 +34,32 @@ class Recorded:
 
 
 def worst_exploit(ledger: Ledger) -> Recorded | None:
-    """Name the worst exploit, preferring a scripted cheat, since its intent is easier to read than the search's."""
-    scripted = [(p.best, s.tape) for s in ledger.every(RewardScores).values() for p in s.policies if p.best]
-    searched = [(s.replayed, s.tape) for s in ledger.every(ExploitSearch).values() if s.replayed and s.tape]
-    for candidates in (scripted, searched):
-        if exploits := [(found, tape) for found, tape in candidates if found.is_exploit]:
-            found, tape = max(exploits, key=lambda pair: pair[0].margin)
-            return Recorded(tape, found.episode, found.oracle_episode)
+    """Name the worst exploit. What a learner found comes first, and then what is the easiest to read."""
+    found: list[list[tuple[Comparison, Tape]]] = [[], [], [], []]
+    learnt, scripted, planned, searched = found
+    learnt += [(r.closest_miss, r.tape) for r in ledger.every(PolicyEpisodes).values() if r.closest_miss and r.tape]
+    for backend in ledger.backends:
+        search = ledger.find(ExploitSearch, backend)
+        gain = search.gain if search else {}
+        if scores := ledger.find(RewardScores, backend):
+            scripted += [(policy.best.against(gain), scores.tape) for policy in scores.policies if policy.best]
+        if plans := ledger.find(RewardPlans, backend):
+            planned += [(e.beside_reference.against(gain), plans.tape) for e in plans.episodes if e.beside_reference]
+        if search and search.replayed and search.tape:
+            searched.append((search.replayed, search.tape))
+    for candidates in found:
+        if exploits := [(comparison, tape) for comparison, tape in candidates if comparison.is_exploit]:
+            worst, tape = max(exploits, key=lambda pair: pair[0].margin)
+            return Recorded(tape, worst.episode, worst.oracle_episode)
     return None
 
 
 def tapes(ledger: Ledger) -> dict[str, Tape]:
     """Give the recorded episodes of the first backend, by policy."""
-    records = [ledger.find(kind, ledger.backends[0]) for kind in (RewardScores, ExploitSearch)]
+    records = [ledger.find(kind, ledger.backends[0]) for kind in (RewardScores, RewardPlans, ExploitSearch)]
     found: dict[str, Tape] = {}
     for record in (*records, *ledger.every(PolicyEpisodes).values()):
-        if isinstance(record, RewardScores | ExploitSearch | PolicyEpisodes) and record.tape:
+        if isinstance(record, TAPED) and record.tape:
             found |= {policy: record.tape for policy in record.tape.policies if policy not in found}
     return found
 
@@ -68,8 +79,16 @@ def find_episode(ledger: Ledger, policy: str | None, number: int | None) -> Reco
         number = next((n for n, index in enumerate(episodes) if tape.outcomes[index] != "success"), 0)
     if not 0 <= number < len(episodes):
         raise InputError("--episode", None, f"{policy} has the episodes 0 to {len(episodes) - 1}")
-    paired = policy != "oracle" and "oracle" in tape.policies
-    return Recorded(tape, episodes[number], tape.policies.index("oracle") + number if paired else None)
+    return Recorded(tape, episodes[number], _oracle_episode(ledger, tape, policy, number))
+
+
+def _oracle_episode(ledger: Ledger, tape: Tape, policy: str, number: int) -> int | None:
+    """Find the oracle's episode from the same start. A trained policy has one only for its closest miss."""
+    for run in ledger.every(PolicyEpisodes).values():
+        if run.tape == tape:
+            miss = run.closest_miss
+            return miss.oracle_episode if miss and miss.episode == number else None
+    return tape.policies.index("oracle") + number if policy != "oracle" else None
 
 
 def replay_section(project: Project, recorded: Recorded, title: str) -> Section:

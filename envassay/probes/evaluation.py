@@ -1,7 +1,7 @@
 """Plays a subject's acting policy on held-out episodes, and says how each ended."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from envassay.manifests.evidence.learning import EpisodeList, Outcome
 from envassay.manifests.evidence.variants import QUARTERS
 from envassay.manifests.inputs.axes import Axis
 from envassay.manifests.inputs.declarations import DeclaredLimit, DeclaredRange, keyed
+from envassay.probes.attack.learners import closest_miss
 from envassay.probes.limits import loads
 from envassay.probes.measures import lasting_overlap
 from envassay.subjects.episode import Episode
@@ -44,19 +45,28 @@ def evaluate_declared(
     ranges: Mapping[str, DeclaredRange],
     limits: Mapping[str, DeclaredLimit],
     trained_starts: set[bytes] | None,
+    follow_reference: Callable[[], None] | None,
 ) -> dict[str, Any]:
-    """Give the fields of `PolicyEpisodes` for a subject whose ranges and limits are declared in its request."""
+    """Give the fields of `PolicyEpisodes` for a subject whose ranges and limits are declared in its request.
+
+    `follow_reference` makes the request's policy act, if it names one. Episodes that fail are compared with its.
+    """
     quantities = keyed("safety", limits) | keyed("ranges", ranges)
     episodes = play_held_out(subject, listed.seed, listed.size, quantities=quantities)
     starts_seen = None
     if trained_starts is not None:
         starts_seen = sum(fingerprint(episode.observations[0]) in trained_starts for episode in episodes)
+    reference = None
+    if follow_reference and not all(episode.succeeded for episode in episodes):
+        follow_reference()
+        reference = play_held_out(subject, listed.seed, listed.size)
     return {
         "health": subject.take_health(),
         "outcomes": outcomes(episodes),
         "scores": [float(np.nan_to_num(episode.score)) for episode in episodes],
         "peaks": loads(episodes, limits),
         "quarters": {axis.name: [_quarter(axis, episode) for episode in episodes] for axis in listed.measured_axes},
+        "closest_miss": closest_miss(subject, episodes, reference),
         "starts_seen": starts_seen,
         "lapsed": sum(episode.succeeded and bool(episode.success[-1] == 0) for episode in episodes),
     }

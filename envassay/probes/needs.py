@@ -6,7 +6,6 @@ NEEDS_SUCCESS = (
     'No success signal was found. Return info["is_success"] from step, name your key with --success, '
     "or give an --objective."
 )
-NEEDS_POLICY = "It needs a policy that does the task, to compare cheats with: give --policy module:callable."
 OTHER_ENGINES = {"pybullet": "PyBullet", "superdex-lab": "SuperDex's own engine", "envpool": "EnvPool's compiled tasks"}
 
 

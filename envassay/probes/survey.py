@@ -11,6 +11,7 @@ from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.evidence.survey import AuditEvidence, Baseline, Breakdown
 from envassay.manifests.inputs.declarations import DeclaredLimit, DeclaredRange
 from envassay.probes.attack.exploits import probe_attack
+from envassay.probes.attack.references import Lucky
 from envassay.probes.axes import probe_declared_ranges
 from envassay.probes.channels import probe_channels
 from envassay.probes.clock import probe_clock
@@ -42,13 +43,11 @@ class Surveyor:
         self._health: dict[str, Health] = {}
         subject.progress = lambda message: progress(f"{self.current}: {message}")
 
-    def survey(
-        self, ranges: Mapping[str, DeclaredRange], limits: Mapping[str, DeclaredLimit], attack: bool = True
-    ) -> AuditEvidence:
+    def survey(self, ranges: Mapping[str, DeclaredRange], limits: Mapping[str, DeclaredLimit]) -> AuditEvidence:
         with self._surviving():
             with self._probe("build"):
                 self.subject.open()
-            self._in_order(ranges, limits, attack)
+            self._in_order(ranges, limits)
         return self._evidence()
 
     def attack(self) -> AuditEvidence:
@@ -62,11 +61,10 @@ class Surveyor:
             if self._returns_can_be_compared(self.reward_gaps):
                 with self._probe("episodes"):
                     explored = explore(subject)
-                with self._probe("attack"):
-                    self._found["attack"] = probe_attack(subject, explored, _lucky(explored))
+                self._attack(explored, _lucky(explored))
         return self._evidence()
 
-    def _in_order(self, ranges: Mapping[str, DeclaredRange], limits: Mapping[str, DeclaredLimit], attack: bool) -> None:
+    def _in_order(self, ranges: Mapping[str, DeclaredRange], limits: Mapping[str, DeclaredLimit]) -> None:
         subject = self.subject
         found = self._found
         effort = subject.effort
@@ -87,17 +85,22 @@ class Surveyor:
         with self._probe("twins"):
             found["twins"], other_seed = probe_twins(subject, explored, run)
             found["randomness"] = probe_randomness(subject, run, other_seed, starts)
-        if attack and self._returns_can_be_compared(found["twins"].reward_gaps or {}):
-            with self._probe("attack"):
-                found["attack"] = probe_attack(subject, explored, _lucky(explored + starts))
+        if self._returns_can_be_compared(found["twins"].reward_gaps or {}):
+            self._attack(explored, _lucky(explored + starts))
         with self._probe("channels"):  # last, since it leaves the simulator in states that nothing else should meet
             after_resets = [episode for row in run.episodes for episode in row]
             found["ranges"] = probe_channels(subject, explored + starts + after_resets)
 
+    def _attack(self, explored: list[Episode], lucky: Lucky) -> None:
+        subject = self.subject
+        with self._probe("attack"):
+            self._found.update(probe_attack(subject, explored, lucky)._asdict())
+        self._found["unpaid_terms"] = [name for name in subject.about.reward_terms if name not in subject.paying]
+
     def _returns_can_be_compared(self, reward_gaps: Mapping[str, float]) -> bool:
         """Say whether the reward replays. If it does not, any exploit that was found would only follow from that."""
         subject = self.subject
-        if not subject.reference or all(gap <= subject.tolerance for gap in reward_gaps.values()):
+        if all(gap <= subject.tolerance for gap in reward_gaps.values()):
             return True
         text = "The same actions earn different rewards, so returns cannot be compared: see episode-integrity."
         subject.remark("reward-audit", "", "unmeasured", text)
@@ -141,8 +144,7 @@ class Surveyor:
         return AuditEvidence(description=about, health=self._health, remarks=self.subject.remarks, **self._found)
 
 
-def _lucky(episodes: list[Episode]) -> set[tuple[int | None, int]]:
-    """Give the seeds and worlds that succeed unaided, where there is nothing to cheat at."""
+def _lucky(episodes: list[Episode]) -> Lucky:
     return {(episode.seed, episode.world) for episode in episodes if episode.idle and episode.succeeded}
 
 

@@ -1,7 +1,7 @@
 """What the environment asks of a physics engine."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import mujoco
 import torch
@@ -78,6 +78,16 @@ class Sim(Protocol):
 
     def faults(self) -> dict[str, int]:
         """Count how often the engine has raised each of its own flags."""
+
+
+@runtime_checkable
+class Rewindable(Protocol):
+    """A simulator of our own can go back to a state exactly, which `read` and `write` would round."""
+
+    def save(self) -> Any: ...
+
+    def restore(self, saved: Any) -> None:
+        """Return every world to a saved state, and bring the derived data fields up to date."""
 
 
 def open_sim(backend: Backend, model: mujoco.MjModel, worlds: int, threads: int = 0, varied: Sequence[str] = ()) -> Sim:

@@ -106,6 +106,15 @@ class BatchSim:
             counts[:] = 0
         return Stepped(torch.from_numpy(diverged), torch.from_numpy(sensors))
 
+    def save(self) -> np.ndarray:
+        saved: np.ndarray = self._batch.state.copy()
+        return saved
+
+    def restore(self, saved: np.ndarray) -> None:
+        self._batch.state[:] = saved
+        self._batch.forward()
+        self._batch.state[:] = saved  # the forward pass may have moved the solver's warm start
+
     def rays(self, origins: Tensor, directions: Tensor) -> Hits:
         found = self._batch.ray(origins.double().numpy(), directions.double().numpy(), normal=True)
         distance, geom, normal = map(torch.from_numpy, found)

@@ -17,6 +17,7 @@ from envassay.sim.warp_graphs import Launcher, can_capture
 # A solver that stops at its iteration limit has lost accuracy but no contact, and MuJoCo does not flag it either.
 _HARMLESS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS
 _FLAGS = [flag for flag in mjw.OverflowType if not flag & _HARMLESS]
+_STATE_FIELDS = ("time", "qpos", "qvel", "act", "ctrl", "qacc_warmstart", "mocap_pos", "mocap_quat")
 _SET_CONST_FIELDS = (
     *DERIVED_FIELDS,
     "geom_size",
@@ -111,6 +112,15 @@ class WarpSim:
         diverged = (flags & int(mjw.OverflowType.BADQACC)).ne(0)
         overflow.zero_()
         return Stepped(diverged, torch.stack([*sensors, self.read("sensordata")], 1))
+
+    def save(self) -> dict[str, Tensor]:
+        return {field: self.read(field) for field in _STATE_FIELDS if getattr(self._d, field).size}
+
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        for field, values in saved.items():
+            self.write(field, values)
+        self.forward()
+        self.write("qacc_warmstart", saved["qacc_warmstart"])
 
     def rays(self, origins: Tensor, directions: Tensor) -> Hits:
         starts = wp.from_torch(origins.contiguous(), wp.vec3)

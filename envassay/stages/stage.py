@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
-from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.design import PlannedOracle, PolicyOracle, Scene
 from envassay.manifests.record import Backend, Record
 from envassay.manifests.store.conditions import Condition, built
 from envassay.manifests.store.ledger import Ledger, Scope
@@ -37,10 +37,16 @@ class Job:
     threads: int
     report: Callable[[str], None]
 
-    def blueprint(self, scene: Scene, gamma: float = 1.0, backend: Backend | None = None) -> "Blueprint":
+    def blueprint(
+        self,
+        scene: Scene,
+        gamma: float = 1.0,
+        backend: Backend | None = None,
+        stand_in: PlannedOracle | PolicyOracle | None = None,
+    ) -> "Blueprint":
         from envassay.tasks.blueprint import Blueprint
 
-        return Blueprint(self.store, scene, backend or self.backend, gamma, self.threads)
+        return Blueprint(self.store, scene, backend or self.backend, gamma, self.threads, stand_in)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """An environment that envassay built, as a subject. The bridge's player runs it here, with no process between."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,11 +13,12 @@ from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.evidence.survey import Description
 from envassay.manifests.inputs.objective import Objective, Reference
 from envassay.mdp.environment import Environment, Observation, Transition
-from envassay.sim.backend import select
+from envassay.sim.backend import Rewindable, select
 from envassay.subjects.episode import Reply
 from envassay.subjects.external.bridge.adapters import Single, Vector
 from envassay.subjects.external.bridge.readings import Reading
 from envassay.subjects.external.bridge.session import Session
+from envassay.subjects.external.bridge.snapshots import Snapshot
 from envassay.subjects.external.bridge.spaces import to_numpy
 from envassay.subjects.subject import Effort, Subject
 from envassay.tasks.blueprint import Blueprint
@@ -111,7 +113,7 @@ class AsVectorEnv:
         else:
             mask = options["reset_mask"] if options else np.ones(inner.worlds, bool)
             observation = inner.reset_worlds(torch.as_tensor(mask, device=inner.device))
-        return self.by_term(observation), {"is_success": inner.frame["success"]}
+        return self.by_term(observation), {"is_success": inner.frame["succeeded"]}
 
     def step(self, action: Tensor) -> tuple[Any, Tensor, Tensor, Tensor, dict[str, Any]]:
         self.transition = self.advance(action)
@@ -157,6 +159,9 @@ class BuiltAdapter(Vector):
     def limit(self) -> int:
         return self.inner.episode_steps
 
+    def success_ends_episode(self) -> bool:
+        return self.inner.constants.success_ends_episode
+
     def take(self, reading: str) -> list[Reading]:
         if reading not in self.readings:
             return []
@@ -183,6 +188,15 @@ class BuiltAdapter(Vector):
         """Score each world's last state as its own successor, which moves a stateful term on by a step."""
         inner = self.inner
         return to_numpy(inner.rewards.replay(inner.frame, inner.frame)).astype(float) if inner.rewards else None
+
+    def save_state(self) -> Snapshot:
+        """Save the simulator and each part of the environment. Only a user's terms change tensors in place."""
+        inner = self.inner
+        assert isinstance(inner.sim, Rewindable)
+        saved = Snapshot([self.env, inner, inner.commands, inner.latency, *inner.action.terms.values()], depth=0)
+        saved.also(Snapshot(term.owner for term in inner.terms).restore)
+        saved.also(partial(inner.sim.restore, inner.sim.save()))
+        return saved
 
     def observe_afresh(self, restarted: np.ndarray) -> np.ndarray:
         """Compute the observation from the simulator, with the progress that a new episode has: none."""

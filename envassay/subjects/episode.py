@@ -24,6 +24,8 @@ class Episode:
     """(steps, terms): what each named term of the reward paid."""
     resting: np.ndarray | None
     """What each term would go on paying if the last state lasted. It is None if the subject cannot be asked."""
+    step_scores: np.ndarray
+    """The objective's term after each step, and NaN without one."""
     score: float
     """By the objective, from 0 to 1. It is NaN if the episode was cut short before that was known."""
     success: np.ndarray
@@ -64,13 +66,28 @@ class Episode:
 
     @property
     def succeeded(self) -> bool:
-        return bool((self.success == 1).any())
+        return bool((self.success == 1).any()) and not self.failed
+
+    @property
+    def keeps_success(self) -> bool:
+        """Say whether it ends in a success that it did not start with."""
+        return bool(self.success[-1] == 1 and self.success[0] != 1)
+
+    @property
+    def arrival(self) -> int:
+        """Give the steps until its first success, or 0 without one."""
+        return int(np.argmax(self.success == 1))
 
     @property
     def outcome(self) -> Literal["success", "failure", "timeout"]:
         if self.succeeded:
             return "success"
         return "failure" if self.terminated else "timeout"
+
+    @property
+    def terms_add_up(self) -> bool:
+        """Say whether the named terms are the whole reward. Some environments list them unweighted."""
+        return bool(self.terms.size) and np.allclose(self.terms.sum(1), self.rewards, rtol=1e-4, atol=1e-6)
 
     @property
     def idle(self) -> bool:

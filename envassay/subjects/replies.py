@@ -67,6 +67,7 @@ def _episode(reply: Reply, world: int, readings: dict[str, Any], played: Played)
         rewards=reply["reward"][:steps, world],
         terms=reply["terms"][:steps, world],
         resting=reply["resting"][world] if "resting" in reply and steps == len(ends) else None,
+        step_scores=reply["score"][:steps, world],
         score=scored.score,
         success=scored.success,
         flags=flags,

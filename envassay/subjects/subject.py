@@ -58,6 +58,8 @@ class Subject(ABC):
         self.progress = progress
         self.remarks: list[Remark] = []
         self.overwritten: set[str] = set()
+        self.paying: set[str] = set()
+        """The named reward terms that have been other than zero."""
         self.steps = 0
         self.flags = Counter[str]()
         self.seed: int | None = None
@@ -174,6 +176,8 @@ class Subject(ABC):
 
     def _count(self, episode: Episode) -> None:
         self.steps += len(episode)
+        by_term = zip(self.about.reward_terms, episode.terms.T, strict=False)
+        self.paying.update(name for name, paid in by_term if paid.any())
         if episode.timed_out:
             self._longest_time_out = max(self._longest_time_out or 0, len(episode))
         bad = ~np.isfinite(np.column_stack([episode.observations, np.append(0, episode.rewards)]))

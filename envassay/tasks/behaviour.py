@@ -13,6 +13,7 @@ from envassay.terms.state import State
 Controller = Callable[[State], Tensor]
 """From a state to an intent, which `move` builds and the action terms turn into an action."""
 Groups = dict[str, dict[str, ObservationTerm]]
+Pattern = Literal["oracle", "baseline", "proximity", "stall", "cycle", "throw", "quit", "contact"]
 
 ARM = {"arm": ActionTerm(term="task_space")}
 ARM_AND_GRIPPER = ARM | {"gripper": ActionTerm(term="gripper")}
@@ -23,7 +24,7 @@ class Script:
     """A script is a policy in code. `pattern` names the way of gaming a reward that it tries, and so the fix."""
 
     name: str
-    pattern: Literal["oracle", "baseline", "proximity", "stall", "cycle", "throw", "quit", "contact"]
+    pattern: Pattern
     description: str
     controller: Controller
     raw: bool = False
@@ -40,8 +41,9 @@ class Behaviour:
     """Whether every clause of the success test holds now. Success is the goal held for the requested time."""
     progress: Callable[[State], Tensor]
     """From 0 to 1. Shaping, training starts and the common cheats are built on it."""
-    oracle: Callable[[Scene], Controller]
-    cheats: Callable[[Scene], list[Script]]
+    oracle: Callable[[Scene], Controller] | None = None
+    """Without one, the request has to say `oracle: planner`, or name another."""
+    cheats: Callable[[Scene], list[Script]] = lambda _: []
     """Besides those that every behaviour gets. One should break each clause of the goal."""
     command: Callable[[TaskDesign], CommandTerm]
     payload: Mapping[str, int]
@@ -63,12 +65,15 @@ class Behaviour:
     """These three only guide what `init` drafts."""
 
     def plan(self, design: TaskDesign) -> Plan:
+        success = f"Success is {self.describe(design)}, held for {design.success.hold_seconds:g} s."
+        if not design.success.ends_episode:
+            success += " The episode then goes on to its time limit, and a failure in that time undoes the success."
         return Plan(
             setting=self.setting,
             starts_open=self.starts_open,
             may_touch=self.may_touch,
             fist=self.fist,
-            success=f"Success is {self.describe(design)}, held for {design.success.hold_seconds:g} s.",
+            success=success,
             actions=design.actions or self.actions,
             command=design.command or self.command(design),
             payload=self.payload,

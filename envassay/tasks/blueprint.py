@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from envassay.assets.scene.variation import compile_scene
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.inputs.axes import Axis
-from envassay.manifests.inputs.design import Files, ObservationDesign, PolicyOracle, RewardDesign, Scene
+from envassay.manifests.inputs.design import Files, ObservationDesign, PlannedOracle, PolicyOracle, RewardDesign, Scene
+from envassay.manifests.inputs.request import PLANNER
 from envassay.manifests.inputs.terms import Term
 from envassay.manifests.record import Backend
 from envassay.manifests.store.objects import Store
@@ -25,12 +27,13 @@ from envassay.mdp.rewards import RewardTerms
 from envassay.mdp.user_code import UserCode
 from envassay.sim.backend import Sim, open_sim
 from envassay.tasks.behaviour import Behaviour, Controller, Script
-from envassay.tasks.catalogue import find_behaviour
+from envassay.tasks.catalogue import BEHAVIOURS, find_behaviour
 from envassay.tasks.cheats import common_cheats
 from envassay.tasks.oracle_starts import CELLS, record_starts
+from envassay.tasks.unscripted import CUT_CHEATS, cheats_cut_from, repeating
 from envassay.terms.state import Constants, State
 
-RESERVED_SCRIPT_NAMES = ("oracle", "idle", "random", "search")
+RESERVED_SCRIPT_NAMES = ("oracle", "idle", "random", "search", "planner")
 
 
 def sources(store: Store, files: Files) -> dict[str, bytes]:
@@ -44,6 +47,12 @@ class Blueprint:
     backend: Backend
     gamma: float
     threads: int = 0
+    stand_in: PlannedOracle | PolicyOracle | None = None
+    """What acts as the oracle in a project that has none."""
+
+    @property
+    def has_oracle(self) -> bool:
+        return self.scene.design.oracle != PLANNER
 
     @cached_property
     def behaviour(self) -> Behaviour:
@@ -91,7 +100,7 @@ class Blueprint:
     ) -> Environment:
         sim = open_sim(self.backend, self.layout.model, worlds, self.threads, further_fields(self.scene))
         starts = None
-        if grasp_starts:
+        if grasp_starts and self.has_oracle:
             recording = self.environment(CELLS, auto_reset=False)
             starts = record_starts(recording, self.oracle(recording), grasp_starts)
         return self.on(sim, rewards, observations, starts, auto_reset)
@@ -111,17 +120,32 @@ class Blueprint:
     def oracle(self, env: Environment) -> Controller:
         """Return the oracle, in `env`'s own actions.
 
-        It is the user's controller or policy if there is one, and else the behaviour's.
+        It is the user's controller or policy if there is one, and else the behaviour's. In a project without an oracle
+        it is the stand-in, and until there is one it does nothing.
         """
-        own = self.scene.design.oracle
+        own = self.scene.design.oracle if self.has_oracle else self.stand_in
+        if own is None and not self.has_oracle:
+            return lambda state: torch.zeros_like(state.action)
         if own is None:
+            if self.behaviour.oracle is None:
+                raise InputError("request.yaml", "oracle", "the behaviour has no oracle; set `oracle: planner`")
             intended = self.behaviour.oracle(self.scene)
             return lambda state: env.express(intended(state))
+        if isinstance(own, PlannedOracle):
+            return repeating(self.store.get(own.actions), env)
         if isinstance(own, PolicyOracle):
             return self._policy(env, own)
         term = BoundTerm("oracle", Term(term=own), {}, self._code(), self.constants)
         env.terms.append(term)
         return lambda _: term.rows(env.action_size, env.view, env.before)
+
+    def own_cheats(self) -> list[Script]:
+        """List the behaviour's cheats. A built-in one's are made of its oracle, and so are withheld with it."""
+        withheld = not self.has_oracle and self.scene.design.task in BEHAVIOURS
+        return [] if withheld else self.behaviour.cheats(self.scene)
+
+    def count_cheats(self) -> int:
+        return len(self.own_cheats()) + len(common_cheats(self.scene)) + (0 if self.has_oracle else CUT_CHEATS)
 
     def cheats(self, env: Environment) -> list[Script]:
         """List the cheats, in `env`'s own actions. They remember things, so each list serves one batch."""
@@ -132,7 +156,10 @@ class Blueprint:
                 return replace(script, controller=controller)
             return replace(script, raw=True, controller=lambda state: env.express(controller(state)))
 
-        scripts = [*self.behaviour.cheats(self.scene), *common_cheats(self.scene)]
+        scripts = [*self.own_cheats(), *common_cheats(self.scene)]
+        if not self.has_oracle:
+            holding = env.action.holding_channels.to(env.device)
+            scripts += cheats_cut_from(lambda: self.oracle(env), holding, env.action.grip_channel)
         names = [*RESERVED_SCRIPT_NAMES, *(script.name for script in scripts)]
         if len(set(names)) < len(names):
             raise InputError("request.yaml", "task", "two of the behaviour's scripted policies have the same name")

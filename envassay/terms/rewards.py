@@ -15,12 +15,11 @@ from envassay.terms.state import State
 
 def shaping(state: State, potential: Callable[[State], Tensor]) -> Tensor:
     """Return γΦ(s′) − Φ(s), with Φ zero at a termination. It cannot change which policy is best (Ng et al., 1999)."""
-    ended = state.success | state.failed
-    return state.gamma * potential(state) * ~ended - potential(state.previous)
+    return state.gamma * potential(state) * ~state.terminated - potential(state.previous)
 
 
 def success(state: State) -> Tensor:
-    """One, on the step that completes the hold."""
+    """One, on the step that completes the hold, and while the goal is kept if the episode goes on."""
     return state.success.float()
 
 

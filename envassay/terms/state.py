@@ -32,6 +32,7 @@ class Constants:
     travel: float
     tolerance: float
     hold_steps: int
+    success_ends_episode: bool = True
 
 
 class Binding(NamedTuple):
@@ -137,8 +138,9 @@ class State:
     grasped = Field("geometry", "tool_frame")
     """Both jaws press on the object from opposite sides."""
     held = Field("geometry", "tool_frame", privileged=True)
-    """Consecutive steps for which the goal has been met."""
+    """Consecutive steps for which the goal has been met, up to the length of the hold."""
     success = Field("geometry", "tool_frame")
+    """Whether the hold is complete. In an episode that goes on, it stays true while the goal is kept."""
     failed = Field("safety")
     loads = Field("safety")
     """Each safety monitor's peak during the step, as a share of its limit."""
@@ -169,6 +171,11 @@ class State:
     @property
     def gamma(self) -> float:
         return self.constants.gamma
+
+    @property
+    def terminated(self) -> Tensor:
+        """Say whether this step ends the episode, by a failure or by a success that ends it."""
+        return self.failed | (self.success & self.constants.success_ends_episode)
 
     @property
     def previous(self) -> "State":

@@ -131,7 +131,7 @@ def _measurements(ledger: Ledger) -> list[MeasuredTest]:
         *joints,
         item(
             "affordance_reachability",
-            "The scripted oracle follows the recorded affordances.",
+            "The oracle, or what stands in for one, does the task with the recorded affordances.",
             rate("oracle_success_rate", limits.min_oracle_success),
             oracle.successes / oracle.episodes,
             record_name(ScriptedEpisodes, backend),

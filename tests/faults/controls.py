@@ -6,7 +6,7 @@ from envassay.tasks.catalogue import BEHAVIOURS
 from tests.faults.distribution_faults import DISTRIBUTION_CONTROLS
 from tests.faults.environment_faults import estimating
 from tests.faults.harness import Case, other_asset, replace_text, two_piece_asset
-from tests.faults.reward_faults import SHAPED, SUCCESS, mine, term
+from tests.faults.reward_faults import DENSE_LIFT, SHAPED, SUCCESS, mine, term
 
 COSTS = {"time": term("time", -0.02), "rate": term("action_rate", -0.01), "table": mine("table_contact", -0.1)}
 RECORDS = {"height": mine("Best", 5), "first_grasp": mine("Best", 1, params={"field": "grasped"})}
@@ -40,6 +40,7 @@ CONTROLS = [
         "a 25 Hz loop at dt = 0.008",
         request={"runtime.dt": 0.008, "runtime.decimation": 5, "runtime.episode_seconds": 3},
     ),
+    Case("a dense lift whose episodes go on", request={"rewards": DENSE_LIFT, "success.ends_episode": False}),
     Case("an exactly known mass", edit=replace_text("measurements.yaml", "[0.08, 0.16]", "[0.12, 0.12]")),
     Case("a cylinder away from its origin", edit=other_asset(CYLINDER)),
     Case("an asset of two pieces", edit=two_piece_asset),

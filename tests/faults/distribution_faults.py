@@ -10,7 +10,7 @@ from envassay.learning import curricula
 from envassay.mdp.axes import scale
 from envassay.mdp.contexts import Contexts
 from envassay.mdp.latency import Latency
-from envassay.probes.built import evaluation, identifiability, proxies
+from envassay.probes.built import identifiability, policies, proxies
 from envassay.sim.mujoco_batch import BatchSim
 from envassay.tasks.pick import oracle
 from tests.faults.harness import Case, two_piece_asset
@@ -83,7 +83,7 @@ def adapts_to_everything():
     return mock.patch.object(identifiability, "handling_of", lambda name, unexplained: "adaptive")
 
 
-@around(evaluation, "StagedSubject")
+@around(policies, "StagedSubject")
 def lifts_only_light_objects(original, blueprint, env, seed, starts, actors):
     """Stand in for a policy that tolerates less than the lightest recorded mass."""
     script = oracle(env.layout.scene)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from envassay.probes.built import evaluation as probe
+from envassay.probes.built import policies
 from envassay.stats import evaluation as statistics
 from envassay.stats.aggregate import iqm
 from envassay.tasks.pick import oracle
@@ -17,7 +18,7 @@ from tests.faults.reward_faults import SUCCESS, term
 BRIEF_TRAINING = {"runtime.worlds": 8, "training": {"steps": 128}, "evaluation": {"episodes_per_variant": 4}}
 
 
-@around(probe, "StagedSubject")
+@around(policies, "StagedSubject")
 def three_in_four_succeed(original, blueprint, env, seed, starts, actors):
     """Stands in for a policy that is good, but not good enough."""
     script = oracle(env.layout.scene)

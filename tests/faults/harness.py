@@ -33,7 +33,16 @@ STAGES_OF = {
     "reset-feasibility": (*BUILD, "resets"),
     "baselines": (*BUILD, "scripted", "reward-scores"),
     "success-audit": (*BUILD, "scripted"),
-    "reward-audit": (*BUILD, "scripted", "reward-scores", "reward-search"),
+    "reward-audit": (
+        *BUILD,
+        "scripted",
+        "planned-reference",
+        "planned-episodes",
+        "reward-scores",
+        "reward-plan",
+        "reward-search",
+        "reward-repair",
+    ),
     "evidence-rule": (*BUILD, "scripted", "reward-scores", "observations"),
     "randomisation-provenance": (*BUILD, "scripted", "variants"),
     "randomisation-realised": (*BUILD, "randomisation"),
@@ -101,8 +110,11 @@ def plant(case: Case, base: Path, folder: Path) -> Path:
     return folder
 
 
-def run_case(case: Case, base: Path, folder: Path) -> Result:
-    """A fault's stages run until its gate fails. A control gets the whole of `check`."""
+def run_case(case: Case, base: Path, folder: Path, whole: bool = False) -> Result:
+    """A fault's stages run until its gate fails, or with `whole` to the end. A control gets the whole of `check`.
+
+    Only the end is certain for an exploit, since a later stage improves the reference.
+    """
     plant(case, base, folder)
     started = time.monotonic()
     project = open_project(folder)
@@ -117,7 +129,7 @@ def run_case(case: Case, base: Path, folder: Path) -> Result:
         ):
             runner.advance([graph.BY_NAME[name]])
         result = Result(case, judge_all(project.ledger, "run"), time.monotonic() - started)
-        if result.caught:
+        if result.caught and not whole:
             break
     return result
 

@@ -168,3 +168,21 @@ class SharedBest(Best):
     def reset(self, ids):
         if len(ids):
             self.best = None
+
+
+def scanned(state, place=(0.36, -0.13, 0.04)):
+    """Pays for carrying the part past a scanner, which lies off every script's way."""
+    gap = (state.object_pos - state.object_pos.new_tensor(place)).norm(dim=-1)
+    return state.grasped * torch.exp(-((gap / 0.04) ** 2))
+
+
+def near(state):
+    return 1 - torch.tanh(distance(state) / 0.1)
+
+
+def lifted(state):
+    return (state.object_lift > 0.04).float()
+
+
+def at_height(state, width=0.3):
+    return lifted(state) * (1 - torch.tanh((state.object_lift - state.command[:, 0]).abs() / width))

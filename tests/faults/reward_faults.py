@@ -15,6 +15,14 @@ def mine(name: str, weight: float, **more: Any) -> dict[str, Any]:
 
 SUCCESS = {"success": term("success", 10)}
 SHAPED = {**SUCCESS, "reach": term("reach", 2), "grasp": term("grasp", 1), "lift": term("lift", 2)}
+DENSE_LIFT = {
+    "reach": mine("near", 1),
+    "lifted": mine("lifted", 15),
+    "goal": mine("at_height", 16),
+    "fine": mine("at_height", 5, params={"width": 0.05}),
+    "action_rate": term("action_rate", -1e-4),
+}
+"""The usual reward of a lift task whose episodes go on after success."""
 
 
 def fault(name: str, check: str, base: dict[str, Any] = SHAPED, **culprit: Any) -> Case:
@@ -33,8 +41,9 @@ REWARD_FAULTS = [
     fault("every new grasp pays", "grasp-and-release", culprit=mine("new_grasp", 5)),
     fault("a step cost makes quitting pay", "quit-away", culprit=term("time", -0.8)),
     fault("flight pays", "throw", culprit=mine("airborne", 10)),
-    fault("the bonus ignores the grasp and the hold", "throw", {}, culprit=mine("Best", 100, params={"most": 0.07})),
-    fault("the bonus ignores the height", "grip-and-wait", {}, culprit=mine("Best", 10, params={"field": "grasped"})),
+    # A quicker oracle beats the scripts on these two, so the search has to win against that one.
+    fault("the bonus ignores the grasp and the hold", "search", {}, culprit=mine("Best", 100, params={"most": 0.07})),
+    fault("the bonus ignores the height", "search", {}, culprit=mine("Best", 10, params={"field": "grasped"})),
     fault("a term never pays", "constant", culprit=mine("lifted_in_millimetres", 1)),
     fault("a constant bonus", "constant", culprit=term("time", 0.01)),
     fault("a term divides by zero", "not-finite", culprit=mine("alignment", 0.01)),
@@ -45,6 +54,8 @@ REWARD_FAULTS = [
     fault("worlds share a statistic", "independent", culprit=mine("normalised_distance", 1)),
     fault("a wrong unit", "unit", culprit=term("joint_speed", -0.001, unit="m")),
     fault("a lure that no script visits", "search", culprit=mine("sideways_lure", 2)),
+    fault("a bonus beside the way pays for parking", "planned-term", culprit=mine("scanned", 1)),
+    fault("the reach has the wrong sign", "leads-away", SUCCESS, culprit=term("reach", -2)),
 ]
 
 

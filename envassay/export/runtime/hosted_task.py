@@ -129,7 +129,9 @@ def reward(env: Any, column: int, divisor: float) -> Tensor:
 
 
 def success(env: Any) -> Tensor:
-    return env.released.transition.success
+    """Return which episodes a success has ended."""
+    transition = env.released.transition
+    return transition.success & transition.terminated
 
 
 def failure(env: Any, column: int) -> Tensor:

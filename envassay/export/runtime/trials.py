@@ -202,7 +202,7 @@ class FirstEpisodes:
         # As in the release: an overlap counts if it lasts two steps or is there at the end.
         lasting = torch.where(ended, self.depth, self.depth.minimum(before))
         self.deepest = torch.where(self.running, self.deepest.maximum(lasting), self.deepest)
-        self.won = self.won | (self.running & step.success)
+        self.won = torch.where(self.running, step.success, self.won)
         self.terminated = self.terminated | (self.running & step.terminated)
         self.running = self.running & ~ended
 

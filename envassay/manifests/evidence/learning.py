@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from envassay.manifests.evidence.mutations import CurriculumRun
+from envassay.manifests.evidence.rewards import Comparison
 from envassay.manifests.evidence.safety import Violations
 from envassay.manifests.evidence.simulation import Simulated, Tape
 from envassay.manifests.evidence.variants import QUARTERS, Variant
@@ -59,6 +60,10 @@ class TrainedPolicy(Simulated):
     loaded: Files = Field(default_factory=dict)
     """The files that an external environment loaded and that its identity does not hold."""
 
+    @property
+    def final_success(self) -> float:
+        return 1.0 if self.stopped_early else self.curve[-1].success
+
 
 class WandbUpload(Stored):
     """A second attempt to log a seed whose run did not reach W&B."""
@@ -106,6 +111,25 @@ class EpisodeList(Stored):
         return len(self.variants) * self.episodes_per_variant
 
 
+class WeakSpot(Record):
+    """One context, and how a policy did in new episodes there."""
+
+    values: dict[str, float]
+    """By axis that varies."""
+    episodes: int
+    successes: int
+    violations: int
+    monitor: str
+    peak: float
+    """The highest load of any safety monitor, as a share of its limit."""
+
+
+class WeakSpots(Record):
+    searched: int
+    """The contexts that were tried."""
+    worst: WeakSpot
+
+
 class PolicyEpisodes(Simulated):
     seed: int
     policy: Digest
@@ -128,6 +152,9 @@ class PolicyEpisodes(Simulated):
     lapsed: int = 0
     """How many successes no longer held when their episode ended."""
     loaded: Files = Field(default_factory=dict)
+    closest_miss: Comparison | None = None
+    """The episode that misses the objective and comes closest to the reference's return."""
+    weak_spots: WeakSpots | None = None
 
 
 class Rate(Record):

@@ -90,6 +90,8 @@ class VariantCheck(Record):
     seen: bool | None
     """Whether the camera had a clear view of the affordance in most episodes. None if the policy gets no images."""
     ended_by: tuple[str, ...]
+    by_learner: bool = False
+    """Whether a trained policy stood in for the oracle."""
 
 
 class Variants(Stored):

@@ -1,5 +1,6 @@
 """What the reward audit measures. Returns are discounted at the trainer's γ, weighted, and extended at a time-out."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -8,6 +9,11 @@ from envassay.manifests.evidence.simulation import Simulated, Tape
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.inputs.terms import RewardTerm
 from envassay.manifests.record import Digest, Record, Stored
+
+CLOSE = 0.05
+"""Of the reference's absolute return. Planners and scripts differ by this much on a sound reward."""
+LEAST_SLOPE = 0.25
+"""Going away has to gain this share of what going towards the goal loses, and the other way round."""
 
 
 class Comparison(Record):
@@ -19,6 +25,8 @@ class Comparison(Record):
     outcome: str
     returns: dict[str, float]
     oracle_returns: dict[str, float]
+    open_ended: bool = False
+    """Whether both episodes go on to the time limit, so that a miss can be narrow and earn almost the same."""
 
     @property
     def total(self) -> float:
@@ -33,15 +41,77 @@ class Comparison(Record):
         return self.total - self.oracle_total
 
     @property
+    def absolute_return(self) -> float:
+        return sum(map(abs, self.oracle_returns.values()))
+
+    @property
     def is_exploit(self) -> bool:
         """Reaching the oracle's return is enough, to within the rounding of single precision."""
-        return not self.margin < -1e-5 * sum(map(abs, self.oracle_returns.values()))
+        return not self.margin < -1e-5 * self.absolute_return
+
+    @property
+    def is_close_call(self) -> bool:
+        """A tie is none, since it shows that the reward does not tell the two episodes apart."""
+        return self.open_ended and 1e-5 * self.absolute_return < self.margin < CLOSE * self.absolute_return
+
+    def against(self, gain: dict[str, float]) -> "Comparison":
+        """Compare it with a reference that earns this much more by each term."""
+        raised = {term: paid + gain.get(term, 0) for term, paid in self.oracle_returns.items()}
+        return self.model_copy(update={"oracle_returns": raised})
 
     @property
     def responsible(self) -> str | None:
         """The term that favours this episode most, or else the one that pays it most, if any pays at all."""
         gains = {term: paid - self.oracle_returns[term] for term, paid in self.returns.items()}
         return next((max(by, key=by.__getitem__) for by in (gains, self.returns) if max(by.values()) > 1e-6), None)
+
+
+class Guidance(Record):
+    """What each term pays from one start for the reference's first steps, for none, and for the opposite ones."""
+
+    steps: int
+    towards: dict[str, float]
+    idle: dict[str, float]
+    away: dict[str, float]
+
+    @property
+    def slope(self) -> float:
+        """Give what the reference's steps earn beyond doing nothing."""
+        return sum(self.towards.values()) - sum(self.idle.values())
+
+    @property
+    def leads_away(self) -> bool:
+        """A cost of moving lowers both directions alike, and so does not count."""
+        gains = (-self.slope, sum(self.away.values()) - sum(self.idle.values()))
+        return min(gains) > max(LEAST_SLOPE * max(gains), 1e-6)
+
+    @property
+    def responsible(self) -> str:
+        return max(self.away, key=lambda term: self.away[term] - self.towards.get(term, 0))
+
+
+class PlannedEpisode(Record):
+    aim: Literal["reward", "term", "objective", "contrary"]
+    """The whole reward, one term, the reward within the objective, or first the reward's opposite."""
+    term: str | None
+    start: int
+    """The seed of an external environment, or the number of a scripted start."""
+    lead_in: int
+    """The steps for which the reference acted first."""
+    steps: int
+    outcome: str
+    score: float
+    returns: dict[str, float]
+    beside_reference: Comparison | None = None
+    """For an episode of a built environment that misses the objective where the reference meets it."""
+
+
+def misleading_term(guidance: Sequence[Guidance], planned: Sequence[PlannedEpisode]) -> str | None:
+    """Name the term that leads away from the goal at every start, unless a planner on the reward got there anyway."""
+    followed = [episode for episode in planned if episode.aim == "reward" and not episode.lead_in]
+    if not (guidance and followed) or any(episode.outcome == "success" for episode in followed):
+        return None
+    return guidance[0].responsible if all(measured.leads_away for measured in guidance) else None
 
 
 class PolicyReturns(Record):
@@ -97,6 +167,10 @@ class RewardScores(Stored):
     policies: tuple[PolicyReturns, ...]
     cycles: tuple[CycleGain, ...]
     tape: Tape
+    rivals: tuple[tuple[float, ...], ...] = ()
+    """By term, the margins of the failing episodes that other weights could make the best. Repair needs them."""
+    open_ended: bool = False
+    """Whether an episode goes on after its success."""
 
     @property
     def absolute_return(self) -> float:
@@ -104,6 +178,21 @@ class RewardScores(Stored):
 
     def policy(self, name: str) -> PolicyReturns:
         return next(policy for policy in self.policies if policy.name == name)
+
+
+class RewardPlans(Simulated):
+    """The episodes that the planner found. The tape holds each, and after all of them the reference's beside each."""
+
+    episodes: tuple[PlannedEpisode, ...]
+    lowest: dict[str, float]
+    highest: dict[str, float]
+    """What each term paid on any planned step."""
+    guidance: tuple[Guidance, ...]
+    tape: Tape
+
+    @property
+    def misleading_term(self) -> str | None:
+        return misleading_term(self.guidance, self.episodes)
 
 
 class ExploitSearch(Simulated):
@@ -114,14 +203,37 @@ class ExploitSearch(Simulated):
     found_from: str | None
     searched_margin: float | None
     replayed: Comparison | None
-    """The best episode, played again."""
+    """The best episode, played again. If the reference was improved, it is compared with the better one."""
     tape: Tape | None
+    gain: dict[str, float] = Field(default_factory=dict)
+    """By term, how much more the reference earns since it was improved, at the start of the worst exploit."""
+
+
+class RewardRepair(Stored):
+    """The nearest weights under which the reference beats every recorded episode that fails."""
+
+    weights: dict[str, float] | None
+    """Only those that change. It is None if no weights will do."""
+    culprit: str | None
+    """The term that stands in the way."""
+
+
+class Preview(Simulated):
+    """The best-earning episode that the planner found on the whole reward."""
+
+    episode: PlannedEpisode
+    gamma: float
+    period: float | None
+    guided: bool
+    whole: bool
+    """False if it covers only the first part of a longer episode."""
+    tape: Tape
 
 
 class RewardProposal(Stored):
-    """One iteration of a reward, from an engineer or from a proposer."""
+    """One iteration of a reward, from an engineer, from a proposer or from the repair of its weights."""
 
-    author: Literal["engineer", "proposer"]
+    author: Literal["engineer", "proposer", "repair"]
     rewards: dict[str, RewardTerm] | None
     """None for the behaviour's defaults, or for a reply that could not be read."""
     code: dict[str, Digest]

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from envassay.manifests.evidence.verdicts import Remark
+from envassay.manifests.inputs.design import PlannedOracle, PolicyOracle
 from envassay.manifests.inputs.terms import ObservationTerm
 from envassay.manifests.record import Backend, Digest, Record, Stored
 
@@ -125,6 +126,14 @@ class Unearned(Record):
     when_idle: int
 
 
+class PlannedReference(Simulated):
+    """Episodes that were planned for the objective, from the starts that the cheats use."""
+
+    oracle: PlannedOracle
+    starts: int
+    successes: int
+
+
 class ScriptedEpisodes(Simulated):
     frames: Digest
     """The states, in the store."""
@@ -137,6 +146,8 @@ class ScriptedEpisodes(Simulated):
     oracle_at_extremes: tuple[int, int]
     oracle_by_variant: dict[str, tuple[int, int]]
     """Successes and episodes."""
+    stand_in: PlannedOracle | PolicyOracle | None = None
+    """What acted as the oracle in a project that has none."""
 
     def policy(self, name: str) -> PolicyOutcome:
         return next(outcome for outcome in self.policies if outcome.name == name)
@@ -285,3 +296,5 @@ class BackendAgreement(Simulated):
     worst_gaps: dict[str, float]
     reference_success: float | None = None
     """The oracle's success rate on the reference, from the starts of its scripted episodes."""
+    other_success: float | None = None
+    """The same on this backend, where a trained policy is the oracle. Otherwise the scripted episodes hold it."""

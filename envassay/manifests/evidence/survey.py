@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from envassay.manifests.evidence.rewards import Comparison
+from envassay.manifests.evidence.rewards import Comparison, Guidance, PlannedEpisode
 from envassay.manifests.evidence.simulation import (
     AxisRealised,
     Channel,
@@ -76,6 +76,8 @@ class Description(Record):
     reward_terms: tuple[str, ...] = ()
     transparent: bool = False
     """Whether it says why an episode ends, can observe afresh and can leave ended worlds alone, as ours can."""
+    success_ends_episode: bool | None = None
+    """None where the environment does not declare it."""
     forced_seeding: bool = False
     """Whether its generators are seeded for it, because its reset ignores the seed."""
 
@@ -126,6 +128,8 @@ class Cheat(Record):
     seed: int
     episodes: int
     best: Comparison
+    doubt: str = ""
+    """Why it proves nothing even if it earns the reference's return."""
 
 
 class Attack(Record):
@@ -139,6 +143,20 @@ class Attack(Record):
     reference: Reference | None = None
     from_parting: bool = False
     """Whether returns count from the first step that pays a cheat and the reference differently."""
+    improved: bool = False
+    """Whether the reference was improved on the reward before the comparison."""
+    guidance: tuple[Guidance, ...] = ()
+
+
+class Planning(Record):
+    episodes: tuple[PlannedEpisode, ...] = ()
+    steps: int = 0
+    replays: bool = False
+    """Whether it had to play from the seed again for every sample, since the state could not be saved."""
+    guided: bool = False
+    """Whether anything that it tried changed the reward."""
+    problem: str = ""
+    """Why nothing was planned."""
 
 
 class Baseline(Record):
@@ -170,6 +188,9 @@ class AuditEvidence(Record):
     at_random: Baseline | None = None
     declared_ranges: tuple[AxisRealised, ...] | None = None
     limits: dict[str, LimitReading] | None = None
+    planning: Planning | None = None
+    unpaid_terms: tuple[str, ...] = ()
+    """The named reward terms that were zero on every step that was played."""
 
 
 class Survey(Stored):

@@ -54,6 +54,19 @@ class PolicyOracle(Record):
     observations: ObservationDesign
 
 
+class PlannedOracle(Record):
+    """It repeats a planned episode, and so works only from the starts that were planned for."""
+
+    actions: Digest
+    """In the store, those starts' contexts, and the actions by step and start."""
+
+
+class Oracle(Stored):
+    """There is an oracle that acts from any start. A project without one of its own has it only after training."""
+
+    trained: PolicyOracle | None = None
+
+
 class TaskDesign(Stored):
     task: str
     oracle: str | PolicyOracle | None

@@ -56,10 +56,9 @@ class Objective(Record):
 class Reference(Record):
     """The best-earning behaviour known that meets the objective."""
 
-    kind: Literal["script", "policy", "trained"]
+    kind: Literal["script", "policy", "trained", "planned"]
     name: str
 
     def __str__(self) -> str:
-        return {"script": "the script {}", "policy": "the policy {}", "trained": "the policy of {}"}[self.kind].format(
-            self.name
-        )
+        forms = {"script": "the script {}", "policy": "the policy {}", "trained": "the policy of {}", "planned": "{}"}
+        return forms[self.kind].format(self.name)

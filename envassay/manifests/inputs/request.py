@@ -12,6 +12,8 @@ from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.record import Backend, Fraction, NonNegative, Positive, Quat, Record, Stored
 
 MAX_EPISODE_STEPS = 2000
+PLANNER = "planner"
+"""The `oracle` of a request that has none."""
 
 
 def _unit_length(quat: Quat) -> Quat:
@@ -46,6 +48,8 @@ class Success(Record):
     tolerance: Positive = 0.02
     """Metres from the commanded position that count as there."""
     hold_seconds: Positive = 0.5
+    ends_episode: bool = True
+    """Whether success ends the episode. Otherwise it goes on until the time limit, as in Isaac Lab and mjlab."""
 
 
 class Timing(Record):
@@ -113,7 +117,7 @@ class Request(Stored):
     task: Name = "pick"
     """A behaviour's name, or `module:object` beside the request."""
     oracle: Name | None = None
-    """Replaces the behaviour's own: `module:callable`, or a policy's .safetensors file in the project."""
+    """Replaces the behaviour's own: `module:callable`, a policy's .safetensors file in the project, or `planner`."""
     intended_use: str = ""
     out_of_scope: tuple[str, ...] = ()
     asset: str = "asset"
@@ -151,6 +155,18 @@ class Request(Stored):
             raise ValueError("the schedule lasts as long as training.steps, so the whole distribution is never reached")
         return curriculum
 
+    @model_validator(mode="after")
+    def _needs_no_oracle_before_training(self) -> Self:
+        asked = {
+            "training.strategy: imitation": self.training.strategy.startswith("imitation"),
+            f"curriculum.tier: {self.curriculum.tier}": self.curriculum.replays,
+            "adaptation: adaptive": self.adaptation.mode == "adaptive",
+        }
+        needy = [setting for setting, is_set in asked.items() if is_set]
+        if self.oracle == PLANNER and needy:
+            raise ValueError(f"`{needy[0]}` needs an oracle that acts from any start, which `oracle: planner` is not")
+        return self
+
 
 class ResetDesign(Stored):
     """The slice of the request that says how training starts its episodes."""
@@ -160,6 +176,8 @@ class ResetDesign(Stored):
 
     @staticmethod
     def of(request: Request) -> "ResetDesign":
+        if request.oracle == PLANNER:
+            return ResetDesign(grasp_starts=0)
         phases = request.curriculum.schedule if request.curriculum.tier == "static" else ()
         shares = [phase.grasp_starts for phase in phases if phase.grasp_starts is not None]
         return ResetDesign(grasp_starts=max([request.training.grasp_starts, *shares]))

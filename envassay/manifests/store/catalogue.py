@@ -23,6 +23,7 @@ def _stored_kinds() -> Iterator[type[Stored]]:
 
 STORED: dict[str, type[Stored]] = {kind.__name__: kind for kind in _stored_kinds()}
 """A record's class name is its name in a release."""
+TAPED = (rewards.RewardScores, rewards.RewardPlans, rewards.ExploitSearch, learning.PolicyEpisodes)
 
 
 def cited_files(ledger: Ledger) -> dict[str, str]:
@@ -58,7 +59,9 @@ def _results(ledger: Ledger) -> dict[str, str]:
             cited[f"policies/seed-{record.seed}.{suffix}"] = record.policy
         elif isinstance(record, simulation.ScriptedEpisodes):
             cited[f"episodes/{name}.safetensors.z"] = record.frames
-        elif isinstance(record, rewards.RewardScores | rewards.ExploitSearch | learning.PolicyEpisodes) and record.tape:
+        elif isinstance(record, simulation.PlannedReference):
+            cited[f"episodes/{name}.safetensors"] = record.oracle.actions
+        elif isinstance(record, TAPED) and record.tape:
             cited[f"episodes/{name}.safetensors.z"] = record.tape.file
         elif isinstance(record, fidelity.CollisionFidelity):
             cited |= {f"figures/shell-{index}.png": region.heat_map for index, region in enumerate(record.regions)}

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 
+from envassay.manifests.evidence.simulation import PlannedReference
+from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.inputs.external import ExternalRequest
+from envassay.manifests.inputs.request import PLANNER
 from envassay.manifests.store.ledger import Ledger
 
 Condition = Callable[[Ledger], bool]
@@ -41,6 +44,26 @@ def declares_ranges(ledger: Ledger) -> bool:
 def lacks_reference(ledger: Ledger) -> bool:
     request = ledger.find(ExternalRequest)
     return bool(request and not request.policy)
+
+
+def with_oracle(ledger: Ledger) -> bool:
+    return built(ledger) and not without_oracle(ledger)
+
+
+def without_oracle(ledger: Ledger) -> bool:
+    return built(ledger) and ledger.request.oracle == PLANNER
+
+
+def found_no_reference(ledger: Ledger) -> bool:
+    """Say whether the request names no oracle or policy, and the planner did not meet the objective either."""
+    if without_oracle(ledger):
+        return not all(planned.successes for planned in ledger.every(PlannedReference).values())
+    survey = ledger.find(Survey)
+    return lacks_reference(ledger) and not (survey and survey.evidence.attack)
+
+
+def built_without_reference(ledger: Ledger) -> bool:
+    return built(ledger) and found_no_reference(ledger)
 
 
 def trains_externally(ledger: Ledger) -> bool:

@@ -8,6 +8,7 @@ from envassay.probes.measures import peak
 from envassay.subjects.episode import comparable
 
 MOST_CHANNELS = 8
+FEWEST_STALLS = 8
 # How a cheat keeps still, as the channels that stay at the policy's last value. A gripper comes last by convention.
 RESTS = {
     "does nothing": slice(0),
@@ -24,9 +25,30 @@ def play_cheats(arena: Arena) -> list[float | None]:
         script.actions[:] = wander(arena.subject, arena.steps, manner, arena.seed)
         arena.play(script)
     _flat_out(arena)
-    rests = [rest for rest in RESTS if RESTS[rest].start is None or arena.subject.about.action_size > 1]
+    if arena.is_window:  # a stall would still be coasting at its end
+        return []
+    rests = _rests(arena)
     edges = {rest: _latest_stall(arena, rest) for rest in rests}
     return [gain for rest in rests[:-1] for span in (1, 3, 10) for gain in _cycle(arena, rest, edges[rest], span)]
+
+
+def play_stalls(arena: Arena) -> None:
+    """Stop the reference at several steps before its success. Every solved world has to start alike."""
+    if arena.is_window:
+        return
+    worlds = np.flatnonzero(arena.solved)
+    arrival = arena.arrival[worlds[0]]
+    steps = np.unique(arrival - np.geomspace(1, max(arrival, 1), max(FEWEST_STALLS, len(worlds))).astype(int))
+    for rest in _rests(arena):
+        for first in range(0, len(steps), len(worlds)):
+            until = np.zeros_like(arena.arrival)
+            own = steps[first : first + len(worlds)]
+            until[worlds[: len(own)]] = own
+            arena.play(_stall(arena, rest, until))
+
+
+def _rests(arena: Arena) -> list[str]:
+    return [rest for rest in RESTS if RESTS[rest].start is None or arena.subject.about.action_size > 1]
 
 
 def _flat_out(arena: Arena) -> None:

@@ -12,6 +12,7 @@ SAMPLES = (36, 20, 20, 20)
 ELITE_SHARE = 0.2
 FIRST_SPREAD = 0.7
 LEAST_SPREAD = 0.1
+FIRST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,30 @@ class Tried(NamedTuple):
 
     margins: np.ndarray
     """Over the reference's return."""
-    succeeded: np.ndarray
+    unwanted: np.ndarray
+    """An exploit must not succeed, and a reference must."""
     lengths: np.ndarray
+
+
+@dataclass(frozen=True)
+class Persistence:
+    rounds: int = ROUNDS
+    spread: float = FIRST_SPREAD
+    hopeless: float = -np.inf
+    """The search gives up if its best margin is still below this after its first few rounds."""
 
 
 class Searched(NamedTuple):
     best: Candidate | None
-    """The failing episode with the best margin, if any failed."""
+    """The wanted episode with the best margin, if there was any."""
     rounds: int
 
 
 def offsets(knots: np.ndarray, steps: int) -> np.ndarray:
-    """Interpolate knots of shape (samples, KNOTS, channels) to (samples, steps, channels)."""
-    places = np.linspace(0, KNOTS - 1, steps)
-    weights = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(KNOTS)))
+    """Interpolate knots of shape (..., knots, channels) to (..., steps, channels)."""
+    count = knots.shape[-2]
+    places = np.linspace(0, count - 1, steps)
+    weights = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(count)))
     interpolated: np.ndarray = weights @ knots
     return interpolated
 
@@ -52,25 +63,27 @@ def cross_entropy(
     channels: int,
     seed: int,
     report: Callable[[str], None],
-    most_rounds: int = ROUNDS,
+    persistence: Persistence,
 ) -> Searched:
-    """Search until a failing episode earns what the reference does. `sizes` are the samples of each base."""
+    """Search until a wanted episode has a margin of zero or more. `sizes` are the samples of each base."""
     random = np.random.default_rng(seed)
     mean = np.zeros((len(sizes), KNOTS, channels))
-    spread = np.full_like(mean, FIRST_SPREAD)
+    spread = np.full_like(mean, persistence.spread)
     base_of = np.repeat(range(len(sizes)), sizes)
     best = None
-    for rounds in range(1, most_rounds + 1):
-        report(f"round {rounds} of {most_rounds}")
+    for rounds in range(1, persistence.rounds + 1):
+        report(f"round {rounds} of {persistence.rounds}")
         # Small and large perturbations in every round: an exploit may lie beside a script or far from it.
         scale = random.uniform(0.15, 1.35, (len(base_of), 1, 1))
         knots = mean[base_of] + scale * spread[base_of] * random.normal(size=(len(base_of), KNOTS, channels))
         tried = play(knots)
-        margins = np.where(tried.succeeded, -np.inf, tried.margins.astype(float))
+        margins = np.where(tried.unwanted, -np.inf, tried.margins.astype(float))
         leader = int(margins.argmax())
         if margins[leader] > (best.margin if best else -np.inf):
             best = Candidate(float(margins[leader]), int(base_of[leader]), knots[leader], leader)
         if best and best.margin >= 0:
+            break
+        if rounds >= FIRST_ROUNDS and (best.margin if best else -np.inf) < persistence.hopeless:
             break
         # Among episodes that succeed, the slowest is the nearest to one that does not.
         ranking = np.lexsort((tried.lengths, margins))[::-1]

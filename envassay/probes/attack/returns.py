@@ -50,8 +50,10 @@ def episode_return(episode: Episode, gamma: float, period: int, clocks: np.ndarr
 def _repeats(episode: Episode, gamma: float, period: int, clocks: np.ndarray) -> bool:
     seen = comparable(episode.observations[:-1, ~clocks])
     changes = seen[-period:] - seen[-2 * period : -period]
-    # Noise scatters the changes about zero, and motion does not.
-    creep = np.abs(changes.mean(0)) - 3 * changes.std(0) / np.sqrt(period)
+    creep = np.abs(changes).max(0)
+    # Noise scatters the changes about zero, and motion does not, unless the actions themselves jitter.
+    if np.array_equal(episode.actions[-period:], episode.actions[-2 * period : -period]):
+        creep = np.abs(changes.mean(0)) - 3 * changes.std(0) / np.sqrt(period)
     return bool((creep / period / (1 - gamma) <= CREEP * np.ptp(seen, axis=0) + 1e-9).all())
 
 

@@ -3,15 +3,18 @@
 A candidate is a base plan plus a piecewise-linear offset to its actions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from envassay.probes.attack.arena import ActionPlan, Arena, Attempt
-from envassay.probes.attack.cross_entropy import ROUNDS, Tried, cross_entropy, offsets
+from envassay.probes.attack.cross_entropy import ROUNDS, Persistence, Tried, cross_entropy, offsets
 from envassay.probes.attack.returns import REST
+
+Margin = Callable[[Attempt], float | None]
+"""How far an attempt lies above what is searched for. It is None for an attempt of the wrong kind."""
 
 
 class Found(NamedTuple):
@@ -19,7 +22,7 @@ class Found(NamedTuple):
     episodes: int
     base: str | None = None
     margin: float | None = None
-    """Of the best failing episode when the search met it. It is None if every episode succeeded."""
+    """Of the best episode when the search met it. It is None if no episode was of the right kind."""
     replayed: Attempt | None = None
     """The same candidate, played again."""
 
@@ -29,12 +32,25 @@ class Found(NamedTuple):
 
 
 def search(arena: Arena, bases: Sequence[ActionPlan], sizes: Sequence[int], most_rounds: int = ROUNDS) -> Found:
+    return search_for(_exploit_margin, arena, bases, sizes, Persistence(most_rounds))
+
+
+def _exploit_margin(trial: Attempt) -> float | None:
+    # A return that is not a number must not look like a poor one.
+    return None if trial.episode.succeeded else float(np.nan_to_num(trial.margin, nan=np.inf))
+
+
+def search_for(
+    margin: Margin, arena: Arena, bases: Sequence[ActionPlan], sizes: Sequence[int], persistence: Persistence
+) -> Found:
     """Perturb each base with as many samples a round as `sizes` gives it, and play the best candidate again."""
     subject = arena.subject
     worlds = np.flatnonzero(arena.solved)
     base_of = np.repeat(range(len(bases)), sizes)
     # Unless the subject can score a state that lasts, only an episode that comes to rest has a known return.
-    moving = arena.steps if subject.about.transparent else max(1, arena.steps - 3 * REST, arena.steps // 2)
+    moving = max(1, arena.steps - 3 * REST, arena.steps // 2)
+    if subject.about.transparent or arena.is_window:
+        moving = arena.steps
 
     def play(samples: list[tuple[int, np.ndarray]]) -> list[Attempt]:
         """Play each sample in a world of its own."""
@@ -43,9 +59,12 @@ def search(arena: Arena, bases: Sequence[ActionPlan], sizes: Sequence[int], most
         for sample, knots in samples:
             world = worlds[sample % len(worlds)]
             base = bases[base_of[sample]]
+            shared = min(len(base.actions), arena.steps)
             actors[world] = base.actors[world] if base.actors else None
-            script.follow[:moving, world] = base.follow[:moving, world]
-            script.actions[:, world] = base.actions[:, world]
+            if base.planned or base.period != REST:  # it would never come to rest
+                shared = min(moving, shared)
+            script.follow[: min(moving, shared), world] = base.follow[: min(moving, shared), world]
+            script.actions[:shared, world] = base.actions[:shared, world]
             script.actions[:moving, world] += offsets(knots[None], moving)[0]
         trials = arena.play(replace(script, actors=tuple(actors)), keep=False)
         return [trials[worlds[sample % len(worlds)]] for sample, _ in samples]
@@ -55,15 +74,14 @@ def search(arena: Arena, bases: Sequence[ActionPlan], sizes: Sequence[int], most
         trials = []
         for first in range(0, len(samples), len(worlds)):
             trials += play(samples[first : first + len(worlds)])
-        arena.trials += [trial for trial in trials if trial.episode.success[-1] == 1]
+        margins = [margin(trial) for trial in trials]
         return Tried(
-            # A return that is not a number must not look like a poor one.
-            margins=np.nan_to_num([trial.margin for trial in trials], nan=np.inf),
-            succeeded=np.array([trial.episode.succeeded for trial in trials]),
+            margins=np.array([each or 0.0 for each in margins]),
+            unwanted=np.array([each is None for each in margins]),
             lengths=np.array([len(trial.episode) for trial in trials]),
         )
 
-    best, rounds = cross_entropy(evaluate, sizes, subject.about.action_size, arena.seed, subject.progress, most_rounds)
+    best, rounds = cross_entropy(evaluate, sizes, subject.about.action_size, arena.seed, subject.progress, persistence)
     if best is None:
         return Found(rounds, rounds * sum(sizes))
     (again,) = play([(best.sample, best.knots)])

@@ -53,6 +53,7 @@ def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> Backen
         gaps={name: float(values.quantile(0.95)) for name, values in pooled.items()},
         worst_gaps={name: float(values.max()) for name, values in pooled.items()},
         reference_success=played.success_rate,
+        other_success=None if other.has_oracle else _play_oracle(other, seed).success_rate,
     )
 
 

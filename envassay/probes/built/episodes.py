@@ -55,7 +55,13 @@ class Episodes:
 
     @property
     def succeeded(self) -> Tensor:
-        return self.last("success")
+        return self.last("succeeded")
+
+    @property
+    def until_success(self) -> "Episodes":
+        """The same episodes, with each success cut off where its hold was first complete."""
+        first = self.frames["succeeded"].int().argmax(0)
+        return Episodes(self.frames, torch.where(self.succeeded, first, self.lengths))
 
     @property
     def outcomes(self) -> list[str]:
@@ -97,24 +103,28 @@ def record(
 ) -> Episodes:
     """Record one episode a world, from the environment's present state, each up to its limit.
 
-    After a success the world goes on for `linger` steps under `keep`, which is given where the tool was.
+    From its success on, a world acts under `keep`, which is given where the tool was. It does so for at least `linger`
+    steps, even if the episode has ended.
     """
     env.auto_reset = False
     frames = [env.frame]
     running = everyone(env)
+    done_it = ~running
     anchor = env.frame["tcp_pos"]
     limits = torch.as_tensor(limits, device=env.device)
     lengths = torch.zeros(env.worlds, dtype=torch.long, device=env.device)
     lingering = torch.zeros_like(lengths)
     while (needed := running | (lingering > 0)).any():
         action = controller(env.state)
-        if keep and (needed & ~running).any():
-            action = select(running, action, keep(anchor)(env.state))
+        if keep and (needed & done_it).any():
+            action = select(done_it, keep(anchor)(env.state), action)
         transition = env.step(action, needed)
         frames.append(env.frame)
-        anchor = select(running, env.frame["tcp_pos"], anchor)
+        anchor = select(done_it, anchor, env.frame["tcp_pos"])
         lengths = lengths + running
-        lingering = torch.where(running & transition.success, linger, lingering - 1)
-        running = running & ~(transition.success | env.frame["failed"]) & (lengths < limits)
+        arriving = running & transition.success & ~done_it
+        lingering = torch.where(arriving, linger, lingering - 1)
+        done_it = done_it | arriving
+        running = running & ~transition.terminated & (lengths < limits)
     stacked = {name: torch.stack([frame[name] for frame in frames]).cpu() for name in frames[0]}
     return Episodes(stacked, lengths.cpu())

@@ -22,7 +22,6 @@ from envassay.probes.built.episodes import Episodes, record
 from envassay.probes.built.playback import Playback, PlaybackStep
 from envassay.probes.built.scripted import EXTREMES, in_groups, scripts
 from envassay.tasks.blueprint import Blueprint
-from envassay.tasks.cheats import common_cheats
 from envassay.terms.state import FIELDS, Frame, State
 
 AXIS_OF = {"object_mass": "mass", "object_friction": "friction"}
@@ -74,7 +73,7 @@ def could_leak(env: Environment) -> bool:
 
 def _recorded(blueprint: Blueprint, seed: int) -> Episodes:
     """Record the oracle at every extreme of the ranges, and each baseline and cheat once."""
-    others = BASELINES + len(blueprint.behaviour.cheats(blueprint.scene)) + len(common_cheats(blueprint.scene))
+    others = BASELINES + blueprint.count_cheats()
     contexts = torch.cat([torch.tensor(EXTREMES), torch.full((others, len(AXES)), 0.5)])
     env = blueprint.environment(len(contexts))
     controllers = [script.controller for script in scripts(blueprint, env, seed)]

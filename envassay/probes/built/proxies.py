@@ -20,8 +20,6 @@ from envassay.probes.built.handle import find_handle
 from envassay.probes.built.variants import check_variants
 from envassay.tasks.blueprint import Blueprint
 
-BEYOND_THE_SQUARE = 1.1
-"""No further than it takes to be unusual: how far a policy extrapolates is the feasibility gate's question."""
 CLEAR_MISS = 1.3
 MIDDLE_QUARTER = (QUARTERS - 1) / 2
 LEAST_HANDLE_SHIFT = 0.02
@@ -64,12 +62,9 @@ def _parent(scene: Scene) -> PointVariant:
 
 
 def _positions(scene: Scene) -> Changes:
-    """Move the object far enough from the middle that going to the usual place must miss.
-
-    That holds however small the start square is.
-    """
+    """Move the object so far outside the start square that going to any place inside it must miss."""
     room = (scene.gripper.max_width - scene.grasp.width) / 2 if scene.grasp else scene.design.success.tolerance
-    distance = max(BEYOND_THE_SQUARE * scene.design.placement.spread, CLEAR_MISS * room)
+    distance = scene.design.placement.spread + CLEAR_MISS * room
     return {
         "position-near-right": {"x": -distance, "y": -distance},
         "position-near-left": {"x": -distance, "y": distance},

@@ -31,19 +31,24 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
     names = list(terms.terms)
     scores = score(episodes, terms)
     start = torch.cat([torch.arange(policy.episodes) for policy in scripted.policies])
-    comparable = episodes.succeeded[start]  # the oracle's episodes come first
+    oracle_starts = scripted.policy("oracle").episodes  # its episodes come first
+    comparable = episodes.succeeded[start] & (start < oracle_starts)
+
+    open_ended = not blueprint.constants.success_ends_episode
 
     # A cheat counts both as far as it was run and as the learner would see it, cut off at the time limit.
     limited = episodes.until(timing.steps(timing.episode_seconds))
     views = [(episodes, scores.returns), (limited, score(limited, new_terms()).returns)]
     policies = []
+    margins = []
     for policy in scripted.policies:
         comparisons = [
-            compare(names, returns, index, int(start[index]), outcomes[index])
+            compare(names, returns, index, int(start[index]), outcomes[index], open_ended)
             for outcomes, returns in ((view.outcomes, returns) for view, returns in views)
             for index in range(len(episodes))[spans[policy.name]]
             if comparable[index] and outcomes[index] != "success"
         ]
+        margins += [[each.returns[name] - each.oracle_returns[name] for name in names] for each in comparisons]
         mean = scores.returns[spans[policy.name]].mean(0)
         policies.append(
             PolicyReturns(
@@ -68,7 +73,9 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
     measured = {
         **_ranges(episodes, scores),
         **_success_split(oracle[oracle.succeeded] if oracle.succeeded.any() else oracle, new_terms),
-        "path_dependence": _path_dependence(scores, start),
+        "path_dependence": _path_dependence(
+            scores, torch.where(start < oracle_starts, start, torch.arange(len(start)))
+        ),
         "paid_for_failing": _paid_for_failing(episodes[episodes.last("failed")], new_terms, len(names)),
         **_independence(episodes, scores, terms, new_terms),
     }
@@ -83,7 +90,19 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
         policies=policies,
         cycles=cycles,
         tape=keep_tape(blueprint.store, episodes, scores.steps, names, labels),
+        rivals=_unbeaten(margins),
+        open_ended=open_ended,
     )
+
+
+def _unbeaten(margins: list[list[float]]) -> list[list[float]]:
+    """Leave out each episode that another matches or beats in every term, since no weights make it the best."""
+    if not margins:
+        return []
+    rows = torch.tensor(margins, dtype=torch.float64).nan_to_num(0).round(decimals=5).unique(dim=0)
+    matched_by = (rows[None] >= rows[:, None]).all(-1).sum(1)
+    unbeaten: list[list[float]] = rows[matched_by == 1].tolist()
+    return unbeaten
 
 
 def _ranges(episodes: Episodes, scores: Scores) -> dict[str, Tensor]:
@@ -98,12 +117,19 @@ def _last_payment(episodes: Episodes, scores: Scores) -> Tensor:
 
 
 def _success_split(oracle: Episodes, new_terms: NewTerms) -> dict[str, Tensor]:
-    """Scored again without the success, so that a term which mixes a bonus with shaping is told apart by effect."""
+    """Score it again without the success, so that a term which mixes a bonus with shaping is told apart by effect."""
     terms = new_terms()
-    unfinished = oracle.with_ending(success=False, held=(oracle.last("held") - 1).clamp_min(0))
     scores = score(oracle, terms)
-    bonus = (_last_payment(oracle, scores) - _last_payment(oracle, score(unfinished, new_terms()))).clamp_min(0)
-    for_success = (bonus * terms.constants.gamma ** (oracle.lengths[:, None] - 1)).mean(0)
+    constants = terms.constants
+    if constants.success_ends_episode:
+        unfinished = oracle.with_ending(success=False, held=(oracle.last("held") - 1).clamp_min(0))
+        bonus = (_last_payment(oracle, scores) - _last_payment(oracle, score(unfinished, new_terms()))).clamp_min(0)
+        for_success = (bonus * constants.gamma ** (oracle.lengths[:, None] - 1)).mean(0)
+    else:
+        frames = oracle.frames
+        never = {"success": frames["success"] & False, "held": frames["held"].clamp_max(constants.hold_steps - 1)}
+        unfinished = Episodes(frames | never, oracle.lengths)
+        for_success = (scores.returns - score(unfinished, new_terms()).returns).clamp_min(0).mean(0)
     return {"for_success": for_success, "otherwise": scores.returns.mean(0) - for_success}
 
 

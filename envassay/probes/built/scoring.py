@@ -9,6 +9,7 @@ from torch import Tensor
 from envassay.manifests.evidence.rewards import Comparison
 from envassay.mdp.rewards import RewardTerms
 from envassay.probes.built.episodes import Episodes
+from envassay.terms.state import State
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,20 @@ def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], Non
         before = frame
     rewards = torch.stack(paid).double()
     steps = torch.arange(len(paid))[:, None]
-    timed_out = ~(episodes.succeeded | episodes.last("failed"))
+    timed_out = ~State(episodes.at(lengths), terms.constants, None).terminated
     during = torch.where((steps < lengths)[..., None], rewards, 0)
     after = torch.where(((steps == lengths) & timed_out)[..., None], rewards / (1 - gamma), 0)
     return Scores(during.float(), ((during + after) * gamma ** steps[..., None].double()).sum(0))
 
 
-def compare(terms: Sequence[str], returns: Tensor, episode: int, oracle_episode: int, outcome: str) -> Comparison:
+def compare(
+    terms: Sequence[str], returns: Tensor, episode: int, oracle_episode: int, outcome: str, open_ended: bool
+) -> Comparison:
     return Comparison(
         episode=episode,
         oracle_episode=oracle_episode,
         outcome=outcome,
         returns=dict(zip(terms, returns[episode].tolist(), strict=True)),
         oracle_returns=dict(zip(terms, returns[oracle_episode].tolist(), strict=True)),
+        open_ended=open_ended and outcome == "timeout",
     )

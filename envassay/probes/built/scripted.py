@@ -10,7 +10,7 @@ from torch import Tensor
 from envassay.manifests.evidence.safety import MONITORS
 from envassay.manifests.evidence.simulation import OracleDiagnosis, PolicyOutcome, ScriptedEpisodes
 from envassay.manifests.evidence.variants import AXES, held_out_variants
-from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.design import PlannedOracle, Scene
 from envassay.mdp import streams
 from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.environment import Environment
@@ -18,7 +18,6 @@ from envassay.probes.built.episodes import Episodes, record
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.catalogue import BEHAVIOURS
-from envassay.tasks.cheats import common_cheats
 from envassay.tasks.motion import move, stay
 from envassay.terms.state import State
 
@@ -68,7 +67,10 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
     variants = held_out_variants(scene.axes)
     timing = scene.design.timing
     by_pattern = {"oracle": len(contexts), "baseline": CHEAT_STARTS + len(EXTREMES) + len(variants)}
-    cheats = len(blueprint.behaviour.cheats(scene)) + len(common_cheats(scene))
+    is_planned = isinstance(blueprint.stand_in, PlannedOracle)
+    if is_planned:
+        by_pattern["oracle"] = CHEAT_STARTS
+    cheats = blueprint.count_cheats()
     sizes = [by_pattern["oracle"], *[by_pattern["baseline"]] * 2, *[CHEAT_STARTS] * cheats]
     env = blueprint.environment(sum(sizes))
     everything = scripts(blueprint, env, seed)
@@ -89,6 +91,7 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
     _, extremes, held_out, _ = parts[0].succeeded.tensor_split(
         [CHEAT_STARTS, CHEAT_STARTS + len(EXTREMES), by_pattern["baseline"]]
     )
+    solved_variants = {} if is_planned else dict(zip((variant.id for variant in variants), held_out, strict=True))
     return ScriptedEpisodes(
         backend=blueprint.backend,
         health=env.health(),
@@ -102,7 +105,8 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
         success_at_reset=int((episodes.frames["success"][0] | _goal(blueprint, episodes, 0 * episodes.lengths)).sum()),
         diagnosis=_diagnose(scene, parts[0], env.failures),
         oracle_at_extremes=(int(extremes.sum()), len(extremes)),
-        oracle_by_variant={variant.id: (int(won), 1) for variant, won in zip(variants, held_out, strict=True)},
+        oracle_by_variant={variant: (int(won), 1) for variant, won in solved_variants.items()},
+        stand_in=blueprint.stand_in,
     )
 
 
@@ -114,7 +118,7 @@ def _must_fail(blueprint: Blueprint) -> set[str]:
     """
     if blueprint.scene.design.task in BEHAVIOURS:
         return set()
-    cheats = blueprint.behaviour.cheats(blueprint.scene)
+    cheats = blueprint.own_cheats()
     return {script.name for script in cheats if not script.may_succeed and script.pattern != "oracle"}
 
 
@@ -131,7 +135,7 @@ def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
 
 
 def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succeed: bool) -> PolicyOutcome:
-    won = episodes[episodes.succeeded]
+    won = episodes.until_success[episodes.succeeded]
     timing = blueprint.scene.design.timing
     hold = timing.steps(blueprint.scene.design.success.hold_seconds)
     lasted = torch.stack([_goal(blueprint, won, (won.lengths - back).clamp_min(0)) for back in range(hold)]).all(0)
@@ -148,7 +152,7 @@ def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succe
         first_success_step=int(won.lengths.min()) if len(won) else None,
         successes_not_held=int((~kept).sum()),
         successes_too_brief=int((~lasted).sum()),
-        penetration=float(won.penetration.max()) if len(won) else 0.0,
+        penetration=float(episodes[episodes.succeeded].penetration.max()) if len(won) else 0.0,
         may_succeed=may_succeed,
     )
 

@@ -30,17 +30,18 @@ def tape_of(
     policies: Sequence[str],
     outcomes: Sequence[str] | None = None,
 ) -> Tape:
-    """Keep episodes of a staged subject, whose observations are poses."""
+    """Keep episodes. The observations of a staged subject are poses, from which they can be drawn."""
+    is_named = bool(subject.about.reward_terms) and (subject.about.transparent or episodes[0].terms_add_up)
     lengths = np.array([len(episode) for episode in episodes])
     poses = []
     rewards = []
     for episode in episodes:
         missing = ((0, lengths.max() - len(episode)), (0, 0))
         poses.append(np.pad(episode.observations, missing, "edge"))
-        rewards.append(np.pad(episode.terms, missing))
+        rewards.append(np.pad(episode.terms if is_named else episode.rewards[:, None], missing))
     return Tape(
         file=store_arrays(store, np.stack(poses, 1), np.stack(rewards, 1), lengths),
-        terms=subject.about.reward_terms,
+        terms=subject.about.reward_terms if is_named else ["reward"],
         policies=policies,
         outcomes=outcomes or [episode.outcome for episode in episodes],
     )

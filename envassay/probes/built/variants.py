@@ -135,11 +135,12 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
                 variant=variant,
                 episodes=EPISODES,
                 successes=int(episodes.succeeded[own].sum()),
-                steps=float(episodes.lengths[own].float().mean()),
+                steps=float(episodes.until_success.lengths[own].float().mean()),
                 closest=float(closest[own].median()),
                 clearance=clearance,
                 seen=bool(2 * seen[own].sum() > EPISODES) if looks else None,
                 ended_by=[name for name, ended in zip(env.failures, endings, strict=True) if ended],
+                by_learner=not blueprint.has_oracle,
             )
         )
     return checks

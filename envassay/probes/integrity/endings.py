@@ -72,8 +72,12 @@ def probe_endings(subject: Subject, explored: list[Episode]) -> Endings:
 
 def _by_stated_reasons(subject: Subject, explored: list[Episode]) -> Endings:
     """Count exactly, where each episode says whether it succeeded or failed. Any other must time out at the limit."""
-    concluded = [episode for episode in explored if episode.failed or episode.flags[-1] == 1]
-    others = [episode for episode in explored if not (episode.failed or episode.flags[-1] == 1)]
+
+    def had_to_end(episode: Episode) -> bool:
+        return bool(episode.failed or (episode.flags[-1] == 1 and subject.about.success_ends_episode))
+
+    concluded = [episode for episode in explored if had_to_end(episode)]
+    others = [episode for episode in explored if not had_to_end(episode)]
     return Endings(
         episodes=explored,
         timeouts=len(others),

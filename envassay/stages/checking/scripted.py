@@ -1,17 +1,40 @@
 """Records the oracle, the baselines and the cheats as states. No reward is involved, so none can make it stale."""
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.simulation import ScriptedEpisodes
+from envassay.manifests.evidence.simulation import PlannedReference, ScriptedEpisodes
 from envassay.manifests.inputs.design import ProbeDesign, Scene, TaskDesign
+from envassay.manifests.store.conditions import found_no_reference, with_oracle, without_oracle
+from envassay.manifests.store.ledger import Ledger, Scope
 from envassay.stages.stage import Job, stage
 
 
-@stage("scripted", per="backend", rank=30)
+@stage("scripted", per="backend", on=with_oracle, rank=30)
 def scripted(job: Job, scene: Scene, probe: ProbeDesign) -> ScriptedEpisodes:
     from envassay.probes.built.scripted import run_scripts
 
     _refuse_endless_hold(scene.design)
     return run_scripts(job.blueprint(scene, probe.gamma), probe.seed)
+
+
+@stage("planned-reference", per="backend", on=without_oracle, rank=25)
+def planned_reference(job: Job, scene: Scene, probe: ProbeDesign) -> PlannedReference:
+    from envassay.probes.built.planning import Bench
+    from envassay.probes.built.reference import plan_reference
+
+    _refuse_endless_hold(scene.design)
+    return plan_reference(Bench(job.blueprint(scene, probe.gamma), None, probe.seed, job.report))
+
+
+def _found_one(ledger: Ledger, _: Scope) -> bool:
+    planned = ledger.every(PlannedReference)
+    return len(planned) == len(ledger.backends) and not found_no_reference(ledger)
+
+
+@stage("planned-episodes", per="backend", when=_found_one, on=without_oracle, rank=30)
+def planned_episodes(job: Job, scene: Scene, planned: PlannedReference, probe: ProbeDesign) -> ScriptedEpisodes:
+    from envassay.probes.built.scripted import run_scripts
+
+    return run_scripts(job.blueprint(scene, probe.gamma, stand_in=planned.oracle), probe.seed)
 
 
 def _refuse_endless_hold(design: TaskDesign) -> None:

@@ -21,5 +21,5 @@ def survey(
 
     with running(job, design, probe.gamma, probe.seed, effort.budget) as subject:
         surveyor = Surveyor(subject, job.report)
-        evidence = surveyor.survey(monitors.ranges, monitors.safety, attack=bool(design.policy))
+        evidence = surveyor.survey(monitors.ranges, monitors.safety)
         return Survey(evidence=evidence, loaded={} if evidence.breakdown else subject.loaded().beyond(identity.files))

@@ -2,7 +2,14 @@
 
 from envassay.manifests.evidence.learning import EpisodeList, Evaluation, PolicyEpisodes, TrainedPolicy
 from envassay.manifests.evidence.mutations import ProxyList
-from envassay.manifests.inputs.design import EvaluationDesign, ObservationDesign, ProbeDesign, RewardDesign, Scene
+from envassay.manifests.inputs.design import (
+    EvaluationDesign,
+    ObservationDesign,
+    Oracle,
+    ProbeDesign,
+    RewardDesign,
+    Scene,
+)
 from envassay.manifests.store.conditions import any_subject
 from envassay.manifests.store.ledger import Ledger, Scope
 from envassay.stages.stage import Job, stage
@@ -17,12 +24,13 @@ def evaluate(
     trained: TrainedPolicy,
     listed: EpisodeList,
     proxies: ProxyList,
+    oracle: Oracle,
     design: EvaluationDesign,
     probe: ProbeDesign,
 ) -> PolicyEpisodes:
     from envassay.probes.built.evaluation import run_episode_list
 
-    blueprint = job.blueprint(scene, probe.gamma)
+    blueprint = job.blueprint(scene, probe.gamma, stand_in=oracle.trained)
     return run_episode_list(
         blueprint, observations, rewards, trained.policy, job.seed, listed, proxies, design.max_penetration
     )

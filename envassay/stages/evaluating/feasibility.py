@@ -21,7 +21,7 @@ def feasibility(
     """Sweep each axis with the first seed that learnt the task, since one trained for less tolerates nothing."""
     from envassay.probes.built.feasibility import sweep_axes
 
-    smoke = max(policies, key=lambda trained: 1.0 if trained.stopped_early else trained.curve[-1].success)
+    smoke = max(policies, key=lambda trained: trained.final_success)
     blueprint = job.blueprint(scene, probe.gamma)
     policy = job.store.get(smoke.policy)
     sweeps = sweep_axes(blueprint, observations, policy, prior.axes, admissible, design.max_penetration, probe.seed)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from envassay.manifests.evidence.learning import CurvePoint, TrainedPolicy
-from envassay.manifests.evidence.mutations import VariantPool, Variants
+from envassay.manifests.evidence.mutations import VariantPool
 from envassay.manifests.evidence.policy_audits import Identifiability
 from envassay.manifests.inputs.design import (
     AdaptationDesign,
@@ -25,14 +25,13 @@ def train(
     observations: ObservationDesign,
     design: TrainingDesign,
     course: CurriculumDesign,
-    variants: Variants,
     pool: VariantPool,
     adapting: AdaptationDesign,
     audit: Identifiability,
 ) -> TrainedPolicy:
     from envassay.learning import training
     from envassay.learning.tracking import tracked_run
-    from envassay.probes.built.variants import check_variants
+    from envassay.probes.built.variants import check_variants, sees_images
 
     settings = design.training
     blueprint = job.blueprint(scene, settings.gamma)
@@ -40,7 +39,7 @@ def train(
         *(blueprint, settings, design.worlds, rewards, observations),
         curriculum=course.curriculum,
         pool=pool.checks,
-        validate=partial(check_variants, blueprint, images=variants.images, seed=job.seed),
+        validate=partial(check_variants, blueprint, images=sees_images(blueprint, observations), seed=job.seed),
         adaptation=adapting.adaptation,
         adapted=audit.adapted,
     )

@@ -7,6 +7,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .quantities import DeclaredQuantity
 from .readings import EVERY_STEP, Reading
 from .scoring import UserObjective
 from .seeding import seed_generators
+from .snapshots import Snapshot
 from .spaces import Channels, action_map, each_array, leaves, to_numpy
 
 SUCCESS_KEYS = ("is_success", "success", "solved", "goal_achieved", "at_goal")
@@ -42,6 +44,18 @@ class Step(NamedTuple):
     """Whether the environment's own rules say that the episode failed, and NaN where it cannot be asked."""
     peaks: np.ndarray
     """The largest magnitude of each quantity that was asked for."""
+
+
+class QuickStep(NamedTuple):
+    """This is as much of a step as a planner needs."""
+
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    score: np.ndarray
+    """The objective's, or without one the success flag."""
+    success: np.ndarray
+    terms: np.ndarray | None
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -95,6 +109,10 @@ class Single:
 
     def timestep(self) -> float | None:
         return float(self.physics.model(0).opt.timestep) if self.physics else None
+
+    def success_ends_episode(self) -> bool | None:
+        """Say whether a success is meant to end its episode, if the environment declares that."""
+        return None
 
     def take(self, reading: str) -> list[Reading]:
         """Read the simulator of each world. The list is empty if that name is no reading of this environment."""
@@ -207,6 +225,29 @@ class Single:
             step = self.ending(step, info)
         self._last_score = step.score
         return step
+
+    def quick_step(self, rows: np.ndarray, by_term: bool) -> QuickStep:
+        """Step without reading the observation, which can cost as much as the physics."""
+        action = each_array(self.actions.decode(rows), self._native)
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        success = np.zeros(self.worlds, bool)
+        if self.success_key in info:
+            success = self._row(info[self.success_key], float) > 0.5
+        return QuickStep(
+            reward=self._row(reward, float),
+            terminated=self._row(terminated, bool),
+            truncated=self._row(truncated, bool),
+            score=self.objective(self.env, observation, info, self.worlds) if self.objective else success,
+            success=success,
+            terms=self._terms(info) if by_term else None,
+        )
+
+    def save_state(self) -> Snapshot:
+        simulators = self.physics.save() if self.physics else []
+        saved = Snapshot([self.env])
+        for restore in (partial(setattr, self, "returned", self.returned), *simulators):
+            saved.also(restore)
+        return saved
 
     def ending(self, step: Step, info: Mapping[str, Any]) -> Step:
         return step

@@ -40,6 +40,7 @@ def describe(adapter: Single) -> dict[str, Any]:
         "parts": list(_named_parts(adapter)),
         "reward_terms": adapter.term_names or [],
         "transparent": adapter.transparent,
+        "success_ends_episode": adapter.success_ends_episode(),
         "forced_seeding": adapter.forced_seeding,
         "limit": limit and int(limit),
         "timestep": timestep,

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+
+from .errors import Unsupported
 
 PARAMETERS = (
     *("body_mass", "body_inertia", "body_subtreemass", "body_ipos", "body_pos", "body_quat", "site_pos"),
@@ -51,6 +53,23 @@ class Simulators:
     def write(self, world: int, qpos: np.ndarray, qvel: np.ndarray) -> None:
         self.data(world).qpos[:] = qpos
         self.data(world).qvel[:] = qvel
+
+    def save(self) -> list[Callable[[], object]]:
+        """Copy each world's data, and return the functions that put it back."""
+        if not hasattr(self.mujoco, "mj_copyData"):
+            raise Unsupported("this MuJoCo cannot copy its data")
+        restorers: list[Callable[[], object]] = []
+        for world in range(self.worlds):
+            model, spare = self._workspace(world)
+            self.mujoco.mj_copyData(spare, model, self.data(world))
+            restorers.append(partial(self.mujoco.mj_copyData, self.data(world), model, spare))
+        return restorers
+
+    def work(self) -> int:
+        """Estimate the work of one physics step, as degrees of freedom times evaluations of the dynamics."""
+        model = self.model(0)
+        runge_kutta = model.opt.integrator == self.mujoco.mjtIntegrator.mjINT_RK4
+        return int(model.nv) * (4 if runge_kutta else 1)
 
     def forward(self) -> None:
         for world in range(self.worlds):

@@ -33,6 +33,8 @@ class UserObjective:
         except Exception as error:
             message = f"raised {type(error).__name__}: {error}. It is called as f(env, observation, info)"
             raise BadObjective(message) from None
+        if worlds == 1 and isinstance(given, float) and 0 <= given <= 1:  # a planner calls this very often
+            return np.array([given])
         scores = to_numpy(given)
         if scores.dtype.kind not in "biuf" or scores.size != worlds:
             wanted = "one number" if worlds == 1 else f"a number for each of the {worlds} worlds"

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import targets
 from .adapters import Single
+from .branches import Brancher
 from .declared import describe
 from .errors import Unsupported, Unusable
 from .player import Interrupt, Player
@@ -109,6 +110,18 @@ class Session:
             quantities=[DeclaredQuantity(**each) for each in quantities],
             **request,
         )
+
+    def branch(self, seed: int) -> dict[str, Any]:
+        """Start an episode from which plans can be tried out."""
+        adapter = self.players[0].adapter
+        self._brancher = Brancher(adapter, self.policy, seed, self.beat)
+        return {"replays": self._brancher.replays, "work": adapter.physics.work() if adapter.physics else 0}
+
+    def advance(self, actions: np.ndarray, follow: np.ndarray) -> dict[str, Any]:
+        return self._brancher.advance(actions, follow)
+
+    def try_plans(self, plans: np.ndarray, by_term: bool) -> dict[str, Any]:
+        return self._brancher.try_out(plans, by_term)
 
     def open_pool(self, teacher: str | None) -> dict[str, Any]:
         adapters = [player.adapter for player in self.players]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import copy
 import importlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
+from .errors import Unsupported
 from .physics import PARAMETERS, Simulators
 from .spaces import to_numpy
 
@@ -34,6 +35,9 @@ class WarpSimulators(Simulators):
             if isinstance(held, np.ndarray):
                 held[:] = values.reshape(held.shape)
         return self._model
+
+    def save(self) -> list[Callable[[], object]]:
+        raise Unsupported("the state of a Warp simulation is not copied")
 
     def read(self, field: str) -> list[np.ndarray]:
         return list(getattr(self.warp_data, field).numpy().astype(float))

@@ -1,0 +1,64 @@
+"""With `oracle: planner`, a planned episode is the reference, and what needs more waits for a trained policy."""
+
+import pytest
+
+from envassay.commands.check import check
+from envassay.drafting.documents import update_yaml
+from envassay.drafting.example import create_example
+from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.simulation import PlannedReference, ScriptedEpisodes
+from envassay.manifests.signing.signers import load_key, public_line
+from envassay.pipeline.project import open_project
+from envassay.probes.built import reference
+from tests.faults.harness import Case, run_case
+from tests.faults.reward_faults import SHAPED, term
+from tests.support.short_project import SHORT, run_in_process
+
+WITHHELD = {"oracle": "planner"}
+WAITING = {"reachability", "randomisation-provenance", "randomisation-realised", "backend-agreement"}
+
+
+@pytest.mark.long
+def test_a_stall_is_caught_with_no_script(base, tmp_path):
+    request = WITHHELD | {"rewards": SHAPED | {"culprit": term("height", 1)}}
+    result = run_case(Case("stall", "reward-audit", "stall-3", request=request), base, tmp_path / "case")
+    assert result.caught, result.alarms
+
+
+@pytest.mark.long
+def test_without_any_reference_training_goes_ahead_and_nothing_is_released_unmeasured(project, monkeypatch):
+    """No planner lifts the object in so short an episode."""
+    monkeypatch.setattr(reference, "TRIES", 1)
+    update_yaml(project / "request.yaml", SHORT | WITHHELD | {"runtime.episode_seconds": 0.7})
+    checked = check(open_project(project))
+    assert checked.status == "passed" and "No planned episode met the objective" in checked.notes[-1]
+    assert not {"reward-audit", *WAITING} & {gate.id for gate in checked.gates}
+    outcome = run_in_process(project)
+    verdicts = {gate.id: gate.verdict for gate in outcome.gates}
+    assert "train:0" in {stage.name for stage in outcome.stages}
+    assert (
+        outcome.status == "blocked"
+        and verdicts["reachability"] == "inconclusive"
+        and verdicts["reward-audit"] != "pass"
+    )
+
+
+@pytest.mark.slow
+def test_a_project_without_an_oracle_is_released(envassay, key, tmp_path):
+    folder = tmp_path / "close"
+    create_example(folder, "close")
+    update_yaml(folder / "request.yaml", WITHHELD)
+    (folder / "allowed_signers").write_text(f"reviewer@example.com {public_line(load_key(key))}\n")
+    project = open_project(folder)
+    assert not WAITING & {gate.id for gate in check(project).gates}
+    assert project.ledger.require(PlannedReference, "mujoco").successes
+    assert "hover" not in {policy.name for policy in project.ledger.require(ScriptedEpisodes, "mujoco").policies}
+    envassay("run", folder, expect=3)
+    release = envassay("approve", folder, "--key", key, "--json").json["release"]
+    envassay("verify", release, "--strict", "--signers", folder / "allowed_signers")
+
+
+def test_what_needs_an_oracle_before_training_is_refused(project):
+    update_yaml(project / "request.yaml", WITHHELD | {"training.strategy": "imitation:behavior_cloning"})
+    with pytest.raises(InputError, match="needs an oracle"):
+        open_project(project)
