@@ -245,7 +245,8 @@ class Single:
     def save_state(self) -> Snapshot:
         simulators = self.physics.save() if self.physics else []
         saved = Snapshot([self.env])
-        for restore in (partial(setattr, self, "returned", self.returned), *simulators):
+        saved.also(partial(setattr, self, "returned", self.returned))
+        for restore in simulators:
             saved.also(restore)
         return saved
 

@@ -11,7 +11,7 @@ from .physics import Simulators
 FREE, BALL, SLIDE, HINGE = range(4)
 STRUCTURE = (
     *("body_parentid", "body_dofnum", "body_mocapid", "dof_bodyid", "dof_jntid", "geom_bodyid"),
-    *("jnt_type", "jnt_bodyid", "jnt_qposadr", "eq_type", "eq_obj1id", "eq_obj2id", "eq_active0"),
+    *("jnt_type", "jnt_bodyid", "jnt_qposadr", "eq_type", "eq_obj1id", "eq_obj2id"),
     *("actuator_trntype", "actuator_trnid", "actuator_biastype", "actuator_dyntype", "site_bodyid"),
 )
 Reading = dict[str, np.ndarray]
@@ -53,6 +53,8 @@ def structure(simulators: Simulators, world: int) -> tuple[Reading, dict[str, li
     model = simulators.model(world)
     mujoco = simulators.mujoco
     arrays = {name: np.array(getattr(model, name)) for name in STRUCTURE}
+    # Before MuJoCo 3, the model alone says which constraints are on.
+    arrays["eq_active0"] = np.array(model.eq_active0 if hasattr(model, "eq_active0") else model.eq_active)
     # Older versions tie only bodies, and give each actuator one control.
     arrays["eq_objtype"] = np.array(getattr(model, "eq_objtype", np.ones(model.neq, int)))
     arrays["actuator_ctrladr"] = np.array(getattr(model, "actuator_ctrladr", np.arange(model.nu)))
