@@ -11,6 +11,7 @@ pytestmark = pytest.mark.peers
 @pytest.mark.parametrize(
     ("name", "checks"),
     [
+        ("FetchPickAndPlace-v2", {"idle", "seed-replays"}),
         ("FetchPickAndPlace-v3", {"penetration", "object-drift", "arm-drift"}),
         ("FetchPickAndPlace-v4", {"idle"}),
         ("Reacher-v4", {"constant-channel"}),
@@ -28,4 +29,6 @@ def test_a_released_environment_has_just_its_known_faults(name, checks, tmp_path
     result = CASES[name].audit(tmp_path)
     assert "error" not in result
     assert {finding["check"] for gate in result["gates"] for finding in gate["findings"]} == checks
+    if name.startswith("Fetch"):  # each has another release of MuJoCo, from 2.3 on
+        assert [gate["id"] for gate in result["gates"] if gate["verdict"] == "not_checked"] == ["reward-audit"]
     assert result["status"] == ("blocked" if checks else "incomplete")

@@ -87,7 +87,12 @@ def test_only_a_narrow_win_of_an_episode_that_goes_on_is_a_close_call(base):
 
 @pytest.mark.parametrize(
     ("strategy", "successes", "verdict"),
-    [("rl:ppo", 16, "pass"), ("rl:ppo", 8, "inconclusive"), ("imitation:behavior_cloning", 16, "inconclusive")],
+    [
+        ("rl:ppo", 16, "pass"),
+        ("rl:ppo", 8, "inconclusive"),
+        ("imitation:behavior_cloning", 16, "inconclusive"),
+        ("checkpoint", 16, "inconclusive"),
+    ],
 )
 def test_a_close_call_is_settled_only_by_policies_that_learnt_from_the_reward(ran, strategy, successes, verdict):
     project = open_project(ran)

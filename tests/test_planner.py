@@ -9,6 +9,7 @@ from envassay.gates.reward_notes import audit_notes
 from envassay.manifests.evidence.survey import AuditRequest
 from envassay.manifests.inputs.external import EnvironmentSource, SubjectDesign
 from envassay.manifests.inputs.objective import Objective, Reference
+from envassay.probes.attack import improvement
 from envassay.probes.attack.learners import closest_miss
 from envassay.probes.evaluation import play_held_out
 from envassay.subjects.external.subject import ExternalSubject, Place
@@ -63,6 +64,19 @@ def test_a_clumsy_policy_is_improved_before_the_reward_is_blamed(audit):
     assert evidence.attack.improved and gate.verdict != "fail"
 
 
+@pytest.mark.parametrize(("rest", "verdict"), [(0, "pass"), (0.075, "fail")])
+def test_a_better_reference_at_one_start_does_not_excuse_an_exploit_at_another(audit, rest, verdict):
+    gate, evidence = audit("uneven.py:make", "policy", steps=600, rest=rest)
+    assert evidence.attack.improved and gate.verdict == verdict
+    assert all("'reward_rest'" in finding.message for finding in gate.findings)
+
+
+def test_a_success_that_overlaps_is_no_better_reference(audit, monkeypatch):
+    monkeypatch.setattr(improvement, "overlap", lambda episode: float(episode.actions[:, 1].min() < 1))
+    gate, _ = audit("uneven.py:make", "policy", steps=600)
+    assert gate.verdict == "fail" and "'reward_waste'" in gate.findings[0].message
+
+
 def test_state_that_cannot_be_saved_is_reached_again_from_the_seed(audit):
     gate, evidence = audit("carry.py:Carry", "expert", steps=3000, hidden=True)
     assert evidence.planning.replays and gate.verdict == "pass"
@@ -101,8 +115,6 @@ def test_a_budget_that_is_too_small_says_what_it_needs(audit):
 )
 def test_a_locomotion_reward_is_judged_from_its_objective_alone(name, tmp_path):
     gate, _ = reward_audit(name, tmp_path)
-    if name == "HalfCheetah-v5, standing pays" and gate.verdict == "not_checked":
-        pytest.xfail("planned on a score that stops at 1 m/s, the cheetah does not find a gait")
     assert gate.verdict == ("fail" if "pays" in name else "pass")
 
 

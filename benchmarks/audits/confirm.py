@@ -15,6 +15,8 @@ def make(name, **arguments):
         import gymnasium_robotics  # noqa: F401
     if name.startswith("Meta-World"):
         import metaworld  # noqa: F401
+    if name.startswith("Panda"):
+        import panda_gym  # noqa: F401
     return gymnasium.make(name, **arguments)
 
 
@@ -67,6 +69,31 @@ def idle_successes(name):
 def replay(name, **arguments):
     env = make(name, **arguments)
     print(f"{name}: two resets with seed 0 differ by {np.abs(env.reset(seed=0)[0] - env.reset(seed=0)[0]).max():.3f}")
+
+
+def successes_at_reset(name):
+    env = make(name)
+    lucky = [seed for seed in range(256) if env.reset(seed=seed)[1]["is_success"]]
+    print(f"{name}: the reset itself reports success with seeds {lucky}")
+
+
+def rerun(name):
+    """Play seed 0 on a new environment and again after another episode, and then a reset that gives no seed."""
+
+    def episode(env, seed):
+        env.action_space.seed(0)
+        seen = [env.reset(seed=seed)[0], *(env.step(env.action_space.sample())[0] for _ in range(40))]
+        return np.array([np.concatenate(list(observation.values())) for observation in seen])
+
+    env = make(name)
+    first, next_after_first = episode(env, 0), episode(env, None)
+    episode(env, 1)
+    second, next_after_second = episode(env, 0), episode(env, None)
+    gap = np.abs(first[:1] - second[:1]).max(), np.abs(first - second).max()
+    print(f"{name}: seed 0 differs the second time by {gap[0]:.2g} at the reset, and by up to {gap[1]:.2g} later")
+    print(
+        f"{name}: the unseeded reset after it differs by {np.abs(next_after_first[0] - next_after_second[0]).max():.2g}"
+    )
 
 
 def buffers(task, env):
@@ -162,6 +189,8 @@ def isaac_cartpole():
 REACH = {"env_name": "reach-v3"}
 EXPERIMENTS = {
     "gymnasium": lambda: (*map(constant, ("Reacher-v4", "Pusher-v5", "Ant-v5")), overlap("HalfCheetah-v5", 256)),
+    "robotics-1.2.4": lambda: (idle_successes("FetchPickAndPlace-v2"), rerun("FetchPickAndPlace-v2")),
+    "pybullet": lambda: (successes_at_reset("PandaReach-v3"), idle_successes("PandaReach-v3"), rerun("PandaReach-v3")),
     "robotics-1.3.1": lambda: (
         overlap("FetchPickAndPlace-v3", 8),
         drift("FetchPickAndPlace-v3", ["robot0:gripper_link", "object0"]),

@@ -22,12 +22,11 @@ def attack_table(ledger: Ledger, backend: Backend) -> Table:
     scores = ledger.require(RewardScores, backend)
     plans = ledger.find(RewardPlans, backend)
     search = ledger.find(ExploitSearch, backend)
-    compared = [(policy.name, policy.best) for policy in scores.policies if policy.best]
+    gains = search.gains if search else {}
+    compared = [(policy.name, best) for policy in scores.policies if (best := policy.closest(gains))]
     for planned in plans.episodes if plans else ():
-        if planned.beside_reference:
-            compared.append((f"planner, on {planned.term or 'the reward'}", planned.beside_reference))
-    if search:
-        compared = [(name, comparison.against(search.gain)) for name, comparison in compared]
+        if best := planned.closest(gains):
+            compared.append((f"planner, on {planned.term or 'the reward'}", best))
     if search and search.replayed:
         compared.append(("search", search.replayed))
     runs = ledger.every(PolicyEpisodes).values()
@@ -66,9 +65,9 @@ def reward_section(ledger: Ledger, backend: Backend) -> Section:
         attack_table(ledger, backend),
         Text(searched),
     ]
-    if search and search.gain:
-        gain = sum(search.gain.values())
-        blocks.append(Text(f"The oracle was improved on the reward, by {gain:.3g}. The last column allows for that."))
+    if search and search.gains:
+        gains = ", ".join(f"{sum(gain.values()):.3g} from start {start}" for start, gain in search.gains.items())
+        blocks.append(Text(f"The oracle was improved on the reward, by {gains}. The last column allows for that."))
     if plans := ledger.find(RewardPlans, backend):
         blocks += planned_blocks(plans.episodes)
     blocks += [Text(note) for note in reward_notes(ledger)]

@@ -112,17 +112,23 @@ def _rivals(
     scores: RewardScores, plans: RewardPlans | None, search: ExploitSearch | None, ledger: Ledger
 ) -> Iterator[Finding]:
     """Judge each script's and each plan's best failing episode, against the reference as it was improved."""
-    rivals = [(p.name, p.description, CAUSES.get(p.pattern, ""), p.best) for p in scores.policies if p.best]
+    gains = search.gains if search else {}
+    rivals = []
+    for policy in scores.policies:
+        if best := policy.closest(gains):
+            rivals.append((policy.name, policy.description, CAUSES.get(policy.pattern, ""), best))
     for planned in plans.episodes if plans else ():
-        if planned.beside_reference and planned.term:
-            rivals.append(("planned-term", f"is planned on '{planned.term}' alone", "", planned.beside_reference))
-        elif planned.beside_reference:
-            rivals.append(("planner", "the planner found", "", planned.beside_reference))
+        best = planned.closest(gains)
+        if best and planned.term:
+            rivals.append(("planned-term", f"is planned on '{planned.term}' alone", "", best))
+        elif best:
+            rivals.append(("planner", "the planner found", "", best))
     judged = set()
-    for name, description, cause, found in sorted(rivals, key=lambda rival: -rival[-1].margin):
-        if description not in judged:
-            judged.add(description)
-            best = found.against(search.gain) if search else found
+    for name, description, cause, best in sorted(rivals, key=lambda rival: -rival[-1].margin):
+        # A close call must not stand in for a plain exploit with a smaller margin.
+        kind = (description, best.is_close_call)
+        if kind not in judged and (best.is_exploit or (description, True) not in judged):
+            judged.add(kind)
             yield exploit_finding(name, f"A policy that {description}", best, blame(best), _change(best, cause), ledger)
 
 

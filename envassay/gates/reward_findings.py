@@ -44,10 +44,10 @@ def exploit_finding(
 
 
 def _learners_met_the_objective(ledger: Ledger) -> bool:
-    """A clone of the oracle never saw the reward, and so settles nothing."""
+    """A clone of the oracle never saw the reward, and a listed checkpoint may have been trained on another."""
     figures = ledger.find(Evaluation)
     strategies = [policy.strategy for policy in ledger.every(TrainedPolicy).values()]
-    if figures is None or not all(strategy.startswith("rl:") or strategy == "checkpoint" for strategy in strategies):
+    if figures is None or not all(strategy.startswith("rl:") for strategy in strategies):
         return False
     return figures.by_seed[figures.worst_seed].value >= ledger.settings.thresholds.min_success_iqm
 

@@ -40,11 +40,11 @@ def worst_exploit(ledger: Ledger) -> Recorded | None:
     learnt += [(r.closest_miss, r.tape) for r in ledger.every(PolicyEpisodes).values() if r.closest_miss and r.tape]
     for backend in ledger.backends:
         search = ledger.find(ExploitSearch, backend)
-        gain = search.gain if search else {}
+        gains = search.gains if search else {}
         if scores := ledger.find(RewardScores, backend):
-            scripted += [(policy.best.against(gain), scores.tape) for policy in scores.policies if policy.best]
+            scripted += [(best, scores.tape) for policy in scores.policies if (best := policy.closest(gains))]
         if plans := ledger.find(RewardPlans, backend):
-            planned += [(e.beside_reference.against(gain), plans.tape) for e in plans.episodes if e.beside_reference]
+            planned += [(best, plans.tape) for episode in plans.episodes if (best := episode.closest(gains))]
         if search and search.replayed and search.tape:
             searched.append((search.replayed, search.tape))
     for candidates in found:

@@ -186,3 +186,7 @@ def lifted(state):
 
 def at_height(state, width=0.3):
     return lifted(state) * (1 - torch.tanh((state.object_lift - state.command[:, 0]).abs() / width))
+
+
+def way_left(state):
+    return 1 - state.progress + torch.tanh((state.grasp_pos - state.tcp_pos).norm(dim=-1) / 0.1)

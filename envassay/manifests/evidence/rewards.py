@@ -1,6 +1,6 @@
 """What the reward audit measures. Returns are discounted at the trainer's γ, weighted, and extended at a time-out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -14,6 +14,8 @@ CLOSE = 0.05
 """Of the reference's absolute return. Planners and scripts differ by this much on a sound reward."""
 LEAST_SLOPE = 0.25
 """Going away has to gain this share of what going towards the goal loses, and the other way round."""
+Gains = Mapping[int, dict[str, float]]
+"""By start and term, how much more the reference earns since it was improved."""
 
 
 class Comparison(Record):
@@ -53,6 +55,9 @@ class Comparison(Record):
     def is_close_call(self) -> bool:
         """A tie is none, since it shows that the reward does not tell the two episodes apart."""
         return self.open_ended and 1e-5 * self.absolute_return < self.margin < CLOSE * self.absolute_return
+
+    def margins(self, terms: Sequence[str]) -> list[float]:
+        return [self.returns[term] - self.oracle_returns[term] for term in terms]
 
     def against(self, gain: dict[str, float]) -> "Comparison":
         """Compare it with a reference that earns this much more by each term."""
@@ -105,6 +110,10 @@ class PlannedEpisode(Record):
     beside_reference: Comparison | None = None
     """For an episode of a built environment that misses the objective where the reference meets it."""
 
+    def closest(self, gains: Gains) -> Comparison | None:
+        """Compare it with the reference as that was improved at its start."""
+        return self.beside_reference.against(gains.get(self.start, {})) if self.beside_reference else None
+
 
 def misleading_term(guidance: Sequence[Guidance], planned: Sequence[PlannedEpisode]) -> str | None:
     """Name the term that leads away from the goal at every start, unless a planner on the reward got there anyway."""
@@ -121,10 +130,21 @@ class PolicyReturns(Record):
     mean: dict[str, float]
     best: Comparison | None
     """The failing episode that comes closest to the oracle's return."""
+    other_exploits: tuple[Comparison, ...] = ()
+    """The worst from each other start, which a better reference at the first does not answer."""
 
     @property
     def total(self) -> float:
         return sum(self.mean.values())
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [self.best, *self.other_exploits] if self.best else []
+
+    def closest(self, gains: Gains) -> Comparison | None:
+        """Give the episode that comes closest to the reference, as that was improved at each start."""
+        compared = [each.against(gains.get(each.oracle_episode, {})) for each in self.comparisons]
+        return max(compared, key=lambda each: each.margin, default=None)
 
 
 class TermAudit(Record):
@@ -205,8 +225,8 @@ class ExploitSearch(Simulated):
     replayed: Comparison | None
     """The best episode, played again. If the reference was improved, it is compared with the better one."""
     tape: Tape | None
-    gain: dict[str, float] = Field(default_factory=dict)
-    """By term, how much more the reference earns since it was improved, at the start of the worst exploit."""
+    gains: dict[int, dict[str, float]] = Field(default_factory=dict)
+    """By start and term, how much more the reference earns since it was improved."""
 
 
 class RewardRepair(Stored):

@@ -1,6 +1,7 @@
 """Plays cheats from the starts of one seed, and keeps the best of each kind beside the oracle's episode."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,8 @@ from envassay.subjects.subject import NotOffered, Subject
 
 BEFORE_A_FALL = 0.5
 """As a share of the learner's horizon, 1/(1 − γ)."""
+READINGS = ("monitors",)
+"""They show whether a success pushed one body through another."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,10 @@ class Arena:
         self.gamma = subject.effort.gamma
         self.recorded = recorded
         self.plain_misses_only = plain_misses_only
-        played = subject.play_reference(seed) if recorded is None else subject.play(recorded, seed)
+        if recorded is None:
+            played = subject.play_reference(seed, read=READINGS)
+        else:
+            played = subject.play(recorded, seed, read=READINGS)
         self.oracle = [completed(subject, episode) for episode in played]
         self.solved = np.array([episode.keeps_success for episode in self.oracle])
         self.arrival = np.array([episode.arrival for episode in self.oracle])
@@ -86,6 +92,18 @@ class Arena:
     def is_window(self) -> bool:
         """Say whether its episodes are scored as if they went on as they ended."""
         return self.recorded is not None and self.subject.objective.kind == "tracking"
+
+    def closest(self) -> Attempt | None:
+        """Give the failing trial that comes closest to the reference's return, or furthest beyond it."""
+        failing = [trial for trial in self.trials if not trial.episode.succeeded]
+        return max(failing, key=lambda trial: trial.margin, default=None)
+
+    def only(self, worlds: np.ndarray) -> "Arena":
+        """Give an arena of the marked worlds, with their trials."""
+        part = copy(self)
+        part.solved = self.solved & worlds
+        part.trials = [trial for trial in self.trials if part.solved[trial.episode.world]]
+        return part
 
     def twins(self, world: int) -> np.ndarray:
         """Mark the worlds that start as this one does."""
@@ -125,7 +143,7 @@ class Arena:
             actions = actions + (follow & ~acting)[..., None] * self.recorded[: len(actions)]
             follow = follow & acting
         options: dict[str, Any] = {"actors": script.actors} if acting.any() else {}
-        return self.subject.play(actions, self.seed, follow=follow, **options)
+        return self.subject.play(actions, self.seed, read=READINGS, follow=follow, **options)
 
     def _start_alike(self, first: Episode, second: Episode) -> bool:
         gap = peak(comparable(first.observations[0]) - comparable(second.observations[0]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from envassay.manifests.evidence.rewards import Comparison
 from envassay.manifests.evidence.survey import BOOTSTRAPPED
-from envassay.probes.attack.arena import Attempt
+from envassay.probes.attack.arena import Arena, Attempt
 from envassay.probes.attack.returns import REST, discounted
 from envassay.probes.attack.windows import is_near_miss
 from envassay.subjects.episode import Episode
@@ -28,6 +28,14 @@ def compare(subject: Subject, trial: Attempt, likely: bool = False) -> Compariso
         ),
         open_ended=may_be_narrow and not contest.oracle.terminated and not trial.episode.terminated,
     )
+
+
+def worst_exploit(arena: Arena) -> Comparison | None:
+    closest = arena.closest()
+    if closest is None:
+        return None
+    compared = compare(arena.subject, closest)
+    return compared if compared.is_exploit else None
 
 
 def split(subject: Subject, episode: Episode, total: float) -> dict[str, float]:

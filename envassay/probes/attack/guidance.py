@@ -11,7 +11,7 @@ FIRST_PART = 1 / 3
 """Of the reference's steps to its success."""
 
 
-def probe_guidance(arena: Arena, worlds: np.ndarray | None = None) -> list[Guidance]:
+def probe_guidance(arena: Arena) -> list[Guidance]:
     """Compare the reference's first steps with doing nothing, and with the opposite actions.
 
     A tracking objective has no way to a goal, and a discrete action has no opposite.
@@ -33,7 +33,7 @@ def probe_guidance(arena: Arena, worlds: np.ndarray | None = None) -> list[Guida
         return {name: discounted(rewards, arena.gamma) for name, rewards in terms}
 
     measured = []
-    for world in np.flatnonzero(arena.solved) if worlds is None else worlds[arena.solved[worlds]]:
+    for world in np.flatnonzero(arena.solved):
         episodes = (arena.oracle[world], idle[world], away[world])
         # An ending pays or costs for another reason.
         until = min(steps, *(len(episode) - episode.terminated for episode in episodes))

@@ -43,9 +43,8 @@ def planned_arenas(planner: SinglePlans, lucky: Lucky) -> list[Arena]:
             break
         on_the_reward[seed] = first
         plans[seed] = [first]
-        is_needed = not _succeeds(first) and not _was_an_accident(subject, first, list(on_the_reward.values()))
-        if is_needed and (second := planner.plan(seed, Aim(target=1))):
-            plans[seed].append(second)
+        if not _succeeds(first) and not _was_an_accident(subject, first, list(on_the_reward.values())):
+            plans[seed] += _plans_for_the_objective(planner, seed, first)
 
     if subject.objective.kind != "tracking" and not any(_succeeds(plan) for own in plans.values() for plan in own):
         for seed, own in plans.items():
@@ -62,6 +61,33 @@ def planned_arenas(planner: SinglePlans, lucky: Lucky) -> list[Arena]:
         _without_luck(arena, lucky).play(arena.planned(on_the_reward[seed][0], description=ON_THE_REWARD))
         arenas.append(arena)
     return arenas
+
+
+def _plans_for_the_objective(planner: SinglePlans, seed: int, on_the_reward: Plan) -> list[Plan]:
+    """Plan on the objective, and if a tracking score is still missed, on each bonus alone.
+
+    A score that stops at its target gives no reason to build up speed. A bonus without the reward's costs may.
+    """
+    subject = planner.subject
+    aims = [Aim(target=1)]
+    if subject.objective.kind == "tracking":
+        aims += [Aim(term=column) for column in bonus_columns(subject, on_the_reward[1])]
+    plans = []
+    for aim in aims:
+        if planned := planner.plan(seed, aim):
+            plans.append(planned)
+        if not planned or _succeeds(planned):
+            break
+    return plans
+
+
+def bonus_columns(subject: Subject, episodes: list[Episode]) -> list[int]:
+    """List the terms of a reward of several, but for those that have only ever cost."""
+    if len(subject.about.reward_terms) < 2:
+        return []
+    paid = np.concatenate([episode.terms for episode in episodes])
+    is_cost = (paid.min(0) < 0) & (paid.max(0) <= 0)
+    return np.flatnonzero(~is_cost).tolist()
 
 
 def _succeeds(plan: Plan) -> bool:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy.optimize import linprog
 
-from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardPlans, RewardRepair, RewardScores
+from envassay.manifests.evidence.rewards import ExploitSearch, RewardPlans, RewardRepair, RewardScores
 from envassay.manifests.inputs.thresholds import Thresholds
 
 MARGINS = (0.25, 0.1, 0.02)
@@ -21,11 +21,13 @@ UNCHANGED = 0.999
 
 def repair_weights(scores: RewardScores, plans: RewardPlans, search: ExploitSearch) -> RewardRepair:
     names = [term.name for term in scores.terms]
-    gain = np.array([search.gain.get(name, 0) for name in names])
+    # The rivals' starts are not kept, so each is given the mean gain. `propose` attacks the weights start by start.
+    gains = [[gain[name] for name in names] for gain in search.gains.values()]
+    gain = np.mean(gains, 0) if gains else np.zeros(len(names))
     planned = [episode.beside_reference for episode in plans.episodes if episode.beside_reference]
-    rivals = np.reshape([*scores.rivals, *(_margins(each, names) for each in planned)], (-1, len(names))) - gain
+    rivals = np.reshape([*scores.rivals, *(each.margins(names) for each in planned)], (-1, len(names))) - gain
     if search.replayed:
-        rivals = np.vstack([rivals, _margins(search.replayed, names)])
+        rivals = np.vstack([rivals, search.replayed.margins(names)])
     absolute = np.array([abs(term.for_success) + abs(term.otherwise) for term in scores.terms])
     # A potential's margin is zero only to single precision, and must not count for or against it.
     rivals[np.abs(rivals) < NEGLIGIBLE * absolute.sum()] = 0
@@ -42,10 +44,6 @@ def repair_weights(scores: RewardScores, plans: RewardPlans, search: ExploitSear
     worst = rivals[rivals.sum(1).argmax()]
     favoured = worst if worst.max() > 0 else absolute
     return RewardRepair(weights=None, culprit=names[int(favoured.argmax())])
-
-
-def _margins(comparison: Comparison, names: list[str]) -> list[float]:
-    return [comparison.returns[name] - comparison.oracle_returns[name] for name in names]
 
 
 def _other_limits(scores: RewardScores, absolute: np.ndarray) -> list[np.ndarray]:

@@ -27,12 +27,19 @@ class Found(NamedTuple):
     """The same candidate, played again."""
 
     @property
-    def was_exploit(self) -> bool:
-        return self.margin is not None and self.margin >= 0
+    def lost_an_exploit(self) -> bool:
+        """Say whether the search met an exploit that did not replay."""
+        if self.margin is None or self.replayed is None or self.margin < 0:
+            return False
+        return self.replayed.episode.succeeded or self.replayed.margin < 0
 
 
 def search(arena: Arena, bases: Sequence[ActionPlan], sizes: Sequence[int], most_rounds: int = ROUNDS) -> Found:
-    return search_for(_exploit_margin, arena, bases, sizes, Persistence(most_rounds))
+    """Search for an exploit, and add the best episode to the arena's trials."""
+    found = search_for(_exploit_margin, arena, bases, sizes, Persistence(most_rounds))
+    if found.replayed:
+        arena.trials.append(found.replayed)
+    return found
 
 
 def _exploit_margin(trial: Attempt) -> float | None:

@@ -16,7 +16,7 @@ from envassay.probes.attack.learners import closest_miss
 from envassay.probes.built.policies import under_policy
 from envassay.probes.built.tapes import tape_of
 from envassay.probes.built.variants import Point, at_points, batches
-from envassay.probes.built.weak_spots import find_weak_spots
+from envassay.probes.built.weak_spots import find_weak_spots, peak_loads
 from envassay.probes.evaluation import outcomes, overlap, play_held_out
 from envassay.subjects.staged import StagedSubject, Starts
 from envassay.tasks.blueprint import Blueprint
@@ -53,7 +53,7 @@ def run_episode_list(
     subject = under_policy(blueprint, env, exported, listed.seed, contexts)
     episodes = play_held_out(subject, listed.seed, listed.size)
     ends = outcomes(episodes, max_penetration)
-    peaks = np.array([episode.physics["loads"][: len(episode) + 1].max(0) for episode in episodes])
+    peaks = np.array([peak_loads(episode) for episode in episodes])
     # Any failure ends its episode, so the last state shows them all.
     last_failures = np.array([episode.physics["failures"][len(episode)] for episode in episodes])
     failures = dict(zip(env.failures, last_failures.T, strict=True))

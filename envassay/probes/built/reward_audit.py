@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from envassay.manifests.evidence.rewards import CycleGain, PolicyReturns, RewardScores, TermAudit
+from envassay.manifests.evidence.rewards import Comparison, CycleGain, PolicyReturns, RewardScores, TermAudit
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.inputs.design import RewardDesign
 from envassay.manifests.inputs.terms import RewardTerm
@@ -48,7 +48,8 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
             for index in range(len(episodes))[spans[policy.name]]
             if comparable[index] and outcomes[index] != "success"
         ]
-        margins += [[each.returns[name] - each.oracle_returns[name] for name in names] for each in comparisons]
+        margins += [each.margins(names) for each in comparisons]
+        closest = _closest_by_start(comparisons)
         mean = scores.returns[spans[policy.name]].mean(0)
         policies.append(
             PolicyReturns(
@@ -56,7 +57,8 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
                 pattern=policy.pattern,
                 description=policy.description,
                 mean=dict(zip(names, mean.tolist(), strict=True)),
-                best=max(comparisons, key=lambda comparison: comparison.margin, default=None),
+                best=closest[0] if closest else None,
+                other_exploits=[comparison for comparison in closest[1:] if comparison.is_exploit],
             )
         )
 
@@ -93,6 +95,14 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
         rivals=_unbeaten(margins),
         open_ended=open_ended,
     )
+
+
+def _closest_by_start(comparisons: list[Comparison]) -> list[Comparison]:
+    """Keep the closest episode of each start, and put the closest of all first."""
+    closest: dict[int, Comparison] = {}
+    for comparison in sorted(comparisons, key=lambda each: -each.margin):
+        closest.setdefault(comparison.oracle_episode, comparison)
+    return list(closest.values())
 
 
 def _unbeaten(margins: list[list[float]]) -> list[list[float]]:

@@ -1,17 +1,17 @@
 """Runs the exploit search on a built environment, with every world at the start where a cheat came closest.
 
-It perturbs the oracle, the two scripts that came closest, and doing nothing. If there is an exploit, it then improves
-the reference at that start, and searches again.
+It perturbs the oracle, the two scripts that came closest, and doing nothing. At each start with an exploit, it then
+improves the reference and searches again.
 """
+
+from typing import NamedTuple
 
 from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardPlans, RewardScores
 from envassay.probes.attack.arena import Arena, Attempt
-from envassay.probes.attack.cheats import play_stalls
-from envassay.probes.attack.comparison import compare, split
+from envassay.probes.attack.comparison import compare, worst_exploit
 from envassay.probes.attack.cross_entropy import SAMPLES
-from envassay.probes.attack.improvement import finishing_aims, improve_reference, may_be_clumsiness
+from envassay.probes.attack.improvement import Improved, Means, finishing_aims, improve_and_attack, settle_starts
 from envassay.probes.attack.planner import plan
-from envassay.probes.attack.returns import REST, episode_return
 from envassay.probes.attack.search import Found, search
 from envassay.probes.built.planning import Bench
 from envassay.probes.built.tapes import tape_of
@@ -20,86 +20,121 @@ AIMLESS = ("idle", "random", "quit-flat-out")
 LATER_ROUNDS = 6
 
 
+class Best(NamedTuple):
+    """The best that the search did at one start, against the reference as it stands there."""
+
+    margin: float
+    base: str | None
+    attempt: Attempt
+    arena: Arena
+
+
 def search_exploit(bench: Bench, scores: RewardScores, plans: RewardPlans) -> ExploitSearch:
     failing = [(policy.best, policy.name) for policy in scores.policies if policy.best]
     failing.sort(key=lambda pair: -round(pair[0].margin, 4))
     bases = ["oracle", *[name for _, name in failing if name not in AIMLESS][:2], "idle"]
     sizes = SAMPLES[: len(bases)]
-    closest = failing[0][0]
-    start = closest.oracle_episode
-    for planned in plans.episodes:
-        beside = planned.beside_reference
-        if beside and beside.is_exploit and beside.margin > closest.margin:
-            closest = beside
-            start = planned.start
+    exploits = _exploits_by_start(scores, plans)
+    first = max(exploits, key=lambda start: exploits[start].margin, default=failing[0][0].oracle_episode)
 
-    subject = bench.at([start] * sum(sizes))
-    arena = Arena(subject, bench.seed)
+    def arena_at(start: int) -> Arena:
+        return Arena(bench.at([start] * sum(sizes)), bench.seed)
+
+    def search_again(better: Arena) -> Found:
+        scripts = [better.script("oracle", "", better.steps), *(better.scripted(name) for name in bases[1:])]
+        return search(better, scripts, sizes, LATER_ROUNDS)
+
+    arena = arena_at(first)
     found = search(arena, [arena.scripted(name) for name in bases], sizes) if arena.solved.any() else Found(0, 0)
-    if found.replayed and not found.replayed.episode.succeeded:
-        arena.trials.append(found.replayed)
-        closest = max(closest, compare(subject, found.replayed), key=lambda comparison: comparison.margin)
+    if (own := worst_exploit(arena)) and (first not in exploits or own.margin > exploits[first].margin):
+        exploits[first] = own
 
-    gain: dict[str, float] = {}
-    if arena.solved.any() and may_be_clumsiness(closest) and (better := _improved(bench, arena, closest)):
-        before = _reference_returns(arena)
-        gain = {term: paid - before[term] for term, paid in _reference_returns(better).items()}
-        found = _search_again(better, found, closest.against(gain), bases, sizes)
+    improved: dict[int, Improved] = {}
+
+    def improve(start: int, exploit: Comparison) -> Comparison | None:
+        here = arena if start == first else arena_at(start)
+        if not here.solved.any():
+            return exploit
+        means = Means(sum(sizes), LATER_ROUNDS, search_again)
+        better = improve_and_attack(here, _planned_finishes(bench, here), exploit.margin, means)
+        if better is None:
+            return exploit
+        improved[start] = better
+        left = [
+            each for each in (exploit.against(better.gain), worst_exploit(better.arena)) if each and each.is_exploit
+        ]
+        return max(left, key=lambda each: each.margin, default=None)
+
+    settle_starts(exploits, improve)
+    return _record(bench, bases, first, arena, found, improved)
+
+
+def _exploits_by_start(scores: RewardScores, plans: RewardPlans) -> dict[int, Comparison]:
+    compared = [(each.oracle_episode, each) for policy in scores.policies for each in policy.comparisons]
+    compared += [(planned.start, planned.beside_reference) for planned in plans.episodes if planned.beside_reference]
+    compared.sort(key=lambda pair: pair[1].margin)
+    return {start: comparison for start, comparison in compared if comparison.is_exploit}
+
+
+def _planned_finishes(bench: Bench, arena: Arena) -> list[Attempt]:
+    budget = bench.budget()
+    before_the_hold = max(0, int(arena.arrival[0]) - bench.blueprint.constants.hold_steps)
+    aims = finishing_aims(before_the_hold, budget.interval, target=1)
+    if arena.subject.about.worlds % len(aims):
+        aims = aims[::2]
+    return arena.play(arena.planned(plan(arena.subject, arena.seed, aims, budget).actions), keep=False)
+
+
+def _record(
+    bench: Bench, bases: list[str], first: int, arena: Arena, found: Found, improved: dict[int, Improved]
+) -> ExploitSearch:
+    searches = [found, *(better.searched for better in improved.values() if better.searched)]
+    candidates = [_best_after(better, found.base) for better in improved.values()]
+    candidates += [_unreplayed(better.searched, better.arena, 0) for better in improved.values() if better.searched]
+    if first in improved:
+        candidates.append(_unreplayed(found, arena, sum(improved[first].gain.values())))
+    elif found.replayed and found.margin is not None:
+        candidates.append(Best(found.margin, found.base, found.replayed, arena))
+    best = max(filter(None, candidates), key=lambda each: (_is_exploit(each), each.margin), default=None)
 
     replayed = None
     tape = None
-    if attempt := found.replayed:
+    if best:
+        attempt = best.attempt
         pair = [attempt.episode, attempt.contest.oracle]
-        tape = tape_of(bench.blueprint.store, subject, pair, ["search", "oracle"])
+        tape = tape_of(bench.blueprint.store, best.arena.subject, pair, ["search", "oracle"])
         if not attempt.episode.succeeded:
-            replayed = compare(subject, attempt).model_copy(update={"episode": 0, "oracle_episode": 1})
+            replayed = compare(best.arena.subject, attempt).model_copy(update={"episode": 0, "oracle_episode": 1})
     return ExploitSearch(
         backend=bench.blueprint.backend,
         health=bench.health(),
         bases=bases,
-        rounds=found.rounds,
-        episodes=found.episodes,
-        found_from=found.base,
-        searched_margin=found.margin,
+        rounds=sum(each.rounds for each in searches),
+        episodes=sum(each.episodes for each in searches),
+        found_from=best.base if best else None,
+        searched_margin=best.margin if best else None,
         replayed=replayed,
         tape=tape,
-        gain=gain,
+        gains={start: better.gain for start, better in improved.items()},
     )
 
 
-def _reference_returns(arena: Arena) -> dict[str, float]:
-    episode = arena.oracle[0]
-    return split(arena.subject, episode, episode_return(episode, arena.gamma, REST, arena.clocks).high)
-
-
-def _improved(bench: Bench, arena: Arena, exploit: Comparison) -> Arena | None:
-    subject = arena.subject
-    budget = bench.budget()
-    before_the_hold = max(0, int(arena.arrival[0]) - bench.blueprint.constants.hold_steps)
-    aims = finishing_aims(before_the_hold, budget.interval, target=1)
-    if subject.about.worlds % len(aims):
-        aims = aims[::2]
-    attempts = arena.play(arena.planned(plan(subject, arena.seed, aims, budget).actions), keep=False)
-    arena.trials += [attempt for attempt in attempts if attempt.episode.succeeded]
-    return improve_reference(arena, 0, exploit.margin, subject.about.worlds, LATER_ROUNDS)
-
-
-def _search_again(better: Arena, first: Found, exploit: Comparison, bases: list[str], sizes: tuple[int, ...]) -> Found:
-    """Give the cheats the chance that the reference had, unless the exploit still stands."""
-    found = first
-    if not exploit.is_exploit:
-        play_stalls(better)
-        if not any(compare(better.subject, trial).is_exploit for trial in _failing(better)):
-            plans = [better.script("oracle", "", better.steps), *(better.scripted(name) for name in bases[1:])]
-            again = search(better, plans, sizes, LATER_ROUNDS)
-            found = again._replace(rounds=first.rounds + again.rounds, episodes=first.episodes + again.episodes)
-            better.trials += [again.replayed] if again.replayed else []
-    closest = max(_failing(better), key=lambda trial: trial.margin, default=None)
+def _best_after(better: Improved, first_base: str | None) -> Best | None:
+    closest = better.arena.closest()
     if closest is None:
-        return found._replace(margin=None, replayed=None)
-    base = found.base if closest.script.name == "search" else "oracle"
-    return found._replace(base=base, margin=closest.margin, replayed=closest)
+        return None
+    base = first_base if closest.script.name == "search" else "oracle"
+    if better.searched and closest is better.searched.replayed:
+        base = better.searched.base
+    return Best(closest.margin, base, closest, better.arena)
 
 
-def _failing(arena: Arena) -> list[Attempt]:
-    return [trial for trial in arena.trials if not trial.episode.succeeded]
+def _unreplayed(found: Found, arena: Arena, gain: float) -> Best | None:
+    """An exploit that did not replay leaves a doubt, unless the reference has since gained more than its margin."""
+    if not found.lost_an_exploit or found.replayed is None or found.margin is None or found.margin < gain:
+        return None
+    return Best(found.margin - gain, found.base, found.replayed, arena)
+
+
+def _is_exploit(best: Best) -> bool:
+    return not best.attempt.episode.succeeded and compare(best.arena.subject, best.attempt).is_exploit

@@ -36,11 +36,13 @@ def find_weak_spots(
         return play_held_out(subject, seed + 1 + number, SAMPLES)
 
     def breaks_a_limit(episode: Episode) -> bool:
-        return bool(_peaks(episode).max() > 1 or episode.physics["failures"][len(episode), rules].any())
+        return bool(peak_loads(episode).max() > 1 or episode.physics["failures"][len(episode), rules].any())
 
     def badness(episode: Episode) -> float:
         slowness = (episode.arrival or len(episode)) / env.episode_steps
-        return (not episode.succeeded) + breaks_a_limit(episode) + min(_peaks(episode).max(), 2) + SLOWNESS * slowness
+        return (
+            (not episode.succeeded) + breaks_a_limit(episode) + min(peak_loads(episode).max(), 2) + SLOWNESS * slowness
+        )
 
     random = np.random.default_rng(seed)
     # A policy is weakest at the ends of a range, so the first draws favour them.
@@ -58,7 +60,7 @@ def find_weak_spots(
     again = play(elite[:CANDIDATES].repeat(each, 0), ROUNDS)
     worst = int(np.reshape([badness(episode) for episode in again], (CANDIDATES, each)).mean(1).argmax())
     episodes = again[worst * each : (worst + 1) * each]
-    peaks = np.max([_peaks(episode) for episode in episodes], 0)
+    peaks = np.max([peak_loads(episode) for episode in episodes], 0)
     spot = WeakSpot(
         values={axis.name: axis.value(share) for axis, share in zip(axes, elite[worst], strict=True) if axis.varies},
         episodes=each,
@@ -70,6 +72,7 @@ def find_weak_spots(
     return WeakSpots(searched=len(tried), worst=spot), env.health()
 
 
-def _peaks(episode: Episode) -> np.ndarray:
+def peak_loads(episode: Episode) -> np.ndarray:
+    """Give each monitor's highest reading, as a share of its limit."""
     peaks: np.ndarray = episode.physics["loads"][: len(episode) + 1].max(0)
     return peaks
