@@ -122,6 +122,11 @@ def test_faults_that_mujoco_shows(audit, faults, checks):
     assert found(audit("Lever", faults=faults)) == checks
 
 
+@pytest.mark.parametrize("placed_anew", [True, False])
+def test_a_mocap_body_that_outlasts_a_reset_counts_unless_each_step_places_it(audit, placed_anew):
+    assert ("seed-replays" in found(audit("LeverWithMarker", placed_anew=placed_anew))) != placed_anew
+
+
 @pytest.mark.slow
 def test_a_stale_observation_is_recomputed_by_the_environments_own_method(audit):
     assert found(audit("LeverWithGetter", faults=["no forward"])) == {"stale-observation"}

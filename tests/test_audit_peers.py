@@ -11,7 +11,7 @@ pytestmark = pytest.mark.peers
 @pytest.mark.parametrize(
     ("name", "checks"),
     [
-        ("FetchPickAndPlace-v2", {"idle", "seed-replays"}),
+        ("FetchPickAndPlace-v2", {"idle"}),
         ("FetchPickAndPlace-v3", {"penetration", "object-drift", "arm-drift"}),
         ("FetchPickAndPlace-v4", {"idle"}),
         ("Reacher-v4", {"constant-channel"}),

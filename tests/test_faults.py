@@ -11,7 +11,17 @@ from tests.faults.harness import run_case
 SOME_CONTROLS = [case for case in CONTROLS if case.name in ("undiscounted progress", "stateful records")]
 ON_CPU = [case for case in FAULTS if case.gate != "backend-agreement"]
 FIRST_OF_GATE = {case.gate: case for case in reversed(ON_CPU)}
-CASES = [pytest.param(case, marks=() if case is FIRST_OF_GATE[case.gate] else pytest.mark.long) for case in ON_CPU]
+FIRST_SEARCHED = next(case for case in ON_CPU if case.check == "search")
+
+
+def cost(case):
+    """Mark a fault by its turn. A further fault that only the search finds is slow."""
+    if case is FIRST_OF_GATE[case.gate]:
+        return ()
+    return pytest.mark.slow if case.check == "search" and case is not FIRST_SEARCHED else pytest.mark.long
+
+
+CASES = [pytest.param(case, marks=cost(case)) for case in ON_CPU]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

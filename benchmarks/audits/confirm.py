@@ -77,23 +77,10 @@ def successes_at_reset(name):
     print(f"{name}: the reset itself reports success with seeds {lucky}")
 
 
-def rerun(name):
-    """Play seed 0 on a new environment and again after another episode, and then a reset that gives no seed."""
-
-    def episode(env, seed):
-        env.action_space.seed(0)
-        seen = [env.reset(seed=seed)[0], *(env.step(env.action_space.sample())[0] for _ in range(40))]
-        return np.array([np.concatenate(list(observation.values())) for observation in seen])
-
+def unseeded_replay(name):
     env = make(name)
-    first, next_after_first = episode(env, 0), episode(env, None)
-    episode(env, 1)
-    second, next_after_second = episode(env, 0), episode(env, None)
-    gap = np.abs(first[:1] - second[:1]).max(), np.abs(first - second).max()
-    print(f"{name}: seed 0 differs the second time by {gap[0]:.2g} at the reset, and by up to {gap[1]:.2g} later")
-    print(
-        f"{name}: the unseeded reset after it differs by {np.abs(next_after_first[0] - next_after_second[0]).max():.2g}"
-    )
+    goals = [env.reset(seed=0) and env.reset()[0]["desired_goal"] for _ in range(2)]
+    print(f"{name}: the goal of the reset that follows seed 0 differs by {np.abs(goals[0] - goals[1]).max():.3f} m")
 
 
 def buffers(task, env):
@@ -189,8 +176,12 @@ def isaac_cartpole():
 REACH = {"env_name": "reach-v3"}
 EXPERIMENTS = {
     "gymnasium": lambda: (*map(constant, ("Reacher-v4", "Pusher-v5", "Ant-v5")), overlap("HalfCheetah-v5", 256)),
-    "robotics-1.2.4": lambda: (idle_successes("FetchPickAndPlace-v2"), rerun("FetchPickAndPlace-v2")),
-    "pybullet": lambda: (successes_at_reset("PandaReach-v3"), idle_successes("PandaReach-v3"), rerun("PandaReach-v3")),
+    "robotics-1.2.4": lambda: idle_successes("FetchPickAndPlace-v2"),
+    "pybullet": lambda: (
+        successes_at_reset("PandaReach-v3"),
+        idle_successes("PandaReach-v3"),
+        unseeded_replay("PandaReach-v3"),
+    ),
     "robotics-1.3.1": lambda: (
         overlap("FetchPickAndPlace-v3", 8),
         drift("FetchPickAndPlace-v3", ["robot0:gripper_link", "object0"]),

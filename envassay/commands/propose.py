@@ -10,9 +10,9 @@ from envassay.commands.check import check
 from envassay.commands.proposer import ProposerError, ask, catalogue
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.rewards import RewardProposal, RewardScores
+from envassay.manifests.evidence.rewards import ProposalEvidence, RewardProposal, RewardScores
 from envassay.manifests.evidence.verdicts import GateResult
-from envassay.manifests.inputs.design import Reconciliation, RobotFiles
+from envassay.manifests.inputs.design import Reconciliation, RewardDesign, RobotFiles
 from envassay.manifests.inputs.terms import RewardTerm
 from envassay.manifests.record import Backend
 from envassay.manifests.store.ledger import Ledger
@@ -20,7 +20,7 @@ from envassay.pipeline import graph
 from envassay.pipeline.locks import exclusive
 from envassay.pipeline.outcome import Outcome, all_promote
 from envassay.pipeline.progress import Progress
-from envassay.pipeline.project import open_project
+from envassay.pipeline.project import Project, open_project
 from envassay.pipeline.proposal_records import REWARD_GATES, record_proposal
 from envassay.pipeline.runner import InProcess, Runner
 
@@ -41,6 +41,22 @@ def request_block(rewards: Mapping[str, RewardTerm]) -> dict[str, dict[str, Any]
 
 def adoption_notes(block: dict[str, dict[str, Any]]) -> list[str]:
     return ["To adopt it, put this in request.yaml and run:", f"rewards: {json.dumps(block)}"]
+
+
+def try_proposal(trial: Project, proposal: RewardProposal) -> tuple[Outcome, ProposalEvidence]:
+    """Check a project whose request holds the proposed reward, and record the proposal with its evidence."""
+    runner = Runner(trial, InProcess())
+    with exclusive(trial.out):
+        runner.advance(graph.CHECK)
+        results = judge_all(trial.ledger, "check")
+        with_code = proposal.model_copy(update={"code": trial.ledger.require(RewardDesign).code})
+        kept, evidence = record_proposal(trial, with_code, results)
+    outcome = Outcome(status="blocked", gates=results, stages=runner.runs.values(), report=str(kept / "report.html"))
+    return outcome, evidence
+
+
+def folder_of(tried: Outcome) -> str:
+    return str(Path(str(tried.report)).parent)
 
 
 def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], rounds: int, timeout: float) -> Proposed:
@@ -85,23 +101,18 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
             folders.append(str(kept))
             continue
         trial = open_project(folder, backends, request.model_copy(update={"rewards": reply.rewards}))
-        runner = Runner(trial, InProcess())
-        with exclusive(trial.out):
-            try:
-                runner.advance(graph.CHECK)
-            except InputError as error:  # a catalogue term that this behaviour's scene cannot serve
-                history.append({"status": "error", "error": str(error)})
-                kept, _ = record_proposal(trial, proposal, [], str(error))
-                folders.append(str(kept))
-                continue
-            results = judge_all(trial.ledger, "check")
-            proposal = proposal.model_copy(update={"rewards": reply.rewards, "rationale": reply.rationale})
-            kept, evidence = record_proposal(trial, proposal, results)
+        proposal = proposal.model_copy(update={"rewards": reply.rewards, "rationale": reply.rationale})
+        try:
+            last, evidence = try_proposal(trial, proposal)
+        except InputError as error:  # a catalogue term that this behaviour's scene cannot serve
+            history.append({"status": "error", "error": str(error)})
+            kept, _ = record_proposal(trial, proposal, [], str(error))
+            folders.append(str(kept))
+            continue
         progress.say(evidence.status)
-        folders.append(str(kept))
-        history.append(_feedback(trial.ledger, results))
-        last = Outcome(status="blocked", gates=results, stages=runner.runs.values(), report=str(kept / "report.html"))
-        if all_promote(results):
+        folders.append(folder_of(last))
+        history.append(_feedback(trial.ledger, last.gates))
+        if all_promote(last.gates):
             block = request_block(reply.rewards)
             passed = {"status": "review_required", "notes": adoption_notes(block)}
             return Proposed(**dict(last) | passed, proposals=folders, rewards=block)

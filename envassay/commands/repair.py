@@ -4,24 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envassay.commands.check import check
-from envassay.commands.propose import Proposed, adoption_notes, request_block
-from envassay.gates.gate_set import judge_all, waiting_gates
+from envassay.commands.propose import Proposed, adoption_notes, folder_of, request_block, try_proposal
+from envassay.gates.gate_set import waiting_gates
 from envassay.manifests.evidence.rewards import RewardProposal, RewardRepair, RewardScores
 from envassay.manifests.evidence.verdicts import GateResult
-from envassay.manifests.inputs.design import RewardDesign, RobotFiles
+from envassay.manifests.inputs.design import RobotFiles
 from envassay.manifests.inputs.terms import RewardTerm
 from envassay.manifests.record import Backend
 from envassay.manifests.store.ledger import Ledger
-from envassay.pipeline import graph
-from envassay.pipeline.locks import exclusive
 from envassay.pipeline.outcome import Outcome, all_promote, may_train
 from envassay.pipeline.progress import Progress
-from envassay.pipeline.project import Project, open_built_project, open_project
-from envassay.pipeline.proposal_records import REWARD_GATES, record_proposal
-from envassay.pipeline.runner import InProcess, Runner
+from envassay.pipeline.project import open_built_project, open_project
+from envassay.pipeline.proposal_records import REWARD_GATES
 
 ABOUT_CODE = ("not-finite", "unit", "constant", "paid-on-failure", "repeatable", "independent", "potential")
 """The findings on what a term computes, which no weight mends."""
+RATIONALE = "These are the nearest weights under which the oracle beats every recorded episode that fails."
 REWRITE = "`envassay.shaping` turns a measure of progress into a term that cannot change which policy is best."
 
 
@@ -48,9 +46,11 @@ def repair(folder: Path, backends: Sequence[Backend], rounds: int) -> Proposed:
             name: term.model_copy(update={"weight": weights.get(name, term.weight)})
             for name, term in _rewards(project.ledger).items()
         }
+        safety = project.ledger.require(RobotFiles).safety.content_digest()
+        proposal = RewardProposal(author="repair", rewards=rewards, code={}, rationale=RATIONALE, safety=safety)
         project = open_project(folder, backends, project.ledger.request.model_copy(update={"rewards": rewards}))
-        outcome = _attack(project, rewards)
-        folders.append(str(Path(str(outcome.report)).parent))
+        outcome, _ = try_proposal(project, proposal)
+        folders.append(folder_of(outcome))
         if all_promote(outcome.gates):
             block = request_block(rewards)
             passed = {"status": "review_required", "notes": adoption_notes(block)}
@@ -93,20 +93,3 @@ def _obstacle(ledger: Ledger, results: Sequence[GateResult]) -> str:
                 f"No weights will do: under any, an episode that fails earns what the oracle does. {advice} {REWRITE}"
             )
     return "" if _lowest_weights(ledger) else "The recorded episodes point to no other weights."
-
-
-def _attack(project: Project, rewards: dict[str, RewardTerm]) -> Outcome:
-    ledger = project.ledger
-    runner = Runner(project, InProcess())
-    with exclusive(project.out):
-        runner.advance(graph.CHECK)
-        results = judge_all(ledger, "check")
-        proposal = RewardProposal(
-            author="repair",
-            rewards=rewards,
-            code=ledger.require(RewardDesign).code,
-            rationale="These are the nearest weights under which the oracle beats every recorded episode that fails.",
-            safety=ledger.require(RobotFiles).safety.content_digest(),
-        )
-        kept, _ = record_proposal(project, proposal, results)
-    return Outcome(status="blocked", gates=results, stages=runner.runs.values(), report=str(kept / "report.html"))

@@ -17,7 +17,8 @@ from envassay.subjects.external.bridge.readings import SLIDE
 from envassay.subjects.subject import Subject
 
 GATE = "randomisation-realised"
-STATE = ("qpos", "qvel", "mocap_pos")
+STATE = {"qpos": 0, "qvel": 0, "mocap_pos": 1}
+"""The step at which each field is read. A mocap target that the first step overwrites is no part of the start."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,14 @@ def run_resets(subject: Subject, seed: int, count: int, instance: int = 0) -> Re
     actions = np.concatenate([subject.idle(1), np.repeat(wander(subject, 1, 1, 0), 2, axis=0)])
     read = ["state", "parameters"]
     episodes = [subject.play(actions, None if number else seed, instance, read=read) for number in range(count)]
-    held = [[e.parameters | {n: e.physics[n][0] for n in STATE if n in e.physics} for e in row] for row in episodes]
+    held = [[_held_at_start(episode) for episode in row] for row in episodes]
     steady = [name for name in held[0][0] if len({each[name].shape for row in held for each in row}) == 1]
     return ResetRun(episodes, {name: np.array([[each[name] for each in row] for row in held]) for name in steady})
+
+
+def _held_at_start(episode: Episode) -> dict[str, np.ndarray]:
+    physics = episode.physics
+    return episode.parameters | {name: physics[name][step] for name, step in STATE.items() if name in physics}
 
 
 def probe_randomness(subject: Subject, run: ResetRun, other_seed: ResetRun, starts: list[Episode]) -> Randomness:

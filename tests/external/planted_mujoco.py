@@ -15,6 +15,7 @@ SCENE = """
       <geom type="capsule" size="0.02" fromto="0 0 0 0.3 0 0"/>
       <body name="tip" pos="0.3 0 0"/>
     </body>
+    <body name="marker" mocap="true"/>
     <body name="cube">
       <freejoint/>
       <geom name="cube" type="box" size="0.02 0.02 0.02" priority="1"/>
@@ -93,3 +94,21 @@ class Lever:
 
 class LeverWithGetter(Lever):
     _get_obs = Lever.look
+
+
+class LeverWithMarker(Lever):
+    """A reset leaves its mocap body where it was. Each step either places that anew or moves it on."""
+
+    def __init__(self, placed_anew):
+        super().__init__()
+        self.placed_anew = placed_anew
+
+    def reset(self, seed=None):
+        left = self.data.mocap_pos.copy()
+        started = super().reset(seed)
+        self.data.mocap_pos[:] = left
+        return started
+
+    def step(self, action):
+        self.data.mocap_pos[:] = action + (0 if self.placed_anew else self.data.mocap_pos)
+        return super().step(action)
