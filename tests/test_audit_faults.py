@@ -99,6 +99,11 @@ def test_pushes_from_a_shared_generator_are_told_from_a_disturbing_reset(audit, 
     assert found(audit("PushedBatch", fault=fault)) == checks
 
 
+@pytest.mark.parametrize(("fault", "checks"), [("", set()), ("reset moves the others", {"neighbour-reset"})])
+def test_a_reset_that_only_measures_the_others_again_disturbs_none(audit, fault, checks):
+    assert found(audit("ManualBatch", fault=fault)) == checks
+
+
 @pytest.mark.parametrize(
     ("faults", "checks"),
     [

@@ -187,3 +187,24 @@ class PushedBatch(Batch):
         for number in np.flatnonzero(self.due == 0):
             self.worlds[number].position += 0.02 * self.random.normal(size=2)
         return super().step(actions)
+
+
+class ManualBatch(Batch):
+    """The caller resets its worlds. A reset measures every world again, a little apart, as a second solve does."""
+
+    def __init__(self, fault=""):
+        super().__init__(fault, "Disabled")
+
+    def reset(self, seed=None, options=None):
+        if "reset_mask" not in (options or {}):
+            self.last, info = super().reset(seed)
+            return self.last.copy(), info
+        observation = self.last + 0.01
+        for number in np.flatnonzero(options["reset_mask"]):
+            observation[number] = self._restart(number)
+        return observation, {}
+
+    def step(self, actions):
+        answer = super().step(actions)
+        self.last = answer[0].copy()
+        return answer

@@ -340,7 +340,9 @@ class Vector(Single):
     def ending(self, step: Step, info: Mapping[str, Any]) -> Step:
         ended = step.terminated | step.truncated
         if self.manual:
-            return step._replace(observation=self.reset_some(ended), has_final=ended)
+            # The worlds that go on keep the step's observation. A reset may solve their contacts again, a little apart.
+            observation = np.where(ended[:, None], self.reset_some(ended), step.observation)
+            return step._replace(observation=observation, has_final=ended)
         last = info.get("final_info")
         if isinstance(last, Mapping):
             step = step._replace(success=np.where(ended, self.success(last), step.success))
