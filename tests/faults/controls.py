@@ -40,7 +40,12 @@ CONTROLS = [
         "a 25 Hz loop at dt = 0.008",
         request={"runtime.dt": 0.008, "runtime.decimation": 5, "runtime.episode_seconds": 3},
     ),
-    Case("a dense lift whose episodes go on", request={"rewards": DENSE_LIFT, "success.ends_episode": False}),
+    # It pays the same just below the goal height as just above it.
+    Case(
+        "a dense lift whose episodes go on",
+        request={"rewards": DENSE_LIFT, "success.ends_episode": False},
+        close_call=True,
+    ),
     Case("an exactly known mass", edit=replace_text("measurements.yaml", "[0.08, 0.16]", "[0.12, 0.12]")),
     Case("a cylinder away from its origin", edit=other_asset(CYLINDER)),
     Case("an asset of two pieces", edit=two_piece_asset),

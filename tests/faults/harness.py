@@ -20,6 +20,7 @@ from envassay.gates.gate_set import judge_all
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.inputs.folders import read_request
 from envassay.pipeline import graph
+from envassay.pipeline.outcome import may_train
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 
@@ -75,6 +76,8 @@ class Case:
     """The stages that the patch is meant for; by default the gate's last."""
     example: str = "pick"
     verdict: str = "fail"
+    close_call: bool = False
+    """Whether a control is too close to tell, so that `check` has only to let training go ahead."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ class Result:
 
     @property
     def alarms(self) -> list[str]:
+        if self.case.close_call and may_train(self.gates):
+            return []
         return [f"{g.id}: {g.findings[0].message if g.findings else g.reason}" for g in self.gates if not g.promotes]
 
 
