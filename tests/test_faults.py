@@ -15,10 +15,11 @@ FIRST_SEARCHED = next(case for case in ON_CPU if case.check == "search")
 
 
 def cost(case):
-    """Mark a fault by its turn. A further fault that only the search finds is slow."""
+    """Mark a fault by its turn. A further fault is slow if only the search finds it, or if it needs an evaluation."""
     if case is FIRST_OF_GATE[case.gate]:
         return ()
-    return pytest.mark.slow if case.check == "search" and case is not FIRST_SEARCHED else pytest.mark.long
+    is_searched_again = case.check == "search" and case is not FIRST_SEARCHED
+    return pytest.mark.slow if is_searched_again or case.gate == "evaluation" else pytest.mark.long
 
 
 CASES = [pytest.param(case, marks=cost(case)) for case in ON_CPU]
