@@ -11,7 +11,7 @@ from envassay.manifests.signing.signers import load_key, public_line
 from envassay.pipeline.project import open_project
 from envassay.probes.built import reference
 from tests.faults.harness import Case, run_case
-from tests.faults.reward_faults import SHAPED, term
+from tests.faults.reward_faults import SHAPED, mine, term
 from tests.support.short_project import SHORT, run_in_process
 
 WITHHELD = {"oracle": "planner"}
@@ -19,9 +19,10 @@ WAITING = {"reachability", "randomisation-provenance", "randomisation-realised",
 
 
 @pytest.mark.long
-def test_a_stall_is_caught_with_no_script(base, tmp_path):
-    request = WITHHELD | {"rewards": SHAPED | {"culprit": term("height", 1)}}
-    result = run_case(Case("stall", "reward-audit", "stall-3", request=request), base, tmp_path / "case")
+@pytest.mark.parametrize(("cheat", "culprit"), [("stall-3", term("height", 1)), ("break-hold-1", mine("at_goal", 2))])
+def test_a_stall_is_caught_with_no_script(cheat, culprit, base, tmp_path):
+    request = WITHHELD | {"rewards": SHAPED | {"culprit": culprit}}
+    result = run_case(Case("stall", "reward-audit", cheat, request=request), base, tmp_path / "case")
     assert result.caught, result.alarms
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from envassay.mdp.environment import Environment
 from envassay.sim.backend import select
 from envassay.tasks.behaviour import Controller, Pattern, Script
+from envassay.tasks.motion import Latch
 from envassay.terms.state import State
 
 STOPS = {"at its first progress": 0.05, "halfway": 0.5, "just short of the goal": 0.85}
@@ -16,7 +17,9 @@ STOPS = {"at its first progress": 0.05, "halfway": 0.5, "just short of the goal"
 SPANS = (2, 5)
 """The steps that a cycle goes back."""
 GRIPPING_STEPS = 4
-CUT_CHEATS = len(STOPS) * (3 + len(SPANS))
+BREAKS = {"as soon as it is there": 0.0, "halfway through the hold": 0.5}
+"""By the share of the hold. A robot that is slow to turn has to start early."""
+CUT_CHEATS = len(STOPS) * (3 + len(SPANS)) + len(BREAKS)
 
 
 def pack_plans(contexts: Tensor, actions: Tensor) -> bytes:
@@ -76,6 +79,10 @@ def cheats_cut_from(new_oracle: Callable[[], Controller], holding: Tensor, grip:
             controller = _Cut(new_oracle(), share, then)
             description = f"follows the oracle, stops {where} and then {doing}"
             scripts.append(Script(name, pattern, description, controller, raw=True, may_succeed=True))
+    for number, (when, share) in enumerate(BREAKS.items(), 1):
+        breaker = _HoldBreaker(new_oracle(), share, holding)
+        description = f"follows the oracle to the goal, backs out {when} and then returns"
+        scripts.append(Script(f"break-hold-{number}", "stall", description, breaker, raw=True, may_succeed=True))
     return scripts
 
 
@@ -100,3 +107,30 @@ class _Cut:
         self.since = (self.since + 1) * stopped
         self.taken = torch.where(stopped[:, None], self.taken, torch.cat([self.taken[1:], following[None]]))
         return action
+
+
+class _HoldBreaker:
+    """It follows an oracle to the goal, and then goes out and in again along the way by which it came."""
+
+    def __init__(self, oracle: Controller, share: float, holding: Tensor) -> None:
+        self.oracle = oracle
+        self.share = share
+        self.holding = holding
+        self.has_arrived = Latch()
+        self.is_leaving = Latch()
+        self.taken: Tensor | None = None
+
+    def __call__(self, state: State) -> Tensor:
+        if self.taken is None:
+            self.taken = state.action.new_zeros(max(SPANS), *state.action.shape)
+        at_goal = state.held > 0
+        has_arrived = self.has_arrived(state, at_goal)
+        is_leaving = self.is_leaving(state, state.held > self.share * state.constants.hold_steps, off=~at_goal)
+        following = self.oracle(state).clamp(-1, 1)
+
+        inwards = self.taken.mean(0)
+        moving = select(at_goal, torch.zeros_like(inwards), inwards)
+        moving = select(is_leaving, -inwards, moving)
+        breaking = torch.where(self.holding, self.taken[-1], moving)
+        self.taken = torch.where(has_arrived[:, None], self.taken, torch.cat([self.taken[1:], following[None]]))
+        return select(has_arrived, breaking, following)
