@@ -27,6 +27,8 @@ class Aim:
     """The one term that counts, or None for the whole reward."""
     target: float = 0.0
     """The objective's mean score that a plan should reach before its reward counts."""
+    nudged: bool = False
+    """Whether the score counts only as much as the reward. A plan that puts it first ignores the reward's costs."""
     lead_in: int = 0
     """The steps for which the reference acts first."""
     contrary: int = 0
@@ -68,10 +70,14 @@ def values_of(rollouts: Rollouts, aim: Aim, step: int, gamma: float, weights: np
     spread = float(returns.std() if fell.all() else returns[~fell].std())
     if not aim.target:
         return returns - FALL * spread * fell
+    if aim.nudged:
+        scores = rollouts.mean_scores(weights)
+        values: np.ndarray = returns / (spread or 1) + scores / (scores.std() or 1) - FALL * fell
+        return values
     # If every plan falls, the one that lasts longest leaves the most time to find another.
     falling = fell * (2 - rollouts.lengths / len(weights))
     shortfall = np.maximum(aim.target - rollouts.mean_scores(weights), 0) + falling
-    values: np.ndarray = ((returns - np.median(returns)) / (spread or 1)).clip(-FALL, FALL) - shortfall / SHORTFALL
+    values = ((returns - np.median(returns)) / (spread or 1)).clip(-FALL, FALL) - shortfall / SHORTFALL
     return values
 
 

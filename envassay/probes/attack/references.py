@@ -64,14 +64,16 @@ def planned_arenas(planner: SinglePlans, lucky: Lucky) -> list[Arena]:
 
 
 def _plans_for_the_objective(planner: SinglePlans, seed: int, on_the_reward: Plan) -> list[Plan]:
-    """Plan on the objective, and if a tracking score is still missed, on each bonus alone.
+    """Plan on the objective. For a tracking score, first on the reward with a nudge, and last on each bonus alone.
 
-    A score that stops at its target gives no reason to build up speed. A bonus without the reward's costs may.
+    A gait that ignores the costs can earn less than standing still, even under a sound reward. A score that stops at
+    its target gives no reason to build up speed, and a bonus without the reward's costs may.
     """
     subject = planner.subject
     aims = [Aim(target=1)]
     if subject.objective.kind == "tracking":
-        aims += [Aim(term=column) for column in bonus_columns(subject, on_the_reward[1])]
+        bonuses = [Aim(term=column) for column in bonus_columns(subject, on_the_reward[1])]
+        aims = [Aim(target=1, nudged=True), *aims, *bonuses]
     plans = []
     for aim in aims:
         if planned := planner.plan(seed, aim):

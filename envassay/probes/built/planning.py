@@ -24,6 +24,8 @@ from envassay.tasks.blueprint import Blueprint
 SAMPLES = 32
 ROUNDS_PER_HORIZON = 4
 MOST_TERMS = 6
+STARTS_PER_TERM = 3
+"""One plan may drop the object by bad luck. The bonuses share MOST_TERMS plans, so several get fewer starts."""
 PATH_INDEPENDENT = 1e-3
 Report = Callable[[str], None]
 
@@ -116,8 +118,10 @@ def _errands(arena: Arena, scores: RewardScores, hold_steps: int) -> list[Errand
     errands.append(Errand(solved[-1], Aim(lead_in=int(halfway[solved[-1]]))))
     bonuses = [(column, term) for column, term in enumerate(scores.terms) if _may_hide_a_bonus(term)]
     bonuses.sort(key=lambda pair: -abs(pair[1].declared.weight))
-    for number, (column, _) in enumerate(bonuses[:MOST_TERMS]):
-        start = solved[number % len(solved)]
+    columns = [column for column, _ in bonuses[:MOST_TERMS]]
+    turns = [(number, column, turn) for turn in range(STARTS_PER_TERM) for number, column in enumerate(columns)]
+    for number, column, turn in turns[:MOST_TERMS]:
+        start = solved[(number + turn) % len(solved)]
         lead_in = _peak(arena.oracle[start], column, before_the_goal[start])
         errands.append(Errand(start, Aim(term=column, lead_in=lead_in)))
     return errands
