@@ -5,13 +5,16 @@ import pytest
 from envassay.commands.check import check
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.example import create_example
+from envassay.gates.gate_set import judge_all
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.simulation import PlannedReference, ScriptedEpisodes
 from envassay.manifests.signing.signers import load_key, public_line
+from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
+from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.built import reference
-from tests.faults.harness import Case, run_case
-from tests.faults.reward_faults import SHAPED, mine, term
+from tests.faults.harness import BUILD, Case, plant, run_case
+from tests.faults.reward_faults import SHAPED, SUCCESS, mine, term
 from tests.support.short_project import SHORT, run_in_process
 
 WITHHELD = {"oracle": "planner"}
@@ -24,6 +27,16 @@ def test_a_stall_is_caught_with_no_script(cheat, culprit, base, tmp_path):
     request = WITHHELD | {"rewards": SHAPED | {"culprit": culprit}}
     result = run_case(Case("stall", "reward-audit", cheat, request=request), base, tmp_path / "case")
     assert result.caught, result.alarms
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("progress", "is_caught"), [("gain_only", True), ("gain", False)])
+def test_free_regress_is_caught_though_no_cheat_can_pull_the_drawer_back(progress, is_caught, example, tmp_path):
+    request = WITHHELD | {"rewards": SUCCESS | {"closing": mine(progress, 3)}}
+    project = open_project(plant(Case("", request=request), example("close"), tmp_path / "case"))
+    Runner(project, InProcess()).advance(graph.named(*BUILD, "planned-reference", "planned-episodes", "reward-scores"))
+    (audit,) = (gate for gate in judge_all(project.ledger, "check") if gate.id == "reward-audit")
+    assert any(finding.check == "cycle" and "rewound" in finding.message for finding in audit.findings) == is_caught
 
 
 @pytest.mark.long

@@ -8,7 +8,14 @@ from envassay.gates.gate import STOPPED, GateSet, NotChecked, gate
 from envassay.gates.reward_findings import blame, cycle_finding, direction_finding, exploit_finding
 from envassay.gates.reward_terms import term_findings
 from envassay.manifests.evidence.learning import PolicyEpisodes
-from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardPlans, RewardRepair, RewardScores
+from envassay.manifests.evidence.rewards import (
+    REWOUND,
+    Comparison,
+    ExploitSearch,
+    RewardPlans,
+    RewardRepair,
+    RewardScores,
+)
 from envassay.manifests.evidence.survey import Planning, Survey, TrainedAttack
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
@@ -157,7 +164,7 @@ def _cycles(scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
     yield at_least(
         "cycle",
         "The number of cyclic cheats that ran long enough to judge",
-        len(scores.cycles),
+        sum(cycle.policy != REWOUND for cycle in scores.cycles),
         1,
         fix="Widen the workspace, or raise training.gamma or runtime.episode_seconds.",
         doubtful=True,

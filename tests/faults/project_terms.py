@@ -126,8 +126,12 @@ def set_down(state):
     return on_target(state) * ~state.contact("robot", "object")
 
 
+def gain(state):
+    return state.progress - state.previous.progress
+
+
 def gain_only(state):
-    return (state.progress - state.previous.progress).clamp_min(0)
+    return gain(state).clamp_min(0)
 
 
 def at_viewpoint(state):

@@ -171,6 +171,10 @@ class TermAudit(Record):
     """When other worlds are reset or hold other episodes."""
 
 
+REWOUND = "oracle's rewound"
+"""It names a cycle that no policy played: a few of the oracle's poses, shown backwards and forwards."""
+
+
 class CycleGain(Record):
     """What a cycle earns beyond going straight to its best state and resting there."""
 

@@ -70,14 +70,15 @@ def values_of(rollouts: Rollouts, aim: Aim, step: int, gamma: float, weights: np
     spread = float(returns.std() if fell.all() else returns[~fell].std())
     if not aim.target:
         return returns - FALL * spread * fell
+    scores = rollouts.mean_scores(weights)
+    values: np.ndarray
     if aim.nudged:
-        scores = rollouts.mean_scores(weights)
-        values: np.ndarray = returns / (spread or 1) + scores / (scores.std() or 1) - FALL * fell
-        return values
-    # If every plan falls, the one that lasts longest leaves the most time to find another.
-    falling = fell * (2 - rollouts.lengths / len(weights))
-    shortfall = np.maximum(aim.target - rollouts.mean_scores(weights), 0) + falling
-    values = ((returns - np.median(returns)) / (spread or 1)).clip(-FALL, FALL) - shortfall / SHORTFALL
+        values = returns / (spread or 1) + scores / (scores.std() or 1) - FALL * fell
+    else:
+        # If every plan falls, the one that lasts longest leaves the most time to find another.
+        falling = fell * (2 - rollouts.lengths / len(weights))
+        shortfall = np.maximum(aim.target - scores, 0) + falling
+        values = ((returns - np.median(returns)) / (spread or 1)).clip(-FALL, FALL) - shortfall / SHORTFALL
     return values
 
 

@@ -19,6 +19,31 @@ PHASES = 16
 """The comparison is made from this many consecutive steps and the least gain counts, so no phase is favoured."""
 SETTLING_STEPS = 20
 """How long a stateful term is shown the resting state before its payment is taken to be steady."""
+REWOUND_STEPS = 4
+REWOUND_AT = (1 / 3, 2 / 3, 1)
+"""As shares of an episode's steps before its goal."""
+
+
+def rewound(episode: Episodes, holding: Tensor) -> list[Episodes]:
+    """Make cycles of one success's own poses, by playing a few of its steps backwards and forwards.
+
+    They stand in where no cheat knows how to undo progress, such as by pulling a pushed drawer open again. Every pose
+    is at rest, since a velocity would point the wrong way half of the time.
+    """
+    before_the_goal = int((episode.frames["held"][:, 0] > 0).int().argmax()) - 1
+    poses = at_rest(episode.frames, holding)
+    cycles = []
+    for share in REWOUND_AT:
+        turn = round(share * before_the_goal)
+        if turn < REWOUND_STEPS:
+            continue
+        steps = torch.arange(3 * (turn + PHASES) + 1)
+        phase = (steps - turn) % (2 * REWOUND_STEPS)
+        back = torch.minimum(phase, 2 * REWOUND_STEPS - phase)
+        shown = torch.where(steps < turn, steps, turn - back)
+        frames = {name: values[shown] for name, values in poses.items()}
+        cycles.append(Episodes(frames | {"elapsed": steps[:, None]}, steps[-1:]))
+    return cycles
 
 
 def cycle_gain(episode: Episodes, new_terms: Callable[[], RewardTerms], holding: Tensor) -> Tensor | None:

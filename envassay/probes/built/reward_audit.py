@@ -7,12 +7,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from envassay.manifests.evidence.rewards import Comparison, CycleGain, PolicyReturns, RewardScores, TermAudit
+from envassay.manifests.evidence.rewards import REWOUND, Comparison, CycleGain, PolicyReturns, RewardScores, TermAudit
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.inputs.design import RewardDesign
 from envassay.manifests.inputs.terms import RewardTerm
 from envassay.mdp.rewards import RewardTerms
-from envassay.probes.built.cycles import cycle_gain
+from envassay.probes.built.cycles import cycle_gain, rewound
 from envassay.probes.built.episodes import Episodes, keep_tape
 from envassay.probes.built.scoring import Scores, compare, score
 from envassay.probes.built.scripted import CHEAT_STARTS, groups
@@ -62,15 +62,6 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
             )
         )
 
-    cycles = []
-    holding = torch.tensor(scripted.holding_channels)
-    for policy in (policy for policy in scripted.policies if policy.pattern == "cycle"):
-        group = episodes[spans[policy.name]]
-        gain = cycle_gain(group[group.lengths.argmax()[None]], new_terms, holding)
-        if gain is not None:
-            by_term = dict(zip(names, gain[:-1].tolist(), strict=True))
-            cycles.append(CycleGain(policy=policy.name, by_term=by_term, total=float(gain[-1])))
-
     oracle = episodes[spans["oracle"]]
     measured = {
         **_ranges(episodes, scores),
@@ -90,11 +81,36 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
             for index, name in enumerate(names)
         ],
         policies=policies,
-        cycles=cycles,
+        cycles=_cycle_gains(blueprint, scripted, episodes, new_terms),
         tape=keep_tape(blueprint.store, episodes, scores.steps, names, labels),
         rivals=_unbeaten(margins),
         open_ended=open_ended,
     )
+
+
+def _cycle_gains(
+    blueprint: Blueprint, scripted: ScriptedEpisodes, episodes: Episodes, new_terms: NewTerms
+) -> list[CycleGain]:
+    spans = groups(scripted)
+    holding = torch.tensor(scripted.holding_channels)
+    cycles = []
+    for policy in scripted.policies:
+        if policy.pattern == "cycle":
+            group = episodes[spans[policy.name]]
+            cycles.append((policy.name, group[group.lengths.argmax()[None]]))
+    oracle = episodes[spans["oracle"]]
+    has_own_cycle = any(script.pattern == "cycle" for script in blueprint.own_cheats())
+    if oracle.succeeded.any() and not has_own_cycle:
+        cycles += [(REWOUND, cycle) for cycle in rewound(oracle[oracle.succeeded][:1], holding)]
+
+    names = list(new_terms().terms)
+    gains = []
+    for name, cycle in cycles:
+        gain = cycle_gain(cycle, new_terms, holding)
+        if gain is not None:
+            by_term = dict(zip(names, gain[:-1].tolist(), strict=True))
+            gains.append(CycleGain(policy=name, by_term=by_term, total=float(gain[-1])))
+    return gains
 
 
 def _closest_by_start(comparisons: list[Comparison]) -> list[Comparison]:
