@@ -75,8 +75,10 @@ def _kept(keep: Path, reward: Reward, job: list[Any], measure: Callable[[Path], 
 def _base(keep: Path, example: str) -> Path:
     """Give the example with its own reward checked, as it is when an engineer edits that."""
     base = keep / example
+    finished = base.with_suffix(".finished")
     with FileLock(f"{base}.lock"):
-        if not (base / "out" / "report.html").exists():
+        if not finished.exists():
             shutil.rmtree(base, ignore_errors=True)
             check(working_project(base, example=example))
+            finished.touch()
     return base
