@@ -161,8 +161,10 @@ def proxy_section(ledger: Ledger) -> Section:
         for proxy, (won, episodes) in proxy_rates(listed, runs).items()
     ]
     totals += [f"With {MEANING[proxy][0]}: not tested, because {why}." for proxy, why in listed.untested.items()]
+    by_learner = any(mutation.check.by_learner for group in listed.variants.values() for mutation in group)
+    solved = "no oracle has shown that it can be solved" if by_learner else "the oracle has solved it"
     method = (
-        "Each variant parts the goal from something that went with it in training, and the oracle has solved it. "
+        f"Each variant parts the goal from something that went with it in training, and {solved}. "
         "It has a value that no training episode reached, or lies in a cell that none entered."
     )
     blocks: list[Block] = [

@@ -18,6 +18,14 @@ def rejection(check: VariantCheck) -> str | None:
 
 
 def proxy_rejection(check: VariantCheck) -> str | None:
-    """A trained policy that stands in for the oracle would reject just the variants that expose its shortcut."""
+    """A trained policy that stands in for the oracle would reject just the variants that expose its shortcut.
+
+    So its failure rejects a variant only where the cause is no policy's doing.
+    """
+    reason = rejection(check)
     fits_the_jaws = check.clearance is None or check.clearance > 0
-    return None if check.by_learner and fits_the_jaws else rejection(check)
+    if not check.by_learner or not fits_the_jaws:
+        return reason
+    if reason and check.idle_ended_by:
+        return f"its episodes end by {', '.join(check.idle_ended_by)} even if nothing acts"
+    return None

@@ -92,6 +92,8 @@ class VariantCheck(Record):
     ended_by: tuple[str, ...]
     by_learner: bool = False
     """Whether a trained policy stood in for the oracle."""
+    idle_ended_by: tuple[str, ...] = ()
+    """The failures that end all of its starts while nothing acts. Only a project without an oracle measures them."""
 
 
 class Variants(Stored):

@@ -14,6 +14,7 @@ from envassay.mdp.contexts import Contexts, contexts_at
 from envassay.mdp.environment import Environment
 from envassay.probes.built.episodes import record
 from envassay.probes.built.handle import with_handle_shifted
+from envassay.probes.measures import SETTLE_SECONDS
 from envassay.tasks.blueprint import Blueprint
 from envassay.terms.rotations import inverse, rotate
 from envassay.terms.state import State
@@ -106,7 +107,7 @@ def check_variants(
 
 
 def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool, seed: int) -> list[VariantCheck]:
-    env = staged(blueprint, [variant.values for variant in variants for _ in range(EPISODES)], seed)
+    env = _staged_episodes(blueprint, variants, seed)
     scene = env.layout.scene
     oracle = blueprint.oracle(env)
     looks = images and scene.plan.setting != "layout"
@@ -118,6 +119,7 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
         return oracle(state)
 
     episodes = record(env, watching, env.episode_steps)
+    idle_endings = [[] for _ in variants] if blueprint.has_oracle else _idle_endings(blueprint, variants, seed)
     closest = torch.zeros(len(episodes))
     frames = episodes.frames
     if scene.grasp:
@@ -141,9 +143,23 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
                 seen=bool(2 * seen[own].sum() > EPISODES) if looks else None,
                 ended_by=[name for name, ended in zip(env.failures, endings, strict=True) if ended],
                 by_learner=not blueprint.has_oracle,
+                idle_ended_by=idle_endings[index],
             )
         )
     return checks
+
+
+def _idle_endings(blueprint: Blueprint, variants: Sequence[PointVariant], seed: int) -> list[list[str]]:
+    """Name, for each variant, the failures that end all of its starts under zero actions."""
+    env = _staged_episodes(blueprint, variants, seed)
+    nothing = torch.zeros(env.worlds, env.action_size, device=env.device)
+    episodes = record(env, lambda _: nothing, env.layout.scene.design.timing.steps(SETTLE_SECONDS))
+    endings = episodes.last("failures").reshape(len(variants), EPISODES, -1).all(1).tolist()
+    return [[name for name, ended in zip(env.failures, own, strict=True) if ended] for own in endings]
+
+
+def _staged_episodes(blueprint: Blueprint, variants: Sequence[PointVariant], seed: int) -> Environment:
+    return staged(blueprint, [variant.values for variant in variants for _ in range(EPISODES)], seed)
 
 
 def _in_view(env: Environment) -> Tensor:
