@@ -57,6 +57,15 @@ def test_without_any_reference_training_goes_ahead_and_nothing_is_released_unmea
     )
 
 
+def test_stored_stages_are_collected_though_one_waits_for_a_later_one(project):
+    stages = graph.named(*BUILD)
+    made = open_project(project)
+    Runner(made, InProcess()).advance(stages)
+    collected = open_project(project)
+    Runner(collected, None).advance(stages[::-1])
+    assert collected.ledger.digests == made.ledger.digests
+
+
 @pytest.mark.slow
 def test_a_project_without_an_oracle_is_released(envassay, key, tmp_path):
     folder = tmp_path / "close"
@@ -70,6 +79,7 @@ def test_a_project_without_an_oracle_is_released(envassay, key, tmp_path):
     envassay("run", folder, expect=3)
     release = envassay("approve", folder, "--key", key, "--json").json["release"]
     envassay("verify", release, "--strict", "--signers", folder / "allowed_signers")
+    assert envassay("status", folder, "--json").json["status"] == "released"
 
 
 def test_what_needs_an_oracle_before_training_is_refused(project):

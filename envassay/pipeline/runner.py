@@ -54,6 +54,7 @@ class Runner:
         running = 0
         waiting = [(s, scope) for s in stages for scope in scopes(s, ledger) if label(s.name, scope) not in self.runs]
         while True:
+            known = len(self.runs)
             for stage, scope in list(waiting):
                 work = prepare(self.project, stage, scope)
                 if work is None:
@@ -67,6 +68,9 @@ class Runner:
                 else:
                     self.executor.submit(work)
                     running += 1
+            # A stored result may be what an earlier stage waits for, as those of `check` do for a trained oracle.
+            if len(self.runs) > known:
+                continue
             if not (running and self.executor):
                 return
             work, seconds = self.executor.next_finished()
