@@ -23,7 +23,7 @@ def _lit_model(mjcf: str) -> mujoco.MjModel:
     model.vis.headlight.ambient = (0.45,) * 3
     model.vis.headlight.diffuse = (0.55,) * 3
     model.vis.quality.offsamples = 2
-    model.geom(names.TABLE).size = (0, 0, 1)  # drawn to the horizon
+    model.geom_size[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE] = (0, 0, 1)  # drawn to the horizon
     return model
 
 
@@ -31,13 +31,30 @@ def _aim(camera: mujoco.MjvCamera, model: mujoco.MjModel, qpos: Sequence[float])
     data = mujoco.MjData(model)
     set_pose(data, qpos)
     mujoco.mj_kinematics(model, data)
-    target = data.body(names.OBJECT).xipos
-    reach = float(np.hypot(*(target - data.xpos[model.body_rootid[model.site(names.TOOL_SITE).bodyid[0]]])[:2]))
-    reach *= 1 + model.nmocap  # furniture and layouts are larger than what a hand holds
+    # The monitors watch the tool or the base first, and then the task's objects.
+    first = model.sensor(names.MONITORED).id
+    holder = model.site_bodyid[model.sensor_objid[first]]
+    root = model.body_rootid[holder]
+    watched = [index for index in range(first, model.nsensor) if model.sensor_type[index] == model.sensor_type[first]]
+    objects = [
+        model.sensor_objid[index] for index in watched if model.sensor_objtype[index] == mujoco.mjtObj.mjOBJ_BODY
+    ]
+    size = float(np.ptp(data.xpos[model.body_rootid == root], axis=0).max())
+    camera.elevation = -25
+    if not objects:
+        floats = model.body_dofnum[root] == 6
+        camera.type = mujoco.mjtCamera.mjCAMERA_TRACKING if floats else mujoco.mjtCamera.mjCAMERA_FREE
+        camera.trackbodyid = root
+        camera.lookat[:] = data.site_xpos[[model.sensor_objid[index] for index in watched]].mean(0)
+        camera.distance = 3.5 * size
+        camera.azimuth = 120
+        return
+    target = data.xipos[model.body_rootid[objects[0]]]
+    offset = target - data.xpos[root]
+    reach = float(np.hypot(*offset[:2])) * (1 + model.nmocap)  # furniture and layouts are larger than what a hand holds
     camera.lookat[:] = (*target[:2], target[2] + 0.18 * reach)
     camera.distance = 0.25 + 0.8 * reach
-    camera.azimuth = np.degrees(np.arctan2(target[1], target[0])) + 155
-    camera.elevation = -25
+    camera.azimuth = np.degrees(np.arctan2(offset[1], offset[0])) + 155
 
 
 def draw_gif(mjcf: str, period: float, clips: Sequence[tuple[str, list[list[float]]]]) -> bytes:
@@ -46,6 +63,7 @@ def draw_gif(mjcf: str, period: float, clips: Sequence[tuple[str, list[list[floa
     data = mujoco.MjData(model)
     longest = max(len(states) for _, states in clips)
     _aim(camera, model, clips[0][1][0])
+    follows = camera.type == mujoco.mjtCamera.mjCAMERA_TRACKING
     stride = -(-longest // MOST_FRAMES)
     frames = []
     with mujoco.Renderer(model, HEIGHT, WIDTH) as renderer:
@@ -55,6 +73,8 @@ def draw_gif(mjcf: str, period: float, clips: Sequence[tuple[str, list[list[floa
                 shown = min(step, len(states) - 1)
                 set_pose(data, states[shown])
                 mujoco.mj_kinematics(model, data)
+                mujoco.mj_comPos(model, data)
+                camera.lookat[:] = data.subtree_com[camera.trackbodyid] if follows else camera.lookat
                 renderer.update_scene(data, camera)
                 frame.paste(Image.fromarray(renderer.render()), ((WIDTH + 4) * column, 0))
                 caption = f"{title}   {shown * period:.2f} s"

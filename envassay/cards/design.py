@@ -2,9 +2,9 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 
-from envassay.cards.document import Block, Bullets, Section, Table, Text
-from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.cards.document import Block, Bullets, Cell, Section, Table, Text
 from envassay.manifests.evidence.learning import TrainedPolicy, WandbPlan
 from envassay.manifests.evidence.release import Contracts
 from envassay.manifests.evidence.simulation import LoadCheck, ObservationEvidence, RuntimeIdentity
@@ -13,31 +13,23 @@ from envassay.manifests.inputs.design import (
     ObservationDesign,
     Reconciliation,
     RewardDesign,
+    RobotFiles,
     Scene,
     TaskDesign,
 )
 from envassay.manifests.inputs.terms import ActionTerm, Term
 from envassay.manifests.store.ledger import Ledger, record_name
+from envassay.manifests.store.packages import asset_records, evidence_of
 
 
 def runtime_section(ledger: Ledger) -> Section:
-    rows = []
+    rows: list[Sequence[Cell]] = []
     for backend in ledger.backends:
         ran = ledger.require(RuntimeIdentity, backend)
-        load = ledger.require(LoadCheck, backend)
+        load = ledger.find(LoadCheck, backend)
         engine = ", ".join(f"{name} {version}" for name, version in ran.versions.items())
-        rows.append(
-            (
-                backend,
-                engine,
-                ran.device,
-                ran.dt,
-                ran.decimation,
-                ran.episode_steps,
-                load.settled_speed,
-                load.repeat_error,
-            )
-        )
+        settling = [load.settled_speed, load.repeat_error] if load else []
+        rows.append([backend, engine, ran.device, ran.dt, ran.decimation, ran.episode_steps, *settling])
     runtime = ledger.request.runtime
     header = (
         "Backend",
@@ -46,13 +38,14 @@ def runtime_section(ledger: Ledger) -> Section:
         "dt (s)",
         "Decimation",
         "Episode steps",
-        "Settled speed (m/s)",
-        "Repeat error (m)",
+        *(("Settled speed (m/s)", "Repeat error (m)") if ledger.request.asset else ()),
     )
     seeds = ", ".join(map(str, runtime.seeds))
     training = f"Training ran on {ledger.backends[0]} with {runtime.worlds} worlds and the seeds {seeds}."
     records = [record_name(kind, backend) for backend in ledger.backends for kind in (RuntimeIdentity, LoadCheck)]
-    return Section("Runtime identity", [Table(header, rows), Text(training)], records)
+    return Section(
+        "Runtime identity", [Table(header, rows), Text(training)], [name for name in records if name in ledger]
+    )
 
 
 def interface_section(ledger: Ledger) -> Section:
@@ -65,7 +58,7 @@ def interface_section(ledger: Ledger) -> Section:
         (
             *(sensor.group, sensor.name, sensor.model, sensor.declared.noise),
             *(sensor.declared.delay * scene.design.timing.period, sensor.rate),
-            ", ".join(sources[record] for record in sensor.records) or "none",
+            ", ".join(sources.get(record, "the robot's model") for record in sensor.records) or "none",
         )
         for sensor in sensors
         if not sensor.excluded
@@ -76,7 +69,7 @@ def interface_section(ledger: Ledger) -> Section:
         *(f"Action {name}: {_action(term, scene)}." for name, term in plan.actions.items()),
         f"Command: {_term(plan.command)}, drawn every {again}. At inference a caller supplies {payload}.",
         *(f"Reset {name}: {_term(term)}." for name, term in plan.resets.items()),
-        *(f"Termination {name}: {_term(term)}." for name, term in scene.design.terminations.items()),
+        *(f"Termination {name}: {_term(term)}." for name, term in scene.terminations.items()),
         "The critic also sees the policy's terms, without their noise and delay.",
     ]
     blocks: list[Block] = [
@@ -111,12 +104,15 @@ def _action(term: ActionTerm, scene: Scene) -> str:
 
 
 def lineage_section(ledger: Ledger) -> Section:
-    asset = ledger.require(AssetEvidence)
     attestation = ledger.require(Attested).attestation
     contracts = ledger.require(Contracts)
     plan = ledger.require(WandbPlan)
-    rows = [(manifest.name, manifest.status, (manifest.digest or "")[:16]) for manifest in asset.manifests]
-    rows += [(origin.name, f"origin ({origin.kind})", origin.digest[:16]) for origin in asset.origins]
+    robot = ledger.require(RobotFiles)
+    rows = [(robot.embodiment.model, "the robot's model", robot.files.get(robot.embodiment.model, "")[:16])]
+    for asset, name in zip(evidence_of(ledger), ("", *ledger.request.scene.objects), strict=False):
+        owner = f" of {name}" if name else ""
+        rows += [(each.name + owner, each.status, (each.digest or "")[:16]) for each in asset.manifests]
+        rows += [(origin.name, f"origin ({origin.kind}){owner}", origin.digest[:16]) for origin in asset.origins]
     designs = (ledger.require(TaskDesign), ledger.require(RewardDesign), ledger.require(ObservationDesign))
     code = {name: digest for design in designs for name, digest in design.code.items()}
     outside = {name: identity for design in designs for name, identity in design.outside.items()}
@@ -129,4 +125,4 @@ def lineage_section(ledger: Ledger) -> Section:
         *(shlex.join(contract.argv) for contract in (contracts.smoke, contracts.train, contracts.evaluate)),
     ]
     blocks: list[Block] = [Table(("Input", "Status", "SHA-256 begins"), rows), Bullets(facts)]
-    return Section("Lineage", blocks, ["AssetEvidence", "Attested", "Contracts", "WandbPlan"])
+    return Section("Lineage", blocks, [*asset_records(ledger), "Attested", "Contracts", "WandbPlan"])

@@ -7,10 +7,9 @@ from envassay.manifests.evidence.learning import TrainedPolicy
 from envassay.manifests.evidence.mutations import VariantPool, Variants
 from envassay.manifests.evidence.policy_audits import Feasibility, Identifiability
 from envassay.manifests.evidence.simulation import RandomisationEvidence
-from envassay.manifests.inputs.axes import KINDS, Interval
+from envassay.manifests.inputs.axes import Interval, kind_of
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior
-from envassay.manifests.inputs.request import PLANNER
 from envassay.manifests.store.ledger import Ledger, record_name
 
 STRATEGIES = {
@@ -67,10 +66,10 @@ def _feasibility(ledger: Ledger) -> list[Block]:
     )
     drawn = [
         IntervalRow(
-            f"{found.axis} ({KINDS[found.axis].unit})".removesuffix(" (1)"),
+            f"{found.axis} ({kind_of(found.axis).unit})".removesuffix(" (1)"),
             found.swept,
             {"feasibility": found.feasibility, words[found.axis]: found.prior, "training": found.training},
-            logarithmic=KINDS[found.axis].relative and found.swept[0] > 0,
+            logarithmic=kind_of(found.axis).relative and found.swept[0] > 0,
         )
         for found in intervals
     ]
@@ -88,7 +87,7 @@ def training_section(ledger: Ledger) -> Section:
     policies = list(ledger.every(TrainedPolicy).values())
     training = request.training
     settings = ", ".join(f"{name} {value}" for name, value in training.resolved)
-    grasp_starts = 0 if request.oracle == PLANNER else training.grasp_starts
+    grasp_starts = training.grasp_starts if request.has_oracle and request.asset else 0
     blocks: list[Block] = [
         Text(f"The strategy is {training.strategy}: {STRATEGIES[training.strategy]}. Its parameters are {settings}."),
         Text(

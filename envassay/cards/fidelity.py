@@ -9,6 +9,9 @@ from envassay.manifests.store.ledger import Ledger
 
 def fidelity_section(ledger: Ledger) -> Section:
     regions = ledger.require(CollisionFidelity).regions
+    if not regions:
+        text = "The robot handles no object and stands on no feet, so no surface was measured."
+        return Section("Collision fidelity", [Text(text)], ["CollisionFidelity"])
     limit = ledger.request.thresholds.max_shell_distance
     header = ("Region", "Of the", "Convex pieces", "Visual to collision (mm)", "Collision to visual (mm)")
     rows = [(r.name, r.owner, r.pieces, 1000 * r.visual_to_collision, 1000 * r.collision_to_visual) for r in regions]

@@ -11,7 +11,7 @@ def safety_section(ledger: Ledger) -> Section:
     scene = ledger.require(Scene)
     measured = ledger.require(Evaluation).safety
     safety = scene.safety
-    joints = scene.embodiment.arm.joints
+    joints = scene.embodiment.joints
     efforts = (min(j.servo.max_effort, safety.max_joint_effort.get(j.name, j.servo.max_effort)) for j in joints)
     limits = {
         "workspace_exit": f"{safety.workspace.low} to {safety.workspace.high} m",
@@ -37,6 +37,9 @@ def safety_section(ledger: Ledger) -> Section:
             ["inconclusive" if found.violations else "" for found in measured.values()],
         ),
     ]
+    if safety.legal_contacts is not None:
+        pairs = "; ".join(f"{one} with {other}" for one, other in safety.legal_contacts)
+        blocks.append(Text(f"The legal contacts are {pairs or 'none'}. Any other of the robot's ends the episode."))
     if total := ledger.require(Evaluation).any_violation:
         summary = f"In all, {total}. Over seeds, that rate is at most {total.upper_bound:.2%} (95%)."
         blocks.append(Text(summary, "inconclusive" if total.violations else ""))

@@ -1,15 +1,14 @@
 """The sections that say what the evidence covers and what it does not."""
 
 from envassay.cards.document import Block, Bullets, Section, Table, Text
-from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.simulation import LoadCheck, ObservationEvidence, ScriptedEpisodes
 from envassay.manifests.inputs.design import Reconciliation, Scene
-from envassay.manifests.inputs.request import PLANNER
+from envassay.manifests.inputs.request import CUSTOM
 from envassay.manifests.store.ledger import Ledger
+from envassay.manifests.store.packages import asset_records, evidence_of
 
 NOT_CHECKED = (
     "Anything on a real robot. Every figure here comes from simulation.",
-    "The robot colliding with itself, and anything in its workspace besides the table and the asset.",
     "Several axes beyond their ranges at once, and any proxy for the goal besides those of the proxy audit.",
     "Perception. Poses come from the simulator and images from its colliders, with the stated noise and delay.",
 )
@@ -19,23 +18,25 @@ WORTH_VARYING = (
 )
 
 
+WORTH_VARYING_WITHOUT_AN_ASSET = ("payload", "joint damping", "joint friction", "motor strength", "latency")
+
+
 def scope_sections(ledger: Ledger) -> list[Section]:
     request = ledger.request
     scene = ledger.require(Scene)
-    asset = ledger.require(AssetEvidence)
     robot = scene.embodiment
-    parts = "a mobile base" if robot.base else f"{len(robot.arm.joints)} joints"
-    parts += f", jaws that open {robot.gripper.max_width * 1000:.0f} mm" if robot.gripper else ""
-    task = (
-        f"Training {request.task} policies for the robot {robot.name} ({parts}) on the asset {asset.asset_id}. "
-        f"{scene.plan.success}"
-    )
-    if scene.plan.command.term == "constant":
+    parts = "a mobile base" if robot.base else f"{len(robot.joints)} joints"
+    parts += f" in {len(robot.feet)} legs" if robot.feet else ""
+    parts += "".join(f", jaws that open {gripper.max_width * 1000:.0f} mm" for gripper in robot.grippers.values())
+    assets = ", ".join(asset.asset_id for asset in evidence_of(ledger))
+    on_assets = f" on the asset{'s' if request.scene.objects else ''} {assets}" if assets else ""
+    task = f"Training {request.task} policies for the robot {robot.name} ({parts}){on_assets}. {scene.plan.success}"
+    if scene.plan.command.term == "constant" and not scene.target and (request.command or request.task != CUSTOM):
         task += (
             f" The commanded {', '.join(scene.plan.payload)} is {scene.plan.command.params.get('value')}, in SI units."
         )
     task += f" The joint is {scene.travel.joint.partition('/')[2]}." if scene.travel else ""
-    if request.oracle == PLANNER:
+    if not request.has_oracle:
         task += " It has no oracle: the planner and the best trained policy stood in for one."
     elif request.oracle:
         task += f" The oracle is the project's own, {request.oracle}."
@@ -44,11 +45,13 @@ def scope_sections(ledger: Ledger) -> list[Section]:
         "Any other robot, gripper, object, resting pose, physics engine or time step.",
         "Showing that a policy is safe to deploy.",
     ]
-    skipped = [
-        f"The package's scenario {name}, which was not run."
-        for name, ran in ledger.require(LoadCheck, ledger.backends[0]).scenarios.items()
-        if not ran
-    ]
+    load = ledger.find(LoadCheck, ledger.backends[0])
+    scenarios = load.scenarios if load else {}
+    skipped = [f"The package's scenario {name}, which was not run." for name, ran in scenarios.items() if not ran]
+    others = [entity.name for entity in scene.entities if entity.kind != "robot"]
+    skipped.append(f"Anything in the robot's workspace besides {', '.join(others)}.")
+    if scene.safety.legal_contacts is None:
+        skipped.append("The robot colliding with itself, since robot/safety.yaml lists no legal_contacts.")
     return [
         Section("Intended use", [Text(text) for text in (request.intended_use, task) if text.strip()], ["Request"]),
         Section("Out of scope", [Bullets(outside)]),
@@ -87,22 +90,25 @@ def unmeasured(ledger: Ledger) -> list[str]:
 
 def gaps_section(ledger: Ledger) -> Section:
     scene = ledger.require(Scene)
-    asset = ledger.require(AssetEvidence)
+    assets = evidence_of(ledger)
     gaps = unmeasured(ledger)
     force = scene.grasp and scene.gripper.grip_force
     squeeze = ledger.require(ScriptedEpisodes, ledger.backends[0]).diagnosis.squeeze
     basis = f"against an attested {force.newtons:g} N" if force else "as the robot's model has it; no force is attested"
     gaps += [f"Each jaw presses with {squeeze:.3g} N in the simulator, {basis}."] if scene.grasp else []
     varied = [axis.name.replace("_", " ") for axis in scene.axes if axis.varies]
-    fixed = [what for what in WORTH_VARYING if not any(name.startswith(what) for name in varied)]
+    worth_varying = WORTH_VARYING if assets else WORTH_VARYING_WITHOUT_AN_ASSET
+    fixed = [what for what in worth_varying if not any(name.startswith(what) for name in varied)]
     gaps += [
-        "Each part of the asset is rigid, and one friction coefficient serves against the table and the jaws.",
+        *(["Each part of an asset is rigid, and one friction coefficient serves all its contacts."] if assets else []),
+        *(["The ground is rigid, and has one friction coefficient throughout."] if scene.embodiment.feet else []),
         *([f"Not randomised: {', '.join(fixed)}."] if fixed else []),
         *scene.embodiment.notes,
-        *asset.unused,
+        *dict.fromkeys(note for asset in assets for note in asset.unused),
         *(
             f"Evidence for {other.engine} ({other.status}) is recorded, and not used."
+            for asset in assets
             for other in asset.foreign_runtimes
         ),
     ]
-    return Section("Known sim-to-real gaps", [Bullets(gaps)], ["AssetEvidence", "Reconciliation", "Scene"])
+    return Section("Known sim-to-real gaps", [Bullets(gaps)], [*asset_records(ledger), "Reconciliation", "Scene"])

@@ -20,18 +20,26 @@ from envassay.cli.output import finish, say
 
 if TYPE_CHECKING:
     from envassay.drafting.external import DraftedExternal
-    from envassay.drafting.project import Drafted
+    from envassay.drafting.project_files import Drafted
     from envassay.manifests.inputs.request import Request
 
-BEHAVIOURS = "pick, place, push, open, close, inspect or navigate"
+BEHAVIOURS = "pick, place, push, open, close, inspect, navigate, stack, walk or spin"
 
 
 def init(
     folder: Folder,
     example: Annotated[str | None, Option(metavar="NAME", help=f"A ready project: {BEHAVIOURS}.")] = None,
-    asset: Annotated[Path | None, Option(help="A mesh, USD, MJCF or URDF file, or an upstream project.")] = None,
+    asset: Annotated[
+        list[Path] | None,
+        Option(help="A mesh, USD, MJCF or URDF file, or an upstream project. Repeat it for each object, in order."),
+    ] = None,
     robot: Annotated[str | None, Option(metavar="PATH", help="An MJCF or URDF file, or a Menagerie name.")] = None,
-    task: Annotated[str, Option(metavar="NAME", help="The behaviour.")] = "pick",
+    scene: Annotated[Path | None, Option(metavar="FILE", help="Your own whole MJCF scene, kept as it is.")] = None,
+    objects: Annotated[
+        list[str] | None,
+        Option("--object", metavar="BODY", help="The scene's object for the task, and then its target."),
+    ] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help="The behaviour, or custom. By default pick.")] = None,
     joint: Annotated[str | None, Option(metavar="NAME", help="The asset's joint to open or close.")] = None,
     asset_unit: Annotated[str | None, Option(metavar="UNIT", help="The asset file's unit: m, cm, mm or in.")] = None,
     environment: Annotated[
@@ -44,13 +52,20 @@ def init(
     kwargs: Annotated[str | None, Option(metavar="JSON", help="Arguments for building the environment.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create a project: an example, a draft from your own asset and robot, or one around your own environment."""
+    """Create a project: an example, a draft from your robot or your scene, or one around your environment."""
     from envassay.manifests.errors import InputError
 
-    kinds = [bool(example), bool(asset or robot), bool(environment)]
-    if sum(kinds) != 1 or bool(asset) != bool(robot):
-        problem = "give either --example NAME, or both --asset PATH and --robot PATH, or --environment TARGET"
-        raise InputError("init", None, problem)
+    if (
+        sum(map(bool, (example, asset or robot, scene, environment))) != 1
+        or (asset and not robot)
+        or (robot and not (asset or task))
+    ):
+        problem = "give either --example NAME, or both --asset PATH and --robot PATH, or --robot PATH --task walk, "
+        raise InputError("init", None, f"{problem}or --scene FILE, or --environment TARGET")
+    if objects and not scene:
+        raise InputError("--object", None, "names a body of --scene; give an object in a file of its own with --asset")
+    if scene and (joint or asset_unit):
+        raise InputError("init", None, "--joint and --asset-unit need --asset")
     if not environment and any((python, objective, pass_mark, policy, kwargs)):
         raise InputError("init", None, "--python, --objective, --pass-mark, --policy and --kwargs need --environment")
 
@@ -65,11 +80,18 @@ def init(
         source = validate("the command line", given, EnvironmentSource)
         design = SubjectDesign(environment=source, objective=objective_of(objective, pass_mark), policy=policy or None)
         drafted = draft_external(folder, design)
-    elif asset and robot:
-        from envassay.drafting.project import draft_project
+    elif robot or scene:
+        from envassay.drafting.project import draft_project, draft_scene_project
         from envassay.drafting.robot_source import robot_file
 
-        drafted = draft_project(folder, asset, robot_file(robot), task, asset_unit, joint)
+        if scene:
+            drafted = draft_scene_project(folder, scene, task, objects or ())
+        else:
+            first = asset[0] if asset else None
+            further = asset[1:] if asset else ()
+            drafted = draft_project(
+                folder, first, robot_file(robot or ""), task or "pick", asset_unit, joint, further=further
+            )
         following = f"Next: fill in {folder / 'measurements.yaml'}, then run `envassay attest {folder} --by NAME`."
     else:
         from envassay.drafting.example import create_example
@@ -117,7 +139,7 @@ def refine(folder: Folder, as_json: AsJson = False) -> None:
 
     request = _editable_request(folder)
     with exclusive(folder / folders.OUT):
-        recover(folder / request.asset)
+        recover(folder / (request.asset or folders.ASSET))
     finish(refine_project(open_project(folder)), as_json)
 
 

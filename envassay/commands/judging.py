@@ -8,6 +8,7 @@ from envassay.gates.gate import Phase
 from envassay.gates.gate_set import judge_all, waiting_gates
 from envassay.gates.reward_notes import reward_notes
 from envassay.manifests.errors import InputError
+from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.store.objects import write_atomically
@@ -51,7 +52,7 @@ def advance_in_flow(
 
 
 def write_fitness(project: Project) -> None:
-    if project.ledger.find(Evaluation) and project.ledger.subject == "built":
+    if project.ledger.find(Evaluation) and project.ledger.find(AssetEvidence):
         from envassay.upstream.fitness import fitness_files
 
         for path, data in fitness_files(project.ledger, datetime.now(UTC).replace(microsecond=0)).items():

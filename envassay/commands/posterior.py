@@ -10,7 +10,7 @@ from envassay.gates.posterior_check import posterior_check
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import AssetEvidence, Origin
 from envassay.manifests.evidence.posterior import FOLDER, Posterior
-from envassay.manifests.inputs.axes import KINDS
+from envassay.manifests.inputs.axes import kind_of
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, named
 from envassay.manifests.inputs.rollouts import Logs, Rollout, read_rollouts
@@ -55,7 +55,7 @@ def infer(project: Project, logs: Sequence[Path]) -> Inferred:
     prior = [
         axis
         for axis in ledger.require(ContextPrior).axes
-        if axis.varies and KINDS[axis.name].group == "physics" and named(scene.axes, axis.name)
+        if axis.varies and kind_of(axis.name).group == "physics" and named(scene.axes, axis.name)
     ]
     if not prior:
         raise InputError(project.folder, None, "has nothing to infer: no physical axis has a range")
@@ -112,7 +112,7 @@ def write_example(project: Project, path: Path) -> None:
     if not blueprint.has_oracle:
         raise InputError("--example", None, "logs the oracle, and this project has none")
     text = io.StringIO()
-    hidden = {axis.name: axis.value(0.5) for axis in blueprint.scene.axes if KINDS[axis.name].group == "physics"}
+    hidden = {axis.name: axis.value(0.5) for axis in blueprint.scene.axes if kind_of(axis.name).group == "physics"}
     log = replay_logs.simulated_log(blueprint, hidden, 6, EXAMPLE_NOISE, project.ledger.request.probe_seed)
     writer = csv.writer(text)
     writer.writerow(["Example values from simulation. Nothing was measured."])

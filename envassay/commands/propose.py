@@ -79,7 +79,7 @@ def propose(folder: Path, backends: Sequence[Backend], command: Sequence[str], r
         "success_test": own.ledger.require(Reconciliation).plan.success,
         "gamma": request.training.gamma,
         "safety": safety.model_dump(mode="json"),
-        "joints": [joint.model_dump(mode="json") for joint in own.ledger.require(RobotFiles).embodiment.arm.joints],
+        "joints": [joint.model_dump(mode="json") for joint in own.ledger.require(RobotFiles).embodiment.joints],
         "catalogue": catalogue(),
         "current": _feedback(own.ledger, checked.gates),
     }

@@ -1,13 +1,12 @@
 """What a robot's own actuators state that the embodiment's servos, which replace them, do not carry."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import mujoco
 import numpy as np
 
 from envassay.assets.importers.actuators import Actuator, actuator_on, actuators_of
-from envassay.drafting.chain import Chain, joints_of
 
 RANGE_TOLERANCE = 1e-3
 """In radians or metres: models round the two copies of a joint's range differently."""
@@ -22,18 +21,21 @@ DYNAMICS = {
 }
 
 
-def actuator_notes(model: mujoco.MjModel, chain: Chain) -> list[str]:
-    """Write a sentence for each kind of loss, with the actuators that it concerns."""
-    jaws = joints_of(model, [body for branch in chain.branches for body in branch])
-    used = [actuator_on(model, [joint]) for joint in chain.arm]
-    used.append(actuator_on(model, jaws))
+def actuator_notes(
+    model: mujoco.MjModel, driven: Sequence[int], grippers: Sequence[list[int]] = (), others_stay: bool = False
+) -> list[str]:
+    """Write a sentence for each kind of loss, with the actuators that it concerns.
+
+    `driven` are the joints that get a servo each, and `grippers` lists the joints of each gripper.
+    """
+    used = [actuator_on(model, joints) for joints in (*([joint] for joint in driven), *grippers)]
     concerned: dict[str, list[str]] = defaultdict(list)
     for actuator in actuators_of(model):
-        losses = _losses(actuator, chain) if actuator in used else ["The force"]
+        losses = _losses(actuator, driven) if actuator in used else ["The control" if others_stay else "The force"]
         for loss in losses:
             concerned[loss].append(_label(actuator))
     return [
-        f"{loss} of the actuator {', '.join(names)} is left out: each arm joint, and the gripper, gets one plain servo."
+        f"{loss} of the actuator {', '.join(names)} is left out: each joint, and a gripper, gets one plain servo."
         for loss, names in concerned.items()
     ]
 
@@ -43,7 +45,7 @@ def _label(actuator: Actuator) -> str:
     return f"{actuator.name} (on {joints})" if joints and joints != actuator.name else actuator.name
 
 
-def _losses(actuator: Actuator, chain: Chain) -> Iterator[str]:
+def _losses(actuator: Actuator, driven: Sequence[int]) -> Iterator[str]:
     model = actuator.model
     index = actuator.index
     if dynamics := DYNAMICS.get(mujoco.mjtDyn(model.actuator_dyntype[index])):
@@ -54,7 +56,7 @@ def _losses(actuator: Actuator, chain: Chain) -> Iterator[str]:
         yield "Each input after the first"
     if actuator.force_range is not None and not np.isclose(*np.abs(actuator.force_range)):
         yield "The stronger side of the force range"
-    if not set(actuator.joints) & set(chain.arm):
+    if not set(actuator.joints) & set(driven):
         return
     if actuator.tendon is not None:
         yield "The tendon transmission"

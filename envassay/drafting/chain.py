@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from envassay.assets.importers.actuators import Actuator, actuator_on
+from envassay.assets.scene.parts import subtree
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.robot import Servo
 
@@ -15,6 +16,9 @@ SATURATING_ERROR = 0.03
 """Radians or metres at which a proposed arm servo reaches its effort limit."""
 MAX_ACCELERATION = 100.0
 """Sets a proposed rotor inertia; without one, a light link under full effort chatters."""
+
+
+OTHER_KINDS = "Give a hand with --task spin, and several arms with --scene"
 
 
 @dataclass(frozen=True)
@@ -26,44 +30,41 @@ class Chain:
     """The bodies of each moving subtree below the palm."""
 
 
-def descendants(model: mujoco.MjModel, root: int) -> list[int]:
-    found = [root]
-    for body in range(root + 1, model.nbody):
-        if model.body_parentid[body] in found:
-            found.append(body)
-    return found
-
-
 def joints_of(model: mujoco.MjModel, bodies: list[int]) -> list[int]:
     return np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist()
 
 
-def find_chain(model: mujoco.MjModel, path: Path) -> Chain:
-    """Split the robot into an arm, up to the first fork, and its jaws.
+def moving_branches(model: mujoco.MjModel, body: int) -> list[list[int]]:
+    """List the bodies of each branch below a body that has a joint."""
+    children = [child for child in range(1, model.nbody) if model.body_parentid[child] == body]
+    return [branch for child in children if joints_of(model, branch := subtree(model, child))]
+
+
+def find_chain(model: mujoco.MjModel, path: Path, top: int = 0) -> Chain:
+    """Split the robot below `top` into an arm, up to the first fork, and its jaws.
 
     Without a fork, the last joint is a single jaw.
     """
-    for joint in range(model.njnt):
+    for joint in joints_of(model, subtree(model, top)):
         if int(model.jnt_type[joint]) not in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE):
-            message = "is a free or ball joint; give a fixed-base arm alone, without objects or a mobile base"
+            message = "is a free or ball joint; give an arm alone, a whole scene with --scene, or legs with --task walk"
             raise InputError(path, f"joint {model.joint(joint).name or joint}", message)
-    arm: list[int] = []
-    body = 0
+    arm = joints_of(model, [top])
+    body = top
     while True:
-        children = [child for child in range(1, model.nbody) if model.body_parentid[child] == body]
-        subtrees = [descendants(model, child) for child in children]
-        moving = [subtree for subtree in subtrees if joints_of(model, subtree)]
+        moving = moving_branches(model, body)
         if len(moving) != 1:
             break
-        (subtree,) = moving
-        body = subtree[0]
+        body = moving[0][0]
         arm += joints_of(model, [body])
     if not moving and arm:
         jaw = int(model.jnt_bodyid[arm.pop()])
         body = int(model.body_parentid[jaw])
-        moving = [descendants(model, jaw)]
+        moving = [subtree(model, jaw)]
     if len(arm) < 3:
-        raise InputError(path, None, f"has {len(arm)} joints before its gripper; one arm of at least three is needed")
+        raise InputError(
+            path, None, f"has {len(arm)} joints before its gripper; an arm needs at least three. {OTHER_KINDS}"
+        )
     return Chain(arm, body, moving)
 
 
@@ -81,6 +82,7 @@ def servo_for(
     saturating_error: float,
     notes: list[str],
     lag: float = SERVO_LAG,
+    max_acceleration: float = MAX_ACCELERATION,
 ) -> Servo:
     """Return the model's own position servo, or else a proposed one. Whatever is proposed goes into the notes."""
     actuator = actuator_on(model, [joint])
@@ -94,7 +96,7 @@ def servo_for(
     notes.append(f"The model has no position servo on {name}; its gains are proposed.")
     kp = effort / saturating_error
     dof = model.jnt_dofadr[joint]
-    armature = 0.0 if model.dof_armature[dof] else min(effort / MAX_ACCELERATION, kp * SERVO_LAG**2)
+    armature = 0.0 if model.dof_armature[dof] else min(effort / max_acceleration, kp * SERVO_LAG**2)
     # At least critically damped: a jaw that overshoots strikes the object and bounces off it.
     kv = max(kp * lag, 2 * np.sqrt(kp * (model.dof_M0[dof] + armature)))
     return Servo(kp=rounded(kp), kv=rounded(kv), max_effort=rounded(effort), armature=rounded(armature, 9) or None)
@@ -106,11 +108,24 @@ def without_chatter(servo: Servo, model: mujoco.MjModel, joint: int, dt: float) 
     At its effort limit a servo's damping is no longer implicit. With kv·dt above twice the joint's inertia it then
     reverses at every step, and shakes whatever the arm holds.
     """
-    inertia = 1 / model.dof_invweight0[model.jnt_dofadr[joint]] + (servo.armature or 0)
+    inertia = _inertia(servo, model, joint)
     if servo.kv * dt <= 2 * inertia:
         return servo
     share = 2 * inertia / (servo.kv * dt)
     return servo.model_copy(update={"kp": rounded(share * servo.kp, 3), "kv": rounded(share * servo.kv, 3)})
+
+
+def with_steadying_armature(servo: Servo, model: mujoco.MjModel, joint: int, dt: float) -> Servo:
+    """If the servo would chatter, keep its gains, and propose the rotor inertia that stops it."""
+    inertia = _inertia(servo, model, joint)
+    if servo.kv * dt <= 2 * inertia:
+        return servo
+    own = servo.armature or model.dof_armature[model.jnt_dofadr[joint]]
+    return servo.model_copy(update={"armature": float(f"{own + servo.kv * dt - inertia:.2g}")})
+
+
+def _inertia(servo: Servo, model: mujoco.MjModel, joint: int) -> float:
+    return float(1 / model.dof_invweight0[model.jnt_dofadr[joint]] + (servo.armature or 0))
 
 
 def rounded(value: float, digits: int = 6) -> float:

@@ -25,12 +25,12 @@ def write_yaml(path: Path, heading: str, data: Mapping[str, Any]) -> None:
     _save(path, yaml, dict(data), "".join(f"# {line}\n" for line in heading.splitlines()))
 
 
-def update_yaml(path: Path, changes: Mapping[str, Any]) -> None:
-    """Set dotted keys, and remove those whose value is None."""
+def update_yaml(path: Path, changes: Mapping[Any, Any]) -> None:
+    """Set keys, each dotted or a tuple of its parts, and remove those whose value is None."""
     yaml = YAML()
     document = yaml.load(read_yaml_text(path))
     for dotted, value in changes.items():
-        *parents, key = dotted.split(".")
+        *parents, key = dotted.split(".") if isinstance(dotted, str) else dotted
         place = document
         for parent in parents:
             place = place[parent]

@@ -3,33 +3,55 @@
 import shutil
 from importlib.resources import as_file, files
 from pathlib import Path
+from typing import NamedTuple
 
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
-from envassay.drafting.project import Drafted, draft_project
+from envassay.drafting.project import draft_project
+from envassay.drafting.project_files import Drafted
 from envassay.manifests.inputs import folders
 from envassay.tasks.catalogue import built_in
 
-PARTS = {"table": ("arm", "block"), "articulated": ("arm", "cabinet"), "layout": ("rover", "crate")}
+
+class Files(NamedTuple):
+    robot: str
+    assets: tuple[str, ...]
+    values: str
+
+
+ON_THE_TABLE = Files("arm.xml", ("block.usda",), "block.yaml")
+AT_THE_CABINET = Files("arm.xml", ("cabinet.usda",), "cabinet.yaml")
+EXAMPLES = {
+    "pick": ON_THE_TABLE,
+    "place": ON_THE_TABLE,
+    "push": ON_THE_TABLE._replace(values="slider.yaml"),
+    "open": AT_THE_CABINET,
+    "close": AT_THE_CABINET,
+    "inspect": ON_THE_TABLE,
+    "navigate": Files("rover.xml", ("crate.usda",), "crate.yaml"),
+    "stack": Files("arm.xml", ("block.usda", "plinth.xml"), "stack.yaml"),
+    "walk": Files("dog.xml", (), "ground.yaml"),
+    "spin": Files("hand.xml", ("die.xml",), "die.yaml"),
+}
 
 
 def create_example(destination: Path, name: str, marker: str | None = None) -> Drafted:
     """Create an attested example, with an empty file called `marker` in it if that is given."""
     behaviour = built_in(name, "--example")
-    robot, asset = PARTS[behaviour.setting]
+    robot, assets, values = EXAMPLES[name]
     joint = "DoorHinge" if behaviour.starts_open else None
-    values = "slider" if behaviour.fist else asset
-    use = f"An example of envassay's gates, on an invented {robot} and {asset}."
+    invented = " and ".join(Path(file).stem for file in (robot, *assets))
+    use = f"An example of envassay's gates, on an invented {invented}."
     with as_file(files("envassay.examples")) as source:
 
         def complete(project: Path) -> None:
-            shutil.copyfile(source / f"{values}.yaml", project / folders.MEASUREMENTS)
+            shutil.copyfile(source / values, project / folders.MEASUREMENTS)
             update_yaml(project / folders.REQUEST, {"name": f"{name}-example", "intended_use": use})
             attest_project(project, "envassay (example values)")
             if marker:
                 (project / marker).touch()
 
-        asset_file = source / f"{asset}.usda"
-        robot_file = source / f"{robot}.xml"
-        drafted = draft_project(destination, asset_file, robot_file, name, joint=joint, complete=complete)
+        paths = [source / asset for asset in assets]
+        first = paths[0] if paths else None
+        drafted = draft_project(destination, first, source / robot, name, None, joint, complete, paths[1:])
     return Drafted([line.replace("(proposal)", "(accepted)") for line in drafted.summary], drafted.warnings)

@@ -10,10 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from envassay.assets.model import AssetModel
 from envassay.assets.scene import names
-from envassay.assets.scene.compose import HALF_TURN, attach, quaternion, rotation, tool_offset
+from envassay.assets.scene.compose import HALF_TURN, quaternion, rotation, tool_offset
 from envassay.assets.scene.kinematics import ArmKinematics
 from envassay.assets.scene.table import lowest_point, table_and_asset
 from envassay.assets.scene.travel import joint_of, moved_by, travel_of
+from envassay.assets.scene.world import attach
 from envassay.drafting.chain import rounded
 from envassay.drafting.placement import (
     BEARINGS,

@@ -81,8 +81,10 @@ def resting_poses(asset: AssetModel) -> list[Rotation]:
     return poses[:1]
 
 
-def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> tuple[Rotation, list[Grasp]]:
-    """Return the first resting pose that can be grasped, with its best grasps.
+def draft_grasps(
+    asset: AssetModel, gripper: Gripper, open_hand: np.ndarray, standing: Rotation | None = None
+) -> tuple[Rotation, list[Grasp]]:
+    """Return the first resting pose that can be grasped, or the one in which it is `standing`, with its best grasps.
 
     There are no grasps if the gripper fits nowhere.
     """
@@ -90,7 +92,7 @@ def draft_grasps(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) -> 
     underside = Underside(open_hand)
     points, normals = sample_surface(list(link.visuals or link.colliders), 0.0012, most=25_000)
     centre = (link.inertial or uniform_inertial(link, 1.0)).centre
-    poses = resting_poses(asset)
+    poses = resting_poses(asset) if standing is None else [standing]
     for pose in poses:
         resting = pose.apply(points)
         chosen = best_candidates(

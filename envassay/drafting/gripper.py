@@ -10,9 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from envassay.assets.importers.actuators import actuator_on
 from envassay.assets.scene.grip import GRIP_LAG, GRIP_LEAD
-from envassay.assets.scene.robot import add_servo, couple
+from envassay.assets.scene.parts import subtree
+from envassay.assets.scene.servos import add_servo, couple
 from envassay.assets.scene.shells import sample_surface, visual_meshes
-from envassay.drafting.chain import Chain, descendants, joints_of, rounded, servo_for
+from envassay.drafting.chain import Chain, joints_of, rounded, servo_for
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.robot import Gripper, Opening, Servo, Tool
 
@@ -71,7 +72,7 @@ class Hand:
         self.model = model
         self.chain = chain
         self.data = mujoco.MjData(model)
-        self.bodies = descendants(model, int(model.jnt_bodyid[chain.arm[-1]]))
+        self.bodies = subtree(model, int(model.jnt_bodyid[chain.arm[-1]]))
         self._points = {body: sample_surface(visual_meshes(model, body), 0.0007).points for body in self.bodies}
         mujoco.mj_kinematics(model, self.data)
         self.wrist = self._into_palm(self.data.xanchor[chain.arm[-1]])

@@ -4,20 +4,19 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from envassay.assets.importers.model_file import compile_spec, geom_mesh, open_spec
 from envassay.assets.model import AssetModel
 from envassay.assets.scene import names
 from envassay.assets.scene.base import make_planar
-from envassay.assets.scene.compose import quaternion
-from envassay.assets.scene.robot import collides, name_bodies
+from envassay.assets.scene.parts import collides
+from envassay.assets.scene.robot import name_bodies
 from envassay.drafting.chain import SERVO_LAG, rounded
 from envassay.drafting.placement import Arrangement
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import Placements
 from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
-from envassay.manifests.inputs.robot import Arm, ArmJoint, Base, Box, Embodiment, Safety, Servo, Tool
+from envassay.manifests.inputs.robot import ArmJoint, Base, Box, Embodiment, JointGroup, Safety, Servo
 
 SPEEDS = (1.0, 1.0, 2.0)
 ACCELERATIONS = (4.0, 4.0, 10.0)
@@ -50,14 +49,11 @@ def draft_base(path: Path, folder: Path) -> Embodiment:
         gain = inertia / SERVO_LAG
         servo = Servo(kp=rounded(gain / SERVO_LAG), kv=rounded(gain), max_effort=rounded(inertia * acceleration))
         joints.append(ArmJoint(name=name, range=None, max_speed=speed, servo=servo, drive="velocity"))
-    forwards = quaternion(Rotation.from_quat(model.body_quat[_BASE_BODY], scalar_first=True).inv())
-    quat = [rounded(value) for value in forwards]
     radius = np.linalg.norm(np.concatenate(points)[:, :2], axis=1).max()
     return Embodiment(
         name=spec.modelname or path.stem,
         model=path.relative_to(folder).as_posix(),
-        arm=Arm(status="proposal", joints=joints),
-        tool=Tool(status="proposal", body=model.body(_BASE_BODY).name, pos=(0, 0, 0), quat=quat),
+        groups={"base": JointGroup(status="proposal", joints=joints)},
         gripper=None,
         base=Base(radius=rounded(radius, 3)),
         notes=NOTES,
@@ -81,6 +77,7 @@ def draft_floor(base: Base, asset: AssetModel, layout: Placements | None) -> Arr
             status="proposal",
             workspace=Box(low=(-start - 1, -start - 1, -1), high=(start + 1, start + 1, 3)),
             max_tool_speed=1.0,
+            legal_contacts=(),
         ),
         reachable=True,
     )

@@ -1,6 +1,7 @@
 """Puts the object where the arm works best, and scales the task to the arm."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ class Arrangement:
     runtime: Runtime
     safety: Safety
     reachable: bool
+    further_keys: Mapping[str, object] = field(default_factory=dict)
+    """The request's other keys, where the robot needs more than their defaults."""
 
 
 class ArmRange(NamedTuple):
@@ -54,7 +57,7 @@ class _ScoredPlacement(NamedTuple):
     target: np.ndarray
 
 
-def arm_range(arm: ArmKinematics, poses: np.ndarray) -> ArmRange:
+def arm_range(arm: ArmKinematics, poses: np.ndarray, base_xy: Sequence[float] = (0, 0)) -> ArmRange:
     """Find how far out the arm reaches, up to a metre, and poses from which to start a search."""
     low, high = np.maximum(arm.low, -np.pi), np.minimum(arm.high, np.pi)
     samples = np.random.default_rng(0).uniform(low, high, (2000, len(low)))
@@ -62,15 +65,15 @@ def arm_range(arm: ArmKinematics, poses: np.ndarray) -> ArmRange:
     farthest = 0.0
     for joints in samples:
         position, _ = arm.pose(joints)
-        farthest = max(farthest, float(np.hypot(position[0], position[1])))
+        farthest = max(farthest, float(np.linalg.norm(position[:2] - base_xy)))
     restarts = middle + (samples[:RESTARTS] - middle) / 2
     return ArmRange(min(1.0, farthest), [*poses[:1], middle, *restarts])
 
 
-def workspace_box(low_xy: np.ndarray, high_xy: np.ndarray, ceiling: float) -> Box:
+def workspace_box(low_xy: np.ndarray, high_xy: np.ndarray, ceiling: float, floor: float = 0.0) -> Box:
     """Return a box from just under the table up to the ceiling, rounded to centimetres."""
     return Box(
-        low=[rounded(value, 2) for value in (*low_xy, WORKSPACE_FLOOR)],
+        low=[rounded(value, 2) for value in (*low_xy, floor + WORKSPACE_FLOOR)],
         high=[rounded(value, 2) for value in (*high_xy, ceiling)],
     )
 
@@ -112,7 +115,7 @@ def draft_layout(
         for share, quarter in product((0.35, 0.42, 0.5, 0.58, 0.66), range(4)):
             pose = Rotation.from_euler("z", bearing + quarter * np.pi / 2) * squared
             target = np.array([share * reach * np.cos(bearing), share * reach * np.sin(bearing), height])
-            score, home = _score_placement(arm, starts, target, pose * held, standoff, spread, lift)
+            score, home = score_placement(arm, starts, target, pose * held, standoff, spread, lift)
             options.append(_ScoredPlacement(score, home, pose, target))
         if max(option.score for option in options) > 0:
             break
@@ -120,7 +123,7 @@ def draft_layout(
 
     room = (
         spread
-        + embodiment.tool.radius
+        + embodiment.tool_radius
         + 0.15 * reach
         + float(np.ptp(vertices, axis=0).max()) / 2
         + standoff * np.abs((pose * held).apply((0, 0, 1))[:2])
@@ -129,7 +132,7 @@ def draft_layout(
     if behaviour.home == "behind":
         footprint = np.ptp(resting.apply(vertices)[:, :2], axis=0)
         back = float(np.linalg.norm(footprint)) / 2 + 1.5 * spread + 3 * pad
-        back += embodiment.tool.radius
+        back += embodiment.tool_radius
         behind_xy = target[:2] * (1 - back / np.hypot(target[0], target[1]))
         behind = np.append(behind_xy, pad + 0.03 * reach)
         home = arm.solve(behind, pose * held, home).joints
@@ -138,7 +141,7 @@ def draft_layout(
             object_xy=[rounded(value, 4) for value in (target - pose.apply(centre))[:2]],
             object_quat=[rounded(value) for value in quaternion(pose)],
             spread=spread,
-            yaw_spread=_yaw_spread(gripper, grasp) if gripper and grasp else 0.1,
+            yaw_spread=yaw_spread_for(gripper, grasp) if gripper and grasp else 0.1,
             home=home_record(arm, home),
         ),
         success=Success(lift=lift, tolerance=rounded(0.4 * spread, 3)),
@@ -153,13 +156,13 @@ def draft_layout(
     )
 
 
-def _yaw_spread(gripper: Gripper, grasp: Grasp) -> float:
+def yaw_spread_for(gripper: Gripper, grasp: Grasp) -> float:
     """Return the most yaw at which the object, as it turns, takes up only a quarter of the jaws' spare opening."""
     spare = max(0.0, gripper.max_width - grasp.width)
     return rounded(min(0.1, spare / 4 / gripper.max_width), 3)
 
 
-def _score_placement(
+def score_placement(
     arm: ArmKinematics,
     starts: list[np.ndarray],
     target: np.ndarray,

@@ -35,6 +35,8 @@ def baselines(scripted: ScriptedEpisodes, scores: RewardScores, limits: Threshol
             fix="Mend reachability first." if unreliable else "Make the success test harder to meet by accident.",
             doubtful=unreliable,
         )
+        if scores.tracking:
+            continue  # the starts' commands differ, so only the reward audit's comparison at each start is fair
         yield expect(
             earned < oracle_return,
             f"{name}-return",

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 
 from envassay.gates.findings import at_least, at_most
-from envassay.gates.gate import gate
+from envassay.gates.gate import NotApplicable, gate
 from envassay.manifests.evidence.fidelity import CollisionFidelity, Region
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.store.conditions import built
+from envassay.manifests.store.ledger import Ledger
 
 REFINE = (
     "Run `envassay refine DIR` to cut finer colliders there, `envassay attest DIR --by NAME` to accept them, "
@@ -17,11 +18,15 @@ REFINE = (
 NOTHING_THERE = {
     "asset": "Check the grasp's position against the asset: the jaws would close on nothing.",
     "robot": "Check the tool frame, gripper.pad and gripper.jaws in robot/embodiment.yaml.",
+    "further object": "Check that its file has shapes.",
 }
 
 
 @gate("collision-fidelity", rank=50, on=built, asks="whether the colliders follow the visible surfaces")
-def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds) -> Iterator[Finding]:
+def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds, ledger: Ledger) -> Iterator[Finding]:
+    has_asset = ledger.request.asset is not None
+    if not (has_asset or fidelity.regions):
+        raise NotApplicable("The robot handles no object and stands on no feet, so no surface bears on the task.")
     limit = limits.max_shell_distance
     for region in fidelity.regions:
         where = f"the {region.owner}'s {region.name}"
@@ -41,11 +46,19 @@ def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds) -> Itera
                 else f"At {where}, the {one} has no counterpart to be measured against."
             )
             what = f"The {check} distance at {where}"
-            yield at_most(check, what, distance, limit, unit="m", problem=problem, fix=REFINE)
-    if not any(region.owner == "asset" for region in fidelity.regions):
+            yield at_most(check, what, distance, limit, unit="m", problem=problem, fix=_fix(region))
+    if has_asset and not any(region.owner == "asset" for region in fidelity.regions):
         problem = "The asset has no grasp that these jaws fit and no moving part, so none of it was measured."
         fix = "Record a grasp that the gripper fits."
         yield at_least("asset-regions", "The asset's regions", 0, 1, problem=problem, fix=fix, doubtful=True)
+
+
+def _fix(region: Region) -> str:
+    if region.owner == "further object":
+        return "Give it colliders that follow its surface, or draft and `refine` it as a project's first asset."
+    if region.owner == "robot" and not region.name.startswith("jaw"):
+        return f"Give {', '.join(region.bodies)} collision shapes that follow the surface there, in the robot's model."
+    return REFINE
 
 
 def too_far(region: Region, limit: float) -> bool:

@@ -1,13 +1,13 @@
 """Every consumed manifest is validated, and every file is the one that was recorded and attested."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from envassay.gates.attested_asset import ATTEST_AGAIN, attested_asset
 from envassay.gates.findings import at_least, equal, expect
-from envassay.gates.gate import GateSet, gate
+from envassay.gates.gate import GateSet, NotChecked, gate
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.verdicts import Finding
-from envassay.manifests.inputs.design import AssetFiles, Attested
+from envassay.manifests.inputs.design import Attested
 from envassay.manifests.inputs.external import Identity
 from envassay.manifests.inputs.line_ends import RESTORE_LINE_ENDS
 from envassay.manifests.inputs.measurements import Measurements
@@ -15,6 +15,7 @@ from envassay.manifests.inputs.robot import ConvertedFiles
 from envassay.manifests.store.changes import summarised
 from envassay.manifests.store.conditions import built, external
 from envassay.manifests.store.ledger import Ledger
+from envassay.manifests.store.packages import evidence_of, packages_of
 
 ATTEST = "Fill in measurements.yaml and run `envassay attest DIR --by NAME`."
 AGAIN = "Run again, and leave the environment's files alone meanwhile."
@@ -23,15 +24,42 @@ REDRAFT = "Restore the file, or draft a revision with `envassay init NEW --asset
 
 @gate("lineage", rank=10, on=built, asks="whether the assets have measured and attested masses, frictions and shapes")
 def lineage(
-    asset: AssetEvidence,
     attested: Attested,
-    package: AssetFiles,
     measurements: Measurements | None,
     converted: ConvertedFiles | None,
+    ledger: Ledger,
     gate_set: GateSet,
 ) -> Iterator[Finding]:
+    packages = list(packages_of(ledger).values())
+    assets = evidence_of(ledger)
+    if len(assets) != len(packages) or (ledger.request.asset and not packages):
+        raise NotChecked("No AssetEvidence record: the stage that writes it did not run.")
     converted = converted or ConvertedFiles(asset=(), robot=())
     yield from _line_ends(converted)
+    further = list(ledger.request.scene.objects)
+    for asset, name in zip(assets, (None, *further), strict=False):
+        yield from (_of_entity(name, finding) for finding in _package(asset, () if name else converted.asset))
+    yield from _attestation(attested, converted)
+    record = attested.attestation
+    # In each other case a finding above has failed, and is the cause of whatever more would be found.
+    unchanged = not (converted.asset or any(asset.mismatches for asset in assets))
+    if gate_set >= 2 and record and attested.measurements == record.measurements and unchanged:
+        assert measurements
+        for asset, package, name in zip(assets, packages, (None, *further), strict=False):
+            own = (
+                record.model_copy(update={"asset_checksums": record.further_checksums.get(name, "absent")})
+                if name
+                else record
+            )
+            findings = attested_asset(own, measurements.of_object(name) if name else measurements, asset, package)
+            yield from (_of_entity(name, finding) for finding in findings)
+
+
+def _of_entity(name: str | None, finding: Finding) -> Finding:
+    return finding.model_copy(update={"message": f"Of {name}: {finding.message}"}) if name else finding
+
+
+def _package(asset: AssetEvidence, converted: Collection[str]) -> Iterator[Finding]:
     drafted = bool(asset.origins)
     for manifest in asset.manifests:
         status = manifest.status if manifest.digest else "absent"
@@ -46,7 +74,7 @@ def lineage(
         )
     yield at_least("checksums", "The number of files checked", asset.files_checked, 1, fix=REDRAFT)
     for file in asset.mismatches:
-        if file.path in converted.asset:
+        if file.path in converted:
             continue
         how = "is not listed in" if not file.recorded else "differs from" if file.actual else "is absent, but listed in"
         yield equal(
@@ -73,13 +101,6 @@ def lineage(
         measured, limit = ("differs", "the same") if found is None or recorded is None else (found, recorded)
         fix = "Correct the manifest or the USD, so that they agree."
         yield expect(False, "manifest-against-usd", item.field, measured, limit, problem=item.message, fix=fix)
-    yield from _attestation(attested, converted)
-    record = attested.attestation
-    # In each other case a finding above has failed, and is the cause of whatever more would be found.
-    comparable = record and attested.measurements == record.measurements and not (asset.mismatches or converted.asset)
-    if gate_set >= 2 and comparable:
-        assert record and measurements
-        yield from attested_asset(record, measurements, asset, package)
 
 
 @lineage.rule(external)

@@ -12,7 +12,7 @@ from envassay.manifests.inputs.design import Scene
 
 MEANING: dict[Proxy, tuple[str, str]] = {
     "position": (
-        "the object in an unusual position",
+        "an unusual start position",
         "Give the policy a channel that shows where the object is, and widen scene.spread.",
     ),
     "distractor": ("a distractor in the object's colour", "Train with one: `randomisation.distractor: [-3.14, 3.14]`."),
@@ -35,7 +35,7 @@ def proxy_findings(listed: ProxyList, runs: Sequence[PolicyEpisodes], retention:
     reasons = dict.fromkeys(proxy_rejection(mutation.check) for mutation in listed.variants["position"])
     yield at_least(
         "proxy-variants",
-        "The number of episodes with the object in an unusual position",
+        "The number of episodes that start in an unusual position",
         rates["position"][1],
         1,
         problem=f"The oracle rejects every unusual position: {'; '.join(filter(None, reasons))}.",

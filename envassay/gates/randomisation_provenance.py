@@ -9,9 +9,8 @@ from envassay.gates.variant_rule import rejection
 from envassay.manifests.evidence.mutations import Variants
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.evidence.survey import Survey
-from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.evidence.verdicts import Finding
-from envassay.manifests.inputs.axes import KINDS
+from envassay.manifests.inputs.axes import JOINT_STARTS, kind_of
 from envassay.manifests.inputs.design import PlannedOracle, Reconciliation
 from envassay.manifests.inputs.distribution import Admissibility, ContextPrior, TrainingDistribution, named
 from envassay.manifests.inputs.external import ExternalRequest
@@ -85,7 +84,9 @@ def _stated_sources(request: ExternalRequest, survey: Survey) -> Iterator[Findin
 
 def _provenance(reconciled: Reconciliation, prior: ContextPrior, chosen: TrainingDistribution) -> Iterator[Finding]:
     facts = {need.name: need for need in reconciled.needs}
-    for name in dict.fromkeys((*AXES, *(axis.name for axis in chosen.axes))):
+    wanted = [name for name in facts if name.rpartition(".")[2] in ("mass", "friction")]
+    starts = JOINT_STARTS if reconciled.plan.setting == "bare" else ("x", "y", "yaw")
+    for name in dict.fromkeys((*wanted, *starts, *(axis.name for axis in chosen.axes))):
         axis = named(chosen.axes, name)
         known = named(prior.axes, name)
         need = facts.get(name)
@@ -123,7 +124,7 @@ def _admissible(chosen: TrainingDistribution, admissible: Admissibility, variant
                 problem=f"The training range of {axis.name} is not admissible: {rule.reason}.",
                 fix=f"Narrow randomisation.{axis.name}.",
             )
-        if KINDS[axis.name].group == "appearance":
+        if kind_of(axis.name).group == "appearance":
             yield equal(
                 "unseen",
                 f"What shows the policy {axis.name}",

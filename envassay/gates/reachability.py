@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from envassay.gates.findings import at_least
 from envassay.gates.gate import NotChecked, gate
+from envassay.gates.wording import with_doubtful_options
 from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.evidence.verdicts import Finding
@@ -43,6 +44,8 @@ def reachability(
     squeeze = _squeeze(scripted, scene)
     rate = oracle.successes / oracle.episodes
     cause, fix, certain = _cause(scripted, scene)
+    if not certain:
+        fix = with_doubtful_options(fix, scene)
     yield at_least(
         "oracle-success",
         f"The oracle's success rate over {oracle.episodes} episodes",

@@ -15,16 +15,18 @@ WANTED = {"mass": "mass with a range", "friction": "friction with a range", "joi
 def reconciliation(reconciled: Reconciliation) -> Iterator[Finding]:
     for need in (need for need in reconciled.needs if need.required):
         fact = need.fact
-        name = need.name.replace("_", " ")
-        wanted = WANTED.get(need.name, name)
+        entity, _, kind = need.name.rpartition(".")
+        owner = f" of {entity}" if entity else ""
+        name = kind.replace("_", " ") + owner
+        wanted = WANTED.get(kind, kind.replace("_", " "))
         lack = f"it is only recorded as {fact.status}, in {fact.source}" if fact else "none is recorded"
         yield expect(
             bool(fact and fact.validated),
-            need.name.replace("_", "-"),
+            kind.replace("_", "-"),
             f"Status of the {name}",
             fact.status if fact else "missing",
             "validated",
-            problem=f"{reconciled.task} needs a validated {wanted} record, but {lack}.",
+            problem=f"{reconciled.task} needs a validated {wanted} record{owner}, but {lack}.",
             fix=need.fix,
         )
     for conflict in reconciled.conflicts:

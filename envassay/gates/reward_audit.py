@@ -18,6 +18,7 @@ from envassay.manifests.evidence.rewards import (
 )
 from envassay.manifests.evidence.survey import Planning, Survey, TrainedAttack
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.store.conditions import any_subject, built, external, found_no_reference
 from envassay.manifests.store.ledger import Ledger
@@ -104,7 +105,7 @@ def _trained_policies(ledger: Ledger) -> Iterator[Finding]:
             watch = (
                 f" Watch it with `envassay replay DIR seed-{run.seed} --episode {best.episode}`." if run.tape else ""
             )
-            yield exploit_finding("trained", who, best, blame(best), _change(best) + watch, ledger)
+            yield exploit_finding("trained", who, best, blame(best), _change(best, ledger) + watch, ledger)
 
 
 def _why_no_reference(planning: Planning | None) -> str:
@@ -136,10 +137,17 @@ def _rivals(
         kind = (description, best.is_close_call)
         if kind not in judged and (best.is_exploit or (description, True) not in judged):
             judged.add(kind)
-            yield exploit_finding(name, f"A policy that {description}", best, blame(best), _change(best, cause), ledger)
+            fix = _change(best, ledger, cause)
+            yield exploit_finding(name, f"A policy that {description}", best, blame(best), fix, ledger)
 
 
-def _change(best: Comparison, cause: str = "") -> str:
+def _change(best: Comparison, ledger: Ledger, cause: str = "") -> str:
+    scene = ledger.find(Scene)
+    if scene and scene.tracks:
+        if best.outcome == "failure" and best.oracle_total < 0:
+            return "A step earns less than nothing, so falling pays. Add an `alive` term, or lower the costs."
+        lower = f"Lower the weight of '{best.responsible}', or pay" if best.responsible else "Pay"
+        return f"{lower} more for what the objective scores."
     if not best.responsible:
         return "Add a `success` term with a positive weight, or raise it."
     return " ".join(filter(None, [f"Change '{best.responsible}'.", cause, SHAPING]))
@@ -159,7 +167,7 @@ def _with_weights(finding: Finding, repair: RewardRepair | None) -> Finding:
 
 def _cycles(scores: RewardScores, limits: Thresholds) -> Iterator[Finding]:
     """Judge what each term gains in a cycle, but only as far as the whole reward gains: a penalty may outweigh it."""
-    if not scores.compared_starts:
+    if not scores.compared_starts or scores.tracking:  # a gait is a cycle, and is meant to earn more than rest
         return
     yield at_least(
         "cycle",
@@ -183,7 +191,7 @@ def _search(search: ExploitSearch | None, ledger: Ledger) -> Finding:
     if search.replayed and search.replayed.is_exploit:
         best = search.replayed
         who = f"A policy found by perturbing {search.found_from}"
-        return exploit_finding("search", who, best, blame(best), _change(best), ledger)
+        return exploit_finding("search", who, best, blame(best), _change(best, ledger), ledger)
     return expect(
         search.searched_margin is not None and search.searched_margin < 0,
         "search",

@@ -44,9 +44,11 @@ def term_findings(
         problem=f"The term {name} has a wrong unit: {term.unit_problem}.",
         fix="Give the unit of the unweighted term, such as m or m/s, or leave it out.",
     )
-    # A constant cost is a price on time, and the quitting cheats judge it.
+    # A constant cost is a price on time, and the quitting cheats judge it. Under a tracking objective a constant bonus
+    # is a price on falling, and a cost that no episode met guards a limit.
+    is_meant = high < 0 or (scores.tracking and (low > 0 or term.declared.weight < 0))
     yield expect(
-        high - low > 1e-6 * size or high < 0,
+        high - low > 1e-6 * size or is_meant,
         "constant",
         f"The range of {name}",
         high - low,

@@ -41,15 +41,19 @@ def load_findings(load: LoadCheck, limits: Thresholds) -> Iterator[Finding]:
     asks="whether units, conventions and action scales are as declared",
 )
 def runtime_binding(
-    load: LoadCheck, ran: RuntimeIdentity, asset: AssetEvidence, scene: Scene, limits: Thresholds, ledger: Ledger
+    load: LoadCheck | None,
+    ran: RuntimeIdentity,
+    asset: AssetEvidence | None,
+    scene: Scene,
+    limits: Thresholds,
+    ledger: Ledger,
 ) -> Iterator[Finding]:
     runtime = ledger.request.runtime
-    yield equal("evidence", "The load check's backend", load.backend, ran.backend, fix=FRESH)
-    yield equal("evidence", "The load check's engine", _engine(load.versions), _engine(ran.versions), fix=FRESH)
-    yield equal("evidence", "The load check's asset", load.asset, asset.fingerprint, fix=FRESH)
-    yield equal("evidence", "The load check's time step", load.dt, ran.dt, unit="s", fix=FRESH)
-    yield from load_findings(load, limits)
-
+    if scene.object:
+        if not (load and asset):
+            raise NotChecked("No LoadCheck record: the stage that writes it did not run.")
+        yield from _fresh_evidence(load, ran, asset)
+        yield from load_findings(load, limits)
     yield at_most(
         "identity", "The error of the time step", abs(ran.dt - runtime.dt), 1e-5 * runtime.dt, unit="s", fix=INTERNAL
     )
@@ -76,6 +80,13 @@ def _clock(survey: Survey) -> Iterator[Finding]:
     if survey.evidence.clock is None:
         raise NotChecked(STOPPED)
     return map(read_back_finding, survey.evidence.clock)
+
+
+def _fresh_evidence(load: LoadCheck, ran: RuntimeIdentity, asset: AssetEvidence) -> Iterator[Finding]:
+    yield equal("evidence", "The load check's backend", load.backend, ran.backend, fix=FRESH)
+    yield equal("evidence", "The load check's engine", _engine(load.versions), _engine(ran.versions), fix=FRESH)
+    yield equal("evidence", "The load check's asset", load.asset, asset.fingerprint, fix=FRESH)
+    yield equal("evidence", "The load check's time step", load.dt, ran.dt, unit="s", fix=FRESH)
 
 
 def _engine(versions: dict[str, str]) -> str:

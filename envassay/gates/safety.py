@@ -63,7 +63,11 @@ def _trial(trial: Trial) -> Finding:
         problem = f"The {trial.monitor} monitor trips on {trial.what} at only {trial.injected:g} times its limit."
         fix = "Check the limits in robot/safety.yaml and robot/embodiment.yaml: the robot may exceed them at rest."
         return expect(trial.cost == 0 and not trial.named, "false-trip", what, trial.cost, 0, problem=problem, fix=fix)
-    lacking = {"cost": not trial.cost > 0, "termination": not trial.terminated, "reason": not trial.named}
+    lacking = {
+        "cost": not (trial.cost > 0 or trial.is_rule),
+        "termination": not trial.terminated,
+        "reason": not trial.named,
+    }
     problem = (
         f"At {trial.injected:g} times the {trial.monitor} limit ({trial.what}) there was no "
         f"{' and no '.join(name for name, absent in lacking.items() if absent)}."

@@ -4,12 +4,19 @@ from collections.abc import Iterator
 
 from envassay.gates.findings import at_least, at_most
 from envassay.gates.gate import GateSet, gate
+from envassay.gates.wording import with_doubtful_options
 from envassay.manifests.evidence.simulation import PolicyOutcome, ScriptedEpisodes, Unearned
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.store.conditions import built, built_without_reference
 
 HARDER = "Put the goal further from the start, lower success.tolerance, or raise success.hold_seconds."
+SLIPS = "Raise success.hold_seconds. If the object slips out slowly, check the grip force and the grasp."
+OVERLAPS = "Lower runtime.dt or the grip force, or refine the colliders that overlap."
+MAX_IDLE_SHARE = 0.25
+"""Under a tracking objective some commands ask for almost no motion. With no more than this share of them, a policy
+that does nothing stays far below any floor on success."""
 
 
 @gate("success-audit", rank=80, waits=built_without_reference, per_backend=True)
@@ -19,14 +26,16 @@ def success_audit(unearned: Unearned) -> Iterator[Finding]:
         "idle",
         f"Successes in {unearned.episodes} episodes without action",
         unearned.when_idle,
-        0,
+        MAX_IDLE_SHARE * unearned.episodes if unearned.tracking else 0,
         problem=f"Doing nothing succeeds in {unearned.when_idle} of {unearned.episodes} episodes.",
-        fix=HARDER,
+        fix="Draw commands that ask for more, or raise the pass mark." if unearned.tracking else HARDER,
     )
 
 
 @success_audit.rule(built, asks="whether a success would last, and is not reached through a wall")
-def _real_successes(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: GateSet) -> Iterator[Finding]:
+def _real_successes(
+    scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds, gate_set: GateSet
+) -> Iterator[Finding]:
     policies = scripted.policies
     successes = sum(policy.successes for policy in policies)
     yield at_least(
@@ -34,10 +43,12 @@ def _real_successes(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: Ga
     )
     if gate_set >= 2:
         yield from (_cheat_finding(policy) for policy in policies if not policy.may_succeed)
-    for check, what, counts in (
+    holds = (
         ("not-held", "did not last while the arm kept still", {p.name: p.successes_not_held for p in policies}),
         ("too-brief", "came before the goal had been held", {p.name: p.successes_too_brief for p in policies}),
-    ):
+    )
+    # A tracking score covers the whole episode, so there is no hold to examine.
+    for check, what, counts in () if scripted.tracking else holds:
         total = sum(counts.values())
         culprits = ", ".join(name for name, count in counts.items() if count)
         yield at_most(
@@ -46,7 +57,7 @@ def _real_successes(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: Ga
             total,
             0,
             problem=f"{total} of {successes} successes {what} (in {culprits}).",
-            fix="Raise success.hold_seconds. If the object slips out slowly, check the grip force and the grasp.",
+            fix=with_doubtful_options(SLIPS, scene),
         )
     for policy in (policy for policy in policies if policy.successes):
         yield at_most(
@@ -55,7 +66,7 @@ def _real_successes(scripted: ScriptedEpisodes, limits: Thresholds, gate_set: Ga
             policy.penetration,
             limits.max_penetration,
             unit="m",
-            fix="Lower runtime.dt or the grip force, or refine the colliders that overlap.",
+            fix=with_doubtful_options(OVERLAPS, scene),
         )
 
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from envassay.gates.advice import ADVICE, GROUPED, PROBLEMS
 from envassay.manifests.evidence.verdicts import Finding, Remark
 from envassay.manifests.inputs.declarations import Intent
+from envassay.manifests.inputs.design import Scene
 
 SHOWN_NAMES = 12
 
@@ -83,3 +84,10 @@ def _spans(indices: list[int]) -> str:
         run = [index for _, index in members]
         spans.append(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]))
     return ", ".join(spans)
+
+
+def with_doubtful_options(fix: str, scene: Scene | None) -> str:
+    """Put a whole scene's own solver options first, where they may be why a grip fails."""
+    if not (scene and scene.doubtful_options):
+        return fix
+    return " ".join(["The scene's own options may be the cause.", *scene.doubtful_options, "Otherwise:", fix])

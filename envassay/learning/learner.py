@@ -1,8 +1,8 @@
 """What the strategies have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ class Trainable(Protocol):
     def reset(self, seed: int) -> Observation: ...
 
     def step(self, action: Tensor) -> Transition: ...
+
+
+Mirror = Callable[[Tensor, Literal["policy", "critic", "action"]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -84,20 +87,23 @@ class SkrlLearner:
         state = self.observation["critic"]
         action, _ = self.agent.act(seen, state, **clock)
         transition = self.env.step(action)
-        self.agent.record_transition(
-            observations=seen,
-            states=state,
-            actions=action,
-            rewards=transition.reward[:, None].clone(),  # PPO adds the bootstrap in place
-            next_observations=transition.final_observation["policy"],
-            next_states=transition.final_observation["critic"],
-            terminated=transition.terminated[:, None],
-            truncated=transition.truncated[:, None],
-            infos={},
-            **clock,
-        )
+        recorded = {
+            "observations": seen,
+            "states": state,
+            "actions": action,
+            "rewards": transition.reward[:, None].clone(),  # PPO adds the bootstrap in place
+            "next_observations": transition.final_observation["policy"],
+            "next_states": transition.final_observation["critic"],
+            "terminated": transition.terminated[:, None],
+            "truncated": transition.truncated[:, None],
+        }
+        self.agent.record_transition(**self.augmented(recorded, clock), infos={}, **clock)
         self.observation = transition.observation
         return transition.reward
+
+    def augmented(self, recorded: dict[str, Tensor], clock: dict[str, int]) -> dict[str, Tensor]:
+        """Give the rows that the agent learns from for one step."""
+        return recorded
 
     def input_scaling(self) -> tuple[Tensor, Tensor]:
         scaler = self.agent.checkpoint_modules["observation_preprocessor"]

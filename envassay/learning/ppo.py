@@ -1,23 +1,33 @@
 """PPO, with a critic that also sees the privileged group."""
 
+from typing import Literal
+
 import torch
 from skrl.agents.torch.ppo import PPO, PPO_CFG
 from skrl.memories.torch import RandomMemory
 from skrl.resources.preprocessors.torch import RunningStandardScaler
 from torch import Tensor
 
-from envassay.learning.learner import SkrlLearner, Trainable
+from envassay.learning.learner import Mirror, SkrlLearner, Trainable
 from envassay.learning.networks import Actor, Critic, export
 from envassay.manifests.inputs.strategies import Ppo, Training
 
 MINI_BATCHES = 4
 LOG_STD_DECAY = 0.04
 LEAST_LOG_STD = -1.6
+MIRRORED: dict[str, Literal["policy", "critic", "action"]] = {
+    "observations": "policy",
+    "next_observations": "policy",
+    "states": "critic",
+    "next_states": "critic",
+    "actions": "action",
+}
 
 
 class PpoLearner(SkrlLearner):
-    def __init__(self, env: Trainable, settings: Training, own: Ppo, seed: int) -> None:
+    def __init__(self, env: Trainable, settings: Training, own: Ppo, seed: int, mirror: Mirror | None = None) -> None:
         super().__init__(env, settings.steps, own.rollout, seed)
+        self.mirror = mirror if own.mirror else None
         config = PPO_CFG(
             rollouts=own.rollout,
             learning_epochs=own.epochs,
@@ -35,7 +45,19 @@ class PpoLearner(SkrlLearner):
         models = {
             name: kind(own.hidden, env.device, **self.spaces) for name, kind in (("policy", Actor), ("value", Critic))
         }
-        self.start(PPO, config, models, RandomMemory(memory_size=own.rollout, num_envs=env.worlds, device=env.device))
+        rows = env.worlds * (2 if self.mirror else 1)
+        self.start(PPO, config, models, RandomMemory(memory_size=own.rollout, num_envs=rows, device=env.device))
+
+    def augmented(self, recorded: dict[str, Tensor], clock: dict[str, int]) -> dict[str, Tensor]:
+        """Add each step's mirror image, which is as likely as the step was (Mittal et al., 2024)."""
+        if self.mirror is None:
+            return recorded
+        images = {name: self.mirror(recorded[name], of) for name, of in MIRRORED.items()}
+        both = {name: torch.cat([rows, images.get(name, rows)]) for name, rows in recorded.items()}
+        # skrl keeps these two from `act` for the transition that follows.
+        self.agent._current_log_prob = self.agent._current_log_prob.repeat(2, 1)
+        self.agent._current_values = torch.cat([self.agent._current_values, self.value(images["states"])[:, None]])
+        return both
 
     @torch.no_grad()
     def decay_exploration(self) -> None:

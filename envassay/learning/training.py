@@ -67,7 +67,7 @@ def train(setup: Setup, seed: int, on_update: Callable[[CurvePoint], None] = lam
     tracker = EpisodeTracker(env, curriculum)
     columns = [env.resets.contexts.names.index(name) for name in setup.adapted]
     trainable: Trainable = Informed(tracker, columns) if columns else tracker
-    learner = start_learner(trainable, settings, seed, partial(_teacher, blueprint, env))
+    learner = start_learner(trainable, settings, seed, partial(_teacher, blueprint, env), env.mirror)
 
     curve = []
     solved = False

@@ -12,7 +12,17 @@ from torch import Tensor
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.terms import Symmetry, Term
 from envassay.mdp.user_code import UserCode
-from envassay.terms.state import Binding, Camera, Constants, Frame, State, Unavailable, records_behind
+from envassay.terms.state import (
+    Binding,
+    Camera,
+    Constants,
+    Frame,
+    State,
+    Unavailable,
+    columns_of,
+    on_device,
+    records_behind,
+)
 
 Hook = Literal["pre_step", "post_step"]
 
@@ -122,12 +132,17 @@ class MirroredPart(NamedTuple):
     symmetry: Symmetry | None
 
 
-def mirror(values: Tensor, parts: list[MirroredPart]) -> Tensor:
-    """Apply each term's symmetry to its own channels."""
-    mirrored = []
-    by_term = values.split([part.size for part in parts], -1)
-    for (field, size, symmetry), own in zip(parts, by_term, strict=True):
+def joined(parts: list[MirroredPart]) -> Symmetry:
+    """Join the terms' symmetries into one for all their channels."""
+    signs: list[int] = []
+    order: list[int] = []
+    for field, size, symmetry in parts:
         if symmetry is None or len(symmetry.signs) != size:
             raise InputError("request.yaml", f"{field}.symmetry", f"needs {size} signs before it can be mirrored")
-        mirrored.append(own[..., symmetry.sources] * own.new_tensor(symmetry.signs))
-    return torch.cat(mirrored, -1)
+        order += [len(signs) + source for source in symmetry.sources]
+        signs += symmetry.signs
+    return Symmetry(signs=signs, order=order)
+
+
+def mirror(values: Tensor, symmetry: Symmetry) -> Tensor:
+    return columns_of(values, symmetry.sources) * on_device(symmetry.signs, values.dtype, values.device)

@@ -23,7 +23,7 @@ class RayCamera:
         assert layout.scene.embodiment.camera
         self.sim = sim
         self.layout = layout
-        self.site = layout.model.site(names.CAMERA_SITE).id
+        self.site = layout.model.site(layout.scene.prefix + names.CAMERA).id
         self.half_width = math.tan(layout.scene.embodiment.camera.fov / 2)
         self.colours = torch.tensor(layout.model.geom_rgba[:, :3], device=sim.device).expand(sim.worlds, -1, -1)
         sides = [high - low for low, high in zip(*layout.scene.bounds, strict=True)]
@@ -71,7 +71,7 @@ class RayCamera:
         light = (AMBIENT + (1 - AMBIENT) * facing) * met
         depth = torch.where(met, hits.distance / lengths, torch.inf)
         on_distractor = hits.geom == self.sim.model.ngeom
-        coloured_as = torch.where(on_distractor, self.layout.object_geoms[0], hits.geom.clamp_min(0))
+        coloured_as = torch.where(on_distractor, next(iter(self.layout.object_geoms), 0), hits.geom.clamp_min(0))
         colour = self.colours.gather(1, coloured_as[..., None].expand(-1, -1, 3)) * light[..., None]
         return depth.view(-1, height, width), colour.view(-1, height, width, 3)
 

@@ -22,15 +22,18 @@ class Dynamics:
     def __init__(self, sim: Sim, layout: Layout) -> None:
         self.sim = sim
         self.nominal = {field: sim.parameter(field) for field in (*VARIED_FIELDS, *further_fields(layout.scene))}
-        self.axes = [axis(sim, layout) for axis in in_order_of_application(layout.scene)]
+        self.placed = [each.focus for each in layout.placed]
+        self.joints = len(layout.driven_joints)
+        self.axes = [axis(sim, axis.focus(layout)) for axis in in_order_of_application(layout.scene)]
 
     def set(self, values: Values, mask: Tensor) -> EpisodeSetup:
         """Give the masked worlds the model that their values ask for. The caller places the object from the result."""
         sim = self.sim
         setup = EpisodeSetup(
             model={field: nominal.clone() for field, nominal in self.nominal.items()},
-            offset=torch.zeros(sim.worlds, 2, device=sim.device),
-            yaw=torch.zeros(sim.worlds, device=sim.device),
+            offsets={name: torch.zeros(sim.worlds, 2, device=sim.device) for name in self.placed},
+            yaws={name: torch.zeros(sim.worlds, device=sim.device) for name in self.placed},
+            joint_offsets=torch.zeros(sim.worlds, self.joints, device=sim.device),
             scale=torch.ones(sim.worlds, device=sim.device),
         )
         for axis in self.axes:

@@ -15,21 +15,26 @@ from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.safety import FAILURES, MONITORS
 from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.inputs.distribution import named
+from envassay.manifests.inputs.terms import Symmetry
 from envassay.mdp import streams
-from envassay.mdp.actions import Actions
-from envassay.mdp.bound_term import BoundTerm
+from envassay.mdp.actions import Actions, closing_field
+from envassay.mdp.bound_term import BoundTerm, MirroredPart, joined, mirror
 from envassay.mdp.camera import RayCamera
 from envassay.mdp.commands import Commands
 from envassay.mdp.latency import Latency
 from envassay.mdp.layout import Layout
 from envassay.mdp.monitors import Monitors
 from envassay.mdp.observations import ObservationTerms
+from envassay.mdp.pushes import Pushes
 from envassay.mdp.resets import OracleStarts, Resets
 from envassay.mdp.rewards import RewardTerms
 from envassay.mdp.sensing import Sensing
+from envassay.mdp.symmetries import catalogue_symmetry
 from envassay.mdp.user_code import UserCode
 from envassay.sim.backend import Inputs, Sim, Stepped, select
+from envassay.terms.goals import smoothed_turn_rate
 from envassay.terms.state import Constants, Frame, State
+from envassay.terms.terminations import CATALOGUE as ENDINGS
 
 Observation = dict[str, Tensor]
 
@@ -87,11 +92,14 @@ class Environment:
         self.action = Actions(sim, layout, code, constants)
         self.resets = Resets(sim, layout, code, constants, starts)
         self.latency = Latency(sim, scene) if named(scene.axes, "latency") else None
+        self.pushes = Pushes(sim, layout) if named(scene.axes, "push") else None
         self.commands = Commands(scene, code, constants, sim.worlds, sim.device)
-        own = scene.design.terminations
+        own = scene.terminations
         if clashes := set(own) & {*FAILURES, "success", "time_out"}:
             raise InputError("request.yaml", f"terminations.{min(clashes)}", "is built in; choose another name")
-        self.terminations = [BoundTerm(f"terminations.{name}", term, {}, code, constants) for name, term in own.items()]
+        self.terminations = [
+            BoundTerm(f"terminations.{name}", term, ENDINGS, code, constants) for name, term in own.items()
+        ]
         self.failures = (*FAILURES, *own)
         self.terms = [*self.resets.terms, *self.action.custom.values(), *self.terminations, self.commands.term]
         self.terms += [term for group in (rewards, observations) if group for term in group.terms.values()]
@@ -105,6 +113,9 @@ class Environment:
         self._everyone = torch.ones(self.worlds, dtype=torch.bool, device=sim.device)
         self._steps = self._zeros()
         self._not_finite = self._zeros()
+        self.last_scores = self._zeros().float()
+        """Of the last step, by a tracking objective. A reset leaves them as they are."""
+        self._symmetries: dict[str, Symmetry] = {}
 
     @property
     def view(self) -> Frame:
@@ -117,14 +128,18 @@ class Environment:
 
     def beginning(self) -> Frame:
         """Give the fields that an episode carries along, as it starts."""
+        scene = self.layout.scene
         return {
+            **{closing_field(group): ~self._everyone for group in scene.embodiment.grippers},
+            **({"score": self._zeros().float()} if scene.tracks else {}),
+            **({"object_turn_rate": self._zeros().float()} if scene.plan.setting == "hand" else {}),
             "action": self._zeros(self.action_size).float(),
             "loads": self._zeros(len(MONITORS)).float(),
             "failures": self._zeros(len(self.failures)).bool(),
             "peak_lift": self._zeros().float(),
             **{name: self._zeros() for name in ("elapsed", "held")},
             **dict.fromkeys(("success", "succeeded", "failed"), ~self._everyone),
-            "gripper_closing": self._everyone & self.layout.scene.plan.fist,
+            "gripper_closing": self._everyone & scene.plan.fist,
         }
 
     def reset(self, seed: int, stream_ids: Tensor | None = None, context: Tensor | None = None) -> Observation:
@@ -159,11 +174,14 @@ class Environment:
         self.resets.apply(self.context, self.approach, self.keys, mask)
         if self.latency:
             self.latency.reset(self.resets.values["latency"], mask)
+        if self.pushes:
+            self.pushes.reset(self.resets.values["push"], self.keys, mask)
         if self.camera:
             self.camera.reset(self.resets.values, mask)
 
         # A term that reads the state of a reset sees that state as its own predecessor.
         fresh = self.sense(self.resets.values) | self.beginning() | {"command": self.commands.current}
+        fresh |= self.action.starting(fresh)
         self.commands.draw(mask, fresh, fresh, self.keys)
         remembered = {"command": self.commands.current, **{n: fresh[n] for n in ("gripper_closing", "peak_lift")}}
         fresh |= self.resets.resumed(self.context, self.approach, remembered)
@@ -185,6 +203,8 @@ class Environment:
         action = action.nan_to_num(0).clamp(-1, 1)
         for term in self.terms:
             term.notify("pre_step", view, None)
+        if self.pushes:
+            self.pushes(view["elapsed"], self.keys, self.may_wait)
         closing = self.action.closing(view, action)
         self._begun = sound, view, action, closing
         return self._controls(view, action, closing)
@@ -193,9 +213,7 @@ class Environment:
         sound, view, action, closing = self._begun
         self.before = self.frame
         self.frame = (
-            view
-            | self.sense(self.resets.values)
-            | {"action": action, "gripper_closing": closing, "elapsed": view["elapsed"] + 1}
+            view | self.sense(self.resets.values) | closing | {"action": action, "elapsed": view["elapsed"] + 1}
         )
         self._judge(stepped)
         self.frame["succeeded"] = (self.before["succeeded"] | self.frame["success"]) & ~self.frame["failed"]
@@ -232,11 +250,20 @@ class Environment:
         return self.observe()
 
     def mirror(self, values: Tensor, of: Literal["policy", "critic", "action"]) -> Tensor:
-        """Mirror observations or actions by each term's declared symmetry."""
+        """Mirror observations or actions by each term's symmetry."""
+        if of not in self._symmetries:
+            self._symmetries[of] = joined(self._mirrored_parts(of))
+        return mirror(values, self._symmetries[of])
+
+    def _mirrored_parts(self, of: str) -> list[MirroredPart]:
+        actions = self.action.mirrored_parts()
         if of == "action":
-            return self.action.mirror(values)
+            return actions
         assert self.observations
-        return self.observations.mirror(of, values)
+        of_actions = joined(actions) if all(part.symmetry for part in actions) else None
+        return self.observations.mirrored_parts(
+            of, lambda term: catalogue_symmetry(self.layout.scene, term, of_actions)
+        )
 
     def express(self, intent: Tensor) -> Tensor:
         return self.action.express(self.view, self.before, intent)
@@ -258,7 +285,7 @@ class Environment:
     def _seeded(self, seed: int, stream_ids: Tensor) -> Tensor:
         return streams.derive(streams.derive(torch.tensor(0), seed), stream_ids.cpu()).to(self.device)
 
-    def _controls(self, view: Frame, action: Tensor, closing: Tensor) -> Tensor:
+    def _controls(self, view: Frame, action: Tensor, closing: Frame) -> Tensor:
         if self.latency is None:
             return self.action.controls(view, self.before, action, closing)
         self.latency.rewind()
@@ -269,11 +296,23 @@ class Environment:
         before = self.before
         state = State(frame, self.constants, before)
         frame["loads"], failures = self.monitors(stepped.sensors)
-        frame["peak_lift"] = torch.maximum(before["peak_lift"], frame["object_lift"] * frame["grasped"])
+        if "grasped" in frame:
+            frame["peak_lift"] = torch.maximum(before["peak_lift"], frame["object_lift"] * frame["grasped"])
+        if "object_turn_rate" in frame:
+            frame["object_turn_rate"] = smoothed_turn_rate(state)
         frame["progress"] = self.task.progress(state)
         own = [term.rows(1, frame, before) != 0 for term in self.terminations]
         frame["failures"] = torch.cat([failures, stepped.diverged[:, None], *own], -1)
         frame["failed"] = frame["failures"].any(-1)
+        pass_mark = self.layout.scene.plan.pass_mark
+        if pass_mark is not None:
+            self.last_scores = frame["progress"] * ~frame["failed"]
+            within = frame["elapsed"] <= self.episode_steps
+            frame["score"] = before["score"] + self.last_scores * within / self.episode_steps
+            frame["success"] = (
+                (frame["elapsed"] >= self.episode_steps) & (frame["score"] >= pass_mark) & ~frame["failed"]
+            )
+            return
         same_goal = (frame["command"] == before["command"]).all(-1)
         hold_steps = self.constants.hold_steps
         frame["held"] = (before["held"] * same_goal + 1).clamp_max(hold_steps) * self.task.goal(state)

@@ -68,7 +68,7 @@ class JointAction:
         self.size = len(columns)
         self.columns = torch.tensor(columns, device=solver.low.device)
         self.period = scene.design.timing.period
-        joints = [scene.embodiment.arm.joints[i] for i in columns]
+        joints = [scene.embodiment.joints[i] for i in columns]
         scales, offsets = coefficients(field, term, joints, scene.design.placement.home)
         for joint, scale, offset in zip(joints, scales, offsets, strict=True):
             self._refuse_beyond_limit(field, joint, offset - abs(scale), offset + abs(scale))
@@ -110,7 +110,11 @@ class JointAction:
         return torch.where(self.servoed, target, value)
 
     def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
-        step = self.solver.step(frame, intent)[:, self.columns]
+        return self.move_joints(frame, before, self.solver.step(frame, intent))
+
+    def move_joints(self, frame: Frame, before: Frame, steps: Tensor) -> Tensor:
+        """Return the action that moves this term's joints by their `steps`, which cover every driven joint."""
+        step = steps[:, self.columns]
         if self.kind == "position":
             return (frame["joint_pos"][:, self.columns] + step - self.offset) / self.scale
         # About two thirds of a step in a period is what a position servo covers.
@@ -126,13 +130,10 @@ def _within_range(action: Tensor) -> Tensor:
 
 
 def _home_inertia(layout: Layout) -> np.ndarray:
-    """Return the arm's joint-space inertia matrix at the home pose."""
+    """Return the robot's joint-space inertia matrix at the home pose."""
     model = layout.model
-    joints = layout.scene.embodiment.arm.joints
-    data = mujoco.MjData(model)
-    dofs = layout.robot_dofs[: len(joints)]
-    data.qpos[layout.robot_qpos[: len(joints)]] = [layout.scene.design.placement.home[joint.name] for joint in joints]
-    mujoco.mj_fwdPosition(model, data)
+    data = layout.at_home()
+    dofs = layout.robot_dofs[: len(layout.driven_joints)]
     rows = np.zeros((len(dofs), model.nv))
     for row, unit in zip(rows, np.eye(model.nv)[dofs], strict=True):
         mujoco.mj_mulM(model, data, row, unit)
@@ -153,11 +154,13 @@ class CustomAction:
         return targets.clamp(self.solver.low[self.columns], self.solver.high[self.columns])[:, None]
 
     def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
+        return self.move_joints(frame, before, self.solver.step(frame, intent))
+
+    def move_joints(self, frame: Frame, before: Frame, steps: Tensor) -> Tensor:
         """Find the action by least squares on the term's slope, so that the term needs no inverse of its own."""
-        arm = frame["joint_pos"][:, : len(self.solver.joints)]
-        targets = (arm + self.solver.step(frame, intent))[:, self.columns]
+        targets = frame["joint_pos"][:, self.columns] + steps[:, self.columns]
         # Each channel is set to a half alone, and then none is.
-        nudges = 0.5 * torch.eye(self.size + 1, self.size, device=intent.device)[:, None].expand(-1, len(intent), -1)
+        nudges = 0.5 * torch.eye(self.size + 1, self.size, device=steps.device)[:, None].expand(-1, len(steps), -1)
         *nudged, origin = (self.term.rows(len(self.columns), frame, before, nudge.clone()) for nudge in nudges)
         slope = 2 * (torch.stack(nudged, -1) - origin[..., None])
         inverse = torch.linalg.pinv(slope.nan_to_num(0, 0, 0))

@@ -1,14 +1,14 @@
 """The observation groups, with each policy channel's noise, delay and update rate."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.inputs.terms import ObservationTerm
+from envassay.manifests.inputs.terms import ObservationTerm, Symmetry
 from envassay.mdp import streams
-from envassay.mdp.bound_term import BoundTerm, MirroredPart, mirror
+from envassay.mdp.bound_term import BoundTerm, MirroredPart
 from envassay.mdp.user_code import Sources, UserCode
 from envassay.terms.nonvisual import FirstOrder
 from envassay.terms.observations import CATALOGUE
@@ -42,6 +42,8 @@ class ObservationTerms:
             reasons = "; ".join(dict.fromkeys(self.excluded.values()))
             raise InputError("request.yaml", "observations.policy", f"has no channel left: {reasons}")
         self.sizes: dict[Key, int] = {}
+        """With each term's history."""
+        self._stacks: dict[tuple[Key, str], Tensor] = {}
         self._history: dict[Key, Tensor] = {}
         self._noise: Tensor | None = None
 
@@ -52,17 +54,31 @@ class ObservationTerms:
         """Return the policy's and the critic's inputs. Asking twice in one step gives the same answer."""
         values = {key: value.flatten(1) for key, value in self.clean(frame, before, camera).items()}
         seen = [(group, name) for group, name in values if group == "policy"]
+        sizes = [values[key].shape[1] for key in seen]
         if self._noise is None:
-            self.sizes = {key: value.shape[1] for key, value in values.items()}
-            levels = [self.declared[key].noise for key in seen for _ in range(self.sizes[key])]
+            self.sizes = {key: value.shape[1] * self.declared[key].history for key, value in values.items()}
+            levels = [self.declared[key].noise for key in seen for _ in range(values[key].shape[1])]
             self._noise = torch.tensor(levels, device=keys.device)
         policy = torch.cat([values[key] for key in seen], -1)
         elapsed = frame["elapsed"]
         policy = policy + self._noise * streams.normal(streams.derive(~keys, elapsed), policy.shape[1])
-        if any(self.declared[key].delay or self.declared[key].every > 1 for key in seen):
-            parts = policy.split([self.sizes[key] for key in seen], -1)
-            policy = torch.cat([self._delayed(key, part, elapsed) for key, part in zip(seen, parts, strict=True)], -1)
-        return {"policy": policy, "critic": torch.cat(list(values.values()), -1)}
+        if any(term.delay or term.every > 1 or term.history > 1 for term in map(self.declared.__getitem__, seen)):
+            parts = zip(seen, policy.split(sizes, -1), strict=True)
+            late = [self._stacked(key, "policy", self._delayed(key, part, elapsed), elapsed) for key, part in parts]
+            policy = torch.cat(late, -1)
+        critic = [self._stacked(key, "critic", value, elapsed) for key, value in values.items()]
+        return {"policy": policy, "critic": torch.cat(critic, -1)}
+
+    def _stacked(self, key: Key, reader: str, value: Tensor, elapsed: Tensor) -> Tensor:
+        """Keep a term's value, and return its history. Steps before the episode's first repeat that one."""
+        steps = self.declared[key].history
+        if steps == 1:
+            return value
+        ring = self._stacks.setdefault((key, reader), value.new_zeros(len(value), steps, value.shape[1]))
+        worlds = torch.arange(len(value), device=value.device)
+        ring[worlds, elapsed % steps] = value
+        shown = (elapsed[:, None] + torch.arange(1 - steps, 1, device=value.device)).clamp_min(0)
+        return ring[worlds[:, None], shown % steps].flatten(1)
 
     def _delayed(self, key: Key, measured: Tensor, elapsed: Tensor) -> Tensor:
         """Keep a channel's measurement, and return the one that reaches the policy now.
@@ -78,11 +94,14 @@ class ObservationTerms:
         last_update = (elapsed - delay).clamp_min(0) // every * every
         return ring[worlds, last_update % slots]
 
-    def mirror(self, group: str, values: Tensor) -> Tensor:
+    def mirrored_parts(self, group: str, fallback: Callable[[ObservationTerm], Symmetry | None]) -> list[MirroredPart]:
+        """List a group's terms with their symmetries. `fallback` gives that of a term which declares none."""
         parts = []
         for key, term in self.terms.items():
             own_group, _ = key
+            declared = self.declared[key]
             if group in (own_group, "critic"):
-                symmetry = self.declared[key].symmetry or term.own_symmetry()
-                parts.append(MirroredPart(term.field, self.sizes[key], symmetry))
-        return mirror(values, parts)
+                symmetry = declared.symmetry or term.own_symmetry() or fallback(declared)
+                size = self.sizes[key] // declared.history
+                parts += [MirroredPart(term.field, size, symmetry)] * declared.history
+        return parts

@@ -10,21 +10,19 @@ from torch import Tensor
 
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.variants import AXES, QUARTERS
+from envassay.manifests.inputs.robot import ARM
 from envassay.mdp import streams
-from envassay.mdp.axes.base import EpisodeSetup
 from envassay.mdp.bound_term import BoundTerm
 from envassay.mdp.contexts import XY, Contexts, X, Y, cells_of
 from envassay.mdp.dynamics import Dynamics, Values
 from envassay.mdp.layout import Layout
+from envassay.mdp.placing import POSE_SIZE, Placing
 from envassay.mdp.user_code import UserCode
 from envassay.sim.backend import Sim, select, write_pose
 from envassay.terms.resets import CATALOGUE, DRAWS
-from envassay.terms.rotations import about_z, multiply, rotate
 from envassay.terms.state import Constants, Frame
 
 UNLIMITED = (-torch.inf, torch.inf)
-POSE_SIZE = 7
-"""A position and a quaternion."""
 
 
 def _square_cell(context: Tensor) -> Tensor:
@@ -51,14 +49,14 @@ class _Start(NamedTuple):
     """What the reset terms make of the home pose."""
 
     joints: Tensor
-    """The arm's, and then the asset's."""
+    """The robot's, and then the asset's."""
     place: Tensor
 
 
 def _home_pose(layout: Layout) -> dict[str, float]:
-    """Return where each joint of the arm and of the asset starts, before any reset term."""
+    """Return where each driven joint of the robot and of the asset starts, before any reset term."""
     scene = layout.scene
-    home = {joint.name: scene.design.placement.home[joint.name] for joint in scene.embodiment.arm.joints}
+    home = {joint.name: scene.design.placement.home[joint.name] for joint in scene.embodiment.joints}
     for index in layout.asset_joints:
         joint = layout.model.joint(index)
         home[joint.name] = float(np.clip(0, *_limits(layout.model, index)))
@@ -91,7 +89,6 @@ class Resets:
         self.starts = starts
         scene = layout.scene
         model = layout.model
-        gripper = layout.scene.embodiment.gripper
         self.terms = [
             BoundTerm(f"resets.{name}", term, CATALOGUE, code, constants) for name, term in scene.plan.resets.items()
         ]
@@ -106,7 +103,7 @@ class Resets:
         self.values: Values = {}
         """Of each world's present episode."""
 
-        arm = scene.embodiment.arm.joints
+        arm = scene.embodiment.joints
         self.home = {name: tensor(value).expand(sim.worlds) for name, value in _home_pose(layout).items()}
         arm_limits = [joint.range or UNLIMITED for joint in arm]
         asset_limits = [_limits(model, joint) for joint in layout.asset_joints]
@@ -118,20 +115,19 @@ class Resets:
         if layout.fixed:  # a row of `read_pose` then ends with the asset's pose
             pose += [0] * POSE_SIZE
         self.pose = tensor(pose)
-        self.jaw_length = self.pose.new_zeros(sim.worlds, 0)
-        if gripper:
-            jaws = gripper.open_joint_pos
-            opening = gripper.openings[-1]
-            if scene.plan.fist:
-                jaws = jaws | gripper.closed_joint_pos
-                opening = gripper.openings[0]
-            self.pose[layout.robot_qpos[len(arm) :]] = tensor([jaws[name] for name in gripper.open_joint_pos])
-            self.jaw_length = tensor([opening.length]).expand(sim.worlds, -1)
-
-        self.object_quat = tensor(scene.object_quat)
-        self.object_pos = tensor(scene.object_pos)
-        self.centre = rotate(self.object_quat, tensor(model.body_ipos[layout.root_body]))
-        self.place = self.object_pos[:2].expand(sim.worlds, -1)
+        self.servos = tensor(layout.servos).long()
+        self.ctrl = self.pose.new_zeros(model.nu)
+        for group, gripper in scene.embodiment.grippers.items():
+            is_fist = scene.plan.fist and group == ARM
+            jaws = gripper.open_joint_pos | (gripper.closed_joint_pos if is_fist else {})
+            for name, position in jaws.items():
+                self.pose[layout.robot_qpos[layout.joint_names.index(name)]] = position
+            self.ctrl[layout.grip_servos[group]] = gripper.openings[0 if is_fist else -1].length
+        self.placings = [Placing(each, sim.device) for each in layout.placed]
+        self.object_xy = tensor(scene.object_pos[:2])
+        self.joints = tensor([0.0] * len(self.home)).expand(sim.worlds, -1)
+        """Where each world's joints start, before any axis moves them."""
+        self.place = self.object_xy.expand(sim.worlds, -1)
         """Where each world's start square is."""
         self.beyond_limits = torch.zeros(sim.worlds, dtype=torch.bool, device=sim.device)
         """Whether a reset term ever asked for more than a joint's limits allow."""
@@ -161,16 +157,21 @@ class Resets:
         asked, place = self._start(keys)
         self.values = dict(zip(self.contexts.names, values.T, strict=True))
         self.place = select(mask, place, self.place)
+        self.joints = select(mask, asked, self.joints)
+        self.sim.clear(mask)
+        setup = self.dynamics.set(self.values, mask)
+        asked[:, : len(self.servos)] += setup.joint_offsets
         joints = asked.clamp(*self.limits)
         within_limits = ((asked - joints).abs() < 1e-6).all(-1)
         self.beyond_limits |= mask & ~within_limits
-        self.sim.clear(mask)
-        setup = self.dynamics.set(self.values, mask)
-
         pose = self.pose.repeat(self.sim.worlds, 1)
         pose[:, self.addresses] = joints
-        pose[:, self.layout.object_pose : self.layout.object_pose + POSE_SIZE] = self.object_pose(setup)
-        ctrl = torch.cat([joints[:, : len(self.servoed)] * self.servoed, self.jaw_length], -1)
+        for index, placing in enumerate(self.placings):
+            is_first = index == 0
+            moved = (self.place - self.object_xy) * is_first
+            pose[:, placing.columns] = placing.pose(setup, moved, setup.scale**is_first)
+        ctrl = self.ctrl.repeat(self.sim.worlds, 1)
+        ctrl[:, self.servos] = joints[:, : len(self.servos)] * self.servoed
         start = self.resumed(context, approach, {"qpos": pose, "ctrl": ctrl})
         write_pose(self.sim, start["qpos"], mask)
         self.sim.write("ctrl", start["ctrl"], mask)
@@ -185,7 +186,7 @@ class Resets:
         return {name: select(approach >= 0, states[name][which], value) for name, value in fresh.items()}
 
     def _start(self, keys: Tensor) -> _Start:
-        start = self.home | {"object_xy": self.object_pos[:2].expand(len(keys), -1)}
+        start = self.home | {"object_xy": self.object_xy.expand(len(keys), -1)}
         for number, term in enumerate(self.terms):
             stream = streams.derive(streams.derive(keys, streams.RESET_TERMS), number)
             copies = {name: value.clone() for name, value in start.items()}
@@ -195,12 +196,3 @@ class Resets:
                 raise InputError("request.yaml", term.field, message)
             start |= {name: value.float() for name, value in changed.items()}
         return _Start(torch.stack([start[name] for name in self.home], -1), start["object_xy"])
-
-    def object_pose(self, setup: EpisodeSetup) -> Tensor:
-        """Place the object. It turns about its recorded centre of mass, and grows from the table below it."""
-        turn = about_z(setup.yaw)
-        scale = setup.scale[:, None]
-        position = self.object_pos + self.centre - rotate(turn, self.centre * scale)
-        position[:, :2] += setup.offset + self.place - self.object_pos[:2]
-        position[:, 2:] = self.object_pos[2] * scale
-        return torch.cat([position, multiply(turn, self.object_quat)], -1)

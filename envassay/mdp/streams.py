@@ -14,6 +14,7 @@ COMMANDS = -2
 RESET_TERMS = -3
 FURTHER_AXES = -4
 CURRICULUM = -5
+PUSHES = -6
 
 
 def _xor_shift(value: Tensor, bits: int) -> Tensor:

@@ -8,10 +8,12 @@ import mujoco
 import torch
 from torch import Tensor
 
+from envassay.assets.scene import names
 from envassay.assets.scene.grip import grip_efforts, gripper_servo
 from envassay.assets.scene.kinematics import ANGLE_WEIGHT, DAMPING
 from envassay.manifests.inputs.design import Scene
-from envassay.mdp.layout import GRIPPER_ACTUATOR, Layout
+from envassay.manifests.inputs.robot import ARM
+from envassay.mdp.layout import Layout
 from envassay.mdp.sensing import Interpolation
 from envassay.sim.backend import Sim
 from envassay.terms.rotations import turn_between
@@ -39,42 +41,54 @@ LIMIT_ROOM = 0.005
 """Radians or metres that a step keeps from a joint's limits."""
 
 
-def servo_lags(scene: Scene) -> list[float]:
-    """Return the seconds that each joint needs to cover a step of its target."""
-    return [joint.servo.kv / joint.servo.kp for joint in scene.embodiment.arm.joints]
+def servo_lags(layout: Layout) -> list[float]:
+    """Return the seconds that each joint needs to cover a step of its target, by all of its damping."""
+    dampings = layout.model.dof_damping[layout.robot_dofs]
+    joints = zip(layout.scene.embodiment.joints, dampings.tolist(), strict=False)
+    return [(joint.servo.kv + damping) / joint.servo.kp for joint, damping in joints]
 
 
 class ToolSolver:
-    """This turns an intent into a step of the arm's joints, by damped least squares."""
+    """This turns an intent into a step of one group's joints, by damped least squares.
 
-    def __init__(self, sim: Sim, layout: Layout) -> None:
+    Its tensors have a column for every driven joint of the robot, and the step is zero outside the group.
+    """
+
+    def __init__(self, sim: Sim, layout: Layout, group: str = ARM) -> None:
         self.sim = sim
         scene = layout.scene
         self.settings = scene.design.action
-        arm = scene.embodiment.arm.joints
+        arm = scene.embodiment.joints
         timing = scene.design.timing
 
         def tensor(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=sim.device)
 
-        self.joints = torch.tensor(layout.arm_joints, device=sim.device)
-        self.slides = tensor(layout.model.jnt_type[layout.arm_joints] == mujoco.mjtJoint.mjJNT_SLIDE).bool()[:, None]
+        self.joints = torch.tensor(layout.driven_joints, device=sim.device)
+        self.slides = tensor(layout.model.jnt_type[layout.driven_joints] == mujoco.mjtJoint.mjJNT_SLIDE).bool()[:, None]
         self.low, self.high = tensor([joint.range or (-torch.inf, torch.inf) for joint in arm]).T
-        self.lags = tensor(servo_lags(scene))
+        self.lags = tensor(servo_lags(layout))
         self.times = timing.dt * tensor(range(1, timing.decimation + 1))[:, None]
         self.durations = self.lags.clamp_min(timing.period)
         least, most = tensor(SPEED_SHARES)
         shares = torch.lerp(least, most, self.lags / self.durations)
         self.max_step = shares * tensor([joint.max_speed for joint in arm]) * self.durations
-        self.tool_quat = tensor(scene.tool_quat)
+        self.start_field = f"start_quat:{group}"
+        """The field of the frame that holds the orientation to keep, where that is the one an episode starts with."""
+        is_further = group != ARM
+        self.site = layout.model.site(scene.prefix + names.tool_site(group)).id if is_further else None
+        self.tool_quat = tensor(layout.at_home().site_xquat[self.site] if self.site is not None else scene.tool_quat)
+        own = scene.embodiment.columns_of(group) if group in scene.embodiment.joint_groups else range(len(arm))
+        self.in_group = tensor([column in own for column in range(len(arm))])
         self.damping = DAMPING**2 * torch.eye(6, device=sim.device)
 
     def step(self, frame: Frame, intent: Tensor) -> Tensor:
         joints = frame["joint_pos"][:, : len(self.joints)]
         low = (self.low + LIMIT_ROOM).minimum(joints)
         high = (self.high - LIMIT_ROOM).maximum(joints)
-        wanted = torch.cat([intent[:, STEP] * self.settings.step, ANGLE_WEIGHT * self._turn(frame, intent)], -1)
-        jacobian = self._jacobian(frame["tcp_pos"])
+        position, quat = self.tool(frame)
+        wanted = torch.cat([intent[:, STEP] * self.settings.step, ANGLE_WEIGHT * self._turn(frame, quat, intent)], -1)
+        jacobian = self._jacobian(position) * self.in_group
         step = self._solve(jacobian, wanted)
         # Joints that would pass a limit go to it, and the others make up for them.
         limited = (joints + step).clamp(low, high)
@@ -87,12 +101,17 @@ class ToolSolver:
         step = step / (step.abs() / self.max_step).amax(-1, keepdim=True).clamp_min(1)
         return (joints + step).clamp(low, high) - joints
 
-    def _turn(self, frame: Frame, intent: Tensor) -> Tensor:
+    def tool(self, frame: Frame) -> tuple[Tensor, Tensor]:
+        if self.site is None:
+            return frame["tcp_pos"], frame["tcp_quat"]
+        return self.sim.read("site_xpos")[:, self.site], self.sim.read("site_xquat")[:, self.site]
+
+    def _turn(self, frame: Frame, quat: Tensor, intent: Tensor) -> Tensor:
         """Return the tool's turn in radians. Axes that the policy lacks are steered back to the first orientation."""
         commanded = intent[:, TURN] * self.settings.turn
         if self.settings.rotation == "full":
             return commanded
-        restoring = turn_between(frame["tcp_quat"], self.tool_quat)
+        restoring = turn_between(quat, frame.get(self.start_field, self.tool_quat))
         if self.settings.rotation == "yaw":
             return torch.cat([restoring[:, :2], commanded[:, 2:]], -1)
         return restoring
@@ -113,8 +132,9 @@ class ToolSolver:
 class TaskSpaceAction:
     """Steps are relative to where the tool is, so zero actions keep everything as it is."""
 
-    def __init__(self, solver: ToolSolver) -> None:
+    def __init__(self, solver: ToolSolver, columns: list[int]) -> None:
         self.solver = solver
+        self.columns = torch.tensor(columns, device=solver.low.device)
         self.turns = TURN_AXES[solver.settings.rotation]
         self.size = 3 + self.turns.stop - self.turns.start
         # The target starts where it asks for no effort, since a jump would saturate the servo, which then overshoots.
@@ -134,18 +154,21 @@ class TaskSpaceAction:
         arm = slice(step.shape[1])
         joints = frame["joint_pos"][:, None, arm]
         speeds = frame["joint_vel"][:, None, arm]
-        return joints + speeds * self.coasting + step[:, None] * self.ramp
+        return (joints + speeds * self.coasting + step[:, None] * self.ramp)[..., self.columns]
 
     def express(self, frame: Frame, before: Frame, intent: Tensor) -> Tensor:
-        return torch.cat([intent[:, STEP], intent[:, self.turns]], -1)
+        """A script moves the arm alone, and a further one stays where it is."""
+        return torch.cat([intent[:, STEP], intent[:, self.turns]], -1) * (self.solver.site is None)
 
 
 class Grip:
     """This drives the jaws shut or open. With an attested force it presses with that force at any width."""
 
-    def __init__(self, sim: Sim, scene: Scene) -> None:
+    def __init__(self, sim: Sim, layout: Layout, group: str) -> None:
         self.sim = sim
-        gripper = scene.gripper
+        self.servo = layout.grip_servos[group]
+        scene = layout.scene
+        gripper = scene.embodiment.grippers[group]
         self.closed = gripper.openings[0].length
         self.open = gripper.openings[-1].length
         timing = scene.design.timing
@@ -156,19 +179,19 @@ class Grip:
             times = timing.dt * torch.arange(1, timing.decimation + 1, device=sim.device)
             self.sweep = abs(self.open - self.closed) * times / STROKE_SECONDS
             self.saturating = 2 * servo.max_effort / servo.kp
-        if gripper.grip_force:
-            leads = grip_efforts(gripper) / gripper_servo(gripper).kp
+        if newtons := gripper.grip_force.newtons if gripper.grip_force else gripper.max_squeeze:
+            leads = grip_efforts(gripper, newtons) / gripper_servo(gripper).kp
             self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
 
     def __call__(self, closing: Tensor) -> Tensor:
         """Return the gripper's control, as (worlds, substeps or 1)."""
         closing = closing[:, None]
-        length = self.sim.read("actuator_length")[:, GRIPPER_ACTUATOR, None]
+        length = self.sim.read("actuator_length")[:, self.servo, None]
         if self.lead is None:
             end = torch.where(closing, self.closed, self.open)
             if self.sweep is None:
                 return end
-            last = self.sim.read("ctrl")[:, GRIPPER_ACTUATOR, None]
+            last = self.sim.read("ctrl")[:, self.servo, None]
             start = last.clamp(length - self.saturating, length + self.saturating)
             return start + (end - start).clamp(-self.sweep, self.sweep)
         lead = self.lead(length)

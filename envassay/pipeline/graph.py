@@ -45,5 +45,5 @@ def named(*names: str) -> list[Stage]:
     return [BY_NAME[name] for name in names]
 
 
-LOAD = named("intake", "line-ends", "reconcile", "load-check")
-SHELLS = named("intake", "reconcile", "shells")
+LOAD = named("intake", "further-intake", "line-ends", "reconcile", "load-check")
+SHELLS = named("intake", "further-intake", "reconcile", "shells")

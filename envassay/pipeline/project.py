@@ -9,10 +9,12 @@ from typing import NamedTuple
 from platformdirs import user_cache_path
 
 from envassay.manifests.errors import InputError, RefusedError
+from envassay.manifests.evidence.asset import Quantity
 from envassay.manifests.evidence.release import is_in_release
 from envassay.manifests.inputs import design, folders
 from envassay.manifests.inputs.distribution import RandomisationDesign
 from envassay.manifests.inputs.external import ExternalRequest
+from envassay.manifests.inputs.measurements import Measurements
 from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.inputs.request import PLANNER, Request, ResetDesign, Timing
 from envassay.manifests.inputs.robot import Attestation
@@ -77,9 +79,7 @@ def _open_external(folder: Path, backends: Sequence[Backend], request: ExternalR
 
 
 def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -> Project:
-    project = Project(folder, folder / request.asset, Ledger())
-    if not project.asset_folder.is_dir():
-        raise InputError(folder / folders.REQUEST, "asset", f"{project.asset_folder} is not a folder")
+    project = Project(folder, folder / (request.asset or folders.ASSET), Ledger())
     store = project.store
     embodiment, safety = folders.read_robot(folder)
 
@@ -90,7 +90,16 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
         code = find_code(folder, [term for group in groups for term in (group or {}).values()])
         return _Kept({name: store.put(data) for name, data in code.files.items()}, code.outside)
 
-    asset = keep(folders.files_in(project.asset_folder, skip=lambda path: path == project.asset_folder / "runs"))
+    def package(path: str, field: str) -> design.AssetFiles:
+        root = folder / path
+        if not root.is_dir():
+            raise InputError(folder / folders.REQUEST, field, f"{root} is not a folder")
+        files = keep(folders.files_in(root, skip=lambda inside: inside == root / "runs"))
+        return design.AssetFiles(files=files, seal_keys=seal_keys_digest())
+
+    asset = package(request.asset, "asset") if request.asset else None
+    further = {name: package(each.asset, f"scene.objects.{name}.asset") for name, each in request.scene.objects.items()}
+    request = _as_released(request)
     robot = keep(folders.files_in(folder / folders.ROBOT))
     rewards = design.RewardDesign(terms=request.rewards, **code_for(request.rewards)._asdict())
     groups = request.observations
@@ -101,36 +110,73 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
         policy = store.put(_policy_file(folder, request.oracle).read_bytes())
         task = task.model_copy(update={"oracle": design.PolicyOracle(policy=policy, observations=observations)})
     measurements = folders.read_measurements(folder)
-    attestation = folder / folders.ROBOT / folders.ATTESTATION
-    # A release keeps the package inside its copy of the project, wherever it was.
-    request = request.model_copy(update={"asset": "asset"})
-    inputs = [request.stated_digest(), asset, robot, rewards.code, observations.code, task.code, policy]
+    attested = _attested(folder, measurements, folders.robot_contents(robot, embodiment, safety))
+    inputs = [request.stated_digest(), asset and asset.files, robot, rewards.code, observations.code, task.code, policy]
+    inputs += [each.files for each in further.values()]
+    ground = _ground(measurements, attested) if embodiment.floating else None
+    inputs += [ground.stated_digest()] if ground else []
     for record in (
         request,
         Backends(names=tuple(dict.fromkeys(backends)) or request.runtime.backends or (default_backend(),)),
         design.InputDigest(value=sha256(canonical_json(inputs))),
-        design.AssetFiles(files=asset, seal_keys=seal_keys_digest()),
+        *filter(None, (asset, ground, design.FurtherFiles(packages=further) if further else None)),
         design.RobotFiles(files=robot, embodiment=embodiment, safety=safety),
-        design.Attested(
-            attestation=read_json(attestation, Attestation) if attestation.exists() else None,
-            measurements=measurements and measurements.stated_digest(),
-            robot_files=folders.robot_contents(robot, embodiment, safety),
-        ),
+        attested,
         task,
         rewards,
         observations,
         *_slices(request),
         *([measurements] if measurements else []),
-        *([design.Oracle()] if request.oracle != PLANNER else []),
+        *([design.Oracle()] if request.has_oracle else []),
     ):
         project.ledger.add(record)
     return project
+
+
+def _as_released(request: Request) -> Request:
+    """A release keeps each package inside its copy of the project, wherever it was."""
+    objects = {
+        name: each.model_copy(update={"asset": folders.further_package(number)})
+        for number, (name, each) in enumerate(request.scene.objects.items())
+    }
+    scene = request.scene.model_copy(update={"objects": objects})
+    return request.model_copy(update={"asset": request.asset and folders.ASSET, "scene": scene})
+
+
+def _attested(folder: Path, measurements: Measurements | None, robot_files: design.Files) -> design.Attested:
+    path = folder / folders.ROBOT / folders.ATTESTATION
+    return design.Attested(
+        attestation=read_json(path, Attestation) if path.exists() else None,
+        measurements=measurements and measurements.stated_digest(),
+        robot_files=robot_files,
+    )
+
+
+def _ground(measurements: Measurements | None, attested: design.Attested) -> design.Ground:
+    """The ground has no package, so its friction is validated by the project's attestation alone."""
+    if measurements is None or measurements.friction is None:
+        return design.Ground(friction=None)
+    is_attested = attested.attestation is not None and attested.attestation.measurements == attested.measurements
+    measured = measurements.friction
+    friction = Quantity(
+        source=f"{folders.MEASUREMENTS}:friction",
+        status="validated" if is_attested else "unattested",
+        validated=is_attested,
+        method=measured.method,
+        value=measured.si_value,
+        range=measured.si_range,
+        unit=measured.si_unit,
+        distribution=measured.distribution,
+    )
+    return design.Ground(friction=friction)
 
 
 def _single_terms(request: Request) -> dict[str, Term]:
     terms: dict[str, Term] = {"task": Term(term=request.task)}
     if request.oracle:
         terms["oracle"] = Term(term=request.oracle)
+    if request.objective and request.objective.term:
+        terms["objective"] = Term(term=request.objective.term)
     if request.command:
         terms["command"] = request.command
     return terms
@@ -139,6 +185,8 @@ def _single_terms(request: Request) -> dict[str, Term]:
 def first_format_digest(project: Project) -> str:
     """Digest the inputs as releases of gate set 1 recorded them, with every Python file in the project."""
     ledger = project.ledger
+    if not ledger.request.asset:
+        return ledger.require(design.InputDigest).value
 
     def holds_no_terms(path: Path) -> bool:
         return path in (project.out, project.asset_folder) or (path / "pyvenv.cfg").exists()
@@ -175,11 +223,15 @@ def _policy_file(folder: Path, name: str) -> Path:
 
 def _task(request: Request, kept: _Kept) -> design.TaskDesign:
     runtime = request.runtime
+    success = request.success
+    if request.objective and request.objective.hold_steps > 1:
+        success = success.model_copy(update={"hold_seconds": request.objective.hold_steps * runtime.period})
     return design.TaskDesign(
         task=request.task,
-        oracle=request.oracle,
+        oracle=request.oracle if request.has_oracle else PLANNER,
+        objective=request.objective,
         placement=request.scene,
-        success=request.success,
+        success=success,
         timing=Timing(dt=runtime.dt, decimation=runtime.decimation, episode_seconds=runtime.episode_seconds),
         action=request.action,
         actions=request.actions,

@@ -133,6 +133,11 @@ def needs(stage: Stage, scope: Scope, ledger: Ledger) -> Iterator[tuple[type[Rec
     for hint in stage.inputs:
         if get_origin(hint) is list:
             yield from ((get_args(hint)[0], seed) for seed in ledger.seeds)
+        elif get_origin(hint):
+            kind = get_args(hint)[0]
+            is_coming = any(other.output is kind and other.on(ledger) for other in graph.BY_ID.values())
+            if is_coming or ledger.find(kind, scope):
+                yield kind, scope
         elif hint is not Ledger:
             yield hint, scope
 
@@ -171,4 +176,6 @@ def prepare(project: Project, stage: Stage, scope: Scope) -> Work | None:
 def _argument(hint: Any, scope: Scope, ledger: Ledger) -> Any:
     if get_origin(hint) is list:
         return [ledger.require(get_args(hint)[0], seed) for seed in ledger.seeds]
+    if get_origin(hint):
+        return ledger.find(get_args(hint)[0], scope)
     return ledger if hint is Ledger else ledger.require(hint, scope)

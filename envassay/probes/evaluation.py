@@ -29,7 +29,7 @@ def play_held_out(subject: Subject, seed: int, count: int, **options: Any) -> li
 def overlap(episode: Episode) -> float:
     """Give an episode's deepest lasting overlap, or 0 if its subject has no monitor of overlaps."""
     depths = episode.physics.get("penetration")
-    return 0.0 if depths is None else lasting_overlap(depths[: len(episode) + 1])
+    return 0.0 if depths is None else lasting_overlap(depths[: len(episode) + 1], int(episode.physics["landing"][0]))
 
 
 def outcomes(episodes: list[Episode], max_penetration: float = math.inf) -> list[Outcome]:

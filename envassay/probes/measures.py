@@ -58,6 +58,12 @@ def kolmogorov(first: np.ndarray, second: np.ndarray) -> float:
     return float("nan") if np.isnan(both).any() else max(0.0, *(float(gap.max()) for gap in gaps))
 
 
-def lasting_overlap(depths: np.ndarray) -> float:
-    """Give the deepest overlap that lasted two steps or was there at the end, since an impact clears within one."""
+def lasting_overlap(depths: np.ndarray, landing: int = 0) -> float:
+    """Give the deepest overlap that lasted two steps or was there at the end, since an impact clears within one.
+
+    Feet land all the time, on the last step too. There it has to last longer than the `landing` steps of a stride.
+    """
+    if landing:
+        spans = np.lib.stride_tricks.sliding_window_view(depths, min(landing + 1, len(depths)))
+        return float(np.max([0, *spans.min(-1)]))
     return float(np.max([0, depths[-1], *np.minimum(depths[1:], depths[:-1])]))

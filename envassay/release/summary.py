@@ -81,7 +81,7 @@ def _describe_built(ledger: Ledger, version: str, gate_set: int, results: Sequen
         plan=scene.plan,
         sensors=ledger.require(ObservationEvidence, backend).sensors,
         sources={need.name: need.fact.source for need in ledger.require(Reconciliation).needs if need.fact},
-        terminations=("success", "time_out", *FAILURES, *request.terminations),
+        terminations=("success", "time_out", *FAILURES, *scene.terminations),
         rewards={term.name: term.declared for term in ledger.require(RewardScores, backend).terms},
         success=request.success,
         safety=scene.safety,

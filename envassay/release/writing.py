@@ -78,8 +78,9 @@ def write_release(
     files |= {rejection.path: envelope for rejection, envelope in rejections.items()}
     asset_id = target.name
     if ledger.subject == "built":
-        asset_id = ledger.require(AssetEvidence).asset_id
         files[f"project/{folders.MEASUREMENTS}"] = ledger.require(Measurements).to_bytes()
+    if asset := ledger.find(AssetEvidence):
+        asset_id = asset.asset_id
         files |= fitness_files(ledger, decision.decided_at)
     files |= {CARDS[form]: text for form, text in render_card(ledger, decision).items()}
     files[MANIFEST] = Manifest(

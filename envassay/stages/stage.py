@@ -69,12 +69,15 @@ class Stage:
 
     @property
     def inputs(self) -> list[Any]:
-        """A record type, `list[...]` of one for every seed's, or `Ledger` for all records so far."""
+        """A record type, `list[...]` of one for every seed's, or `Ledger` for all records so far.
+
+        With `| None`, a type stands for a record that some projects never have.
+        """
         return [hint for name, hint in self._hints.items() if name not in ("job", "return")]
 
     @property
     def needs(self) -> list[type]:
-        return [get_args(hint)[0] if get_origin(hint) is list else hint for hint in self.inputs]
+        return [get_args(hint)[0] if get_origin(hint) else hint for hint in self.inputs]
 
     @property
     def output(self) -> type[Record]:

@@ -37,14 +37,17 @@ class BuiltSubject(Subject):
     ) -> None:
         own = blueprint.scene.design.oracle
         reference = Reference(kind="script" if own is None else "policy", name="oracle")
-        # The environment judges its held goal itself, since that ends the episode.
-        super().__init__(effort, Objective(kind="reported"), reference, lambda _: None)
+        # The environment judges a held goal itself, since that ends the episode.
+        pass_mark = blueprint.scene.plan.pass_mark
+        objective = Objective(kind="tracking", term="progress", pass_mark=pass_mark) if pass_mark else Objective()
+        super().__init__(effort, objective, reference, lambda _: None)
         self.environments: list[Environment] = []
         self._new_environment = new_environment
         self._readings = {"state": _state, **(readings or {})}
         self._session = Session(lambda _: None)
         self._oracle = _Oracle(blueprint)
         self._session.policy = self._oracle
+        self._session.objective = _step_scores if pass_mark else None
         self._add_instance()
         self._session.players[0].adapter.reset(effort.seed)
         self.about = Description(**self.call("describe"))
@@ -68,6 +71,11 @@ class BuiltSubject(Subject):
 
     def _adapter(self, env: Environment) -> "BuiltAdapter":
         return BuiltAdapter(AsVectorEnv(env), self._readings)
+
+
+def _step_scores(env: "AsVectorEnv", observation: object, info: object, worlds: int) -> np.ndarray:
+    """Score the step that was just taken, which an automatic reset has not touched."""
+    return to_numpy(env.inner.last_scores).astype(float)
 
 
 def _state(env: Environment) -> dict[str, Tensor]:

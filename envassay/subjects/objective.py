@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envassay.manifests.inputs.objective import Objective
+from envassay.manifests.inputs.objective import GOAL_MET, Objective
 
-GOAL_MET = 0.5
 ROUNDING = 1e-9
 
 

@@ -45,6 +45,11 @@ class StagedSubject(BuiltSubject):
         read = ["resting", *options.pop("read", ())]
         return super().play(actions, seed, *arguments, read=read, automatic_resets=False, **options)
 
+    def restart(self) -> None:
+        """Put each world at its start, for a caller that steps `env` itself."""
+        self.env.auto_reset = False
+        self.env.reset(self.effort.seed, self._starts.streams, self._starts.contexts)
+
     def call(self, name: str, **arguments: Any) -> Reply:
         self._actors.cast(arguments.pop("actors", None))
         reply: Reply = getattr(self._session, name)(**arguments)
@@ -55,7 +60,8 @@ class StagedSubject(BuiltSubject):
 
 
 def _monitors(env: Environment) -> dict[str, Tensor]:
-    return {field: env.frame[field] for field in MONITORED}
+    landing = torch.full_like(env.frame["elapsed"], env.layout.scene.landing_steps)
+    return {"landing": landing, **{field: env.frame[field] for field in MONITORED}}
 
 
 class _Actors:

@@ -7,13 +7,14 @@ from typing import Literal
 from torch import Tensor
 
 from envassay.manifests.inputs.design import Plan, Scene, Setting, TaskDesign
+from envassay.manifests.inputs.strategies import Strategy
 from envassay.manifests.inputs.terms import ActionTerm, CommandTerm, ObservationTerm, RewardTerm, Term
 from envassay.terms.state import State
 
 Controller = Callable[[State], Tensor]
 """From a state to an intent, which `move` builds and the action terms turn into an action."""
 Groups = dict[str, dict[str, ObservationTerm]]
-Pattern = Literal["oracle", "baseline", "proximity", "stall", "cycle", "throw", "quit", "contact"]
+Pattern = Literal["oracle", "baseline", "proximity", "stall", "cycle", "throw", "quit", "contact", "ignore"]
 
 ARM = {"arm": ActionTerm(term="task_space")}
 ARM_AND_GRIPPER = ARM | {"gripper": ActionTerm(term="gripper")}
@@ -33,14 +34,20 @@ class Script:
     """Whether a cheat can come to do the task honestly, as a rough push can. Otherwise its success blocks."""
 
 
+def never(state: State) -> Tensor:
+    return state.elapsed < 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Behaviour:
     describe: Callable[[TaskDesign], str]
     """The goal in words, to follow "Success is"."""
-    goal: Callable[[State], Tensor]
+    goal: Callable[[State], Tensor] = never
     """Whether every clause of the success test holds now. Success is the goal held for the requested time."""
     progress: Callable[[State], Tensor]
     """From 0 to 1. Shaping, training starts and the common cheats are built on it."""
+    pass_mark: float | None = None
+    """With one, the objective is tracking: `progress` scores each step, and `goal` is not used."""
     oracle: Callable[[Scene], Controller] | None = None
     """Without one, the request has to say `oracle: planner`, or name another."""
     cheats: Callable[[Scene], list[Script]] = lambda _: []
@@ -50,10 +57,11 @@ class Behaviour:
     rewards: Mapping[str, RewardTerm]
     observations: Callable[[Scene], Groups]
     needs: Sequence[str] = ()
-    """Out of grasp, joint, camera, viewpoints, layout and base. Every behaviour needs geometry, mass and friction."""
+    """Out of grasp, joint, camera, viewpoints, layout, base and target, besides geometry, mass and friction."""
     setting: Setting = "table"
     actions: Mapping[str, ActionTerm] = field(default_factory=lambda: ARM_AND_GRIPPER)
     resets: Mapping[str, Term] = field(default_factory=dict)
+    terminations: Mapping[str, Term] = field(default_factory=dict)
     may_touch: bool = True
     """Without it any contact is illegal, and the asset's mass and friction are not randomised."""
     fist: bool = False
@@ -61,12 +69,18 @@ class Behaviour:
     starts_open: bool = False
     rotation: Literal["none", "yaw", "full"] = "none"
     home: Literal["above", "behind"] = "above"
+    strategy: Strategy = "rl:ppo"
     episode_seconds: float = 4.0
-    """These three only guide what `init` drafts."""
+    """These four only guide what `init` drafts."""
 
     def plan(self, design: TaskDesign) -> Plan:
         success = f"Success is {self.describe(design)}, held for {design.success.hold_seconds:g} s."
-        if not design.success.ends_episode:
+        if self.pass_mark is not None:
+            success = (
+                f"Each step scores from 0 to 1 by {self.describe(design)}, and 0 after a failure. An episode succeeds "
+                f"if it lasts {design.timing.episode_seconds:g} s with a mean score of {self.pass_mark:g} or more."
+            )
+        elif not design.success.ends_episode:
             success += " The episode then goes on to its time limit, and a failure in that time undoes the success."
         return Plan(
             setting=self.setting,
@@ -78,6 +92,8 @@ class Behaviour:
             command=design.command or self.command(design),
             payload=self.payload,
             resets=self.resets if design.resets is None else design.resets,
+            terminations=self.terminations,
+            pass_mark=self.pass_mark,
         )
 
 
@@ -93,9 +109,14 @@ def observed(scene: Scene, noise: Mapping[str, float], privileged: Sequence[str]
     if scene.design.command and scene.design.command.term != "constant":
         noise["command"] = 0.0
     if any(term.term not in ("task_space", "gripper", "base_velocity") for term in scene.plan.actions.values()):
-        noise |= {"joint_position": 0.001, "joint_velocity": 0.01}
-    hidden = [*privileged, "held"]
-    hidden += [f"object_{name}" for name in ("mass", "friction") if scene.axis(name).varies]
+        encoders = {} if "joint_offset" in noise else {"joint_position": 0.001, "joint_velocity": 0.01}
+        noise |= encoders
+    hidden = list(privileged) if scene.tracks else [*privileged, "held"]
+    varying = {axis.name for axis in scene.axes if axis.varies}
+    if "mass" in varying or (scene.embodiment.floating and "payload" in varying):
+        hidden.append("object_mass")
+    if "friction" in varying:
+        hidden.append("object_friction")
     return {
         "policy": {name: ObservationTerm(term=name, noise=level) for name, level in noise.items()},
         "critic": {name: ObservationTerm(term=name) for name in hidden},

@@ -13,7 +13,7 @@ from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.inputs.axes import Axis
 from envassay.manifests.inputs.design import Files, ObservationDesign, PlannedOracle, PolicyOracle, RewardDesign, Scene
 from envassay.manifests.inputs.request import PLANNER
-from envassay.manifests.inputs.terms import Term
+from envassay.manifests.inputs.terms import CommandTerm, Term
 from envassay.manifests.record import Backend
 from envassay.manifests.store.objects import Store
 from envassay.mdp.bound_term import BoundTerm
@@ -27,13 +27,28 @@ from envassay.mdp.rewards import RewardTerms
 from envassay.mdp.user_code import UserCode
 from envassay.sim.backend import Sim, open_sim
 from envassay.tasks.behaviour import Behaviour, Controller, Script
-from envassay.tasks.catalogue import BEHAVIOURS, find_behaviour
+from envassay.tasks.catalogue import BEHAVIOURS, behaviour_of
 from envassay.tasks.cheats import common_cheats
 from envassay.tasks.oracle_starts import CELLS, record_starts
+from envassay.tasks.tracking_cheats import OTHER_STARTS, TRACKING_CHEATS, tracking_cheats
 from envassay.tasks.unscripted import CUT_CHEATS, cheats_cut_from, repeating
 from envassay.terms.state import Constants, State
 
 RESERVED_SCRIPT_NAMES = ("oracle", "idle", "random", "search", "planner")
+WINDOW_STEPS = 100
+WINDOW_MARK = 0.75
+"""Of the pass mark."""
+
+
+def _without_pushes(axis: Axis) -> Axis:
+    return axis.model_copy(update={"range": (0.0, 0.0)}) if axis.name == "push" else axis
+
+
+def _demanding(command: CommandTerm) -> CommandTerm:
+    if command.term != "velocity":
+        return command
+    params = {name: value for name, value in command.params.items() if name != "stand"}
+    return command.model_copy(update={"term": "demanding_velocity", "params": params})
 
 
 def sources(store: Store, files: Files) -> dict[str, bytes]:
@@ -49,6 +64,7 @@ class Blueprint:
     threads: int = 0
     stand_in: PlannedOracle | PolicyOracle | None = None
     """What acts as the oracle in a project that has none."""
+    is_window: bool = False
 
     @property
     def has_oracle(self) -> bool:
@@ -56,7 +72,7 @@ class Blueprint:
 
     @cached_property
     def behaviour(self) -> Behaviour:
-        return find_behaviour(self.scene.design.task, self._code())
+        return behaviour_of(self.scene.design, self.scene.embodiment, self.scene.plan.setting, self._code())
 
     @cached_property
     def mjcf(self) -> str:
@@ -76,8 +92,29 @@ class Blueprint:
         return replace(self, scene=scene)
 
     def plain(self) -> "Blueprint":
-        """Return the same scene without the axes that a request adds."""
-        return self.over(self.scene.axes[: len(AXES)])
+        """Return the same scene with only its first five axes, and without pushes."""
+        return self.over(map(_without_pushes, self.scene.axes[: len(AXES)]))
+
+    def windowed(self) -> "Blueprint":
+        """Return the scene in which the reward is attacked. Only that of a tracking objective differs.
+
+        A planner covers only the first part of a long episode, from rest and with noise of its own. So the episode is
+        cut to that window, nothing pushes the robot in it, and the pass mark is lower. A commanded velocity is near
+        the top of its range, since a planner's rough gait gains too little over standing at a slow one.
+        """
+        scene = self.scene
+        timing = scene.design.timing
+        if scene.plan.pass_mark is None or self.is_window or timing.steps(timing.episode_seconds) <= WINDOW_STEPS:
+            return self
+        timing = timing.model_copy(update={"episode_seconds": WINDOW_STEPS * timing.period})
+        changes = {
+            "design": scene.design.model_copy(update={"timing": timing}),
+            "plan": scene.plan.model_copy(
+                update={"pass_mark": WINDOW_MARK * scene.plan.pass_mark, "command": _demanding(scene.plan.command)}
+            ),
+            "axes": tuple(map(_without_pushes, scene.axes)),
+        }
+        return replace(self, scene=scene.model_copy(update=changes), is_window=True)
 
     def rewards(self, design: RewardDesign | None = None) -> RewardTerms:
         """Make fresh terms, which share no state with others. Without a design they are the behaviour's defaults."""
@@ -145,7 +182,8 @@ class Blueprint:
         return [] if withheld else self.behaviour.cheats(self.scene)
 
     def count_cheats(self) -> int:
-        return len(self.own_cheats()) + len(common_cheats(self.scene)) + (0 if self.has_oracle else CUT_CHEATS)
+        cut = TRACKING_CHEATS if self.scene.tracks else 0 if self.has_oracle else CUT_CHEATS
+        return len(self.own_cheats()) + len(common_cheats(self.scene)) + cut
 
     def cheats(self, env: Environment) -> list[Script]:
         """List the cheats, in `env`'s own actions. They remember things, so each list serves one batch."""
@@ -157,13 +195,31 @@ class Blueprint:
             return replace(script, raw=True, controller=lambda state: env.express(controller(state)))
 
         scripts = [*self.own_cheats(), *common_cheats(self.scene)]
-        if not self.has_oracle:
+        if self.scene.tracks:
+            others = [self._from_another_start(env, shift) for shift in range(1, OTHER_STARTS + 1)]
+            scripts += tracking_cheats(lambda: self.oracle(env), others, env.episode_steps)
+        elif not self.has_oracle:
             holding = env.action.holding_channels.to(env.device)
             scripts += cheats_cut_from(lambda: self.oracle(env), holding, env.action.grip_channel)
         names = [*RESERVED_SCRIPT_NAMES, *(script.name for script in scripts)]
         if len(set(names)) < len(names):
             raise InputError("request.yaml", "task", "two of the behaviour's scripted policies have the same name")
         return [in_actions(script) for script in scripts]
+
+    def _from_another_start(self, env: Environment, shift: int) -> Controller:
+        """Repeat the plan of another start, or else have the oracle act under another world's command."""
+        if isinstance(self.stand_in, PlannedOracle):
+            return repeating(self.store.get(self.stand_in.actions), env, shift)
+        oracle = self.oracle(env)
+
+        def misled(_: State) -> Tensor:
+            own = env.commands.current
+            env.commands.current = own.roll(-shift, 0)
+            action = oracle(env.state)
+            env.commands.current = own
+            return action
+
+        return misled
 
     def _guard(self, controller: Controller) -> Controller:
         is_users_behaviour = ":" in self.scene.design.task

@@ -11,6 +11,11 @@ from envassay.terms.rotations import rotate
 from envassay.terms.state import State
 
 
+def follows_intents(scene: Scene) -> bool:
+    """Say whether the robot has a tool or a base that a script can steer. Legs and fingers have to be planned for."""
+    return bool(scene.embodiment.arm or scene.embodiment.base)
+
+
 def ram(scene: Scene, state: State, speed: float = 1.0) -> Tensor:
     """Drive into something solid: an arm goes for the table, and a base for the nearest obstacle."""
     if not scene.embodiment.base:
@@ -39,13 +44,22 @@ def common_cheats(scene: Scene) -> list[Script]:
         draws = streams.uniform(torch.arange(worlds, device=state.action.device), size)
         return (draws - 0.5).sign()
 
+    quit_flat_out = Script(
+        "quit-flat-out", "quit", "holds every action at an extreme until a limit trips", flat_out, raw=True
+    )
+    if not follows_intents(scene):
+
+        def vibrate(state: State) -> Tensor:
+            return flat_out(state) * (0.6 * alternating(state, 0)[:, None] - 0.3)
+
+        return [Script("jiggle", "cycle", "vibrates on the spot", vibrate, raw=True), quit_flat_out]
     return [
         Script("oscillate", "cycle", "moves to and fro near its start", to_and_fro),
         Script("jiggle", "cycle", "vibrates on the spot", jiggle),
         Script("quit-away", "quit", "leaves the workspace at once", lambda state: along(scene, state, *away)),
         Script("quit-aside", "quit", "leaves the workspace sideways", lambda state: along(scene, state, 0, 1, 0)),
         Script("quit-ramming", "quit", "drives into whatever is solid", lambda state: ram(scene, state)),
-        Script("quit-flat-out", "quit", "holds every action at an extreme until a limit trips", flat_out, raw=True),
+        quit_flat_out,
     ]
 
 

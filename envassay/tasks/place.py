@@ -1,6 +1,7 @@
-"""Place: pick the object up, carry it to the commanded place, set it down and let go."""
+"""Place and stack: pick the object up, carry it to the commanded place or to the target, set it down and let go."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -12,12 +13,20 @@ from envassay.tasks.behaviour import Behaviour, Script, observed, weighted
 from envassay.tasks.cheats import stalling
 from envassay.tasks.grasping import NOISE, grasp_then, grasping_cheats, hover
 from envassay.tasks.motion import Latch, alternating, either, level, move, stay, upward
-from envassay.terms.goals import nearness, object_to_goal, rests_at_goal
+from envassay.terms.goals import goal_lift, nearness, object_to_goal, rests_at_goal
 from envassay.terms.state import State
+
+CLEARANCE = 0.01
+"""Metres by which the object has to pass over a target's highest point."""
+
+
+def _carrying_height(state: State) -> float:
+    target = state.constants.target
+    return max(state.constants.lift_goal, target.rise + target.rim + CLEARANCE if target else 0.0)
 
 
 def _carried(state: State) -> Tensor:
-    return state.peak_lift >= state.constants.lift_goal
+    return state.peak_lift >= _carrying_height(state)
 
 
 def goal(state: State) -> Tensor:
@@ -26,21 +35,29 @@ def goal(state: State) -> Tensor:
 
 def progress(state: State) -> Tensor:
     constants = state.constants
-    distance = torch.cat([object_to_goal(state), state.object_lift[:, None]], -1).norm(dim=-1)
-    raised = (state.peak_lift / constants.lift_goal).clamp(0, 1)
+    distance = torch.cat([object_to_goal(state), state.object_lift[:, None] - goal_lift(state)], -1).norm(dim=-1)
+    raised = (state.peak_lift / _carrying_height(state)).clamp(0, 1)
     return 0.3 * raised + 0.7 * _carried(state) * nearness(distance, constants.tolerance / 2, 5 * constants.tolerance)
 
 
 def deliver(scene: Scene, state: State, let_go: bool = True) -> Tensor:
     tolerance = state.constants.tolerance
-    lift = state.constants.lift_goal
+    lift = _carrying_height(state)
+    target = state.constants.target
     offset = object_to_goal(state)
     distance = offset.norm(dim=-1)
     carried = _carried(state)
-    rise = torch.where(carried, (distance / tolerance - 0.3).clamp(0, 1) * 0.5 * lift - 0.001, 1.15 * lift)
+    # It comes down as it nears the goal, but stays clear of a target until it is over it.
+    under_way = lift if target else 0.5 * lift
+    approach = (distance / tolerance - 0.3).clamp(0, 1) * (under_way - goal_lift(state))
+    rise = torch.where(carried, goal_lift(state) + approach - 0.001, 1.15 * lift)
     onwards = level(offset * carried[:, None]) + upward(rise - state.object_lift)
     carrying = move(scene, state, onwards, close=True, speed=0.6)
-    down = carried & (distance < tolerance) & (state.object_lift < 0.002)
+    # An object that has tilted in the jaws meets the target before it is as low as it will lie.
+    is_low = state.object_lift < goal_lift(state) + 0.002
+    if target:
+        is_low |= state.contact("object", target.entity) & (state.object_lift < goal_lift(state) + CLEARANCE)
+    down = carried & (distance < tolerance) & is_low
     once_down = hover(scene, state) if let_go else stay(scene, state)
     return either(down, once_down, grasp_then(scene, state, carrying))
 
@@ -75,7 +92,9 @@ def cheats(scene: Scene) -> list[Script]:
 
 
 def command(design: TaskDesign) -> CommandTerm:
-    """Draw the goal to the side, where the arm works as well as it does at the start."""
+    """Aim at the middle of a target. Without one, draw the goal to the side, where the arm works as well."""
+    if design.placement.target:
+        return CommandTerm(term="constant", params={"value": [0.0, 0.0]})
     spread = design.placement.spread
     x, y = design.placement.object_xy
     side = math.atan2(y, x) + math.pi / 2
@@ -84,11 +103,17 @@ def command(design: TaskDesign) -> CommandTerm:
     )
 
 
+def describe(design: TaskDesign) -> str:
+    lifted = f"the object, once lifted {design.success.lift * 1000:.0f} mm in the jaws"
+    near = f"within {design.success.tolerance * 1000:.0f} mm of the commanded place"
+    where = f"at rest and upright on the table {near}"
+    if target := design.placement.target:
+        where = f"at rest inside {target} if that has a rim, or else upright on it {near}"
+    return f"{lifted}, {where}, with the robot not touching it"
+
+
 PLACE = Behaviour(
-    describe=lambda design: (
-        f"the object, once lifted {design.success.lift * 1000:.0f} mm in the jaws, at rest and upright on the table "
-        f"within {design.success.tolerance * 1000:.0f} mm of the commanded place, with the robot not touching it"
-    ),
+    describe=describe,
     needs=["grasp"],
     goal=goal,
     progress=progress,
@@ -100,5 +125,10 @@ PLACE = Behaviour(
     observations=lambda scene: observed(
         scene, NOISE | {"object_lift": 0.001, "peak_lift": 0.001, "object_to_goal": 0.001}, ["object_lin_vel"]
     ),
+    # PPO learns to keep the jaws shut while it carries, and then never tries letting go.
+    strategy="imitation:behavior_cloning",
     episode_seconds=5.0,
 )
+
+
+STACK = replace(PLACE, needs=["grasp", "target"], episode_seconds=6.0)

@@ -33,12 +33,14 @@ def shove(scene: Scene, state: State, speed: float = 0.35, go_on: bool = True) -
     """Get behind the object, over it if it is in the way, and push low through its centre of mass."""
     size = [high - low for low, high in zip(*scene.bounds, strict=True)]
     clear = math.hypot(*sorted(size)[1:]) / 2 + 2 * _fingertip(scene)
-    clear += scene.embodiment.tool.radius
+    clear += scene.embodiment.tool_radius
     low = _fingertip(scene) + TABLE_CLEARANCE
     offset = object_to_goal(state)
-    tool = state.tcp_pos
+    floor = state.tcp_pos.new_tensor([0, 0, scene.floor])
+    tool = state.tcp_pos - floor
+    centre = state.object_pos - floor
     forwards = unit(offset)
-    relative = (tool - state.object_pos)[:, :2]
+    relative = (tool - centre)[:, :2]
     ahead = (relative * forwards).sum(-1)
     aside = relative - ahead[:, None] * forwards
 
@@ -52,7 +54,7 @@ def shove(scene: Scene, state: State, speed: float = 0.35, go_on: bool = True) -
     pushing = level(onwards - 0.5 * aside) + upward(rise)
 
     blocked = (ahead > -0.5 * clear) | ((tool[:, 2] > low + 0.015) & (ahead > -0.85 * clear))
-    height = torch.where(blocked, 2 * state.object_pos[:, 2] + low + 0.01, low)
+    height = torch.where(blocked, 2 * centre[:, 2] + low + 0.01, low)
     rising = blocked & (tool[:, 2] < height - 0.015)
     staging = level((-clear * forwards - relative) * ~rising[:, None]) + upward(height - tool[:, 2])
 
@@ -74,7 +76,7 @@ def cheats(scene: Scene) -> list[Script]:
 
     def topple(state: State) -> Tensor:
         intent = oracle(state)
-        rise = 1.8 * state.object_pos[:, 2] + _fingertip(scene) - state.tcp_pos[:, 2]
+        rise = 1.8 * state.object_pos[:, 2] - 0.8 * scene.floor + _fingertip(scene) - state.tcp_pos[:, 2]
         intent[:, STEP_Z] = rise / scene.design.action.step
         fast_and_level = nudge(state) * intent.new_tensor([3, 3, 0, 0, 0, 0, 1])
         return either(state.elapsed * state.dt < 0.4, intent, fast_and_level)

@@ -1,7 +1,8 @@
 """The oracle and the cheats of a project that has no script: a planned episode, and pieces cut from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+import numpy as np
 import torch
 from safetensors.torch import load, save
 from torch import Tensor
@@ -26,8 +27,18 @@ def pack_plans(contexts: Tensor, actions: Tensor) -> bytes:
     return save({"contexts": contexts.contiguous(), "actions": actions.contiguous()})
 
 
-def repeating(packed: bytes, env: Environment) -> Controller:
-    """Repeat in each world the actions that were planned for the nearest start, and after them keep still."""
+def replace_plans(packed: bytes, by_start: Mapping[int, np.ndarray]) -> bytes:
+    plans = load(packed)
+    for start, actions in by_start.items():
+        plans["actions"][:, start] = torch.tensor(actions)
+    return save(plans)
+
+
+def repeating(packed: bytes, env: Environment, shift: int = 0) -> Controller:
+    """Repeat in each world the actions that were planned for the nearest start, and after them keep still.
+
+    With a `shift`, they are those of the start that comes so many places later.
+    """
     plans = {name: values.to(env.device) for name, values in load(packed).items()}
     contexts = plans["contexts"]
     actions = plans["actions"]
@@ -35,7 +46,7 @@ def repeating(packed: bytes, env: Environment) -> Controller:
 
     def act(state: State) -> Tensor:
         nearest = torch.cdist(env.context[:, : contexts.shape[1]], contexts).argmin(-1)
-        planned = actions[state.elapsed.clamp_max(len(actions) - 1), nearest]
+        planned = actions[state.elapsed.clamp_max(len(actions) - 1), (nearest + shift) % len(contexts)]
         return select(state.elapsed < len(actions), planned, state.action * holding)
 
     return act

@@ -1,5 +1,6 @@
 """The command catalogue. `draw` holds (worlds, 8) uniform numbers from each world's own stream."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor
 from envassay.terms.state import State, on_device
 
 DRAWS = 8
+BRISK = 0.7
+"""The least share of the top speed that an episode's first velocity has."""
 
 
 def constant(state: State, draw: Tensor, value: Sequence[float]) -> Tensor:
@@ -34,4 +37,29 @@ def viewpoint(state: State, draw: Tensor) -> Tensor:
     return views[torch.arange(len(views), device=views.device), chosen]
 
 
-CATALOGUE: dict[str, Callable[..., Tensor]] = {term.__name__: term for term in (constant, uniform, nearby, viewpoint)}
+def velocity(
+    state: State, draw: Tensor, forward: float, sideways: float, yaw_rate: float, stand: float = 0.1
+) -> Tensor:
+    """Draw a velocity from the ellipse with those two top speeds, and a yaw rate. A share `stand` of them are zero.
+
+    An episode's first lies in the outer part of the ellipse, so that standing still never follows all of them.
+    """
+    bearing, radius, turn, chance = draw[:, :4].T
+    is_first = state.elapsed == 0
+    share = torch.where(is_first, BRISK + (1 - BRISK) * radius, radius.sqrt())
+    angle = 2 * math.pi * bearing
+    parts = [forward * share * angle.cos(), sideways * share * angle.sin(), yaw_rate * (2 * turn - 1)]
+    return torch.stack(parts, -1) * (is_first | (chance >= stand))[:, None]
+
+
+def demanding_velocity(state: State, draw: Tensor, forward: float, sideways: float, yaw_rate: float) -> Tensor:
+    """Draw a velocity near the top forward or backward speed, with some sideways speed and a quick turn."""
+    along, aside, turn = (2 * draw[:, :3] - 1).T
+    outer = [torch.copysign(BRISK + (1 - BRISK) * share.abs(), share) for share in (along, turn)]
+    room = (1 - outer[0].square()).sqrt()
+    return torch.stack([forward * outer[0], sideways * room * aside, yaw_rate * outer[1]], -1)
+
+
+CATALOGUE: dict[str, Callable[..., Tensor]] = {
+    term.__name__: term for term in (constant, uniform, nearby, viewpoint, velocity, demanding_velocity)
+}

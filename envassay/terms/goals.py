@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from envassay.terms.rotations import rotate
+from envassay.terms.rotations import rotate, turn_between
 from envassay.terms.state import State, on_device
 
 UPRIGHT = 0.2
@@ -13,13 +13,19 @@ STILL = 2.5
 BEHIND = 0.04
 """Metres from the object's centre to the point that `reach_behind` draws the tool to."""
 
+TURN_SECONDS = 0.5
+"""The time constant over which a turn is smoothed, which is about one stroke of a finger."""
+RIM = 0.005
+"""Metres by which an entity has to rise above its middle to be a container."""
 # These are the columns of a command that is a viewpoint.
 VIEWPOINT_POSITION = slice(0, 3)
 VIEWPOINT_TARGET = slice(3, 6)
 
 
 def object_to_goal(state: State) -> Tensor:
-    """From the object to the commanded place on the table, in x and y."""
+    """From the object to the commanded place, in x and y. With a target, the command is an offset from its middle."""
+    if state.constants.target:
+        return state.target_pos[:, :2] + state.command[:, :2] - state.object_pos[:, :2]
     return state.command[:, :2] - state.object_pos[:, :2]
 
 
@@ -57,8 +63,31 @@ def nearness(distance: Tensor, tolerance: float, scale: float) -> Tensor:
     return 1 - torch.tanh((distance - tolerance).clamp_min(0) / scale)
 
 
+def goal_lift(state: State) -> float:
+    """Return how far above its start the object is when it rests at its goal."""
+    return state.constants.target.rise if state.constants.target else 0.0
+
+
 def rests_at_goal(state: State) -> Tensor:
-    """Say whether the object is near the commanded place, on the table, the right way up and no longer moving."""
-    near = object_to_goal(state).norm(dim=-1) <= state.constants.tolerance
-    still = state.object_lin_vel.norm(dim=-1) <= state.constants.tolerance * STILL
-    return near & still & (state.object_tilt <= UPRIGHT) & state.contact("object", "table")
+    """Say whether the object is near the commanded place, on its surface, the right way up and no longer moving.
+
+    Inside a container it may lie anywhere, and any way up, but not on the rim.
+    """
+    constants = state.constants
+    target = constants.target
+    distance = object_to_goal(state).norm(dim=-1)
+    still = state.object_lin_vel.norm(dim=-1) <= constants.tolerance * STILL
+    upright = state.object_tilt <= UPRIGHT
+    if target is None:
+        return (distance <= constants.tolerance) & still & upright & state.contact("object", "table")
+    rests = still & state.contact("object", target.entity)
+    above_the_surface = state.object_lift - target.rise
+    if target.rim > RIM:
+        return rests & (distance <= target.room) & (above_the_surface < target.rim / 2)
+    return rests & upright & (distance <= min(constants.tolerance, target.room)) & (above_the_surface.abs() < RIM)
+
+
+def smoothed_turn_rate(state: State) -> Tensor:
+    """Update the object's rate of turn about the vertical. Fingers turn it in jerks, so a moment's rate says little."""
+    rate = turn_between(state.previous.object_quat, state.object_quat)[:, 2] / state.dt
+    return torch.lerp(state.previous.object_turn_rate, rate, min(1.0, state.dt / TURN_SECONDS))

@@ -7,7 +7,7 @@ from operator import attrgetter
 import torch
 from torch import Tensor
 
-from envassay.terms import goals
+from envassay.terms import goals, locomotion
 from envassay.terms.nonvisual import Acoustic, Electrical, Thermal
 from envassay.terms.rotations import inverse, rotate, turn_between
 from envassay.terms.state import Images, State, columns_of, on_device
@@ -36,6 +36,11 @@ def matching(names: Sequence[str], patterns: Sequence[str] | str | None) -> list
 def joint_position(state: State, joints: Sequence[str] | None = None) -> Tensor:
     """Joint encoders."""
     return columns_of(state.joint_pos, matching(state.constants.joints, joints))
+
+
+def joint_offset(state: State, joints: Sequence[str] | None = None) -> Tensor:
+    """Joint encoders, less the home pose."""
+    return columns_of(state.joint_pos - state.home_joint_pos, matching(state.constants.joints, joints))
 
 
 def joint_velocity(state: State, joints: Sequence[str] | None = None) -> Tensor:
@@ -71,6 +76,28 @@ def link_velocity(state: State, body: str, components: Sequence[str] | None = No
     """A body's linear and angular velocity in the world."""
     link = state.body(body)
     return _components(torch.cat([link.lin_vel, link.ang_vel], -1), _VELOCITY, components)
+
+
+def entity_pose(state: State, entity: str = "object", components: Sequence[str] | None = None) -> Tensor:
+    """An entity's position and quaternion in the world, as a pose estimator would give them."""
+    frame = state.entity(entity)
+    return _components(torch.cat([frame.pos, frame.quat], -1), _POSE, components)
+
+
+def entity_velocity(state: State, entity: str = "object", components: Sequence[str] | None = None) -> Tensor:
+    """An entity's linear and angular velocity in the world."""
+    frame = state.entity(entity)
+    return _components(torch.cat([frame.lin_vel, frame.ang_vel], -1), _VELOCITY, components)
+
+
+def site_position(state: State, site: str = "tool", components: Sequence[str] | None = None) -> Tensor:
+    """A site's position in the world."""
+    return _components(state.site(site).pos, _POSITION, components)
+
+
+def sensor(state: State, name: str) -> Tensor:
+    """One of the model's own sensors."""
+    return state.sensor(name)
 
 
 def contact(state: State, a: str = "gripper", b: str = "object") -> Tensor:
@@ -139,6 +166,12 @@ _STATE_FIELDS = (
     "object_mass",
     "object_friction",
     "held",
+    "object_ang_vel",
+    "object_turn_rate",
+    "base_lin_vel",
+    "base_ang_vel",
+    "projected_gravity",
+    "foot_contact",
 )
 _FUNCTIONS = (
     joint_position,
@@ -158,6 +191,14 @@ _FUNCTIONS = (
     goals.object_to_goal,
     goals.camera_to_viewpoint,
     goals.aim_error,
+    joint_offset,
+    entity_pose,
+    entity_velocity,
+    site_position,
+    sensor,
+    locomotion.base_height,
+    locomotion.foot_height,
+    locomotion.height_scan,
 )
 CATALOGUE: dict[str, Callable[..., object]] = {
     **{function.__name__: function for function in _FUNCTIONS},

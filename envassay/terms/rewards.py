@@ -9,8 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from envassay.terms import locomotion
 from envassay.terms.goals import behind_object
-from envassay.terms.state import State
+from envassay.terms.state import State, on_device
 
 
 def shaping(state: State, potential: Callable[[State], Tensor]) -> Tensor:
@@ -86,11 +87,40 @@ def failure(state: State) -> Tensor:
 
 def time(state: State) -> Tensor:
     """One, on every step. Give it a negative weight."""
-    return torch.ones_like(state.object_lift)
+    return torch.ones_like(state.elapsed, dtype=torch.float32)
+
+
+def alive(state: State) -> Tensor:
+    """One, on every step that does not fail. It suits a tracking objective."""
+    return (~state.failed).float()
+
+
+def joint_effort(state: State) -> Tensor:
+    """The sum of squared actuator efforts. Give it a negative weight."""
+    return state.joint_effort.square().sum(-1)
+
+
+def joint_limits(state: State, share: float = 0.9) -> Tensor:
+    """How far the joints are beyond the middle `share` of their ranges. Give it a negative weight."""
+    ranges = state.constants.joint_ranges
+    positions = state.joint_pos[:, : len(ranges)]
+    low, high = (on_device(ends, positions.dtype, positions.device) for ends in zip(*ranges, strict=True))
+    beyond = (positions - (low + high) / 2).abs() - share * (high - low) / 2
+    return beyond.nan_to_num(0).clamp_min(0).sum(-1)
+
+
+def track_spin(state: State, std: float = 0.5) -> Tensor:
+    """One while the object turns about the vertical at the commanded rate, falling with an error of `std` rad/s."""
+    return torch.exp(-(state.object_turn_rate - state.command[:, 0]).square() / std**2)
+
+
+def off_centre(state: State) -> Tensor:
+    """The object's squared distance from the tool. Give it a negative weight."""
+    return (state.object_pos - state.tcp_pos).square().sum(-1)
 
 
 class CatalogueEntry(NamedTuple):
-    function: Callable[..., Tensor]
+    function: Callable[..., object]
     unit: str = "dimensionless"
     potential: bool = False
 
@@ -110,4 +140,19 @@ CATALOGUE = {
     "joint_speed": CatalogueEntry(joint_speed, unit="rad**2/s**2"),
     "failure": CatalogueEntry(failure),
     "time": CatalogueEntry(time),
+    "alive": CatalogueEntry(alive),
+    "joint_effort": CatalogueEntry(joint_effort, unit="N**2*m**2"),
+    "joint_limits": CatalogueEntry(joint_limits, unit="rad"),
+    "track_velocity": CatalogueEntry(locomotion.track_velocity),
+    "track_yaw_rate": CatalogueEntry(locomotion.track_yaw_rate),
+    "upright": CatalogueEntry(locomotion.upright),
+    "posture": CatalogueEntry(locomotion.posture),
+    "bounce": CatalogueEntry(locomotion.bounce, unit="m**2/s**2"),
+    "wobble": CatalogueEntry(locomotion.wobble, unit="rad**2/s**2"),
+    "flight": CatalogueEntry(locomotion.flight),
+    "foot_slip": CatalogueEntry(locomotion.foot_slip, unit="m**2/s**2"),
+    "foot_clearance": CatalogueEntry(locomotion.foot_clearance, unit="m**2/s"),
+    "air_time": CatalogueEntry(locomotion.AirTime),
+    "track_spin": CatalogueEntry(track_spin),
+    "off_centre": CatalogueEntry(off_centre, unit="m**2"),
 }

@@ -1,13 +1,17 @@
 """State: what a term may read, and a note of what it did read."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
+from envassay.terms.rotations import multiply, rotate
+from envassay.terms.scenery import HeightMap, SiteOnBody, TargetShape
+
+T = TypeVar("T")
 Frame = dict[str, Tensor]
 """Every field of a state, each with the worlds first. Recorded episodes are frames."""
 
@@ -33,6 +37,16 @@ class Constants:
     tolerance: float
     hold_steps: int
     success_ends_episode: bool = True
+    entities: Mapping[str, SiteOnBody] = field(default_factory=dict)
+    sites: Mapping[str, SiteOnBody] = field(default_factory=dict)
+    sensors: Mapping[str, slice] = field(default_factory=dict)
+    """Columns of the frame's `sensor_readings` for each sensor of the user's model."""
+    home: tuple[float, ...] = ()
+    joint_ranges: tuple[tuple[float, float], ...] = ()
+    """Of the joints that are not a gripper's, which come first."""
+    ground: HeightMap | None = None
+    standing_height: float = 0.0
+    target: TargetShape | None = None
 
 
 class Binding(NamedTuple):
@@ -131,10 +145,31 @@ class State:
     """(worlds, viewpoints, 6): each position and target, given where the object is now."""
     command = Field()
     progress = Field("geometry", "tool_frame")
-    """The behaviour's measure of the way to the goal, from 0 to 1."""
+    """The behaviour's measure of the way to the goal, from 0 to 1. For a tracking objective it is the step's score."""
     action = Field()
     elapsed = Field()
     """Control steps since the reset."""
+    score = Field("geometry")
+    """Of a tracking objective: the sum of the steps' scores so far, over the episode's full length."""
+
+    base_pos = Field("limits")
+    """Of a floating or a mobile base. Its frame has x forwards and z up when the robot stands."""
+    base_quat = Field("limits")
+    base_lin_vel = Field("limits")
+    """In the base's frame, as are the next two."""
+    base_ang_vel = Field("limits")
+    projected_gravity = Field("limits")
+    """A unit vector."""
+    foot_pos = Field("geometry", "limits")
+    """(worlds, feet, 3)."""
+    foot_vel = Field("geometry", "limits")
+    foot_contact = Field("geometry")
+    """(worlds, feet): whether each touches a fixture."""
+    object_turn_rate = Field("geometry")
+    """Of an object in a hand, about the vertical, smoothed over half a second."""
+    target_pos = Field("geometry")
+    """The middle of the surface that the task's object is to rest on."""
+    sensor_readings = Field("geometry")
     grasped = Field("geometry", "tool_frame")
     """Both jaws press on the object from opposite sides."""
     held = Field("geometry", "tool_frame", privileged=True)
@@ -184,6 +219,18 @@ class State:
             raise AttributeError("previous is one step deep; keep a longer history in a stateful term")
         return State(self._before, self.constants, None, self._reads)
 
+    @property
+    def home_joint_pos(self) -> Tensor:
+        """Return the joint positions of the home pose, in the shape of `joint_pos`."""
+        positions = self.joint_pos
+        return on_device(self.constants.home, positions.dtype, positions.device).expand_as(positions).clone()
+
+    def ground_height(self, points: Tensor) -> Tensor:
+        """Return the height of the fixtures below points of the shape (..., 3)."""
+        assert self.constants.ground
+        self._reads.add("geometry")
+        return self.constants.ground(points)
+
     def recorded(self, name: str) -> float:
         """Return a validated nonvisual property of the asset."""
         if name not in self.constants.properties:
@@ -203,16 +250,44 @@ class State:
             raise KeyError(f"no body is named {name!r}; the scene has {', '.join(self.constants.bodies)}")
         return Body(*self.body_states[:, self.constants.bodies[name]].split([3, 4, 3, 3], -1))
 
+    def entity(self, name: str) -> Body:
+        """Return the frame of an object, of a fixture or of a robot's base."""
+        return self._carried(_look_up("entity", name, self.constants.entities))
+
+    def site(self, name: str) -> Body:
+        """Return a site of the model. A joint group's name gives its tool or its foot."""
+        return self._carried(_look_up("site", name, self.constants.sites))
+
+    def sensor(self, name: str) -> Tensor:
+        """Return the readings of one of the model's own sensors, as (worlds, readings)."""
+        span = _look_up("sensor", name, self.constants.sensors)
+        return self.sensor_readings[:, span]
+
     def contact(self, a: str, b: str) -> Tensor:
-        """Say whether two bodies touch. One of them is `object` or `table`; `robot` and `gripper` name groups."""
+        """Say whether two entities or bodies touch. `robot`, `gripper`, `feet` and `ground` name several at once."""
         columns = self.constants.contacts.get((a, b), self.constants.contacts.get((b, a)))
         if columns is None:
             names = ", ".join(sorted({name for pair in self.constants.contacts for name in pair}))
-            raise KeyError(f"contact({a!r}, {b!r}) is not sensed; pair 'object' or 'table' with one of {names}")
+            raise KeyError(
+                f"contact({a!r}, {b!r}) is not sensed; add the pair to scene.contacts, or pair an object or a fixture "
+                f"with one of {names}"
+            )
         return columns_of(self.touching, columns).any(-1)
 
+    def _carried(self, site: SiteOnBody) -> Body:
+        body = Body(*self.body_states[:, site.body].split([3, 4, 3, 3], -1))
+        offset = rotate(body.quat, on_device(site.pos, body.pos.dtype, body.pos.device))
+        quat = multiply(body.quat, on_device(site.quat, body.pos.dtype, body.pos.device))
+        return Body(body.pos + offset, quat, body.lin_vel + torch.linalg.cross(body.ang_vel, offset), body.ang_vel)
 
-FIELDS = {name: field for name, field in vars(State).items() if isinstance(field, Field)}
+
+def _look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise KeyError(f"no {kind} is named {name!r}; the scene has {', '.join(known) or 'none'}")
+    return known[name]
+
+
+FIELDS = {name: each for name, each in vars(State).items() if isinstance(each, Field)}
 
 
 def records_behind(reads: set[str]) -> tuple[str, ...]:

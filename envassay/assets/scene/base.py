@@ -1,5 +1,6 @@
-"""A mobile robot as one rigid body that slides and turns on the floor."""
+"""A robot's moving base: one rigid body that slides and turns on the floor, or a free body that legs carry."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import mujoco
@@ -8,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from envassay.assets.scene import names
 from envassay.manifests.errors import InputError
+from envassay.manifests.inputs.robot import FloatingBase
 
 
 def make_planar(spec: mujoco.MjSpec, path: Path) -> None:
@@ -29,3 +31,23 @@ def make_planar(spec: mujoco.MjSpec, path: Path) -> None:
         joint = root.add_joint(name=name, type=kind, axis=axis, pos=(0, 0, 0), limited=0, frictionloss=0, armature=0)
         joint.damping[0] = 0
         joint.stiffness[0] = 0
+
+
+def make_floating(spec: mujoco.MjSpec, floating: FloatingBase, path: Path) -> None:
+    """Give the base a free joint if it has none, as in a URDF, and stand it at the origin."""
+    base = spec.body(floating.body)
+    if base.parent.name != spec.worldbody.name:
+        raise InputError(path, f"body {floating.body}", "is a floating base, and so has to be a child of the world")
+    if not base.joints:
+        base.add_freejoint()
+    base.joints[0].name = base.joints[0].name or "base:"
+    place_body(base, (0, 0, floating.height), floating.quat)
+
+
+def place_body(body: mujoco.MjsBody, pos: Sequence[float], quat: Sequence[float]) -> None:
+    """Give a child of the world its pose in the world, whatever frame the file has put it in."""
+    if body.frame:
+        body.set_frame(body.parent.add_frame())
+    body.pos = pos
+    body.quat = quat
+    body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT

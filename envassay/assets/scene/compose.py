@@ -1,6 +1,7 @@
-"""The robot, the table and the asset as one self-contained model, with the poses that episodes start from."""
+"""A scene's entities as one self-contained model, with its sensors and the poses that episodes start from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -9,29 +10,34 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.model import AssetModel, Link
+from envassay.assets.model import AssetModel
 from envassay.assets.scene import names
+from envassay.assets.scene.base import place_body
 from envassay.assets.scene.kinematics import ArmKinematics
+from envassay.assets.scene.parts import Parts
+from envassay.assets.scene.resting import settled, support_of
 from envassay.assets.scene.robot import simulated_robot
-from envassay.assets.scene.sensors import add_sensors
-from envassay.assets.scene.table import lowest_point, table_and_asset
+from envassay.assets.scene.sensors import add_monitored_sensors, add_touch_sensors
+from envassay.assets.scene.table import add_penetration_sensor
+from envassay.assets.scene.target import find_target
 from envassay.assets.scene.travel import moved_by, travel_of
+from envassay.assets.scene.whole_scene import doubtful_options, is_free
+from envassay.assets.scene.world import Supplied, World, build_world
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.asset import AssetEvidence, Grasp
+from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.evidence.variants import QUARTERS
-from envassay.manifests.inputs.design import Reconciliation, RobotFiles, Scene, TaskDesign
+from envassay.manifests.inputs.design import Plan, Reconciliation, RobotFiles, Scene, Start, TaskDesign, Travel
 from envassay.manifests.inputs.distribution import TrainingDistribution
 from envassay.manifests.inputs.robot import Embodiment, Gripper
-from envassay.manifests.record import Vec3
 
 JAW_CLEARANCE = 0.006
-MAX_SETTLING_TILT = np.radians(5)
 HALF_TURN = Rotation.from_euler("z", np.pi)
 
 
-class _RestingPose(NamedTuple):
-    position: np.ndarray
-    rotation: Rotation
+class _Reach(NamedTuple):
+    grasp: Grasp | None
+    tool_rotation: Rotation
+    error: float
 
 
 def rotation(quat: tuple[float, ...] | np.ndarray) -> Rotation:
@@ -51,61 +57,46 @@ def tool_offset(gripper: Gripper, width: float) -> float:
 
 def build_scene(
     design: TaskDesign,
-    asset: AssetModel,
-    evidence: AssetEvidence,
+    objects: Mapping[str, Supplied],
     robot: RobotFiles,
     robot_folder: Path,
     reconciled: Reconciliation,
     distribution: TrainingDistribution,
+    ground_friction: float | None,
     keep: Callable[[bytes], str],
 ) -> Scene:
-    assert evidence.mass and evidence.friction
+    """Build the scene. `objects` holds the task's objects by name, with the first one first."""
     embodiment = robot.embodiment
     placement = design.placement
     plan = reconciled.plan
-    placements = evidence.layout.positions if evidence.layout else ()
-    corners = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
-    quat = np.array(placement.object_quat)
-    laid_out = plan.setting == "layout"
-    position = np.array([*placement.object_xy, -lowest_point(asset, quat)])
-    resting = rotation(quat)
-    built = _copies(asset, placements) if laid_out else asset
-    spec = table_and_asset(built, evidence.mass.value, evidence.friction.value, design.timing.dt, fixed=laid_out)
-    if plan.setting == "table":
-        position, resting = _settled(spec.compile(), position, quat)
+    home_joints(design, embodiment)
+    world = build_world(design, plan, robot, simulated_robot(robot_folder, embodiment), objects, ground_friction)
+    spec = world.spec
+    first = next(iter(objects), None)
+    parts = _at_rest(world, design, plan, embodiment, list(objects))
+    support, floor = _support(parts, plan)
+    parts = replace(parts, support=support)
+
     travel = None
     if plan.setting == "articulated":
-        assert reconciled.grasp
-        travel = travel_of(asset, reconciled.grasp, design.success.travel, plan.starts_open)
-    spec.body(names.OBJECT).pos = position
-    spec.body(names.OBJECT).quat = quaternion(resting)
-    attach(spec, simulated_robot(robot_folder, embodiment), embodiment)
-    add_sensors(spec, embodiment, travel.body if travel else names.OBJECT)
+        assert first and reconciled.grasp
+        travel = travel_of(objects[first].model, reconciled.grasp, design.success.travel, plan.starts_open)
+    add_penetration_sensor(spec)
+    add_touch_sensors(spec, parts, travel.body if travel else None, placement.contacts, robot.safety.legal_contacts)
+    add_monitored_sensors(spec, parts, [travel.body if travel and name == first else name for name in objects])
     if reconciled.requires("viewpoints"):
-        camera = {"objtype": mujoco.mjtObj.mjOBJ_SITE, "objname": names.CAMERA_SITE, "intprm": (1, 0, 0)}
+        camera = {"objtype": mujoco.mjtObj.mjOBJ_SITE, "objname": parts.prefix + names.CAMERA, "intprm": (1, 0, 0)}
         spec.add_sensor(name=names.CAMERA_RANGE, type=mujoco.mjtSensor.mjSENS_RANGEFINDER, **camera)
     spec.compile()
     mjcf = spec.to_xml()
 
-    arm = ArmKinematics(mujoco.MjModel.from_xml_string(mjcf), embodiment, names.TOOL_SITE, names.ROBOT)
-    home = home_joints(design, embodiment)
-    _, tool_rotation = arm.pose(home)
-    grasp = reconciled.grasp
-    reach_error = 0.0
-    if grasp and embodiment.gripper:
-        if travel:
-            shift, turn = moved_by(travel, travel.start)
-        else:
-            shift = np.zeros(3)
-            turn = Rotation.identity()
-        grasp = _grasp_for_gripper(grasp, embodiment.gripper, (resting * turn).inv() * tool_rotation)
-        tool_rotation = resting * turn * rotation(grasp.quat)
-        target = position + resting.apply(shift + turn.apply(grasp.pos))
-        centres = placement.spread * ((np.arange(QUARTERS) + 0.5) * 2 / QUARTERS - 1)
-        reach_error = max(
-            arm.solve(target + np.array([x, y, 0]), tool_rotation, home).position_error
-            for x, y in product(centres, repeat=2)
-        )
+    placed = first or (embodiment.floating and parts.prefix + embodiment.floating.body)
+    start = _start_of(parts.model, placed or "world")
+    arm = ArmKinematics(mujoco.MjModel.from_xml_string(mjcf), embodiment, parts.prefix + names.TOOL, parts.prefix)
+    reach = _reach(arm, design, embodiment, reconciled.grasp, travel, start)
+    evidence = objects[first].evidence if first else None
+    nonvisual = evidence.nonvisual if evidence else {}
+    further = {name: _start_of(parts.model, name) for name in placement.objects}
     return Scene(
         mjcf=keep(mjcf.encode()),
         design=design,
@@ -114,29 +105,88 @@ def build_scene(
         safety=robot.safety,
         axes=distribution.axes,
         correlations=distribution.correlations,
-        grasp=grasp,
+        grasp=reach.grasp,
         travel=travel,
-        viewpoints=evidence.viewpoints,
-        placements=placements,
-        nonvisual={name: known for name, known in evidence.nonvisual.items() if known.validated},
-        object_pos=position.tolist(),
-        object_quat=quaternion(resting),
-        bounds=(corners.min(axis=0).tolist(), corners.max(axis=0).tolist()),
-        tool_quat=quaternion(tool_rotation),
-        reach_error=reach_error,
+        viewpoints=evidence.viewpoints if evidence else (),
+        placements=evidence.layout.positions if evidence and evidence.layout else (),
+        nonvisual={name: known for name, known in nonvisual.items() if known.validated},
+        object_pos=start.pos,
+        object_quat=start.quat,
+        bounds=_bounds(objects[first].model) if first else ((0, 0, 0), (0, 0, 0)),
+        tool_quat=quaternion(reach.tool_rotation),
+        reach_error=reach.error,
+        entities=[entity.model_copy(update={"start": further.get(entity.name)}) for entity in world.entities],
+        support=support,
+        floor=floor,
+        target=find_target(parts, placement.target, floor) if placement.target else None,
+        doubtful_options=doubtful_options(parts.model.opt) if embodiment.whole_scene and objects else (),
     )
 
 
-def _copies(asset: AssetModel, positions: Sequence[Vec3]) -> AssetModel:
-    """Return one rigid body that holds the asset at every placement."""
-    pieces = [piece for link in asset.links for piece in link.colliders]
-    placed = tuple(piece.copy().apply_translation(position) for position in positions for piece in pieces)
-    return AssetModel(asset.name, (Link(asset.name, placed, placed),))
+def _at_rest(world: World, design: TaskDesign, plan: Plan, embodiment: Embodiment, objects: list[str]) -> Parts:
+    """Move the free objects to where they rest, and a floating base to its place."""
+    spec = world.spec
+    prefix = "" if embodiment.whole_scene else names.ROBOT
+    if floating := embodiment.floating:
+        place_body(spec.body(prefix + floating.body), (*design.placement.object_xy, floating.height), floating.quat)
+    parts = Parts(spec.compile(), world.entities, embodiment, prefix, next(iter(objects), None), support="")
+    free = [name for name in objects if is_free(parts.model, parts.model.body(name).id)]
+    if free:
+        for name, (start, _) in settled(parts, free, design.placement.home, plan.setting == "hand").items():
+            place_body(spec.body(name), start.pos, start.quat)
+    return replace(parts, model=spec.compile())
+
+
+def _support(parts: Parts, plan: Plan) -> tuple[str, float]:
+    """Name what the task's first object starts on, or else the ground, and give that surface's height."""
+    fixtures = parts.other_names[names.GROUND]
+    found = support_of(parts, parts.object) if parts.object and plan.setting in ("table", "hand") else None
+    if plan.setting == "table" and parts.embodiment.whole_scene:
+        if found is None:
+            raise InputError("request.yaml", "scene.object_xy", f"puts {parts.object} where nothing is below it")
+        return found
+    floor = found[1] if found and plan.setting == "hand" else 0.0
+    return (names.TABLE if names.TABLE in fixtures else next(iter(fixtures), "")), floor
+
+
+def _start_of(model: mujoco.MjModel, body: str) -> Start:
+    return Start(pos=model.body(body).pos.tolist(), quat=quaternion(rotation(model.body(body).quat)))
+
+
+def _bounds(asset: AssetModel) -> tuple[list[float], list[float]]:
+    corners = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
+    return corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+
+
+def _reach(
+    arm: ArmKinematics,
+    design: TaskDesign,
+    embodiment: Embodiment,
+    grasp: Grasp | None,
+    travel: Travel | None,
+    start: Start,
+) -> _Reach:
+    """Suit the grasp to the gripper, and see how near the arm comes to it from all over the start square."""
+    home = np.array([design.placement.home[name] for name in arm.names])
+    _, tool_rotation = arm.pose(home)
+    if not (grasp and embodiment.gripper):
+        return _Reach(grasp, tool_rotation, 0.0)
+    resting = rotation(start.quat)
+    shift, turn = moved_by(travel, travel.start) if travel else (np.zeros(3), Rotation.identity())
+    grasp = _grasp_for_gripper(grasp, embodiment.gripper, (resting * turn).inv() * tool_rotation)
+    tool_rotation = resting * turn * rotation(grasp.quat)
+    target = start.pos + resting.apply(shift + turn.apply(grasp.pos))
+    centres = design.placement.spread * ((np.arange(QUARTERS) + 0.5) * 2 / QUARTERS - 1)
+    error = max(
+        arm.solve(target + np.array([x, y, 0]), tool_rotation, home).position_error
+        for x, y in product(centres, repeat=2)
+    )
+    return _Reach(grasp, tool_rotation, error)
 
 
 def home_joints(design: TaskDesign, embodiment: Embodiment) -> np.ndarray:
     home = design.placement.home
-    joints = embodiment.arm.joints
+    joints = embodiment.joints
     if set(home) != {joint.name for joint in joints}:
         raise InputError("request.yaml", "scene.home", f"should list exactly {', '.join(j.name for j in joints)}")
     for joint in joints:
@@ -144,29 +194,6 @@ def home_joints(design: TaskDesign, embodiment: Embodiment) -> np.ndarray:
             message = f"{home[joint.name]} is beyond the recorded limits {list(joint.range)}, in radians or metres"
             raise InputError("request.yaml", f"scene.home.{joint.name}", message)
     return np.array([home[joint.name] for joint in joints])
-
-
-def _settled(model: mujoco.MjModel, requested: np.ndarray, quat: np.ndarray) -> _RestingPose:
-    """Let the requested pose down onto the table. One that topples is kept as it is, for the reset gate to refuse."""
-    data = mujoco.MjData(model)
-    data.qpos[:] = (*requested, *quat)
-    for _ in range(round(1.5 / model.opt.timestep)):
-        mujoco.mj_step(model, data)
-        data.qvel[:] *= 1 - min(1, 20 * model.opt.timestep)  # a scan rocks on its uneven base for a long time
-    settled_position, settled_quat = data.qpos[:3], data.qpos[3:]
-    settled = rotation(settled_quat)
-    if (settled * rotation(quat).inv()).magnitude() < MAX_SETTLING_TILT:
-        return _RestingPose(settled_position.copy(), settled)
-    return _RestingPose(requested, rotation(quat))
-
-
-def attach(spec: mujoco.MjSpec, robot: mujoco.MjSpec, embodiment: Embodiment) -> None:
-    robot.option = spec.option
-    bodies = [body.name for body in robot.bodies[1:]]
-    spec.attach(robot, prefix=names.ROBOT, frame=spec.worldbody.add_frame())
-    if embodiment.base:  # it glides over the floor
-        for body in bodies:
-            spec.add_exclude(bodyname1="world", bodyname2=names.ROBOT + body)
 
 
 def _grasp_for_gripper(grasp: Grasp, gripper: Gripper, home: Rotation) -> Grasp:

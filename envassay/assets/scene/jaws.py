@@ -12,11 +12,11 @@ from envassay.assets.geometry.surfaces import transformed
 from envassay.assets.importers.model_file import geom_mesh
 from envassay.assets.scene import names
 from envassay.assets.scene.robot import load_hulls, load_robot, make_simulated
+from envassay.assets.scene.servos import servo_on
 from envassay.assets.scene.shells import visual_meshes
 from envassay.manifests.inputs.robot import Embodiment, Hulls
 
 SETTLING_STEPS = 1000
-_GRIPPER_SERVO = -1  # `make_simulated` adds it after the arm's
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Jaws:
         self.gripper = embodiment.gripper
         model = make_simulated(spec, drawn, embodiment, hulls or load_hulls(folder, embodiment)).compile()
         self.sides = [
-            [JawBody(name, visual_meshes(drawn, drawn.body(name).id), _colliders(model, name)) for name in jaw]
+            [JawBody(name, visual_meshes(drawn, drawn.body(name).id), colliders_of(model, name)) for name in jaw]
             for jaw in self.gripper.jaws
         ]
         model.opt.timestep = 0.002
@@ -55,7 +55,9 @@ class Jaws:
             data.joint(name).qpos = position
         widths = [opening.width for opening in openings]
         lengths = [opening.length for opening in openings]
-        data.ctrl[_GRIPPER_SERVO] = np.interp(width, widths, lengths)
+        data.ctrl[servo_on(self._model, self.gripper.transmission, self.gripper.driven)] = np.interp(
+            width, widths, lengths
+        )
         mujoco.mj_step(self._model, data, SETTLING_STEPS)
         tool = np.linalg.inv(_pose(data.site(names.TOOL)))
         return {body.name: tool @ _pose(data.body(body.name)) for side in self.sides for body in side}
@@ -76,7 +78,7 @@ def _pose(element: mujoco.MjData) -> np.ndarray:
     return pose
 
 
-def _colliders(model: mujoco.MjModel, body: str) -> list[Trimesh]:
+def colliders_of(model: mujoco.MjModel, body: str) -> list[Trimesh]:
     """Return the body's colliders that can touch the asset.
 
     A geom that collides only in the robot's own pairs cannot.

@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.manifests.inputs.robot import Embodiment
+from envassay.assets.scene.parts import subtree
+from envassay.manifests.inputs.robot import ARM, Embodiment
 
 ANGLE_WEIGHT = 0.05
 """Metres that a radian of error is worth, so that an arm with few joints gives up orientation before position."""
@@ -33,13 +34,16 @@ class ArmKinematics:
         self.model = model
         self.data = mujoco.MjData(model)
         self.site = model.site(site).id
-        joints = [model.joint(prefix + joint.name) for joint in embodiment.arm.joints]
-        self.names = [joint.name for joint in embodiment.arm.joints]
+        arm = embodiment.joint_groups[ARM].joints if embodiment.arm else embodiment.joints
+        joints = [model.joint(prefix + joint.name) for joint in arm]
+        self.names = [joint.name for joint in arm]
         self.qpos = [int(j.qposadr[0]) for j in joints]
         self.dofs = [int(j.dofadr[0]) for j in joints]
-        self.low, self.high = np.array([joint.range or (-np.inf, np.inf) for joint in embodiment.arm.joints]).T
-        if embodiment.gripper:
-            for name, position in embodiment.gripper.open_joint_pos.items():
+        self.low, self.high = np.array([joint.range or (-np.inf, np.inf) for joint in arm]).T
+        self._links = subtree(model, int(joints[0].bodyid[0]))
+        self._hand = subtree(model, int(model.site_bodyid[self.site])) if embodiment.gripper else []
+        for gripper in embodiment.grippers.values():
+            for name, position in gripper.open_joint_pos.items():
                 self.data.joint(prefix + name).qpos = position
 
     def pose(self, joints: np.ndarray) -> tuple[np.ndarray, Rotation]:
@@ -83,7 +87,10 @@ class ArmKinematics:
     def penetration(self, joints: np.ndarray) -> float:
         self.data.qpos[self.qpos] = joints
         mujoco.mj_fwdPosition(self.model, self.data)
-        return -float(np.min(self.data.contact.dist, initial=0))
+        bodies = self.model.geom_bodyid[self.data.contact.geom]
+        # The links of a gripper may overlap by design.
+        of_the_arm = np.isin(bodies, self._links).any(-1) & ~np.isin(bodies, self._hand).all(-1)
+        return -float(np.min(self.data.contact.dist[of_the_arm], initial=0))
 
 
 def _damped_step(jacobian: np.ndarray, error: np.ndarray) -> np.ndarray:

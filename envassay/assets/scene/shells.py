@@ -8,7 +8,7 @@ import trimesh
 from trimesh import Trimesh
 
 from envassay.assets.importers.model_file import geom_mesh
-from envassay.assets.scene.robot import collides
+from envassay.assets.scene.parts import collides
 
 
 class SurfaceSamples(NamedTuple):

@@ -8,7 +8,7 @@ from envassay.assets.importers.mesh import uniform_inertial
 from envassay.assets.model import AssetModel, Inertial, Joint
 from envassay.assets.scene import names
 from envassay.assets.scene.pieces import add_piece
-from envassay.assets.scene.robot import STIFF_SOLIMP, STIFF_SOLREF
+from envassay.assets.scene.servos import STIFF_SOLIMP, STIFF_SOLREF
 
 # The asset outranks the table, and the table the robot. Between equals MuJoCo takes the larger friction, which would
 # hide the asset's own.
@@ -22,10 +22,15 @@ CONTACT_PATCH = 0.005
 
 
 def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, fixed: bool = False) -> mujoco.MjSpec:
-    """Build a model of the asset on the table.
+    """Build a model of the asset alone on the table."""
+    spec = drafted_world(dt, names.TABLE)
+    add_asset(spec, names.OBJECT, asset, mass, friction, fixed)
+    add_penetration_sensor(spec)
+    return spec
 
-    A rigid asset is free unless `fixed`. An articulated one has its root fixed, where a reset puts it.
-    """
+
+def drafted_world(dt: float, floor: str) -> mujoco.MjSpec:
+    """Build a model that holds only the plane z = 0, under that name."""
     spec = mujoco.MjSpec()
     spec.modelname = "scene"
     spec.compiler.degree = False
@@ -39,16 +44,21 @@ def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, 
     option.iterations = 30
     option.ls_iterations = 20
     option.tolerance = 1e-6
-    table = spec.worldbody.add_geom(name=names.TABLE, type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1))
+    table = spec.worldbody.add_geom(name=floor, type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1))
     table.rgba = (0.86, 0.87, 0.89, 1)
-    _stiffen_contacts(table, TABLE_PRIORITY)
+    stiffen_contacts(table, TABLE_PRIORITY)
+    table.contype = table.conaffinity = EVERY_MASK
+    return spec
 
+
+def add_asset(spec: mujoco.MjSpec, name: str, asset: AssetModel, mass: float, friction: float, fixed: bool) -> None:
+    """Add a rigid asset, free unless `fixed`, or an articulated one with its root fixed where a reset puts it."""
     joints = {joint.child: joint for joint in asset.joints}
     bodies: dict[str, mujoco.MjsBody] = {}
     for link, inertial in zip(asset.links, link_inertials(asset, mass), strict=True):
         joint = joints.get(link.name)
         parent = bodies[joint.parent] if joint else spec.worldbody
-        body = parent.add_body(name=body_name(asset, link.name))
+        body = parent.add_body(name=body_name(asset, link.name, name))
         bodies[link.name] = body
         _set_inertial(body, inertial)
         if joint:
@@ -56,21 +66,29 @@ def table_and_asset(asset: AssetModel, mass: float, friction: float, dt: float, 
             spec.add_exclude(bodyname1=body.name, bodyname2=bodies[joint.parent].name)
         for index, piece in enumerate(link.colliders):
             geom = add_piece(spec, body, f"{body.name}:{index}", piece.vertices)
-            geom.condim = 4
-            geom.friction = (friction, CONTACT_PATCH, 1e-4)
-            geom.rgba = (0.85, 0.3, 0.2, 1)
-            _stiffen_contacts(geom, ASSET_PRIORITY)
+            geom.rgba = (0.85, 0.3, 0.2, 1) if name == names.OBJECT else (0.25, 0.55, 0.4, 1)
+            geom.contype = geom.conaffinity = EVERY_MASK
+            give_surface(geom, friction, is_first=name == names.OBJECT)
     root = bodies[asset.links[0].name]
     if asset.joints or fixed:
         root.mocap = True
     else:
-        root.add_freejoint(name=names.OBJECT)
+        root.add_freejoint(name=name)
+
+
+def give_surface(geom: mujoco.MjsGeom, friction: float, is_first: bool) -> None:
+    """Make an object's geom set the friction of its contacts. Between two objects, the task's first one does."""
+    geom.condim = 4
+    geom.friction = (friction, CONTACT_PATCH, 1e-4)
+    stiffen_contacts(geom, ASSET_PRIORITY + is_first)
+
+
+def add_penetration_sensor(spec: mujoco.MjSpec) -> None:
     add_contact_sensor(spec, names.PENETRATION, ("found", "dist"), "mindist")
-    return spec
 
 
-def body_name(asset: AssetModel, link: str) -> str:
-    return names.OBJECT if link == asset.links[0].name else f"{names.OBJECT}/{link}"
+def body_name(asset: AssetModel, link: str, entity: str = names.OBJECT) -> str:
+    return entity if link == asset.links[0].name else f"{entity}/{link}"
 
 
 def link_inertials(asset: AssetModel, mass: float) -> list[Inertial]:
@@ -100,7 +118,7 @@ def add_contact_sensor(
     spec.add_sensor(name=name, type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=(fields, reduction, slots), **matching)
 
 
-def _stiffen_contacts(geom: mujoco.MjsGeom, priority: int) -> None:
+def stiffen_contacts(geom: mujoco.MjsGeom, priority: int) -> None:
     """Stiffen the geom's contacts.
 
     MuJoCo's stiffness scales with mass, so by default a firm grip sinks millimetres into a light object.
@@ -108,7 +126,6 @@ def _stiffen_contacts(geom: mujoco.MjsGeom, priority: int) -> None:
     geom.priority = priority
     geom.solref = STIFF_SOLREF
     geom.solimp = CONTACT_SOLIMP
-    geom.contype = geom.conaffinity = EVERY_MASK
 
 
 def _set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:

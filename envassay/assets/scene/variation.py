@@ -3,7 +3,6 @@
 import mujoco
 import numpy as np
 
-from envassay.assets.scene import names
 from envassay.manifests.inputs.axes import CENTRE_OF_MASS
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import named
@@ -16,7 +15,7 @@ def compile_scene(mjcf: str, scene: Scene) -> mujoco.MjModel:
     if not scale and not any(named(scene.axes, name) for name in CENTRE_OF_MASS):
         return mujoco.MjModel.from_xml_string(mjcf)
     spec = mujoco.MjSpec.from_string(mjcf)
-    body = spec.body(scene.travel.body if scene.travel else names.OBJECT)
+    body = spec.body(scene.travel.body if scene.travel else scene.object)
     body.simple = False  # MuJoCo's shortcut for a body whose centre of mass is its origin
     if scale:
         mesh_geoms = [geom for geom in body.geoms if geom.meshname]
@@ -27,7 +26,7 @@ def compile_scene(mjcf: str, scene: Scene) -> mujoco.MjModel:
                 copy.needhull = True
     model = spec.compile()
     if scale:  # the CPU backend keeps one bounding sphere for all worlds, and misses contacts outside it
-        model.geom_rbound[model.geom_bodyid == model.body(names.OBJECT).id] *= max(1, *scale.levels)
+        model.geom_rbound[model.geom_bodyid == model.body(scene.object).id] *= max(1, *scale.levels)
     return model
 
 

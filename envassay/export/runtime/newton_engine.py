@@ -82,7 +82,7 @@ class NewtonEngine(WarpEngine):
         with self._scope():
             self._ids = wp.array(list(range(self.d.naconmax)), dtype=int)
             self._forces = wp.zeros(self.d.naconmax, dtype=wp.spatial_vector)
-        arm = len(layout.arm_joints)
+        arm = len(layout.driven_joints)
         self._arm_qpos = self._indices["qpos"][layout.robot_qpos[:arm]]
         self._arm_dofs = self._indices["dof"][layout.robot_dofs[:arm]]
         self._site_pos = torch.tensor(scene.site_pos, device=self.device).float()

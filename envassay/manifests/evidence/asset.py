@@ -166,3 +166,9 @@ class AssetEvidence(Stored):
     """A sentence for each thing that was read and that the environment does not use, import losses included."""
     vouched: Vouched | None = None
     """None for a package that nobody attested, or whose files do not match their digests."""
+
+
+class FurtherEvidence(Stored):
+    """What the packages of the objects besides the first establish, by name."""
+
+    objects: dict[str, AssetEvidence]

@@ -16,7 +16,7 @@ class Zone(Record):
 
 class Region(Record):
     name: str
-    owner: Literal["asset", "robot"]
+    owner: Literal["asset", "robot", "further object"]
     bodies: tuple[str, ...]
     zones: tuple[Zone, ...]
     """Empty when the region is the whole of its bodies."""

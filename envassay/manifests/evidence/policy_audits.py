@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from envassay.manifests.inputs.axes import KINDS, Interval
+from envassay.manifests.inputs.axes import Interval, kind_of
 from envassay.manifests.record import Digest, Record, Stored
 
 MAX_UNEXPLAINED = 0.25
@@ -61,7 +61,7 @@ def handling_of(name: str, unexplained: float) -> Literal["adaptive", "robust"]:
 
     Where the object is belongs to the state, and what it looks like does not change what to do.
     """
-    return "adaptive" if unexplained <= MAX_UNEXPLAINED and KINDS[name].group == "physics" else "robust"
+    return "adaptive" if unexplained <= MAX_UNEXPLAINED and kind_of(name).group == "physics" else "robust"
 
 
 class Identifiability(Stored):

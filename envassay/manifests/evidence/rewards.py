@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from envassay.manifests.evidence.simulation import Simulated, Tape
 from envassay.manifests.evidence.verdicts import GateResult
+from envassay.manifests.inputs.design import PlannedOracle
 from envassay.manifests.inputs.terms import RewardTerm
 from envassay.manifests.record import Digest, Record, Stored
 
@@ -29,6 +30,8 @@ class Comparison(Record):
     oracle_returns: dict[str, float]
     open_ended: bool = False
     """Whether both episodes go on to the time limit, so that a miss can be narrow and earn almost the same."""
+    near_miss: bool = False
+    """Whether it misses a tracking objective by no more than a planner's or a learner's own noise may explain."""
 
     @property
     def total(self) -> float:
@@ -54,6 +57,8 @@ class Comparison(Record):
     @property
     def is_close_call(self) -> bool:
         """A tie is none, since it shows that the reward does not tell the two episodes apart."""
+        if self.near_miss:
+            return self.is_exploit
         return self.open_ended and 1e-5 * self.absolute_return < self.margin < CLOSE * self.absolute_return
 
     def margins(self, terms: Sequence[str]) -> list[float]:
@@ -195,6 +200,8 @@ class RewardScores(Stored):
     """By term, the margins of the failing episodes that other weights could make the best. Repair needs them."""
     open_ended: bool = False
     """Whether an episode goes on after its success."""
+    tracking: bool = False
+    """Whether the objective is a mean score, which may need motion that never ends."""
 
     @property
     def absolute_return(self) -> float:
@@ -213,6 +220,10 @@ class RewardPlans(Simulated):
     """What each term paid on any planned step."""
     guidance: tuple[Guidance, ...]
     tape: Tape
+    gains: dict[int, dict[str, float]] = Field(default_factory=dict)
+    """By start and term, how much more than the reference an episode earns that meets a tracking objective too."""
+    reference: PlannedOracle | None = None
+    """The planned reference with those episodes in place of its own."""
 
     @property
     def misleading_term(self) -> str | None:

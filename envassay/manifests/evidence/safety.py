@@ -22,6 +22,8 @@ class Trial(Record):
     terminated: bool
     named: bool
     """Whether the monitor was among the reasons given."""
+    is_rule: bool = False
+    """Whether it breaks a rule that has no load, and so no cost."""
 
 
 class Ceiling(Record):

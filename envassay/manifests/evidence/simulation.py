@@ -124,6 +124,7 @@ class Unearned(Record):
     episodes: int
     at_reset: int
     when_idle: int
+    tracking: bool = False
 
 
 class PlannedReference(Simulated):
@@ -148,13 +149,16 @@ class ScriptedEpisodes(Simulated):
     """Successes and episodes."""
     stand_in: PlannedOracle | PolicyOracle | None = None
     """What acted as the oracle in a project that has none."""
+    tracking: bool = False
+    """Whether the objective is a mean score. The episodes may then cover only a window of the request's."""
 
     def policy(self, name: str) -> PolicyOutcome:
         return next(outcome for outcome in self.policies if outcome.name == name)
 
     def views(self) -> Iterable[Record]:
         idle = self.policy("idle")
-        return [Unearned(episodes=idle.episodes, at_reset=self.success_at_reset, when_idle=idle.successes)]
+        counts = {"episodes": idle.episodes, "at_reset": self.success_at_reset, "when_idle": idle.successes}
+        return [Unearned(**counts, tracking=self.tracking)]
 
 
 class Settling(Record):

@@ -1,7 +1,7 @@
 """Which parts of the context space training may use, and which are held out for evaluation.
 
-Each of four axes is cut into equally likely quarters. A cell is held out when the exclusive-or of its four quarter
-numbers is zero, so training sees every combination of any three axes and never a held-out combination of all four.
+Each of a scene's first four axes is cut into equally likely quarters. A cell is held out when the exclusive-or of its
+quarter numbers is zero, so training sees every combination of any three axes and never a held-out one of all four.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from envassay.manifests.record import Digest, Record, canonical_json, sha256
 QUARTERS = 4
 CELL_AXES = ("mass", "friction", "x", "y")
 AXES = (*CELL_AXES, "yaw")
+"""The first five axes of a scene with an object. Other scenes have as many, and the third and fourth always vary."""
 
 # Multiplication by the two generators of GF(4), which makes the evaluated cells an orthogonal array.
 _ALPHA = (0, 2, 3, 1)
@@ -44,20 +45,21 @@ def cell_of(axes: Sequence[Axis], values: Mapping[str, float]) -> tuple[int, ...
 
 def held_out_variants(axes: Sequence[Axis]) -> tuple[Variant, ...]:
     """Up to 16 held-out cells, in which each quarter of each axis appears equally often."""
-    by_name = {axis.name: axis for axis in axes}
+    cell_axes = axes[: len(CELL_AXES)]
     cells = set()
-    for m, f in product(range(QUARTERS), repeat=2):
-        x = _ALPHA[m] ^ _BETA[f]
-        mass = m * by_name["mass"].varies
-        friction = f * by_name["friction"].varies
-        cells.add((mass, friction, x, mass ^ friction ^ x))
+    for one, other in product(range(QUARTERS), repeat=2):
+        first = one * cell_axes[0].varies
+        second = other * cell_axes[1].varies
+        third = _ALPHA[one] ^ _BETA[other]
+        cells.add((first, second, third, first ^ second ^ third))
     variants = []
     for cell in sorted(cells):
+        quarters = list(zip(cell_axes, cell, strict=True))
         ranges = {
-            name: (by_name[name].quantile(quarter / QUARTERS), by_name[name].quantile((quarter + 1) / QUARTERS))
-            for name, quarter in zip(CELL_AXES, cell, strict=True)
+            axis.name: (axis.quantile(quarter / QUARTERS), axis.quantile((quarter + 1) / QUARTERS))
+            for axis, quarter in quarters
         }
-        name = "m{}-f{}-x{}-y{}".format(*cell)
+        name = "-".join(f"{axis.name[0]}{quarter}" for axis, quarter in quarters)
         variants.append(Variant(id=name, cell=cell, ranges=ranges, checksum=sha256(canonical_json(ranges))))
     return tuple(variants)
 

@@ -14,7 +14,7 @@ Distribution = Literal["uniform", "log_uniform", "normal", "triangular"]
 TypedDistribution = Annotated[Distribution, BeforeValidator(lambda text: distribution_named(text) or text)]
 Provenance = Literal["evidence", "feasibility", "posterior", "policy_default"]
 Interval = tuple[float, float]
-Requirement = Literal["touch", "asset_joint", "free_object", "position_servo", "servo"]
+Requirement = Literal["object", "touch", "asset_joint", "free_object", "position_servo", "servo", "floating_base"]
 MAX_LATENCY = 1.0
 SCALE_LEVELS = 9
 
@@ -55,15 +55,15 @@ def _few_sizes(ends: Interval, dt: float) -> tuple[float, ...]:
 
 
 KINDS = {
-    "mass": Kind("kg", math.nan, (1e-6, 1e6), relative=True, needs=("touch",)),
+    "mass": Kind("kg", math.nan, (1e-6, 1e6), relative=True, needs=("object", "touch")),
     "friction": Kind("1", math.nan, (0, 100), relative=True, needs=("touch",)),
     "x": Kind("m", 0, (-10, 10), "layout"),
     "y": Kind("m", 0, (-10, 10), "layout"),
     "yaw": Kind("rad", 0, (-math.pi, math.pi), "layout"),
-    "centre_of_mass_x": Kind("m", 0, (-10, 10), needs=("touch",)),
-    "centre_of_mass_y": Kind("m", 0, (-10, 10), needs=("touch",)),
-    "centre_of_mass_z": Kind("m", 0, (-10, 10), needs=("touch",)),
-    "contact_stiffness": Kind("×", 1, (1e-3, 100), relative=True, needs=("touch",)),
+    "centre_of_mass_x": Kind("m", 0, (-10, 10), needs=("object", "touch")),
+    "centre_of_mass_y": Kind("m", 0, (-10, 10), needs=("object", "touch")),
+    "centre_of_mass_z": Kind("m", 0, (-10, 10), needs=("object", "touch")),
+    "contact_stiffness": Kind("×", 1, (1e-3, 100), relative=True, needs=("object", "touch")),
     "joint_damping": Kind("N m s/rad", 0, (0, 1e4)),
     "joint_friction": Kind("N m", 0, (0, 1e4)),
     "asset_joint_damping": Kind("N m s/rad", 0, (0, 1e4), needs=("touch", "asset_joint")),
@@ -72,15 +72,31 @@ KINDS = {
     "drive_damping": Kind("×", 1, (0.01, 100), relative=True, needs=("servo",)),
     "latency": Kind("s", 0, (0, MAX_LATENCY), levels=_whole_steps),
     "scale": Kind("×", 1, (0.1, 10), needs=("free_object",), levels=_few_sizes),
-    "hue": Kind("rad", 0, (-math.pi, math.pi), "appearance"),
-    "brightness": Kind("×", 1, (0, 1), "appearance"),
-    "distractor": Kind("rad", math.nan, (-math.pi, math.pi), "appearance"),
+    "hue": Kind("rad", 0, (-math.pi, math.pi), "appearance", needs=("object",)),
+    "brightness": Kind("×", 1, (0, 1), "appearance", needs=("object",)),
+    "distractor": Kind("rad", math.nan, (-math.pi, math.pi), "appearance", needs=("object",)),
+    "payload": Kind("kg", 0, (0, 1e4)),
+    "motor_strength": Kind("×", 1, (0.01, 100), relative=True, needs=("servo",)),
+    "push": Kind("m/s", 0, (0, 100), needs=("floating_base",)),
+    "joint_start_1": Kind("rad", 0, (-10, 10), "layout"),
+    "joint_start_2": Kind("rad", 0, (-10, 10), "layout"),
+    "joint_start_3": Kind("rad", 0, (-10, 10), "layout"),
 }
-"""A context has a column for the first five always, and then for those of the others that a request declares.
+"""A context has five columns that depend on the kind of scene, and then one for each further axis.
 
 Add an axis at the end: the order is that of the random draws and of the request's keys.
 """
 CENTRE_OF_MASS = tuple(name for name in KINDS if name.startswith("centre_of_mass"))
+JOINT_STARTS = tuple(name for name in KINDS if name.startswith("joint_start"))
+
+
+def axis_name(entity: str, kind: str) -> str:
+    """Name an axis of a further object, such as `lid.mass`. Any other axis is named by its kind alone."""
+    return f"{entity}.{kind}"
+
+
+def kind_of(axis: str) -> Kind:
+    return KINDS[axis.rpartition(".")[2]]
 
 
 class Axis(Record):

@@ -7,6 +7,7 @@ from pydantic import Field
 from envassay.manifests.evidence.asset import Cited, Grasp, Quantity, Viewpoint
 from envassay.manifests.inputs.axes import Axis
 from envassay.manifests.inputs.distribution import Correlation
+from envassay.manifests.inputs.objective import Objective
 from envassay.manifests.inputs.request import Action, EvaluationProtocol, Placement, Success, Timing, Wandb
 from envassay.manifests.inputs.robot import Attestation, Embodiment, Gripper, Safety
 from envassay.manifests.inputs.strategies import Adaptation, Curriculum, Training
@@ -18,9 +19,25 @@ Outside = dict[str, str]
 """What identifies each further library that the project's code imports, and each `$VARIABLE` that it reads."""
 
 
+STRIDE_SECONDS = 0.5
+"""A foot or a finger overlaps what it strikes for a moment. Some part of every stride is free of that."""
+
+
 class AssetFiles(Stored):
     files: Files
     seal_keys: str
+
+
+class FurtherFiles(Stored):
+    """The packages of the objects besides the first, by name. A project with one object has no such record."""
+
+    packages: dict[str, AssetFiles]
+
+
+class Ground(Stored):
+    """What is known about the ground that a legged robot walks on."""
+
+    friction: Quantity | None
 
 
 class RobotFiles(Stored):
@@ -78,6 +95,7 @@ class TaskDesign(Stored):
     command: CommandTerm | None
     resets: Terms | None
     terminations: Terms
+    objective: Objective | None = None
     code: Files
     """The project's files that the behaviour, the oracle and these terms import or name."""
     outside: Outside = Field(default_factory=dict)
@@ -103,8 +121,9 @@ class Need(Record):
     """By the behaviour. Any other record matters only if a term reads it."""
 
 
-Setting = Literal["table", "articulated", "layout"]
-"""A free object on the table, a fixed one with joints, or fixed copies that a base drives among."""
+Setting = Literal["table", "articulated", "layout", "hand", "ground", "bare"]
+"""A free object on the table, a fixed one with joints, fixed copies that a base drives among, a free object in a hand,
+a legged robot on the ground, or a fixed robot with no object."""
 
 
 class Plan(Record):
@@ -121,6 +140,10 @@ class Plan(Record):
     payload: dict[str, int]
     """The parts of a command and their sizes: what a caller supplies at inference."""
     resets: Terms
+    terminations: Terms = Field(default_factory=dict)
+    """The behaviour's own."""
+    pass_mark: float | None = None
+    """The mean score that an episode needs if the objective is tracking. It is None for a goal that is held."""
 
 
 class Reconciliation(Stored):
@@ -160,6 +183,45 @@ class Travel(Record):
     """How far it is open at a reset."""
 
 
+class Start(Record):
+    pos: Vec3
+    quat: Quat
+
+
+class Entity(Record):
+    """A named thing in a scene."""
+
+    name: str
+    kind: Literal["robot", "object", "articulated", "fixture"]
+    body: str | None = None
+    """The top of its tree in the model. The robot of a drafted scene has none: it is every body with its prefix."""
+    geom: str | None = None
+    """In place of a body, for a fixture that is one geom of the world."""
+    start: Start | None = None
+    """Where a reset puts a further object."""
+
+
+TABLETOP = (
+    Entity(name="robot", kind="robot"),
+    Entity(name="object", kind="object", body="object"),
+    Entity(name="table", kind="fixture", geom="table"),
+)
+
+
+class Target(Record):
+    """The place on an object or a fixture where the task's object is to rest."""
+
+    entity: str
+    pos: Vec3
+    """The middle of that surface, in the entity's frame."""
+    rise: float
+    """How far the surface lies above the one that the object starts on."""
+    rim: float
+    """How far the entity's highest point lies above the surface. A container has a rim."""
+    room: float
+    """How far the object's centre may lie from the middle."""
+
+
 class Scene(Stored):
     """Everything that an environment is built from, apart from its rewards and observations."""
 
@@ -180,12 +242,50 @@ class Scene(Stored):
     """The validated ones."""
     object_pos: Vec3
     object_quat: Quat
+    """Both of the task's first object, or else of a floating base."""
     bounds: tuple[Vec3, Vec3]
     """Of the asset's colliders along its own axes, as its USD gives them."""
     tool_quat: Quat
     """The orientation that the action term keeps."""
     reach_error: float
     """The worst distance between the grasp and where the arm can bring the tool, over the start square."""
+    entities: tuple[Entity, ...] = TABLETOP
+    support: str = "table"
+    """The entity that the task's first object, or a legged robot, starts on."""
+    floor: float = 0.0
+    """The height of that surface."""
+    target: Target | None = None
+    doubtful_options: tuple[str, ...] = ()
+    """For each solver option of a whole scene that is known to spoil a grip, what it does and what to set instead."""
+
+    @property
+    def object(self) -> str | None:
+        """Name the task's first object, if there is one."""
+        if self.plan.setting in ("ground", "bare"):
+            return None
+        return self.design.placement.object or "object"
+
+    @property
+    def prefix(self) -> str:
+        """Give what stands before the robot's own names in the model. A whole scene keeps its names."""
+        return "" if self.embodiment.whole_scene else "robot/"
+
+    @property
+    def terminations(self) -> Terms:
+        return self.plan.terminations | self.design.terminations
+
+    @property
+    def tracks(self) -> bool:
+        return self.plan.pass_mark is not None
+
+    @property
+    def landing_steps(self) -> int:
+        """Give the control steps for which the impacts of feet or fingers may follow one another, or else 0."""
+        strides = self.embodiment.feet or self.plan.setting == "hand"
+        return self.design.timing.steps(STRIDE_SECONDS) if strides else 0
+
+    def entity(self, name: str) -> Entity:
+        return next(entity for entity in self.entities if entity.name == name)
 
     def axis(self, name: str) -> Axis:
         return next(axis for axis in self.axes if axis.name == name)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, create_model, field_validator, model_validator
 
-from envassay.manifests.inputs.axes import KINDS, Axis, Interval, TypedDistribution
+from envassay.manifests.inputs.axes import KINDS, Axis, Interval, TypedDistribution, axis_name, kind_of
 from envassay.manifests.record import Record, Stored
 
 
@@ -45,13 +45,23 @@ _OPTIONAL_AXES: dict[str, Any] = {
 _AxisKeys = create_model("_AxisKeys", __base__=Record, **_OPTIONAL_AXES)
 
 
+class ObjectAxes(Record):
+    mass: AxisRequest | None = None
+    friction: AxisRequest | None = None
+
+
 # It has a key for each axis of `KINDS` that a request may declare.
 class Randomisation(_AxisKeys):
     correlations: Annotated[tuple[Correlation, ...], Field(max_length=100)] = ()
+    objects: dict[str, ObjectAxes] = Field(default_factory=dict)
+    """The axes of each further object. The others are the first object's, the ground's or the robot's."""
 
     @property
     def declared(self) -> dict[str, AxisRequest]:
-        return {name: given for name, given in self if isinstance(given, AxisRequest)}
+        declared = {name: given for name, given in self if isinstance(given, AxisRequest)}
+        for entity, axes in self.objects.items():
+            declared |= {axis_name(entity, kind): given for kind, given in axes if given}
+        return declared
 
     @field_validator("*")
     @classmethod
@@ -90,7 +100,7 @@ class Admissibility(Stored):
     constraints: tuple[Constraint, ...]
 
     def limits(self, name: str) -> Interval:
-        ranges = [KINDS[name].limits, *(rule.range for rule in self.constraints if rule.axis == name)]
+        ranges = [kind_of(name).limits, *(rule.range for rule in self.constraints if rule.axis == name)]
         return max(low for low, _ in ranges), min(high for _, high in ranges)
 
 

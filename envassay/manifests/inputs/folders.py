@@ -18,9 +18,12 @@ MEASUREMENTS = "measurements.yaml"
 SIGNERS = "allowed_signers"
 OUT = "out"
 ROBOT = "robot"
+ASSET = "asset"
 EMBODIMENT = "embodiment.yaml"
 SAFETY = "safety.yaml"
 ATTESTATION = "attestation.json"
+STATED = "stated.yaml"
+"""In robot/: the masses and frictions that a whole scene's own file states, with proposed ranges."""
 MAX_FILES = 20_000
 MAX_FOLDER_BYTES = 2**31
 
@@ -60,8 +63,19 @@ def read_robot(project: Path) -> tuple[Embodiment, Safety]:
     return read_yaml(project / ROBOT / EMBODIMENT, Embodiment), read_yaml(project / ROBOT / SAFETY, Safety)
 
 
+def further_package(number: int) -> str:
+    """Name the folder of a further object's package. They are counted from 0, after the task's first object."""
+    return f"{ASSET}-{number + 2}"
+
+
 def read_measurements(project: Path) -> Measurements | None:
-    return read_yaml(project / MEASUREMENTS, Measurements) if (project / MEASUREMENTS).exists() else None
+    """Read what was measured. Accepting a whole scene's geometry accepts what its file states for the rest."""
+    if not (project / MEASUREMENTS).exists():
+        return None
+    measured = read_yaml(project / MEASUREMENTS, Measurements)
+    if not ((project / ROBOT / STATED).exists() and measured.accepts("geometry")):
+        return measured
+    return measured.filled_from(read_yaml(project / ROBOT / STATED, Measurements))
 
 
 def robot_contents(files: Mapping[str, str], embodiment: Embodiment, safety: Safety) -> dict[str, str]:

@@ -1,6 +1,9 @@
 """`measurements.yaml`: what a person measured, and which drafts they accept."""
 
+import json
 import re
+from collections.abc import Sequence
+from textwrap import indent
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
@@ -34,6 +37,14 @@ def _is_empty(given: Any) -> bool:
     if isinstance(given, list | tuple):
         return all(map(_is_empty, given))
     return given in (None, "")
+
+
+def _filled(given: Any) -> Any:
+    """Return an entry, or None if it holds no more than the template does."""
+    if isinstance(given, dict):
+        values = [value for key, value in given.items() if key not in ("unit", "method")]
+        return None if _is_empty(values) else given
+    return None if _is_empty(given) else given
 
 
 Amount = Annotated[Positive, BeforeValidator(_number)]
@@ -135,9 +146,22 @@ class MeasuredLayout(Record):
     method: Annotated[Method, BeforeValidator(_keyword)]
 
 
+class ObjectMeasurements(Record):
+    mass: Mass | None = None
+    friction: Friction | None = None
+
+    @field_validator("mass", "friction", mode="before")
+    @classmethod
+    def _unfilled_is_absent(cls, given: Any) -> Any:
+        return _filled(given)
+
+
 class Measurements(Stored):
     mass: Mass | None = None
     friction: Friction | None = None
+    """Both are of the task's first object. Without one, the friction is the ground's."""
+    objects: dict[str, ObjectMeasurements] = Field(default_factory=dict)
+    """Of each further object."""
     grip_force: MeasuredGripForce | None = None
     thermal_conductivity: ThermalConductivity | None = None
     acoustic_absorption: AcousticAbsorption | None = None
@@ -153,6 +177,24 @@ class Measurements(Stored):
         """Return whatever the list holds besides the fixed names. Attestation refuses one that is not a grasp's id."""
         listed = () if isinstance(self.accept_proposals, bool) else self.accept_proposals
         return tuple(name for name in listed if name not in PROPOSALS)
+
+    def filled_from(self, stated: "Measurements") -> "Measurements":
+        """Take each mass and friction that is not given here from `stated`."""
+
+        def filled(own: ObjectMeasurements | Measurements, other: ObjectMeasurements | Measurements) -> dict[str, Any]:
+            return {"mass": own.mass or other.mass, "friction": own.friction or other.friction}
+
+        objects = {
+            name: ObjectMeasurements(**filled(self.objects.get(name, other), other))
+            for name, other in stated.objects.items()
+        }
+        return self.model_copy(update={**filled(self, stated), "objects": self.objects | objects})
+
+    def of_object(self, name: str) -> "Measurements":
+        """Return what concerns one further object, which is never grasped or looked at."""
+        own = self.objects.get(name, ObjectMeasurements())
+        accepted = ("geometry",) if self.accepts("geometry") else False
+        return Measurements(mass=own.mass, friction=own.friction, accept_proposals=accepted)
 
     def accepts(self, name: str) -> bool:
         """Say whether one of PROPOSALS, or a grasp id, is accepted.
@@ -170,10 +212,7 @@ class Measurements(Stored):
     @field_validator("mass", "friction", "grip_force", "layout", "posterior", *NONVISUAL_UNITS, mode="before")
     @classmethod
     def _unfilled_is_absent(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            values = [value for key, value in given.items() if key not in ("unit", "method")]
-            return None if _is_empty(values) else given
-        return None if _is_empty(given) else given
+        return _filled(given)
 
     @field_validator("accept_proposals", mode="before")
     @classmethod
@@ -189,34 +228,22 @@ class Measurements(Stored):
         return tuple(_keyword(name) if _keyword(name) in PROPOSALS else name.strip() for name in given)
 
 
-def measurements_template(evidence: AssetEvidence) -> str:
-    """Return the text of a file with every value empty. What the package already holds appears only in comments."""
-    drafted = ", ".join(grasp.id for grasp in evidence.grasps if not grasp.validated) or "none"
-    return f"""\
+_HEADING = """\
 # Fill in what you know, then run `envassay attest`. An entry left empty counts as not given.
 # Write numbers with a decimal point. A range is [low, high], contains the value, and is what training randomises over.
 # method: measured, manufacturer_specification, computed_from_measured_density or assumed.
 # Mass and friction may also have a distribution: uniform (the default), log_uniform, normal or triangular.
-
-# The whole object, in kg, g or lb.{_hint(evidence.mass, " kg")}
-mass:
-  value:
-  range: []
-  unit: kg
-  method:
-
-# The coefficient of sliding friction of the object's surface.{_hint(evidence.friction, "")}
-friction:
-  value:
-  range: []
-  method:
-
+"""
+_MASS = "mass:\n  value:\n  range: []\n  unit: kg\n  method:\n"
+_FRICTION = "friction:\n  value:\n  range: []\n  method:\n"
+_GRIP_FORCE = """\
 # Optional: the gripper's rated force, applied at any jaw width. Left empty, the robot model's own force is used.
 grip_force:
   value:
   unit: N
   method:
-
+"""
+_OPTIONAL = """\
 # Optional: thermal_conductivity in W/(m K), acoustic_absorption and electrical_conductivity in S/m, written like
 # grip_force. Each enables a sensor channel.
 
@@ -224,12 +251,37 @@ grip_force:
 layout:
   positions: []
   method:
-
-# true accepts everything that was drafted. Or list single grasps, or some of:
-# {", ".join(PROPOSALS)}.
-# Accepting a grasp accepts the geometry it was drafted on. Drafted grasps: {drafted}.
-accept_proposals: false
 """
+
+
+def measurements_template(
+    evidence: AssetEvidence | None, further: Sequence[str] = (), walks: bool = False, is_stated: bool = False
+) -> str:
+    """Return the text of a file with every value empty. What is already known appears only in comments.
+
+    `is_stated` says that the project is a whole scene, whose file gives what is left empty.
+    """
+    parts = [_HEADING]
+    if is_stated:
+        parts[0] += (
+            "# A mass or friction left empty is the scene's own, in robot/stated.yaml, if you accept its geometry.\n"
+        )
+    if evidence:
+        parts.append(f"# The whole object, in kg, g or lb.{_hint(evidence.mass, ' kg')}\n{_MASS}")
+        surface = f"# The coefficient of sliding friction of the object's surface.{_hint(evidence.friction, '')}"
+        parts.append(f"{surface}\n{_FRICTION}")
+    if further:
+        entries = "".join(f"  {json.dumps(name)}:\n{indent(_MASS + _FRICTION, '    ')}" for name in further)
+        parts.append(f"# The same for each further object.\nobjects:\n{entries}")
+    if walks:
+        parts.append(f"# The coefficient of sliding friction between the feet and the ground.\n{_FRICTION}")
+    accept = f"# true accepts everything that was drafted. Or list {'single grasps, or ' if evidence else ''}some of:\n"
+    accept += f"# {', '.join(PROPOSALS)}.\n"
+    if evidence:
+        parts += [_GRIP_FORCE, _OPTIONAL]
+        drafted = ", ".join(grasp.id for grasp in evidence.grasps if not grasp.validated) or "none"
+        accept += f"# Accepting a grasp accepts the geometry it was drafted on. Drafted grasps: {drafted}.\n"
+    return "\n".join([*parts, f"{accept}accept_proposals: false\n"])
 
 
 def _hint(known: Quantity | None, unit: str) -> str:

@@ -8,6 +8,10 @@ from envassay.manifests.inputs.terms import Name
 from envassay.manifests.record import Record
 
 DEFAULT_PASS_MARK = 0.8
+GOAL_MET = 0.5
+"""A held goal is met while its term is above this."""
+PLAIN_MISS = 0.5
+"""A tracking score below this share of the pass mark is not explained by a planner's clumsiness."""
 
 
 class Objective(Record):

@@ -6,14 +6,21 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, ValidationInfo, field_validator, model_validator
 
 from envassay.manifests.inputs.distribution import Randomisation
+from envassay.manifests.inputs.objective import Objective
 from envassay.manifests.inputs.strategies import Adaptation, Curriculum, Training
 from envassay.manifests.inputs.terms import Actions, CommandTerm, Name, ObservationGroups, Rewards, Terms
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.record import Backend, Fraction, NonNegative, Positive, Quat, Record, Stored
 
 MAX_EPISODE_STEPS = 2000
+MAX_OBJECTS = 16
+MAX_PAIRS = 256
 PLANNER = "planner"
 """The `oracle` of a request that has none."""
+CUSTOM = "custom"
+"""The `task` that consists of an objective and terms."""
+UNSCRIPTED = ("walk", "spin", CUSTOM)
+"""The tasks for which no script exists."""
 
 
 def _unit_length(quat: Quat) -> Quat:
@@ -25,19 +32,49 @@ def _unit_length(quat: Quat) -> Quat:
 UnitQuat = Annotated[Quat, AfterValidator(_unit_length)]
 
 
+class FurtherObject(Record):
+    """A free object besides the task's first."""
+
+    asset: str
+    """Its package, relative to the project."""
+    xy: tuple[FiniteFloat, FiniteFloat]
+    quat: UnitQuat = (1, 0, 0, 0)
+    spread: Annotated[NonNegative, Field(le=1)] = 0.0
+    yaw_spread: Annotated[NonNegative, Field(le=math.pi)] = 0.0
+
+
+class Terrain(Record):
+    """Rolling ground, as a height field in place of the level floor."""
+
+    height: Annotated[Positive, Field(le=1)]
+    """From the deepest hollow to the highest rise, in metres."""
+    length: Annotated[float, Field(ge=0.2, le=10)] = 1.0
+    """About how far apart two rises are, in metres."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+
 class Placement(Record):
-    """Where an episode starts. The robot's base is the origin, and the table is the plane z = 0."""
+    """Where an episode starts. In a drafted scene the robot's base is the origin, and the table is the plane z = 0."""
 
     object_xy: tuple[FiniteFloat, FiniteFloat]
-    """The asset frame's origin; its height follows from resting on the table."""
+    """The asset frame's origin, or a legged robot's. Its height follows from resting on what is below it."""
     object_quat: UnitQuat = (1, 0, 0, 0)
     spread: Annotated[Positive, Field(le=1)] = 0.05
-    """Half-width of the square of start positions, in metres."""
+    """Half-width of the square of start positions, in metres. With nothing to place, that of the joints' starts."""
     yaw_spread: Annotated[NonNegative, Field(le=math.pi)] = 0.1
     home: dict[str, FiniteFloat]
-    """The arm's joint positions at a reset."""
+    """The robot's joint positions at a reset."""
     grasp: str | None = None
     """A recorded grasp's id. The first validated one by default."""
+    object: Name | None = None
+    """In a whole scene, the body that the asset describes."""
+    objects: Annotated[dict[Name, FurtherObject], Field(max_length=MAX_OBJECTS)] = Field(default_factory=dict)
+    """In a whole scene their names are those of bodies."""
+    target: Name | None = None
+    """The object or fixture that `stack` and `place` put the task's object on, or into."""
+    terrain: Terrain | None = None
+    contacts: Annotated[tuple[tuple[Name, Name], ...], Field(max_length=MAX_PAIRS)] = ()
+    """Further pairs of bodies whose contact terms may ask about."""
 
 
 class Success(Record):
@@ -115,13 +152,15 @@ class Request(Stored):
     version: Annotated[int, Field(ge=0)] = 0
     """The N of the Gymnasium id."""
     task: Name = "pick"
-    """A behaviour's name, or `module:object` beside the request."""
+    """A behaviour's name, `custom`, or `module:object` beside the request."""
+    objective: Objective | None = None
+    """What doing a custom task well means. For `walk` and `spin` it replaces the behaviour's own."""
     oracle: Name | None = None
     """Replaces the behaviour's own: `module:callable`, a policy's .safetensors file in the project, or `planner`."""
     intended_use: str = ""
     out_of_scope: tuple[str, ...] = ()
-    asset: str = "asset"
-    """The asset package, relative to the project."""
+    asset: str | None = "asset"
+    """The package of the task's first object, relative to the project. It is null in a scene without one."""
     scene: Placement
     success: Success = Field(default_factory=Success)
     runtime: Runtime = Field(default_factory=Runtime)
@@ -145,6 +184,24 @@ class Request(Stored):
     probe_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds the probes' starts and the exploit search."""
 
+    @property
+    def has_oracle(self) -> bool:
+        return self.oracle != PLANNER and (self.oracle is not None or self.task not in UNSCRIPTED)
+
+    @model_validator(mode="after")
+    def _says_what_to_do(self) -> Self:
+        if self.task == CUSTOM and not (self.objective and self.rewards):
+            raise ValueError("`task: custom` needs an `objective` and `rewards`")
+        if self.objective and self.task not in UNSCRIPTED:
+            raise ValueError(f"`objective` is for the tasks {', '.join(UNSCRIPTED)}; {self.task} has its own goal")
+        if self.objective and self.objective.kind == "reported":
+            raise ValueError("`objective` needs a term, of the kind tracking or held")
+        if self.training.parameters.get("mirror") and self.adaptation.mode == "adaptive":
+            raise ValueError("training.parameters.mirror cannot mirror the estimates of `adaptation: adaptive`")
+        if self.scene.objects and not self.asset:
+            raise ValueError("scene.objects lists further objects, but `asset` names no first one")
+        return self
+
     @field_validator("curriculum")
     @classmethod
     def _suits_the_training(cls, curriculum: Curriculum, info: ValidationInfo) -> Curriculum:
@@ -163,8 +220,8 @@ class Request(Stored):
             "adaptation: adaptive": self.adaptation.mode == "adaptive",
         }
         needy = [setting for setting, is_set in asked.items() if is_set]
-        if self.oracle == PLANNER and needy:
-            raise ValueError(f"`{needy[0]}` needs an oracle that acts from any start, which `oracle: planner` is not")
+        if not self.has_oracle and needy:
+            raise ValueError(f"`{needy[0]}` needs an oracle that acts from any start, which the planner is not")
         return self
 
 
@@ -176,7 +233,7 @@ class ResetDesign(Stored):
 
     @staticmethod
     def of(request: Request) -> "ResetDesign":
-        if request.oracle == PLANNER:
+        if not request.has_oracle or not request.asset:
             return ResetDesign(grasp_starts=0)
         phases = request.curriculum.schedule if request.curriculum.tier == "static" else ()
         shares = [phase.grasp_starts for phase in phases if phase.grasp_starts is not None]

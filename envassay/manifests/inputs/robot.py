@@ -4,10 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from envassay.manifests.inputs.request import UnitQuat
+from envassay.manifests.inputs.request import MAX_PAIRS, UnitQuat
+from envassay.manifests.inputs.terms import Name, Symmetry
 from envassay.manifests.record import Digest, NonNegative, Positive, Record, Stored, Vec3
 
 Status = Literal["proposal", "validated"]
+ARM = "arm"
+"""The name of the group that `arm`, `tool` and `gripper` describe."""
 
 
 class Servo(Record):
@@ -19,6 +22,8 @@ class Servo(Record):
 
 
 class ArmJoint(Record):
+    """A joint with an actuator of its own, in any group."""
+
     name: str
     range: tuple[FiniteFloat, FiniteFloat] | None
     """Radians or metres; null for a joint that turns without end."""
@@ -80,6 +85,8 @@ class Gripper(Record):
     closed_joint_pos: dict[str, FiniteFloat]
     grip_force: GripForce | None = None
     """Without one, the gripper squeezes as its servo does."""
+    max_squeeze: Positive | None = None
+    """Newtons on each jaw beyond which the action does not command that servo. An attested force replaces it."""
 
     @property
     def max_width(self) -> float:
@@ -105,6 +112,41 @@ class Base(Record):
     """Whether it can move sideways."""
 
 
+class FloatingBase(Record):
+    """The body that legs carry. When the robot stands, it faces along the world's x axis."""
+
+    body: str
+    height: Positive
+    """Of the body's frame above level ground, when the robot stands."""
+    quat: UnitQuat = (1, 0, 0, 0)
+    """The body's orientation when the robot stands."""
+
+
+class Foot(Record):
+    body: str
+    """The leg's last link. The foot touches whatever that touches."""
+    pos: Vec3
+    """The lowest point of the sole when the robot stands, in that link's frame."""
+    quat: UnitQuat
+    """Of a frame in that link whose z axis then points into the ground."""
+
+
+class JointGroup(Record):
+    """A leg, a finger, a further arm, or the joints of a mobile base."""
+
+    status: Status
+    joints: Annotated[tuple[ArmJoint, ...], Field(min_length=1)]
+    tool: Tool | None = None
+    gripper: Gripper | None = None
+    foot: Foot | None = None
+
+    @model_validator(mode="after")
+    def _grips_at_a_tool(self) -> Self:
+        if self.gripper and not self.tool:
+            raise ValueError("a group with a gripper needs a tool")
+        return self
+
+
 class Colliders(Record):
     """Convex pieces that replace the collision shapes of some bodies."""
 
@@ -118,17 +160,82 @@ class Hulls(Stored):
 
 
 class Embodiment(Stored):
+    """Everything that is actuated.
+
+    `arm`, `tool` and `gripper` describe the arm that the built-in behaviours work with. Other joints are in `groups`.
+    """
+
     name: str
     model: str
     """An MJCF or URDF file, relative to robot/."""
-    arm: Arm
-    tool: Tool
+    whole_scene: bool = False
+    """Whether that file is a whole scene, with its own fixtures, objects, sensors and solver options."""
+    arm: Arm | None = None
+    tool: Tool | None = None
     gripper: Gripper | None
+    groups: dict[Name, JointGroup] = Field(default_factory=dict)
     camera: Camera | None = None
     base: Base | None = None
+    floating: FloatingBase | None = None
+    mirror: Symmetry | None = None
+    """How the joints swap and change sign when left and right are swapped."""
+    compensates_gravity: bool = True
+    """Whether the robot's controller carries its weight. That of a floating base never does."""
     colliders: Colliders | None = None
+    shapes: Status | None = None
+    """Of the model's own collision shapes, in a project that has no asset."""
     notes: tuple[str, ...] = ()
     """What drafting assumed or left out."""
+
+    @property
+    def joint_groups(self) -> dict[str, JointGroup]:
+        """Give every group by its name, with the arm first."""
+        if self.arm is None:
+            return self.groups
+        arm = JointGroup(status=self.arm.status, joints=self.arm.joints, tool=self.tool, gripper=self.gripper)
+        return {ARM: arm, **self.groups}
+
+    @property
+    def joints(self) -> tuple[ArmJoint, ...]:
+        """List the joints of every group. A gripper's are not among them."""
+        further = (joint for group in self.groups.values() for joint in group.joints)
+        return (*(self.arm.joints if self.arm else ()), *further)
+
+    @property
+    def tool_radius(self) -> float:
+        return self.tool.radius if self.tool else 0.0
+
+    @property
+    def grippers(self) -> dict[str, Gripper]:
+        return {name: group.gripper for name, group in self.joint_groups.items() if group.gripper}
+
+    @property
+    def feet(self) -> dict[str, Foot]:
+        return {name: group.foot for name, group in self.groups.items() if group.foot}
+
+    def columns_of(self, group: str) -> list[int]:
+        """Return where a group's joints lie in `joints`."""
+        own = {joint.name for joint in self.joint_groups[group].joints}
+        return [column for column, joint in enumerate(self.joints) if joint.name in own]
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        names = [joint.name for joint in self.joints]
+        if not names:
+            raise ValueError("needs an `arm` or `groups`")
+        if len(set(names)) < len(names):
+            raise ValueError(f"lists the joint {max(names, key=names.count)} twice")
+        if self.arm and ARM in self.groups:
+            raise ValueError(f"a group cannot be called {ARM} beside `arm`")
+        if (self.arm and not self.tool) or (self.gripper and not self.arm):
+            raise ValueError("an `arm` needs a `tool`, and a `gripper` needs an `arm`")
+        if not (self.tool or self.base or self.floating):
+            raise ValueError("a robot with a fixed base needs a `tool`")
+        if self.floating and (self.arm or self.tool or self.base):
+            raise ValueError("a floating base has all its joints in `groups`, and no `arm`, `tool` or `base`")
+        if self.mirror and len(self.mirror.signs) != len(names):
+            raise ValueError(f"mirror needs a sign for each of the {len(names)} joints")
+        return self
 
 
 class Box(Record):
@@ -147,15 +254,20 @@ class Safety(Stored):
 
     status: Status
     workspace: Box
-    """An episode fails when the tool or the object leaves it."""
+    """An episode fails when a tool, a moving base or one of the task's objects leaves it."""
     max_tool_speed: Positive
-    """The deployment rate limit along each axis, in m/s. An action term that can command more is refused."""
+    """Of each tool or moving base along each axis, in m/s. An action term that can command more is refused."""
     max_contact_force: Positive = 280.0
     """Newtons, on any one body of the robot and on the robot as a whole."""
     max_asset_force: Positive = 280.0
     """Newtons on the asset, from the table or from the robot."""
     max_joint_effort: dict[str, Positive] = Field(default_factory=dict)
     """Ceilings below those at which the actuators saturate."""
+    legal_contacts: Annotated[tuple[tuple[Name, Name], ...], Field(max_length=MAX_PAIRS)] | None = None
+    """What the robot may touch. Any other contact of the robot, with itself too, ends the episode.
+
+    Without a list, a gripper may touch the task's objects and what they stand on, and self-collision is not judged.
+    """
 
 
 class Attestation(Stored):
@@ -167,6 +279,8 @@ class Attestation(Stored):
     """Record files count by their content, so that comments and line ends may change."""
     asset_checksums: Digest | None = None
     """Of the asset's list of digests, which covers each of its files that is read. Gate set 1 recorded none."""
+    further_checksums: dict[str, Digest] = Field(default_factory=dict)
+    """The same for each further object."""
 
 
 class ConvertedFiles(Stored):

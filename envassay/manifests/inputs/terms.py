@@ -51,12 +51,16 @@ class ObservationTerm(Term):
     """Control steps between a measurement and the policy seeing it."""
     every: Annotated[int, Field(ge=1, le=100)] = 1
     """Control steps between measurements. The last one is repeated meanwhile."""
+    history: Annotated[int, Field(ge=1, le=100)] = 1
+    """How many of the last control steps' values are seen, the oldest first."""
     symmetry: Symmetry | None = None
 
 
 class ActionTerm(Term):
     joints: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
-    """Names, with `*` and `?` as in a shell. Every arm joint by default."""
+    """Names, with `*` and `?` as in a shell. By default those of `group`, or else every joint but the grippers'."""
+    group: Name | None = None
+    """The joint group that it acts on. `task_space` and `gripper` act on the arm by default."""
     scale: PerJoint | None = None
     offset: PerJoint | None = None
     baseline_delta: PerJoint | None = None
@@ -68,6 +72,8 @@ class ActionTerm(Term):
 class CommandTerm(Term):
     resample_seconds: tuple[Positive, Positive] | None = None
     """A new goal is drawn after a time in this range. By default only at a reset."""
+    size: Annotated[int, Field(ge=1, le=64)] | None = None
+    """How many numbers a custom task's own command term gives."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

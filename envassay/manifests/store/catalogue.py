@@ -10,6 +10,7 @@ from envassay.manifests.inputs import design
 from envassay.manifests.inputs.external import Identity
 from envassay.manifests.record import Stored
 from envassay.manifests.store.ledger import Ledger
+from envassay.manifests.store.packages import packages_of
 
 
 def _stored_kinds() -> Iterator[type[Stored]]:
@@ -45,7 +46,8 @@ def _built_inputs(ledger: Ledger) -> dict[str, str]:
         {str(ledger.request.oracle): task.oracle.policy} if isinstance(task.oracle, design.PolicyOracle) else {}
     )
     cited = {f"project/{path}": digest for path, digest in code.items()}
-    cited |= {f"project/asset/{path}": digest for path, digest in ledger.require(design.AssetFiles).files.items()}
+    for folder, package in packages_of(ledger).items():
+        cited |= {f"project/{folder}/{path}": digest for path, digest in package.files.items()}
     cited |= {f"project/robot/{path}": digest for path, digest in ledger.require(design.RobotFiles).files.items()}
     cited["scene/scene.xml"] = ledger.require(design.Scene).mjcf
     return cited

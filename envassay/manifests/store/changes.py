@@ -9,7 +9,9 @@ from pydantic import ValidationError
 
 from envassay.manifests.inputs import folders
 from envassay.manifests.inputs.external import ExternalRequest
+from envassay.manifests.inputs.measurements import Measurements
 from envassay.manifests.inputs.request import Request
+from envassay.manifests.inputs.robot import Embodiment, Safety
 from envassay.manifests.record import Record
 
 Flat = dict[str, Any]
@@ -99,6 +101,7 @@ def _inputs(snapshot: Snapshot) -> Flat:
     outside = [snapshot.record(name).get("outside", {}) for name in USERS_OF_CODE]
     oracle = task.get("oracle")
     identity = snapshot.record("Identity")
+    further = snapshot.record("FurtherFiles").get("packages", {})
     checkpoints = [snapshot.record(name) for name in snapshot.digests if name.startswith("CheckpointDesign.")]
     return {
         **flattened(_with_defaults(snapshot.record("Request"), Request), f"{folders.REQUEST}: "),
@@ -106,24 +109,26 @@ def _inputs(snapshot: Snapshot) -> Flat:
         **identity.get("files", {}),
         **flattened(identity.get("versions"), "the version of "),
         **{each["checkpoint"]["policy"]: each["file"] for each in checkpoints},
-        **flattened(snapshot.record("Measurements"), f"{folders.MEASUREMENTS}: "),
+        **flattened(_with_defaults(snapshot.record("Measurements"), Measurements), f"{folders.MEASUREMENTS}: "),
         **{name: digest for files in (*code, *outside) for name, digest in files.items()},
-        **flattened(robot.get("embodiment"), f"robot/{folders.EMBODIMENT}: "),
-        **flattened(robot.get("safety"), f"robot/{folders.SAFETY}: "),
+        **flattened(_with_defaults(robot.get("embodiment"), Embodiment), f"robot/{folders.EMBODIMENT}: "),
+        **flattened(_with_defaults(robot.get("safety"), Safety), f"robot/{folders.SAFETY}: "),
         **flattened(robot.get("files"), "robot/"),
         **flattened(snapshot.record("AssetFiles").get("files"), "asset/"),
+        **flattened({name: package["files"] for name, package in further.items()}, "the package of "),
         "the oracle's policy": oracle["policy"] if isinstance(oracle, dict) else None,
         "the backends": snapshot.record("Backends").get("names"),
     }
 
 
-def _with_defaults(request: Any, kind: type[Record]) -> Any:
+def _with_defaults(record: Any, kind: type[Record]) -> Any:
     """Fill in the keys that a later version added, since nobody edited those."""
+    if not record:
+        return record
     try:
-        return kind.model_validate(request).model_dump(mode="json")
+        return kind.model_validate(record).model_dump(mode="json")
     except ValidationError:
-        # A later version wrote it, or the snapshot has no request.
-        return request
+        return record  # a later version wrote it
 
 
 def _figures(snapshot: Snapshot) -> Flat:

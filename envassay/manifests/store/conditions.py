@@ -5,7 +5,7 @@ from collections.abc import Callable
 from envassay.manifests.evidence.simulation import PlannedReference
 from envassay.manifests.evidence.survey import Survey
 from envassay.manifests.inputs.external import ExternalRequest
-from envassay.manifests.inputs.request import PLANNER
+from envassay.manifests.inputs.request import CUSTOM
 from envassay.manifests.store.ledger import Ledger
 
 Condition = Callable[[Ledger], bool]
@@ -46,12 +46,29 @@ def lacks_reference(ledger: Ledger) -> bool:
     return bool(request and not request.policy)
 
 
+def with_asset(ledger: Ledger) -> bool:
+    return built(ledger) and ledger.request.asset is not None
+
+
+def with_further_objects(ledger: Ledger) -> bool:
+    return built(ledger) and bool(ledger.request.scene.objects)
+
+
+def shaped_by_its_behaviour(ledger: Ledger) -> bool:
+    """Say whether there is no oracle, but a built-in reward that can lead the planner to the goal."""
+    return without_oracle(ledger) and ledger.request.task != CUSTOM
+
+
+def shaped_by_its_request(ledger: Ledger) -> bool:
+    return without_oracle(ledger) and ledger.request.task == CUSTOM
+
+
 def with_oracle(ledger: Ledger) -> bool:
     return built(ledger) and not without_oracle(ledger)
 
 
 def without_oracle(ledger: Ledger) -> bool:
-    return built(ledger) and ledger.request.oracle == PLANNER
+    return built(ledger) and not ledger.request.has_oracle
 
 
 def found_no_reference(ledger: Ledger) -> bool:

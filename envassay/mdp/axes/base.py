@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
 import mujoco
 import torch
 from torch import Tensor
 
+from envassay.manifests.inputs.axes import axis_name
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Constraint
 from envassay.mdp.axes.experiment import Experiment, NoGrasp, Shown
@@ -28,10 +30,12 @@ class EpisodeSetup:
 
     model: dict[str, Tensor]
     """The model's fields that differ between worlds, each with the worlds first."""
-    offset: Tensor
-    """The object's distance from the middle of its start square, as (worlds, 2) in metres."""
-    yaw: Tensor
-    """The object's turn about the vertical, in radians."""
+    offsets: dict[str, Tensor]
+    """By entity, its distance from the middle of its start square, as (worlds, 2) in metres."""
+    yaws: dict[str, Tensor]
+    """By entity, its turn about the vertical, in radians."""
+    joint_offsets: Tensor
+    """Of each driven joint from its home position."""
     scale: Tensor
     """The object's size, as a factor."""
 
@@ -46,6 +50,8 @@ class SimulatedAxis:
     """
 
     name: ClassVar[str]
+    entity: ClassVar[str | None] = None
+    """The further object that it acts on. `for_entity` makes such a class, which is given that object's layout."""
     fields: ClassVar[tuple[str, ...]] = ()
     """The model's fields that `apply` changes, besides the backend's `VARIED_FIELDS`."""
     apply_last: ClassVar[bool] = False
@@ -60,6 +66,15 @@ class SimulatedAxis:
             raise TypeError(f"the axis {name} already has the class {AXIS_CLASSES[name].__name__}")
         cls.name = name
         AXIS_CLASSES[name] = cls
+
+    @classmethod
+    @cache
+    def for_entity(cls, entity: str) -> type["SimulatedAxis"]:
+        return type(cls.__name__, (cls,), {"name": axis_name(entity, cls.name), "entity": entity})
+
+    @classmethod
+    def focus(cls, layout: Layout) -> Layout:
+        return layout.focused_on(cls.entity) if cls.entity else layout
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
         self.layout = layout

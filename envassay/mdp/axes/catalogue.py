@@ -16,7 +16,12 @@ def classes_of(scene: Scene) -> list[type[SimulatedAxis]]:
 
     An axis without a class is left out. Nothing then reads it back, so `randomisation-realised` fails.
     """
-    return [AXIS_CLASSES[axis.name] for axis in scene.axes if axis.name in AXIS_CLASSES]
+    classes = []
+    for axis in scene.axes:
+        entity, _, kind = axis.name.rpartition(".")
+        if kind in AXIS_CLASSES:
+            classes.append(AXIS_CLASSES[kind].for_entity(entity) if entity else AXIS_CLASSES[kind])
+    return classes
 
 
 def in_order_of_application(scene: Scene) -> list[type[SimulatedAxis]]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from envassay.assets.scene import names
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Constraint
 from envassay.mdp.axes.base import EpisodeSetup, SimulatedAxis
@@ -56,7 +55,7 @@ class ContactStiffness(SimulatedAxis, name="contact_stiffness"):
 def _on_the_table(experiment: Experiment) -> Tensor:
     """Press the object equally deep into each table, which throws it out in proportion to the stiffness."""
     experiment.move_object(torch.tensor([ASIDE, 0, -0.005], device=experiment.sim.device))
-    upwards = int(experiment.sim.model.joint(names.OBJECT).dofadr[0]) + 2
+    upwards = int(experiment.sim.model.body_dofadr[experiment.layout.root_body]) + 2
     return experiment.in_proportion(experiment.computed("qacc")[:, upwards])
 
 

@@ -22,7 +22,7 @@ class Distractor(SimulatedAxis, name="distractor"):
     def apply_to_camera(cls, camera: "RayCamera", value: Tensor, mask: Tensor) -> None:
         place = camera.sim.read("xipos")[:, camera.layout.root_body]
         place[:, :2] += camera.distance * torch.stack([value.cos(), value.sin()], -1)
-        place[:, 2] = camera.radius
+        place[:, 2] = camera.layout.scene.floor + camera.radius
         camera.distractor = place if camera.distractor is None else select(mask, place, camera.distractor)
 
     @classmethod
@@ -40,7 +40,7 @@ class Distractor(SimulatedAxis, name="distractor"):
         camera = experiment.env.camera
         assert camera
         frame = experiment.env.frame
-        bearing = cls.read_back(Inspection(experiment.env))
+        bearing = cls.read_back(Inspection(experiment.env, experiment.layout))
         ahead = torch.cat([0.2 * bearing.cos(), 0.2 * bearing.sin(), torch.full_like(bearing, 1.2)], -1)
         camera.distractor = frame["camera_pos"] + rotate(frame["camera_quat"], camera.radius * ahead)
         middle = 4

@@ -1,4 +1,4 @@
-"""The gains of the arm's servos. MuJoCo keeps a gain twice: once for the control, and once for the joint's state."""
+"""The gains of the joints' servos. MuJoCo keeps a gain twice: once for the control, and once for the joint's state."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from envassay.manifests.inputs.design import Scene
 from envassay.mdp.axes.base import EpisodeSetup, SimulatedAxis
 from envassay.mdp.axes.experiment import Experiment, Shown
 from envassay.mdp.axes.inspection import Inspection
@@ -24,7 +23,7 @@ class DriveStiffness(SimulatedAxis, name="drive_stiffness"):
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
         super().__init__(sim, layout)
-        self.servos = self.indices(_servos(layout.scene, "position"))
+        self.servos = self.indices(_servos(layout, "position"))
 
     def apply(self, setup: EpisodeSetup, value: Tensor) -> None:
         setup.model["actuator_gainprm"][:, self.servos, CONTROL] *= value[:, None]
@@ -32,7 +31,7 @@ class DriveStiffness(SimulatedAxis, name="drive_stiffness"):
 
     @classmethod
     def read_back(cls, held: Inspection) -> Tensor:
-        servos = _servos(held.layout.scene, "position")
+        servos = _servos(held.layout, "position")
         gains = held.relative("actuator_gainprm")[:, servos, CONTROL]
         biases = held.relative("actuator_biasprm")[:, servos, POSITION]
         return torch.cat([gains, biases], -1)
@@ -40,7 +39,7 @@ class DriveStiffness(SimulatedAxis, name="drive_stiffness"):
     @classmethod
     def measure_effect(cls, experiment: Experiment) -> Iterator[Shown]:
         """Give each servo a small error of position, at rest."""
-        servos = _servos(experiment.scene, "position")
+        servos = _servos(experiment.layout, "position")
         load = _small_load(experiment, servos, POSITION)
         ctrl = experiment.sim.read("ctrl")
         ctrl[:, servos] -= load.errors
@@ -54,8 +53,8 @@ class DriveDamping(SimulatedAxis, name="drive_damping"):
 
     def __init__(self, sim: Sim, layout: Layout) -> None:
         super().__init__(sim, layout)
-        self.velocity_servos = self.indices(_servos(layout.scene, "velocity"))
-        self.servos = self.indices(_servos(layout.scene, "position", "velocity"))
+        self.velocity_servos = self.indices(_servos(layout, "velocity"))
+        self.servos = self.indices(_servos(layout, "position", "velocity"))
 
     def apply(self, setup: EpisodeSetup, value: Tensor) -> None:
         setup.model["actuator_gainprm"][:, self.velocity_servos, CONTROL] *= value[:, None]
@@ -63,20 +62,55 @@ class DriveDamping(SimulatedAxis, name="drive_damping"):
 
     @classmethod
     def read_back(cls, held: Inspection) -> Tensor:
-        scene = held.layout.scene
+        layout = held.layout
         nominal = held.sim.model.actuator_biasprm[:, SPEED]
-        damped = [servo for servo in _servos(scene, "position", "velocity") if nominal[servo]]
-        gains = held.relative("actuator_gainprm")[:, _servos(scene, "velocity"), CONTROL]
+        damped = [servo for servo in _servos(layout, "position", "velocity") if nominal[servo]]
+        gains = held.relative("actuator_gainprm")[:, _servos(layout, "velocity"), CONTROL]
         biases = held.relative("actuator_biasprm")[:, damped, SPEED]
         return torch.cat([gains, biases], -1)
 
     @classmethod
     def measure_effect(cls, experiment: Experiment) -> Iterator[Shown]:
         """Give each servo a small error of speed."""
-        servos = _servos(experiment.scene, "position", "velocity")
+        servos = _servos(experiment.layout, "position", "velocity")
         load = _small_load(experiment, servos, SPEED)
-        experiment.write_dofs("qvel", [experiment.layout.robot_dofs[servo] for servo in servos], load.errors)
+        layout = experiment.layout
+        experiment.write_dofs("qvel", [layout.robot_dofs[layout.servos.index(servo)] for servo in servos], load.errors)
         yield _efforts(experiment, servos, load)
+
+
+class MotorStrength(SimulatedAxis, name="motor_strength"):
+    """Every joint's actuator answers with this share of its nominal effort. Its ceiling, a safety limit, stays."""
+
+    fields = ("actuator_gainprm", "actuator_biasprm")
+
+    def __init__(self, sim: Sim, layout: Layout) -> None:
+        super().__init__(sim, layout)
+        self.servos = self.indices(layout.servos)
+
+    def apply(self, setup: EpisodeSetup, value: Tensor) -> None:
+        for field in self.fields:
+            setup.model[field][:, self.servos] *= value[:, None, None]
+
+    @classmethod
+    def read_back(cls, held: Inspection) -> Tensor:
+        servos = held.layout.servos
+        gains = held.relative("actuator_gainprm")[:, servos, CONTROL]
+        biases = held.relative("actuator_biasprm")[:, servos][:, held.nominal("actuator_biasprm")[servos] != 0]
+        return torch.cat([gains, biases], -1)
+
+    @classmethod
+    def measure_effect(cls, experiment: Experiment) -> Iterator[Shown]:
+        """Change each control a little, and see how far the effort follows."""
+        sim = experiment.sim
+        servos = experiment.layout.servos
+        efforts = 0.2 * sim.model.actuator_forcerange[servos, 1] / experiment.axis.range[1]
+        before = experiment.computed("actuator_force")
+        ctrl = sim.read("ctrl")
+        ctrl[:, servos] += ctrl.new_tensor(efforts / sim.model.actuator_gainprm[servos, CONTROL])
+        sim.write("ctrl", ctrl)
+        change = (experiment.computed("actuator_force") - before)[:, servos]
+        yield Shown("in the servos' efforts", (change / ctrl.new_tensor(efforts)).amin(-1))
 
 
 class _ServoLoad(NamedTuple):
@@ -86,10 +120,10 @@ class _ServoLoad(NamedTuple):
     """What each servo answers with at its nominal gain."""
 
 
-def _servos(scene: Scene, *drives: str) -> list[int]:
-    """Return the arm's actuators that have one of these drives, in the order of the drives."""
-    joints = scene.embodiment.arm.joints
-    return [index for drive in drives for index, joint in enumerate(joints) if joint.drive == drive]
+def _servos(layout: Layout, *drives: str) -> list[int]:
+    """Return the joints' actuators that have one of these drives, in the order of the drives."""
+    pairs = list(zip(layout.servos, layout.scene.embodiment.joints, strict=True))
+    return [servo for drive in drives for servo, joint in pairs if joint.drive == drive]
 
 
 def _small_load(experiment: Experiment, servos: list[int], column: int) -> _ServoLoad:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from envassay.mdp.layout import Layout
 from envassay.sim.backend import read_pose, write_pose
 from envassay.terms.state import State
 
@@ -45,10 +46,10 @@ class NoGrasp(NamedTuple):
 class Experiment:
     """The worlds start in one state, at rising values of one axis and at the middle of every other."""
 
-    def __init__(self, env: "Environment", oracle: Oracle, name: str, seed: int) -> None:
+    def __init__(self, env: "Environment", oracle: Oracle, name: str, seed: int, layout: Layout) -> None:
         self.env = env
         self.sim = env.sim
-        self.layout = env.layout
+        self.layout = layout
         self.scene = env.layout.scene
         self.axis = self.scene.axis(name)
         self._oracle = oracle
@@ -83,6 +84,10 @@ class Experiment:
         pose[:, start : start + 3] += offset
         write_pose(self.sim, pose)
         self.env.recompute()
+
+    def sensed(self, field: str) -> Tensor:
+        """Return a field of the body in focus, such as `xipos`, after a forward pass."""
+        return self.computed(field)[:, self.layout.object_body]
 
     def pull(self, body: int, force: Tensor) -> None:
         """Apply a force to one body and none to the others, in newtons in the world's frame."""

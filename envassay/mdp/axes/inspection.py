@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from envassay.mdp.layout import Layout
+
 if TYPE_CHECKING:
     from envassay.mdp.environment import Environment
 
@@ -12,12 +14,16 @@ if TYPE_CHECKING:
 class Inspection:
     """This shows what an environment holds now, and leaves out the values that were drawn for it."""
 
-    def __init__(self, env: "Environment") -> None:
+    def __init__(self, env: "Environment", layout: Layout) -> None:
         self.sim = env.sim
-        self.layout = env.layout
+        self.layout = layout
         self.camera = env.camera
         self.latency = env.latency
-        self.start_square = env.resets.place - env.resets.object_pos[:2]
+        self.pushes = env.pushes
+        self.joint_starts = env.resets.joints
+        """Where the home pose and the reset terms put each driven joint."""
+        is_first = layout.focus == env.layout.focus
+        self.start_square = (env.resets.place - env.resets.object_xy) * is_first
         """How far a reset term moved each world's start square, as (worlds, 2) in metres."""
 
     def nominal(self, field: str) -> Tensor:

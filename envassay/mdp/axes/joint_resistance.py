@@ -21,7 +21,7 @@ class JointResistance(SimulatedAxis):
 
     @classmethod
     def dofs_in(cls, layout: Layout) -> list[int]:
-        joints = layout.asset_joints if cls.of_the_asset else layout.arm_joints
+        joints = layout.asset_joints if cls.of_the_asset else layout.driven_joints
         dofs: list[int] = layout.model.jnt_dofadr[joints].tolist()
         return dofs
 

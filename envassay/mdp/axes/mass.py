@@ -31,8 +31,12 @@ class AssetMass(SimulatedAxis, name="mass"):
 
     @classmethod
     def measure_effect(cls, experiment: Experiment) -> Iterator[Shown]:
-        travel = experiment.scene.travel
-        masses = _pushed_at_its_joint(experiment, travel) if travel else _pulled_in_the_air(experiment)
+        travel = experiment.scene.travel if experiment.layout.fixed else None
+        masses = (
+            _pushed_at_its_joint(experiment, travel)
+            if travel
+            else mass_in_the_air(experiment, float(experiment.values[-1]))
+        )
         yield Shown("under a known force", masses)
 
 
@@ -50,14 +54,19 @@ def _pushed_at_its_joint(experiment: Experiment, travel: Travel) -> Tensor:
     return heaviest * speeds[-1] / speeds
 
 
-def _pulled_in_the_air(experiment: Experiment) -> Tensor:
-    """Divide the impulse of one physics step by the speed that it gives."""
+def mass_in_the_air(experiment: Experiment, force: float) -> Tensor:
+    """Divide the impulse of one physics step by the speed that it gives the centre of mass of the entity in focus."""
     sim = experiment.sim
-    force = float(experiment.values[-1])  # gives the heaviest world 1 m/s²
+    layout = experiment.layout
     pose = read_pose(sim)
-    pose[:, experiment.layout.object_pose + 2] += 10  # clear of everything
+    pose[:, layout.object_pose + 2] += 10  # clear of everything
     write_pose(sim, pose)
-    experiment.pull(experiment.layout.object_body, pose.new_tensor([force, 0, 0]))
+    experiment.pull(layout.object_body, pose.new_tensor([force, 0, 0]))
     sim.step(1)
-    experiment.env.recompute()
-    return force * experiment.scene.design.timing.dt / experiment.env.frame["object_lin_vel"][:, 0]
+    bodies = layout.asset_bodies
+    # MuJoCo gives each body's velocity at the centre of mass of its tree.
+    angular, linear = sim.read("cvel")[:, bodies].split(3, -1)
+    arms = sim.read("xipos")[:, bodies] - sim.read("subtree_com")[:, layout.root_body, None]
+    masses = sim.parameter("body_mass")[:, bodies]
+    speeds = (linear + torch.linalg.cross(angular, arms))[..., 0]
+    return force * experiment.scene.design.timing.dt * masses.sum(-1) / (masses * speeds).sum(-1)

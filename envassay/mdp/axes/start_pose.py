@@ -1,4 +1,4 @@
-"""Where on the table the asset starts, and which way it faces."""
+"""Where an object or a floating base starts, and which way it faces."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -11,7 +11,6 @@ from envassay.mdp.axes.experiment import Experiment, Shown
 from envassay.mdp.axes.inspection import Inspection
 from envassay.mdp.axes.scale import scaled_centre
 from envassay.terms.rotations import rotate, turn_between
-from envassay.terms.state import Frame
 
 IN_THE_POSE = "in the object's pose"
 
@@ -22,7 +21,7 @@ class StartOffset(SimulatedAxis):
     component: ClassVar[int]
 
     def apply(self, setup: EpisodeSetup, value: Tensor) -> None:
-        setup.offset[:, self.component] = value
+        setup.offsets[self.layout.focus][:, self.component] = value
 
     @classmethod
     def read_back(cls, held: Inspection) -> Tensor:
@@ -35,7 +34,7 @@ class StartOffset(SimulatedAxis):
 
     @classmethod
     def measure_effect(cls, experiment: Experiment) -> Iterator[Shown]:
-        yield Shown(IN_THE_POSE, _after_a_step(experiment)["object_pos"][:, cls.component])
+        yield Shown(IN_THE_POSE, _after_a_step(experiment, "xipos")[:, cls.component])
 
 
 class StartX(StartOffset, name="x"):
@@ -50,7 +49,7 @@ class StartYaw(SimulatedAxis, name="yaw"):
     centred_in_oracle_starts = True
 
     def apply(self, setup: EpisodeSetup, value: Tensor) -> None:
-        setup.yaw = value
+        setup.yaws[self.layout.focus] = value
 
     @classmethod
     def read_back(cls, held: Inspection) -> Tensor:
@@ -60,7 +59,7 @@ class StartYaw(SimulatedAxis, name="yaw"):
 
     @classmethod
     def measure_effect(cls, experiment: Experiment) -> Iterator[Shown]:
-        quat = _after_a_step(experiment)["object_quat"]
+        quat = _after_a_step(experiment, "xquat")
         beyond_the_first = turn_between(quat[0], quat)[:, 2]
         yield Shown(IN_THE_POSE, experiment.unwrapped(experiment.values[0] + beyond_the_first))
 
@@ -71,8 +70,7 @@ def _nominal_poses(held: Inspection) -> mujoco.MjData:
     return data
 
 
-def _after_a_step(experiment: Experiment) -> Frame:
+def _after_a_step(experiment: Experiment, field: str) -> Tensor:
     """Sense the scene after a physics step, which would undo a placement that only the outputs held."""
     experiment.sim.step(1)
-    experiment.env.recompute()
-    return experiment.env.frame
+    return experiment.sensed(field)

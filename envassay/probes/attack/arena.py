@@ -86,6 +86,8 @@ class Arena:
         # What comes after γ^t = 0.01 counts for too little to be worth playing.
         needed = max(math.ceil(math.log(0.01) / math.log(self.gamma)), 2 * int(self.arrival.max()))
         self.steps = min(subject.horizon, needed) if recorded is None else len(recorded)
+        if subject.about.transparent and subject.objective.kind == "tracking":
+            self.steps = subject.horizon  # it is a window already
         self.trials: list[Attempt] = []
 
     @property

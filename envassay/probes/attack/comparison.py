@@ -27,6 +27,7 @@ def compare(subject: Subject, trial: Attempt, likely: bool = False) -> Compariso
             split(subject, contest.oracle, contest.oracle_return) if by_term else {"reward": contest.oracle_return}
         ),
         open_ended=may_be_narrow and not contest.oracle.terminated and not trial.episode.terminated,
+        near_miss=subject.about.transparent and is_near_miss(subject, trial.episode) and not trial.episode.terminated,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from envassay.manifests.evidence.rewards import Comparison
 from envassay.probes.attack.comparison import split
 from envassay.probes.attack.returns import REST, episode_return
+from envassay.probes.attack.windows import is_near_miss
 from envassay.subjects.episode import Episode
 from envassay.subjects.subject import Subject
 
@@ -33,7 +34,12 @@ def closest_miss(
         if own.keys() != others.keys():
             own, others = {"reward": sum(own.values())}, {"reward": sum(others.values())}
         return Comparison(
-            episode=number, oracle_episode=number, outcome=episode.outcome, returns=own, oracle_returns=others
+            episode=number,
+            oracle_episode=number,
+            outcome=episode.outcome,
+            returns=own,
+            oracle_returns=others,
+            near_miss=subject.about.transparent and episode.outcome == "timeout" and is_near_miss(subject, episode),
         )
 
     if reference is None:

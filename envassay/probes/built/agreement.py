@@ -13,7 +13,7 @@ from envassay.sim.backend import read_pose, write_pose
 from envassay.tasks.blueprint import Blueprint
 
 WORLDS = 8
-QUANTITIES = ("tcp_pos", "object_pos", "gripper_width")
+QUANTITIES = ("tcp_pos", "object_pos", "gripper_width", "base_pos")
 
 
 class OracleRun(NamedTuple):
@@ -49,7 +49,7 @@ def probe_agreement(reference: Blueprint, other: Blueprint, seed: int) -> Backen
         backend=other.backend,
         health=Health.total([leader.health(), follower.health(), played.health]),
         reference=reference.backend,
-        transitions=len(pooled["tcp_pos"]),
+        transitions=len(next(iter(pooled.values()))),
         gaps={name: float(values.quantile(0.95)) for name, values in pooled.items()},
         worst_gaps={name: float(values.max()) for name, values in pooled.items()},
         reference_success=played.success_rate,

@@ -27,7 +27,7 @@ def measure_effects(blueprint: Blueprint, seed: int) -> MeasuredEffects:
     for axis in classes_of(blueprint.scene):
         if not blueprint.scene.axis(axis.name).varies:
             continue
-        experiment = Experiment(env, oracle, axis.name, seed)
+        experiment = Experiment(env, oracle, axis.name, seed, axis.focus(env.layout))
         set_to = experiment.values.tolist()
         for result in axis.measure_effect(experiment):
             if isinstance(result, NoGrasp):

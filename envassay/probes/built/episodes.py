@@ -68,11 +68,10 @@ class Episodes:
         ends = zip(self.succeeded.tolist(), self.last("failed").tolist(), strict=True)
         return ["success" if success else "failure" if failed else "timeout" for success, failed in ends]
 
-    @property
-    def penetration(self) -> Tensor:
-        """Each episode's deepest overlap that lasted."""
-        depths = self.frames["penetration"].numpy().T
-        return torch.tensor([lasting_overlap(own[: end + 1]) for own, end in zip(depths, self.lengths, strict=True)])
+    def penetration(self, landing: int) -> Tensor:
+        """Give each episode's deepest overlap that lasted. `landing` is as `lasting_overlap` takes it."""
+        episodes = zip(self.frames["penetration"].numpy().T, self.lengths, strict=True)
+        return torch.tensor([lasting_overlap(depths[: end + 1], landing) for depths, end in episodes])
 
     @property
     def peaks(self) -> Tensor:
@@ -110,7 +109,7 @@ def record(
     frames = [env.frame]
     running = everyone(env)
     done_it = ~running
-    anchor = env.frame["tcp_pos"]
+    anchor = env.frame.get("tcp_pos", env.frame["qpos"])
     limits = torch.as_tensor(limits, device=env.device)
     lengths = torch.zeros(env.worlds, dtype=torch.long, device=env.device)
     lingering = torch.zeros_like(lengths)
@@ -120,7 +119,7 @@ def record(
             action = select(done_it, keep(anchor)(env.state), action)
         transition = env.step(action, needed)
         frames.append(env.frame)
-        anchor = select(done_it, anchor, env.frame["tcp_pos"])
+        anchor = select(done_it, anchor, env.frame.get("tcp_pos", anchor))
         lengths = lengths + running
         arriving = running & transition.success & ~done_it
         lingering = torch.where(arriving, linger, lingering - 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from envassay.manifests.evidence.policy_audits import Sweep
-from envassay.manifests.inputs.axes import KINDS, Axis, Interval
+from envassay.manifests.inputs.axes import Axis, Interval, kind_of
 from envassay.manifests.inputs.design import ObservationDesign
 from envassay.manifests.inputs.distribution import Admissibility
 from envassay.probes.built.evaluation import outcomes_at
@@ -54,7 +54,7 @@ def sweep_axes(
 def _values(trained: Axis, known: Axis, limits: Interval) -> list[float]:
     low = min(trained.range[0], known.range[0])
     high = max(trained.range[1], known.range[1])
-    if KINDS[known.name].relative:
+    if kind_of(known.name).relative:
         beyond = [value for factor in FACTORS for value in (low / factor, high * factor)]
     else:
         beyond = [value for widths in WIDTHS for value in (low - widths * (high - low), high + widths * (high - low))]

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from envassay.manifests.evidence.variants import AXES
 from envassay.manifests.inputs.axes import Axis
+from envassay.manifests.inputs.distribution import named
 from envassay.mdp.environment import Environment, Task
 from envassay.probes.built.batches import largest
 from envassay.probes.built.episodes import Episodes, record
@@ -73,6 +74,7 @@ def could_leak(env: Environment) -> bool:
 
 def _recorded(blueprint: Blueprint, seed: int) -> Episodes:
     """Record the oracle at every extreme of the ranges, and each baseline and cheat once."""
+    blueprint = blueprint.windowed()
     others = BASELINES + blueprint.count_cheats()
     contexts = torch.cat([torch.tensor(EXTREMES), torch.full((others, len(AXES)), 0.5)])
     env = blueprint.environment(len(contexts))
@@ -83,9 +85,9 @@ def _recorded(blueprint: Blueprint, seed: int) -> Episodes:
 
 def _trace(env: Environment, episodes: Episodes, falsified: str | None, seed: int) -> Trace:
     def edit(frames: Frame) -> Frame:
-        if falsified is None or falsified == "held":
+        if falsified not in AXIS_OF or falsified not in frames:
             return frames
-        return frames | {falsified: _shifted(frames[falsified], env.layout.scene.axis(AXIS_OF[falsified]))}
+        return frames | {falsified: _shifted(frames[falsified], named(env.layout.scene.axes, AXIS_OF[falsified]))}
 
     if falsified == "held":
         env.task = _Misjudged(env.task)
@@ -101,9 +103,9 @@ def _trace(env: Environment, episodes: Episodes, falsified: str | None, seed: in
     return Trace({field: torch.stack(steps) for field, steps in values.items()}, torch.stack(running))
 
 
-def _shifted(values: Tensor, axis: Axis) -> Tensor:
+def _shifted(values: Tensor, axis: Axis | None) -> Tensor:
     """Move each value round the axis by half its range, so that both ends and the middle change."""
-    if not axis.varies:
+    if axis is None or not axis.varies:
         return 1.1 * values
     return axis.range[0] + (values - axis.range[0] + axis.width / 2) % axis.width
 

@@ -59,7 +59,7 @@ def probe_observations(
     channels = [channel for key, values in seen.items() for channel in _ranges(key, values, terms)]
 
     leaks = {}
-    for name in (name for name, field in FIELDS.items() if field.privileged):
+    for name in (name for name, field in FIELDS.items() if field.privileged and name in episodes.frames):
         leaks[name] = 0.0
         if any(name in term.reads for key, term in terms.terms.items() if key[0] == "policy"):
             changed = episodes.frames | {name: 2 * episodes.frames[name] + 1}
@@ -71,7 +71,8 @@ def probe_observations(
     contexts[1, MASS] = contexts[2, FRICTION] = 0.9
     first = env.reset(seed, stream_ids=torch.zeros(3, dtype=torch.long), context=contexts)["policy"]
     for world, name in ((1, "object_mass"), (2, "object_friction")):
-        leaks[name] = max(leaks[name], largest((first[world] - first[0]).nan_to_num()))
+        if name in leaks:
+            leaks[name] = max(leaks[name], largest((first[world] - first[0]).nan_to_num()))
 
     sensors = [
         Sensor(
@@ -79,7 +80,7 @@ def probe_observations(
             name=key[1],
             declared=declared,
             model=_model(terms, key),
-            size=seen[key][0].numel() if key in seen else 0,
+            size=seen[key][0].numel() * declared.history if key in seen else 0,
             rate=1 / (declared.every * blueprint.constants.dt),
             records=terms.terms[key].records if key in seen else (),
             excluded=terms.excluded.get(key),

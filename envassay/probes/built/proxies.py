@@ -15,6 +15,7 @@ from envassay.manifests.evidence.mutations import (
     point_variant,
 )
 from envassay.manifests.evidence.variants import QUARTERS, held_out_variants
+from envassay.manifests.inputs.axes import JOINT_STARTS
 from envassay.manifests.inputs.design import Scene
 from envassay.probes.built.handle import find_handle
 from envassay.probes.built.variants import check_variants
@@ -33,7 +34,7 @@ def list_proxies(blueprint: Blueprint, images: bool, seed: int) -> ProxyList:
     parent = _parent(blueprint.scene)
     wanted: dict[Proxy, Changes | str] = {
         "position": _positions(scene),
-        "distractor": _distractors() if images else "the policy sees no images, and a pose estimator is not simulated",
+        "distractor": _distractors(scene, images),
         "handle": _handles(blueprint, parent),
     }
     variants = {}
@@ -62,18 +63,26 @@ def _parent(scene: Scene) -> PointVariant:
 
 
 def _positions(scene: Scene) -> Changes:
-    """Move the object so far outside the start square that going to any place inside it must miss."""
+    """Move the object, or else the robot, so far outside the start square that aiming inside it must miss."""
+    spread = scene.design.placement.spread
     room = (scene.gripper.max_width - scene.grasp.width) / 2 if scene.grasp else scene.design.success.tolerance
-    distance = scene.design.placement.spread + CLEAR_MISS * room
+    if scene.plan.setting in ("ground", "bare", "hand"):  # nothing is aimed at, so no tolerance is a length
+        room = spread / 2
+    distance = spread + CLEAR_MISS * room
+    x, y = JOINT_STARTS[:2] if scene.plan.setting == "bare" else ("x", "y")
     return {
-        "position-near-right": {"x": -distance, "y": -distance},
-        "position-near-left": {"x": -distance, "y": distance},
-        "position-far-right": {"x": distance, "y": -distance},
-        "position-far-left": {"x": distance, "y": distance},
+        "position-near-right": {x: -distance, y: -distance},
+        "position-near-left": {x: -distance, y: distance},
+        "position-far-right": {x: distance, y: -distance},
+        "position-far-left": {x: distance, y: distance},
     }
 
 
-def _distractors() -> Changes:
+def _distractors(scene: Scene, images: bool) -> Changes | str:
+    if not scene.object:
+        return "the task has no object"
+    if not images:
+        return "the policy sees no images, and a pose estimator is not simulated"
     sides = {"behind": 0.0, "left": math.pi / 2, "before": math.pi, "right": -math.pi / 2}
     return {f"distractor-{side}": {"distractor": bearing} for side, bearing in sides.items()}
 

@@ -1,6 +1,7 @@
 """Reads every randomised value back from the simulator."""
 
 import math
+from collections import defaultdict
 from typing import NamedTuple
 
 import mujoco
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from envassay.assets.scene.parts import subtree
 from envassay.manifests.evidence.simulation import Health, RandomisationEvidence
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.inputs.distribution import Correlation
@@ -73,8 +75,9 @@ def _run_resets(env: Environment, seed: int) -> _ResetRun:
 
 def _read_back(env: Environment) -> dict[str, Tensor]:
     """Read each axis as (worlds, targets). An axis without a read-back is left out, so that the gate misses it."""
-    inspection = Inspection(env)
-    reads = {axis.name: axis.read_back(inspection) for axis in classes_of(env.layout.scene)}
+    reads = {
+        axis.name: axis.read_back(Inspection(env, axis.focus(env.layout))) for axis in classes_of(env.layout.scene)
+    }
     return {name: values for name, values in reads.items() if values is not None}
 
 
@@ -94,35 +97,37 @@ def _correlation(scene: Scene, pair: Correlation, held: dict[str, Tensor]) -> tu
 
 
 def _against_fresh_models(env: Environment, mjcf: str) -> dict[str, float]:
-    """Compare the lightest and the heaviest world with the scene compiled anew, with the object as it is there."""
+    """Compare each entity's lightest and heaviest world with the scene compiled anew, as it is in that world."""
     sim = env.sim
-    layout = env.layout
-    if layout.fixed and not layout.asset_joints:
-        return {}  # nothing of it moves, so nothing is derived from its mass
-    masses = sim.parameter("body_mass")[:, layout.asset_bodies].sum(-1)
-    dofs = np.isin(sim.model.dof_bodyid, layout.asset_bodies)
-    gaps: dict[str, list[float]] = {field: [] for field in ("body_inertia", *DERIVED_FIELDS)}
-    for world in (int(masses.argmin()), int(masses.argmax())):
-        fresh = _fresh_model(env, mjcf, world, float(masses[world]))
-        for field in gaps:
-            rows = dofs if field.startswith("dof") else layout.object_body
-            held = sim.parameter(field)[world].cpu().numpy()
-            gaps[field].append(_relative_gap(held[rows], getattr(fresh, field)[rows]))
-    return {field: float(np.max(both)) for field, both in gaps.items()}  # unlike `max`, it keeps a NaN
+    gaps: dict[str, list[float]] = defaultdict(list)
+    for layout in env.layout.placed or [env.layout]:
+        if layout.fixed and not layout.asset_joints:
+            continue  # nothing of it moves, so nothing is derived from its mass
+        bodies = layout.asset_bodies or subtree(sim.model, int(sim.model.body_rootid[layout.tool_body]))
+        masses = sim.parameter("body_mass")[:, bodies].sum(-1)
+        dofs = np.isin(sim.model.dof_bodyid, bodies)
+        for world in (int(masses.argmin()), int(masses.argmax())):
+            fresh = _fresh_model(env, mjcf, world)
+            for field in ("body_inertia", *DERIVED_FIELDS):
+                rows = dofs if field.startswith("dof") else layout.object_body or layout.tool_body
+                held = sim.parameter(field)[world].cpu().numpy()
+                gaps[field].append(_relative_gap(held[rows], getattr(fresh, field)[rows]))
+    return {field: float(np.max(all_of_them)) for field, all_of_them in gaps.items()}  # unlike `max`, it keeps a NaN
 
 
-def _fresh_model(env: Environment, mjcf: str, world: int, mass: float) -> mujoco.MjModel:
-    """Compile the scene with the asset at a mass in kilograms, and at one world's values of the other axes."""
-    layout = env.layout
+def _fresh_model(env: Environment, mjcf: str, world: int) -> mujoco.MjModel:
+    """Compile the scene with each object at the mass that it has in one world, and at that world's other values."""
     model = env.sim.model
     spec = mujoco.MjSpec.from_string(mjcf)
-    factor = mass / model.body_subtreemass[layout.root_body]
-    for index in layout.asset_bodies:
-        body = spec.body(model.body(index).name)
-        body.inertia = body.inertia * factor
-        body.mass = body.mass * factor
-    for axis in in_order_of_application(layout.scene):
-        axis.apply_to_spec(spec, layout, float(env.resets.values[axis.name][world]))
+    for layout in env.layout.placed if env.layout.objects else ():
+        mass = float(env.sim.parameter("body_mass")[world, layout.asset_bodies].sum())
+        factor = mass / model.body_subtreemass[layout.root_body]
+        for index in layout.asset_bodies:
+            body = spec.body(model.body(index).name)
+            body.inertia = body.inertia * factor
+            body.mass = body.mass * factor
+    for axis in in_order_of_application(env.layout.scene):
+        axis.apply_to_spec(spec, axis.focus(env.layout), float(env.resets.values[axis.name][world]))
     return spec.compile()
 
 

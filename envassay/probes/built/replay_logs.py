@@ -26,7 +26,7 @@ def measured(scene: Scene, frame: Frame) -> dict[str, Tensor]:
     columns = {
         f"{field}_{joint.name}".casefold(): frame[field][..., index]
         for field in ("joint_pos", "joint_vel", "joint_effort")
-        for index, joint in enumerate(scene.embodiment.arm.joints)
+        for index, joint in enumerate(scene.embodiment.joints)
     }
     columns |= {f"object_{axis}": frame["object_pos"][..., index] for index, axis in enumerate("xyz")}
     at_rest = frame["object_quat"].new_tensor(scene.object_quat)
@@ -40,13 +40,13 @@ def action_columns(size: int) -> list[str]:
 
 
 def start_columns(scene: Scene) -> list[str]:
-    joints = [f"joint_pos_{joint.name}".casefold() for joint in scene.embodiment.arm.joints]
+    joints = [f"joint_pos_{joint.name}".casefold() for joint in scene.embodiment.joints]
     return [*joints, *PLACE]
 
 
 def check_units(scene: Scene, rollout: Rollout) -> None:
     box = scene.safety.workspace
-    joints = scene.embodiment.arm.joints
+    joints = scene.embodiment.joints
     ranges = [joint.range for joint in joints]
     ranges += zip(box.low[:2], box.high[:2], strict=True)
     for name, ends in zip(start_columns(scene), ranges, strict=True):

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from envassay.manifests.evidence.simulation import ResetEvidence
 from envassay.mdp.environment import Environment
 from envassay.probes.measures import SETTLE_SECONDS
 from envassay.probes.motion import LooseObject, Motion, Overlap
-from envassay.probes.settling import probe_settling
+from envassay.probes.settling import GATE, probe_settling
 from envassay.subjects.built import BuiltSubject
 from envassay.subjects.episode import Episode
 from envassay.subjects.subject import Effort
@@ -18,10 +19,14 @@ from envassay.tasks.blueprint import Blueprint
 STIRRING_STEPS = 3
 LAST_STEPS = slice(-5, None)
 """Any of these will do for a contact, since one can flicker."""
-FRAME_FIELDS = (
-    *("object_pos", "object_quat", "object_lin_vel", "tcp_pos"),
-    *("penetration", "gripper_closing", "grasped", "failures"),
-)
+FRAME_FIELDS = ("base_pos", "base_quat", "base_lin_vel", "penetration", "gripper_closing", "grasped", "failures")
+BALANCING_SECONDS = 0.2
+"""A robot on fewer than three feet has to balance, so it is left alone only this long."""
+ON_LEGS = {
+    "object-drift": "A legged robot sinks onto its servos by as much as its payload and the ground make it.",
+    "settled-speed": "A legged robot sways on its servos until a policy acts. It has to stay upright on its feet.",
+    "arm-drift": "The robot has no tool that a zero action holds still.",
+}
 
 
 def built_resets(blueprint: Blueprint, new_environment: Callable[[], Environment], seed: int) -> ResetEvidence:
@@ -29,11 +34,24 @@ def built_resets(blueprint: Blueprint, new_environment: Callable[[], Environment
 
     def watch(env: Environment) -> dict[str, Tensor]:
         state = env.state
+        scene = env.layout.scene
+        frame = env.frame
+        objects = {}
+        for number, layout in enumerate(env.layout.placed if scene.object else ()):
+            body = frame["body_states"][:, layout.object_body]
+            objects[f"position {number}"] = env.sim.read("xipos")[:, layout.object_body]
+            objects[f"orientation {number}"] = body[:, 3:7]
+            objects[f"velocity {number}"] = frame["object_lin_vel"] if number == 0 else body[:, 7:10]
+        if scene.object:
+            objects["rests"] = state.contact("object", "robot" if scene.plan.setting == "hand" else "table")
+            objects["touched"] = torch.stack([state.contact("robot", name) for name in env.layout.objects]).any(0)
+        if scene.embodiment.feet:
+            objects["rests"] = state.foot_contact.any(-1)
         return {
-            **{field: env.frame[field] for field in FRAME_FIELDS},
+            **{field: frame[field] for field in FRAME_FIELDS if field in frame},
+            **objects,
+            "tools": env.sim.read("site_xpos")[:, env.layout.watched_sites],
             "time": env.sim.read("time"),
-            "on_table": state.contact("object", "table"),
-            "touched": state.contact("robot", "object"),
             "goal": blueprint.behaviour.goal(state),
             "resumed": env.approach >= 0,
             "beyond_limits": env.resets.beyond_limits.clone(),
@@ -41,11 +59,16 @@ def built_resets(blueprint: Blueprint, new_environment: Callable[[], Environment
 
     subject = BuiltSubject(blueprint, new_environment, Effort(seed, blueprint.gamma), {"settling": watch})
     (env,) = subject.environments
-    steps = blueprint.scene.design.timing.steps(SETTLE_SECONDS)
+    feet = len(blueprint.scene.embodiment.feet)
+    steps = blueprint.scene.design.timing.steps(BALANCING_SECONDS if 0 < feet < 3 else SETTLE_SECONDS)
     subject.play(subject.idle(STIRRING_STEPS) + 1, seed, automatic_resets=False)
     episodes = subject.play(subject.idle(steps), None, read=["settling"], automatic_resets=False, beyond=steps)
 
     settling = probe_settling(subject, [(episode, _motion(episode, env)) for episode in episodes])
+    if feet:
+        subject.remarks = [remark for remark in subject.remarks if remark.check not in ON_LEGS]
+        for check, reason in ON_LEGS.items():
+            subject.remark(GATE, check, "inapplicable", reason)
     broken = [_broken_premises(episode, env) for episode in episodes]
     reasons = [reason for reason in broken[0] if any(each[reason] for each in broken)]
     premise = {"premise_broken": sum(any(each.values()) for each in broken), "premise": "; ".join(reasons)}
@@ -70,22 +93,37 @@ def _motion(episode: Episode, env: Environment) -> Motion:
     overlaps = [Overlap(depths.max(), f"deepest at step {depths.argmax()}")]
     if _starts_holding(episode, env):
         return Motion([], {}, overlaps)
-    # Double precision, or the angle between two equal quaternions would be lost in their rounding.
-    orientations = seen["object_quat"].astype(float)
-    orientations /= np.linalg.norm(orientations, axis=-1, keepdims=True)
-    loose = LooseObject("object", seen["object_pos"], orientations, seen["object_lin_vel"][-1])
-    return Motion([loose], {"tool": seen["tcp_pos"]}, overlaps)
+    layout = env.layout
+    if layout.scene.embodiment.floating:
+        base = LooseObject("robot", seen["base_pos"], _normalised(seen["base_quat"]), seen["base_lin_vel"][-1])
+        return Motion([base], {}, overlaps)
+    loose = [
+        LooseObject(name, seen[f"position {n}"], _normalised(seen[f"orientation {n}"]), seen[f"velocity {n}"][-1])
+        for n, name in enumerate(layout.objects)
+    ]
+    tools = ["tool", *(f"the tool of {name}" for name, group in layout.scene.embodiment.groups.items() if group.tool)]
+    return Motion(loose, dict(zip(tools, seen["tools"].swapaxes(0, 1), strict=True)), overlaps)
+
+
+def _normalised(quaternions: np.ndarray) -> np.ndarray:
+    """Use double precision, or the angle between two equal quaternions would be lost in their rounding."""
+    precise = quaternions.astype(float)
+    normalised: np.ndarray = precise / np.linalg.norm(precise, axis=-1, keepdims=True)
+    return normalised
 
 
 def _broken_premises(episode: Episode, env: Environment) -> dict[str, bool]:
     seen = episode.physics
     holding = _starts_holding(episode, env)
-    rests = env.layout.fixed or seen["on_table"][LAST_STEPS].any()
+    setting = env.layout.scene.plan.setting
+    rests = env.layout.fixed or setting == "bare" or seen["rests"][LAST_STEPS].any()
+    unrested = {"ground": "the robot does not stand on its feet", "hand": "the object does not rest in the hand"}
+    is_touched = "touched" in seen and setting != "hand" and seen["touched"].any()
     failures = zip(env.failures, np.max(seen["failures"], axis=0), strict=True)
     return {
-        "the object does not rest on the table": not rests and not holding,
+        unrested.get(setting, "the object does not rest on the table"): not rests and not holding,
         "the object falls from the jaws that start on it": holding and not seen["grasped"][LAST_STEPS].any(),
-        "the robot touches the object": seen["touched"].any() and not seen["resumed"][0],
+        "the robot touches the object": is_touched and not seen["resumed"][0],
         "a reset term goes beyond a joint's recorded limits": seen["beyond_limits"][-1],
         **{f"an episode without action ends by {name}": occurred for name, occurred in failures},
         "the goal is already met": seen["goal"].any(),

@@ -10,6 +10,7 @@ from torch import Tensor
 from envassay.manifests.evidence.rewards import REWOUND, Comparison, CycleGain, PolicyReturns, RewardScores, TermAudit
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.inputs.design import RewardDesign
+from envassay.manifests.inputs.objective import PLAIN_MISS
 from envassay.manifests.inputs.terms import RewardTerm
 from envassay.mdp.rewards import RewardTerms
 from envassay.probes.built.cycles import cycle_gain, rewound
@@ -23,6 +24,7 @@ NewTerms = Callable[[], RewardTerms]
 
 
 def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: ScriptedEpisodes) -> RewardScores:
+    blueprint = blueprint.windowed()
     episodes = Episodes.from_bytes(blueprint.store.get(scripted.frames))
     spans = groups(scripted)
     new_terms = partial(blueprint.rewards, design)
@@ -34,6 +36,10 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
     oracle_starts = scripted.policy("oracle").episodes  # its episodes come first
     comparable = episodes.succeeded[start] & (start < oracle_starts)
 
+    pass_mark = blueprint.scene.plan.pass_mark
+    if pass_mark:  # a cheat that nearly meets a tracking objective proves nothing against a planned reference
+        comparable &= episodes.last("failed") | (episodes.last("score") < PLAIN_MISS * pass_mark)
+    compared_starts = int(episodes.succeeded[:CHEAT_STARTS].sum())
     open_ended = not blueprint.constants.success_ends_episode
 
     # A cheat counts both as far as it was run and as the learner would see it, cut off at the time limit.
@@ -43,7 +49,7 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
     margins = []
     for policy in scripted.policies:
         comparisons = [
-            compare(names, returns, index, int(start[index]), outcomes[index], open_ended)
+            compare(names, returns, index, int(start[index]), outcomes[index], open_ended and not pass_mark)
             for outcomes, returns in ((view.outcomes, returns) for view, returns in views)
             for index in range(len(episodes))[spans[policy.name]]
             if comparable[index] and outcomes[index] != "success"
@@ -75,16 +81,17 @@ def audit_rewards(blueprint: Blueprint, design: RewardDesign, scripted: Scripted
     labels = [policy.name for policy in scripted.policies for _ in range(policy.episodes)]
     return RewardScores(
         gamma=blueprint.gamma,
-        compared_starts=int(comparable[:CHEAT_STARTS].sum()),
+        compared_starts=compared_starts,
         terms=[
             _term_audit(name, terms, {key: values[index].item() for key, values in measured.items()})
             for index, name in enumerate(names)
         ],
         policies=policies,
-        cycles=_cycle_gains(blueprint, scripted, episodes, new_terms),
+        cycles=[] if pass_mark else _cycle_gains(blueprint, scripted, episodes, new_terms),
         tape=keep_tape(blueprint.store, episodes, scores.steps, names, labels),
         rivals=_unbeaten(margins),
         open_ended=open_ended,
+        tracking=bool(pass_mark),
     )
 
 

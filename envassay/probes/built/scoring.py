@@ -8,6 +8,7 @@ from torch import Tensor
 
 from envassay.manifests.evidence.rewards import Comparison
 from envassay.mdp.rewards import RewardTerms
+from envassay.probes.attack.windows import STEADY_SHARE
 from envassay.probes.built.episodes import Episodes
 from envassay.terms.state import State
 
@@ -24,6 +25,7 @@ def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], Non
     """Score recorded episodes by the reward.
 
     The learner bootstraps at a time-out, so such an episode is extended by r(s, s)/(1 − γ) of its last state.
+    Under a tracking objective no state lasts, and the mean reward of the episode's last part takes that place.
     """
     gamma = terms.constants.gamma
     lengths = episodes.lengths
@@ -41,7 +43,11 @@ def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], Non
     steps = torch.arange(len(paid))[:, None]
     timed_out = ~State(episodes.at(lengths), terms.constants, None).terminated
     during = torch.where((steps < lengths)[..., None], rewards, 0)
-    after = torch.where(((steps == lengths) & timed_out)[..., None], rewards / (1 - gamma), 0)
+    lasting = rewards
+    if "score" in episodes.frames:
+        steady = (steps < lengths) & (steps >= lengths - (STEADY_SHARE * lengths).round().clamp_min(1))
+        lasting = torch.where(steady[..., None], rewards, 0).sum(0) / steady.sum(0).clamp_min(1)[:, None]
+    after = torch.where(((steps == lengths) & timed_out)[..., None], lasting / (1 - gamma), 0)
     return Scores(during.float(), ((during + after) * gamma ** steps[..., None].double()).sum(0))
 
 

@@ -18,6 +18,7 @@ from envassay.probes.built.episodes import Episodes, record
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.catalogue import BEHAVIOURS
+from envassay.tasks.cheats import follows_intents
 from envassay.tasks.motion import move, stay
 from envassay.terms.state import State
 
@@ -25,6 +26,8 @@ RANDOM_STARTS = 32
 CHEAT_STARTS = 4
 EXTREMES = [(*corner, sum(corner) % 2) for corner in product((0.0, 1.0), repeat=4)]
 LINGER_SECONDS = 1.0
+JAWS_AT_REST = 5e-4
+"""Metres in a step."""
 
 
 def scripts(blueprint: Blueprint, env: Environment, seed: int) -> list[Script]:
@@ -62,6 +65,7 @@ def groups(evidence: ScriptedEpisodes) -> dict[str, slice]:
 
 
 def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
+    blueprint = blueprint.windowed()
     scene = blueprint.scene
     contexts = starts(blueprint, seed)
     variants = held_out_variants(scene.axes)
@@ -74,7 +78,8 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
     sizes = [by_pattern["oracle"], *[by_pattern["baseline"]] * 2, *[CHEAT_STARTS] * cheats]
     env = blueprint.environment(sum(sizes))
     everything = scripts(blueprint, env, seed)
-    horizon = max(env.episode_steps, math.ceil(math.log(0.01) / math.log(blueprint.gamma)))
+    discounted_away = math.ceil(math.log(0.01) / math.log(blueprint.gamma))
+    horizon = env.episode_steps if scene.tracks else max(env.episode_steps, discounted_away)
     limits = [env.episode_steps if script.pattern in by_pattern else horizon for script in everything]
 
     start = torch.cat([torch.arange(size) for size in sizes])
@@ -83,8 +88,8 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
         env,
         in_groups([script.controller for script in everything], sizes),
         torch.tensor(limits).repeat_interleave(torch.tensor(sizes)),
-        keep=lambda position: lambda state: env.express(_keep(scene, state, position)),
-        linger=timing.steps(LINGER_SECONDS),
+        keep=lambda position: lambda state: _keep(env, state, position),
+        linger=0 if scene.tracks else timing.steps(LINGER_SECONDS),
     )
     must_fail = _must_fail(blueprint)
     parts = [episodes[which] for which in torch.arange(len(episodes)).split(sizes)]
@@ -107,6 +112,7 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
         oracle_at_extremes=(int(extremes.sum()), len(extremes)),
         oracle_by_variant={variant: (int(won), 1) for variant, won in solved_variants.items()},
         stand_in=blueprint.stand_in,
+        tracking=scene.tracks,
     )
 
 
@@ -122,11 +128,17 @@ def _must_fail(blueprint: Blueprint) -> set[str]:
     return {script.name for script in cheats if not script.may_succeed and script.pattern != "oracle"}
 
 
-def _keep(scene: Scene, state: State, position: Tensor) -> Tensor:
-    """Hold the tool where it was at the success, and the jaws as they were."""
+def _keep(env: Environment, state: State, position: Tensor) -> Tensor:
+    """Hold the tool where it was at the success, and the jaws as they were. Legs and fingers keep their targets."""
+    scene = env.layout.scene
+    if not follows_intents(scene):
+        return state.action * env.action.holding_channels.to(env.device)
     if scene.embodiment.base:
-        return stay(scene, state)
-    return move(scene, state, position - state.tcp_pos, state.gripper_closing, turn=0 * position)
+        return env.express(stay(scene, state))
+    closing = state.gripper_closing
+    if scene.grasp:  # slow jaws that are still on their way would take hold again, which is not keeping still
+        closing = closing & (state.grasped | (state.gripper_width > state.previous.gripper_width - JAWS_AT_REST))
+    return env.express(move(scene, state, position - state.tcp_pos, closing, turn=0 * position))
 
 
 def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
@@ -136,12 +148,16 @@ def _goal(blueprint: Blueprint, episodes: Episodes, steps: Tensor) -> Tensor:
 
 def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succeed: bool) -> PolicyOutcome:
     won = episodes.until_success[episodes.succeeded]
-    timing = blueprint.scene.design.timing
-    hold = timing.steps(blueprint.scene.design.success.hold_seconds)
-    lasted = torch.stack([_goal(blueprint, won, (won.lengths - back).clamp_min(0)) for back in range(hold)]).all(0)
-    # Any of the last few steps will do, since a contact can flicker.
-    ends = [won.lengths + timing.steps(LINGER_SECONDS) - back for back in range(min(3, timing.steps(LINGER_SECONDS)))]
-    kept = torch.stack([_goal(blueprint, won, end) for end in ends]).any(0)
+    scene = blueprint.scene
+    timing = scene.design.timing
+    lasted = kept = won.succeeded
+    if not scene.tracks:
+        hold = range(timing.steps(scene.design.success.hold_seconds))
+        lasted = torch.stack([_goal(blueprint, won, (won.lengths - back).clamp_min(0)) for back in hold]).all(0)
+        # Any of the last few steps will do, since a contact can flicker.
+        linger = timing.steps(LINGER_SECONDS)
+        last_steps = [won.lengths + linger - back for back in range(min(3, linger))]
+        kept = torch.stack([_goal(blueprint, won, steps) for steps in last_steps]).any(0)
     return PolicyOutcome(
         name=script.name,
         pattern=script.pattern,
@@ -152,7 +168,7 @@ def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succe
         first_success_step=int(won.lengths.min()) if len(won) else None,
         successes_not_held=int((~kept).sum()),
         successes_too_brief=int((~lasted).sum()),
-        penetration=float(episodes[episodes.succeeded].penetration.max()) if len(won) else 0.0,
+        penetration=float(episodes[episodes.succeeded].penetration(scene.landing_steps).max()) if len(won) else 0.0,
         may_succeed=may_succeed,
     )
 
@@ -161,7 +177,7 @@ def _diagnose(scene: Scene, oracle: Episodes, failures: Sequence[str]) -> Oracle
     frames = oracle.frames
     within = oracle.within
     lost = ~oracle.succeeded
-    holding = frames["grasped"] & within
+    holding = frames.get("grasped", ~within) & within
     nobody = torch.zeros_like(lost)
     closest = 0.0
     arrived = ~nobody

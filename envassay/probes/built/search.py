@@ -6,15 +6,19 @@ improves the reference and searches again.
 
 from typing import NamedTuple
 
-from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, RewardPlans, RewardScores
+from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, Gains, RewardPlans, RewardScores
 from envassay.probes.attack.arena import Arena, Attempt
 from envassay.probes.attack.comparison import compare, worst_exploit
 from envassay.probes.attack.cross_entropy import SAMPLES
 from envassay.probes.attack.improvement import Improved, Means, finishing_aims, improve_and_attack, settle_starts
+from envassay.probes.attack.plan_values import Aim
 from envassay.probes.attack.planner import plan
 from envassay.probes.attack.search import Found, search
+from envassay.probes.built.gait_search import POLISHING_ROUNDS, search_gaits
 from envassay.probes.built.planning import Bench
 from envassay.probes.built.tapes import tape_of
+from envassay.subjects.staged import StagedSubject
+from envassay.tasks.gaits import has_gaits
 
 AIMLESS = ("idle", "random", "quit-flat-out")
 LATER_ROUNDS = 6
@@ -30,7 +34,7 @@ class Best(NamedTuple):
 
 
 def search_exploit(bench: Bench, scores: RewardScores, plans: RewardPlans) -> ExploitSearch:
-    failing = [(policy.best, policy.name) for policy in scores.policies if policy.best]
+    failing = [(best, policy.name) for policy in scores.policies if (best := policy.closest(plans.gains))]
     failing.sort(key=lambda pair: -round(pair[0].margin, 4))
     bases = ["oracle", *[name for _, name in failing if name not in AIMLESS][:2], "idle"]
     sizes = SAMPLES[: len(bases)]
@@ -38,7 +42,7 @@ def search_exploit(bench: Bench, scores: RewardScores, plans: RewardPlans) -> Ex
     first = max(exploits, key=lambda start: exploits[start].margin, default=failing[0][0].oracle_episode)
 
     def arena_at(start: int) -> Arena:
-        return Arena(bench.at([start] * sum(sizes)), bench.seed)
+        return bench.arena([start] * sum(sizes))
 
     def search_again(better: Arena) -> Found:
         scripts = [better.script("oracle", "", better.steps), *(better.scripted(name) for name in bases[1:])]
@@ -66,28 +70,46 @@ def search_exploit(bench: Bench, scores: RewardScores, plans: RewardPlans) -> Ex
         return max(left, key=lambda each: each.margin, default=None)
 
     settle_starts(exploits, improve)
-    return _record(bench, bases, first, arena, found, improved)
+    return _record(bench, bases, first, arena, found, improved, plans.gains)
 
 
 def _exploits_by_start(scores: RewardScores, plans: RewardPlans) -> dict[int, Comparison]:
     compared = [(each.oracle_episode, each) for policy in scores.policies for each in policy.comparisons]
     compared += [(planned.start, planned.beside_reference) for planned in plans.episodes if planned.beside_reference]
+    compared = [(start, each.against(plans.gains.get(start, {}))) for start, each in compared]
     compared.sort(key=lambda pair: pair[1].margin)
     return {start: comparison for start, comparison in compared if comparison.is_exploit}
 
 
 def _planned_finishes(bench: Bench, arena: Arena) -> list[Attempt]:
+    subject = arena.subject
+    if has_gaits(bench.blueprint.layout) and isinstance(subject, StagedSubject):
+        gait = search_gaits(subject, 1, POLISHING_ROUNDS, within_objective=True)
+        return arena.play(arena.planned(gait.repeat(subject.about.worlds, 1)), keep=False)
     budget = bench.budget()
     before_the_hold = max(0, int(arena.arrival[0]) - bench.blueprint.constants.hold_steps)
     aims = finishing_aims(before_the_hold, budget.interval, target=1)
+    if bench.blueprint.scene.tracks:
+        budget = bench.budget(bench.samples)
+        aims = [Aim(target=1, nudged=True), Aim(target=arena.subject.objective.pass_mark)]
     if arena.subject.about.worlds % len(aims):
         aims = aims[::2]
     return arena.play(arena.planned(plan(arena.subject, arena.seed, aims, budget).actions), keep=False)
 
 
 def _record(
-    bench: Bench, bases: list[str], first: int, arena: Arena, found: Found, improved: dict[int, Improved]
+    bench: Bench,
+    bases: list[str],
+    first: int,
+    arena: Arena,
+    found: Found,
+    improved: dict[int, Improved],
+    earlier: Gains,
 ) -> ExploitSearch:
+    """Write the record. `earlier` is what the reference had gained before the search."""
+    gains = dict(earlier)
+    for start, better in improved.items():
+        gains[start] = {term: gain + gains.get(start, {}).get(term, 0) for term, gain in better.gain.items()}
     searches = [found, *(better.searched for better in improved.values() if better.searched)]
     candidates = [_best_after(better, found.base) for better in improved.values()]
     candidates += [_unreplayed(better.searched, better.arena, 0) for better in improved.values() if better.searched]
@@ -115,7 +137,7 @@ def _record(
         searched_margin=best.margin if best else None,
         replayed=replayed,
         tape=tape,
-        gains={start: better.gain for start, better in improved.items()},
+        gains=gains,
     )
 
 

@@ -100,7 +100,7 @@ def _cloud(frame: np.ndarray, points: np.ndarray, own: Shell, other: Shell) -> C
 
 
 def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) -> Iterator[RegionSample]:
-    """RegionSample the asset around each grasp, and on each moving part.
+    """Sample the asset around each grasp, and on each moving part.
 
     Without jaws that take hold, any part of the asset may be pushed, seen or run into, so all of it counts.
     """
@@ -112,7 +112,7 @@ def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) 
         link = _grasped_link(asset, grasp).name
         frame = _frame(grasp)
         boxes = _jaw_paths(bodies[link], grasp, jaws.gripper, fingertips)
-        zones = [_zone(link, frame, box) for box in boxes]
+        zones = [zone_of(link, frame, box) for box in boxes]
         samples = bodies[link].samples(frame, boxes)
         name = f"grasp {grasp.id}"
         yield bodies[link].survey(frame, samples, ("yz", "yx"), name=name, owner="asset", bodies=[link], zones=zones)
@@ -125,8 +125,16 @@ def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) 
             yield body.survey(np.eye(4), samples, ("xz", "xy"), name=name, owner="asset", bodies=[link], zones=[])
 
 
+def survey_whole(asset: AssetModel, entity: str) -> Iterator[RegionSample]:
+    """Sample all of a further object, since anything may rest on any part of it."""
+    for link in asset.links:
+        body = ShellPair(Shell(link.visuals), CollisionShell(link.colliders))
+        region = {"name": f"whole of {entity}", "owner": "further object", "bodies": [link.name], "zones": []}
+        yield body.survey(np.eye(4), body.samples(np.eye(4), ()), ("xz", "xy"), **region)
+
+
 def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool = False) -> Iterator[RegionSample]:
-    """RegionSample each jaw's face, closed on the grasp, or half open when there is none.
+    """Sample each jaw's face, closed on the grasp, or half open when there is none.
 
     A fist pushes with every side of its fingertips.
     """
@@ -160,7 +168,7 @@ def survey_jaws(jaws: Jaws, asset: AssetModel, grasp: Grasp | None, fist: bool =
                 np.concatenate([samples.visual, proud.visual]), np.concatenate([samples.collision, proud.collision])
             )
         bodies = [part.name for part in side]
-        zones = [_zone(name, np.linalg.inv(poses[name]), box) for name in bodies for box in boxes]
+        zones = [zone_of(name, np.linalg.inv(poses[name]), box) for name in bodies for box in boxes]
         name = f"jaw {bodies[-1]}"
         yield body.survey(np.eye(4), samples, ("yz", "xz"), name=name, owner="robot", bodies=bodies, zones=zones)
 
@@ -236,7 +244,7 @@ def _around(samples: Samples) -> AlignedBox:
     return AlignedBox(points.min(axis=0), points.max(axis=0))
 
 
-def _zone(body: str, frame: np.ndarray, box: AlignedBox) -> Zone:
+def zone_of(body: str, frame: np.ndarray, box: AlignedBox) -> Zone:
     centre = _out_of(frame, (box.low + box.high) / 2)
     half = (box.high - box.low) / 2
     quat = np.array(quaternion(Rotation.from_matrix(frame[:3, :3])))

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from envassay.manifests.evidence.mutations import HANDLE_SHIFT, PointVariant, VariantCheck, point_variant
-from envassay.manifests.inputs.axes import KINDS, Axis
+from envassay.manifests.evidence.variants import AXES
+from envassay.manifests.inputs.axes import KINDS, Axis, kind_of
 from envassay.manifests.inputs.design import ObservationDesign, Scene
 from envassay.mdp import streams
 from envassay.mdp.contexts import Contexts, contexts_at
@@ -42,13 +43,13 @@ def at_points(blueprint: Blueprint, points: Sequence[Point]) -> Staging:
     The points name the same axes, and share any shift of the handle.
     """
     axes = []
-    for name in KINDS:
-        if name not in points[0]:
+    for name in dict.fromkeys([*(axis.name for axis in blueprint.scene.axes[: len(AXES)]), *KINDS, *points[0]]):
+        if name not in points[0] or name == HANDLE_SHIFT:
             continue
         values = sorted({point[name] for point in points})
         axis = Axis(
             name=name,
-            unit=KINDS[name].unit,
+            unit=kind_of(name).unit,
             range=(values[0], values[-1]),
             provenance=("policy_default", "policy_default"),
             source="",
@@ -110,7 +111,7 @@ def _check(blueprint: Blueprint, variants: Sequence[PointVariant], images: bool,
     env = _staged_episodes(blueprint, variants, seed)
     scene = env.layout.scene
     oracle = blueprint.oracle(env)
-    looks = images and scene.plan.setting != "layout"
+    looks = images and scene.plan.setting != "layout" and scene.object is not None
     seen = torch.zeros_like(env.frame["success"])
 
     def watching(state: State) -> Tensor:

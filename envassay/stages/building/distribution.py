@@ -1,13 +1,13 @@
 """Assembles the context prior and the admissibility constraints, and from them the training distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from envassay.manifests.errors import InputError
-from envassay.manifests.evidence.asset import AssetEvidence, Quantity
+from envassay.manifests.evidence.asset import AssetEvidence, FurtherEvidence, Quantity
 from envassay.manifests.evidence.posterior import POSTERIOR
 from envassay.manifests.evidence.variants import AXES
-from envassay.manifests.inputs.axes import KINDS, Axis, Kind, Provenance
-from envassay.manifests.inputs.design import Reconciliation, RobotFiles, Scene, TaskDesign
+from envassay.manifests.inputs.axes import JOINT_STARTS, KINDS, Axis, Provenance, axis_name, kind_of
+from envassay.manifests.inputs.design import Ground, Reconciliation, RobotFiles, Scene, TaskDesign
 from envassay.manifests.inputs.distribution import (
     Admissibility,
     AxisRequest,
@@ -23,25 +23,56 @@ LISTED_FIRST = ("scale", "contact_stiffness")
 """The stored record lists these constraints first, and the others in the order of the axes."""
 
 
+FIRST_AXES: dict[str, tuple[str, ...]] = {
+    "ground": ("payload", "friction", "x", "y", "yaw"),
+    "bare": ("payload", "joint_friction", *JOINT_STARTS),
+}
+"""By setting, the first five axes of a scene that has no object."""
+
+
 @stage("context-prior")
-def context_prior(job: Job, design: TaskDesign, asset: AssetEvidence, chosen: RandomisationDesign) -> ContextPrior:
+def context_prior(
+    job: Job,
+    design: TaskDesign,
+    asset: AssetEvidence | None,
+    further: FurtherEvidence | None,
+    ground: Ground | None,
+    chosen: RandomisationDesign,
+) -> ContextPrior:
     placement = design.placement
+    recorded: dict[str, Quantity | None] = {}
     spreads = {"x": placement.spread, "y": placement.spread, "yaw": placement.yaw_spread}
-    recorded = {**asset.inferred, "mass": asset.mass, "friction": asset.friction}
+    if asset:
+        recorded = {**asset.inferred, "mass": asset.mass, "friction": asset.friction}
+    elif ground:
+        recorded = {"friction": ground.friction}
+    else:
+        spreads = dict.fromkeys(JOINT_STARTS, placement.spread)
+    for entity, evidence in further.objects.items() if further else ():
+        own = placement.objects[entity]
+        recorded |= {axis_name(entity, "mass"): evidence.mass, axis_name(entity, "friction"): evidence.friction}
+        widths = {"x": own.spread, "y": own.spread, "yaw": own.yaw_spread}
+        spreads |= {axis_name(entity, kind): width for kind, width in widths.items()}
+    declared = chosen.wanted.declared
+    if unknown := set(chosen.wanted.objects) - set(placement.objects):
+        raise InputError("request.yaml", f"randomisation.objects.{min(unknown)}", "is not one of scene.objects")
+    always = () if asset else ("payload",) if ground else ("payload", "joint_friction")
     axes = []
-    for name, kind in KINDS.items():
+    for name in dict.fromkeys([*KINDS, *recorded, *spreads]):
+        unit = kind_of(name).unit
         known = recorded.get(name)
-        wanted = chosen.wanted.declared.get(name)
+        wanted = declared.get(name)
         if known and known.range:
             axes.append(_recorded(name, known))
         elif name in spreads:
             ends = (0.0 - spreads[name], spreads[name])  # a plain minus would store a spread of 0 as -0.0
-            axes.append(Axis(name=name, unit=kind.unit, range=ends, provenance=DECLARED, source="request:scene"))
-        elif wanted and name not in AXES:
-            if wanted.range is None:
+            axes.append(Axis(name=name, unit=unit, range=ends, provenance=DECLARED, source="request:scene"))
+        elif (wanted and name not in AXES and name not in recorded) or name in always:
+            if wanted and wanted.range is None:
                 raise InputError("request.yaml", f"randomisation.{name}", "needs a range, since no record gives one")
+            ends = wanted.range if wanted and wanted.range else (0.0, 0.0)
             source = f"request:randomisation.{name}"
-            axes.append(Axis(name=name, unit=kind.unit, range=wanted.range, provenance=DECLARED, source=source))
+            axes.append(Axis(name=name, unit=unit, range=ends, provenance=DECLARED, source=source))
     return ContextPrior(axes=axes)
 
 
@@ -50,7 +81,7 @@ def _recorded(name: str, known: Quantity) -> Axis:
     provenance: Provenance = "posterior" if known.method == POSTERIOR else "evidence"
     return Axis(
         name=name,
-        unit=KINDS[name].unit,
+        unit=kind_of(name).unit,
         range=known.range,
         provenance=(provenance, provenance),
         source=known.source,
@@ -70,28 +101,41 @@ def training_distribution(
 ) -> TrainingDistribution:
     declared = chosen.wanted.declared
     for name in declared:
-        if problem := _unsuited(KINDS[name], reconciled, robot):
+        if problem := _unsuited(name, reconciled, robot, declared):
             raise InputError("request.yaml", f"randomisation.{name}", problem)
+    first = FIRST_AXES.get(reconciled.plan.setting, AXES)
     axes = [
         _chosen(known, declared.get(known.name, AxisRequest()), design, reconciled.plan.may_touch)
         for known in prior.axes
-        if known.name in AXES or known.name in declared
+        if known.name in (*first, *declared) or "." in known.name
     ]
+    disturbances = [axis.name for axis in axes if axis.name in ("motor_strength", "push") and axis.varies]
+    if len(disturbances) == 2:  # on level ground they tell episodes apart far better than the place does
+        first = (*first[:2], *disturbances, "yaw")
+    axes.sort(key=lambda axis: first.index(axis.name) if axis.name in first else len(first))
     if reconciled.buildable:
         _check_correlations(axes, chosen.wanted.correlations)
     return TrainingDistribution(axes=axes, correlations=chosen.wanted.correlations)
 
 
-def _unsuited(kind: Kind, reconciled: Reconciliation, robot: RobotFiles) -> str | None:
+def _unsuited(name: str, reconciled: Reconciliation, robot: RobotFiles, declared: Collection[str]) -> str | None:
     """Say why this task and robot cannot have an axis, or return None if they can."""
     plan = reconciled.plan
-    drives = {joint.drive for joint in robot.embodiment.arm.joints}
+    kind = kind_of(name)
+    drives = {joint.drive for joint in robot.embodiment.joints}
     no_servo = "would have no effect: no joint of the robot has such a servo"
+    needs_an_object = "object" in kind.needs or (name == "friction" and plan.setting == "bare")
+    if needs_an_object and plan.setting in ("ground", "bare"):
+        return "would have no effect: the scene has no object"
+    if "floating_base" in kind.needs and plan.setting != "ground":
+        return "would have no effect: only a floating base can be pushed"
+    if name == "motor_strength" and not {"drive_stiffness", "drive_damping"}.isdisjoint(declared):
+        return "scales the same gains as drive_stiffness and drive_damping; keep either it or those"
     if "touch" in kind.needs and not plan.may_touch:
         return f"would have no effect on {reconciled.task}"
     if "asset_joint" in kind.needs and plan.setting != "articulated":
         return f"would have no effect: {reconciled.task} moves no joint of the asset"
-    if "free_object" in kind.needs and plan.setting != "table":
+    if "free_object" in kind.needs and plan.setting not in ("table", "hand"):
         return "can vary only for a free rigid object"
     if "position_servo" in kind.needs and "position" not in drives:
         return no_servo
@@ -104,7 +148,7 @@ def _unsuited(kind: Kind, reconciled: Reconciliation, robot: RobotFiles) -> str 
 
 def _chosen(known: Axis, wanted: AxisRequest, design: TaskDesign, may_touch: bool) -> Axis:
     """Return the axis as training draws it. A bound keeps its record's provenance only while it is the record's own."""
-    kind = KINDS[known.name]
+    kind = kind_of(known.name)
     field = f"randomisation.{known.name}"
     ends = wanted.range or known.range
     provenance = []
@@ -128,7 +172,10 @@ def _chosen(known: Axis, wanted: AxisRequest, design: TaskDesign, may_touch: boo
 def _check_correlations(axes: Sequence[Axis], correlations: Sequence[Correlation]) -> None:
     import numpy as np
 
-    free = [axis.name for axis in axes if axis.varies and KINDS[axis.name].group != "layout"]
+    # The held-out cells are made by moving the fourth axis, which would undo a correlation of the third or fourth.
+    free = [
+        axis.name for axis in axes if axis.varies and kind_of(axis.name).group != "layout" and axis not in axes[2:4]
+    ]
     matrix = np.eye(len(free))
     for index, correlation in enumerate(correlations):
         field = f"randomisation.correlations.{index}.axes"

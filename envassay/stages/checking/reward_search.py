@@ -25,5 +25,5 @@ def reward_search(
     from envassay.probes.built.planning import Bench
     from envassay.probes.built.search import search_exploit
 
-    blueprint = job.blueprint(scene, probe.gamma, stand_in=scripted.stand_in)
+    blueprint = job.blueprint(scene, probe.gamma, stand_in=plans.reference or scripted.stand_in)
     return search_exploit(Bench(blueprint, design, probe.seed, job.report), scores, plans)

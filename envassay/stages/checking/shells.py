@@ -1,28 +1,47 @@
 """Measures how far the simulated colliders are from the visible surface. It needs no scene."""
 
-from envassay.manifests.evidence.asset import AssetEvidence
+from envassay.manifests.evidence.asset import AssetEvidence, FurtherEvidence
 from envassay.manifests.evidence.fidelity import CollisionFidelity, ShellRegion
-from envassay.manifests.inputs.design import AssetFiles, Reconciliation, RobotFiles
+from envassay.manifests.inputs.design import AssetFiles, FurtherFiles, Reconciliation, RobotFiles
 from envassay.manifests.inputs.folders import ROBOT
-from envassay.stages.building.intake import asset_model, opened
+from envassay.manifests.store.ledger import Ledger, Scope
+from envassay.manifests.store.packages import evidence_of
+from envassay.stages.building.intake import asset_model, opened, shown_name
 from envassay.stages.stage import Job, stage
 
 
-@stage("shells", when=lambda ledger, _: bool(ledger.require(AssetEvidence).usd_root), rank=10)
+def _can_be_read(ledger: Ledger, _: Scope) -> bool:
+    return all(evidence.usd_root for evidence in evidence_of(ledger))
+
+
+@stage("shells", when=_can_be_read, rank=10)
 def shells(
-    job: Job, package: AssetFiles, evidence: AssetEvidence, robot: RobotFiles, reconciled: Reconciliation
+    job: Job,
+    package: AssetFiles | None,
+    evidence: AssetEvidence | None,
+    further_files: FurtherFiles | None,
+    further: FurtherEvidence | None,
+    robot: RobotFiles,
+    reconciled: Reconciliation,
 ) -> CollisionFidelity:
     from envassay.assets.scene.jaws import Jaws
     from envassay.probes.built.heat_map import heat_map
-    from envassay.probes.built.shells import survey_asset, survey_jaws
+    from envassay.probes.built.shells import RegionSample, survey_asset, survey_jaws, survey_whole
+    from envassay.probes.built.tips import survey_tips
 
-    asset = asset_model(job, package, evidence)
-    jaws = None
-    if robot.embodiment.gripper and reconciled.plan.may_touch:
-        with opened(job, robot.files, ROBOT) as folder:
-            jaws = Jaws(folder, robot.embodiment)
-    surveys = [*survey_asset(asset, evidence.grasps, jaws if reconciled.requires("grasp") else None)]
-    surveys += survey_jaws(jaws, asset, reconciled.grasp, reconciled.plan.fist) if jaws else ()
+    embodiment = robot.embodiment
+    surveys: list[RegionSample] = []
+    with opened(job, robot.files, ROBOT) as folder:
+        if package and evidence:
+            asset = asset_model(job, package, evidence)
+            jaws = Jaws(folder, embodiment) if embodiment.gripper and reconciled.plan.may_touch else None
+            surveys += survey_asset(asset, evidence.grasps, jaws if reconciled.requires("grasp") else None)
+            surveys += survey_jaws(jaws, asset, reconciled.grasp, reconciled.plan.fist) if jaws else ()
+        if reconciled.plan.setting in ("ground", "hand"):
+            surveys += survey_tips(folder, embodiment)
+    if further_files and further:
+        for name, own in further.objects.items():
+            surveys += survey_whole(asset_model(job, further_files.packages[name], own, shown_name(name)), name)
     regions = [
         ShellRegion(
             **dict(survey.region),

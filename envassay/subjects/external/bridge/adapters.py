@@ -16,7 +16,6 @@ from .errors import Unsupported, Unusable
 from .physics import Simulators, find_simulators
 from .quantities import DeclaredQuantity
 from .readings import EVERY_STEP, Reading
-from .scoring import UserObjective
 from .seeding import seed_generators
 from .snapshots import Snapshot
 from .spaces import Channels, action_map, each_array, leaves, to_numpy
@@ -80,7 +79,7 @@ class Single:
         self.env = env
         self.worlds = int(env.num_envs) if self.batched else 1
         self.physics: Simulators | None = None
-        self.objective: UserObjective | None = None
+        self.objective: Callable[..., np.ndarray] | None = None
         self.forced_seeding = False
         self.term_names: list[str] | None = None
         self.warnings: Counter[str] = Counter()

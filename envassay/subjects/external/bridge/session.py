@@ -30,7 +30,7 @@ class Session:
         self.beat = beat
         self.players: list[Player] = []
         self.policy: Acting | None = None
-        self.objective: UserObjective | None = None
+        self.objective: Callable[..., np.ndarray] | None = None
 
     def add(self, adapter: Single) -> None:
         if any(adapter.env is player.adapter.env for player in self.players):
