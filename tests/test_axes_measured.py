@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from envassay.assets.scene.robot import STIFF_SOLREF
+from envassay.assets.scene.servos import STIFF_SOLREF
 from envassay.export.copies import SOURCE, copied_modules
 from envassay.gates.randomisation_realised import randomisation_realised
 from envassay.manifests.evidence.simulation import RandomisationEvidence

@@ -31,7 +31,7 @@ def judged(folder, stages):
     return project.ledger, {result.id: result for result in judge_all(project.ledger, "check")}
 
 
-@pytest.mark.parametrize("name", [name for name in BEHAVIOURS if name != "pick"])
+@pytest.mark.parametrize("name", [name for name, own in BEHAVIOURS.items() if own.oracle and name != "pick"])
 @pytest.mark.long
 def test_an_example_passes_every_probe_but_the_slow_ones(edited, name):
     ledger, results = judged(edited({}, name=name), QUICK)

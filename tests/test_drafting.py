@@ -121,14 +121,14 @@ def test_the_oracle_picks_with_a_drafted_gripper(tmp_path, name, text, joints, d
     project = open_project(folder, ("mujoco",))
     Runner(project, InProcess()).advance(graph.BUILD)
     scene = project.ledger.require(Scene)
-    assert (len(scene.embodiment.arm.joints), scene.embodiment.gripper.driven) == (joints, driven)
+    assert (len(scene.embodiment.joints), scene.embodiment.gripper.driven) == (joints, driven)
     assert scene.embodiment.gripper.max_width == pytest.approx(opening, abs=0.002)
 
     blueprint = Blueprint(project.store, scene, "mujoco", 0.97)
     env = blueprint.environment(8)
     env.reset(0)
     episodes = record(env, blueprint.oracle(env), env.episode_steps)
-    assert episodes.succeeded.all() and episodes.penetration.max() < 0.002
+    assert episodes.succeeded.all() and episodes.penetration(landing=0).max() < 0.002
     assert episodes.last("squeeze").median() == pytest.approx(20, rel=0.25)
 
 
@@ -191,7 +191,7 @@ def test_no_grasp_has_another_wall_in_the_way_of_a_closing_jaw(tmp_path):
 def test_real_robots(data, file, joints, transmission, opening):
     path = data / "robots" / file
     embodiment = draft_embodiment(path, path.parent).embodiment
-    assert (len(embodiment.arm.joints), embodiment.gripper.transmission) == (joints, transmission)
+    assert (len(embodiment.joints), embodiment.gripper.transmission) == (joints, transmission)
     assert embodiment.gripper.max_width == pytest.approx(opening, abs=0.003)
     assert embodiment.gripper.grip_force is None and embodiment.tool.status == embodiment.arm.status == "proposal"
 

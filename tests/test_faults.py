@@ -6,20 +6,23 @@ from envassay.gates.gate_set import GATES
 from tests.faults.cases import FAULTS
 from tests.faults.controls import CONTROLS
 from tests.faults.harness import run_case
+from tests.faults.legged_faults import USUAL_REWARD, WALKING_REWARDS
 
-# The benchmark runs every control; these two have the terms that are easiest to misjudge.
+# The benchmark runs every control; these have the terms that are easiest to misjudge.
 SOME_CONTROLS = [case for case in CONTROLS if case.name in ("undiscounted progress", "stateful records")]
+SOME_CONTROLS.append(USUAL_REWARD)
 ON_CPU = [case for case in FAULTS if case.gate != "backend-agreement"]
 FIRST_OF_GATE = {case.gate: case for case in reversed(ON_CPU)}
 FIRST_SEARCHED = next(case for case in ON_CPU if case.check == "search")
 
 
 def cost(case):
-    """Mark a fault by its turn. A further fault is slow if only the search finds it, or if it needs an evaluation."""
+    """Mark a fault by its turn. A further fault is slow if it needs the search, a planner on legs or an evaluation."""
     if case is FIRST_OF_GATE[case.gate]:
         return ()
     is_searched_again = case.check == "search" and case is not FIRST_SEARCHED
-    return pytest.mark.slow if is_searched_again or case.gate == "evaluation" else pytest.mark.long
+    is_planned_again = case in WALKING_REWARDS[1:]
+    return pytest.mark.slow if is_searched_again or is_planned_again or case.gate == "evaluation" else pytest.mark.long
 
 
 CASES = [pytest.param(case, marks=cost(case)) for case in ON_CPU]
@@ -38,8 +41,8 @@ def test_a_planted_fault_is_caught(case, example, tmp_path):
 
 @pytest.mark.parametrize("case", SOME_CONTROLS, ids=lambda case: case.name)
 @pytest.mark.long
-def test_a_sound_control_passes_every_gate(case, base, tmp_path):
-    assert run_case(case, base, tmp_path / "case").alarms == []
+def test_a_sound_control_passes_every_gate(case, example, tmp_path):
+    assert run_case(case, example(case.example), tmp_path / "case").alarms == []
 
 
 def test_every_gate_has_a_planted_fault():

@@ -2,6 +2,7 @@
 
 import io
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -109,7 +110,8 @@ def test_only_a_measured_asset_within_the_limit_passes(owner, distance, samples,
         independent=True,
         heat_map="0" * 64,
     )
-    findings = collision_fidelity.rules[0].function(CollisionFidelity(regions=[region]), Thresholds())
+    ledger = SimpleNamespace(request=SimpleNamespace(asset="asset"))
+    findings = collision_fidelity.rules[0].function(CollisionFidelity(regions=[region]), Thresholds(), ledger)
     assert {finding.verdict for finding in findings} == verdicts
 
 

@@ -63,8 +63,8 @@ def test_efforts_stay_with_their_joints_after_a_pid(tmp_path):
         JAW: '<pid joint="left_slide" kp="1000" kv="60" ki="5" ctrlrange="0 0.03" forcerange="-60 60"/>',
     }
     embodiment = draft(tmp_path, changes)
-    assert [joint.servo.max_effort for joint in embodiment.arm.joints] == [60, 70, 50, 40, 20, 20, 20]
-    assert embodiment.arm.joints[0].servo.kp == 2000
+    assert [joint.servo.max_effort for joint in embodiment.joints] == [60, 70, 50, 40, 20, 20, 20]
+    assert embodiment.joints[0].servo.kp == 2000
     assert embodiment.gripper.max_width == pytest.approx(0.06, abs=1e-3)
 
 
@@ -134,7 +134,7 @@ def test_a_robots_joint_with_only_an_upper_limit_is_limited(tmp_path):
     parts += [joint(f"j{index}", f"l{index}", f"l{index + 1}", "revolute", 'upper="2"') for index in range(4)]
     (tmp_path / "arm.urdf").write_text(f'<robot name="arm">{"".join(parts)}</robot>')
     embodiment = draft_embodiment(tmp_path / "arm.urdf", tmp_path, needs_gripper=False).embodiment
-    assert {joint.range for joint in embodiment.arm.joints} == {(0, 2)}
+    assert {joint.range for joint in embodiment.joints} == {(0, 2)}
     assert simulated_robot(tmp_path, embodiment).compile().jnt_limited.all()
 
 

@@ -115,7 +115,9 @@ def test_the_training_options_have_the_declared_form():
         assert set(schema) <= accepted and schema["additionalProperties"] is False
         for entry in schema["properties"].values():
             number = entry.get("items", entry)
-            assert {*entry, *number} <= accepted and "maximum" in number and {"minimum", "exclusiveMinimum"} & {*number}
+            assert {*entry, *number} <= accepted
+            if number["type"] != "boolean":
+                assert "maximum" in number and {"minimum", "exclusiveMinimum"} & {*number}
 
 
 @pytest.mark.slow

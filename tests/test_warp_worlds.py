@@ -25,6 +25,7 @@ AXES_OF = {
     | {"scale": [0.5, 1.5], "centre_of_mass_y": [-0.003, 0.003]}
     | {"hue": [-1, 1], "brightness": [0.5, 1], "distractor": [-3, 3]},
     "open": {"asset_joint_damping": [0, 2], "asset_joint_friction": [0, 1]},
+    "walk": {"payload": [0, 1], "motor_strength": [0.8, 1.2], "push": [0, 0.3]},
 }
 SHARES = (0.97, 0.6, 0.35, 0.03)
 """Where each world lies on every axis."""
@@ -43,7 +44,8 @@ TALL_BOX = """
 
 
 def test_the_scenes_cover_every_axis():
-    assert set(KINDS) <= {*AXES, *AXES_OF["pick"], *AXES_OF["open"]}
+    only_written_at_a_reset = {"joint_start_1", "joint_start_2", "joint_start_3"}
+    assert set(KINDS) - only_written_at_a_reset <= {*AXES, *(axis for own in AXES_OF.values() for axis in own)}
 
 
 def results_by_world(folder, order):

@@ -1,6 +1,7 @@
 """Runs cases in processes of their own, since a patch holds for a whole process."""
 
 import multiprocessing
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,10 +13,17 @@ from filelock import FileLock
 from benchmarks.faults.summary import Trial
 from tests.faults.cases import FAULTS
 from tests.faults.controls import CONTROLS
-from tests.faults.harness import run_case, working_project
+from tests.faults.harness import Case, run_case, working_project
+from tests.faults.legged_faults import USUAL_REWARD, WALKING_REWARDS, on_go1
+from tests.support.real_scenes import REAL_SCENES
 
-CASES = {case.name: case for case in (*FAULTS, *CONTROLS)}
-assert len(CASES) == len(FAULTS) + len(CONTROLS), "two cases have the same name"
+ON_PUBLIC_ROBOTS = [
+    *map(on_go1, [*WALKING_REWARDS, USUAL_REWARD]),
+    *(Case(f"{name}: as drafted", example=name) for name in REAL_SCENES),
+]
+EVERY_CASE = [*FAULTS, *CONTROLS, *(ON_PUBLIC_ROBOTS if os.environ.get("ENVASSAY_TEST_DATA") else ())]
+CASES = {case.name: case for case in EVERY_CASE}
+assert len(CASES) == len(EVERY_CASE), "two cases have the same name"
 
 
 def run_trial(name: str, seed: int, scratch: Path) -> Trial:

@@ -6,6 +6,7 @@ from envassay.tasks.catalogue import BEHAVIOURS
 from tests.faults.distribution_faults import DISTRIBUTION_CONTROLS
 from tests.faults.environment_faults import estimating
 from tests.faults.harness import Case, other_asset, replace_text, two_piece_asset
+from tests.faults.legged_faults import LEGGED_CONTROLS
 from tests.faults.reward_faults import DENSE_LIFT, SHAPED, SUCCESS, mine, term
 
 COSTS = {"time": term("time", -0.02), "rate": term("action_rate", -0.01), "table": mine("table_contact", -0.1)}
@@ -50,5 +51,6 @@ CONTROLS = [
     Case("a cylinder away from its origin", edit=other_asset(CYLINDER)),
     Case("an asset of two pieces", edit=two_piece_asset),
     *DISTRIBUTION_CONTROLS,
+    *LEGGED_CONTROLS,
     *(Case(f"the {name} example", example=name) for name in BEHAVIOURS if name != "pick"),
 ]

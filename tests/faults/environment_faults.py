@@ -8,6 +8,7 @@ from envassay.mdp.axes.friction import AssetFriction
 from envassay.mdp.contexts import MASS
 from envassay.mdp.environment import Environment
 from envassay.mdp.layout import Layout
+from envassay.mdp.placing import Placing
 from envassay.mdp.resets import Resets
 from envassay.mdp.sensing import Sensing
 from envassay.mdp.tool_actions import TaskSpaceAction
@@ -66,11 +67,11 @@ def seed_zero_is_no_seed(original, env, seed, *args, **named):
     return original(env, seed or int(torch.randint(2**30, ())), *args, **named)
 
 
-@around(Resets, "object_pose")
-def offsets_compound(original, resets, setup):
-    resets.drift = getattr(resets, "drift", 0) + 0.3 * setup.offset[:, 0]
-    pose = original(resets, setup)
-    pose[:, 0] += resets.drift
+@around(Placing, "pose")
+def offsets_compound(original, placing, setup, *arguments):
+    placing.drift = getattr(placing, "drift", 0) + 0.3 * setup.offsets[placing.entity][:, 0]
+    pose = original(placing, setup, *arguments)
+    pose[:, 0] += placing.drift
     return pose
 
 
@@ -96,9 +97,9 @@ def larger_friction_wins(model):
     model.geom_priority[:] = 0
 
 
-@around(Resets, "object_pose")
-def object_in_the_table(original, resets, setup):
-    return original(resets, setup) - torch.tensor([0, 0, 0.01, 0, 0, 0, 0])
+@around(Placing, "pose")
+def object_in_the_table(original, placing, *arguments):
+    return original(placing, *arguments) - torch.tensor([0, 0, 0.01, 0, 0, 0, 0])
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Plants a case in a copy of the example, and runs its gate."""
 
+import os
 import shutil
 import time
 from collections.abc import Callable, Mapping
@@ -23,27 +24,20 @@ from envassay.pipeline import graph
 from envassay.pipeline.outcome import may_train
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from tests.support.real_scenes import REAL_SCENES
 
 BUILD = tuple(stage.name for stage in graph.BUILD)
+PLAYED = (*BUILD, "planned-reference", "planned-episodes", "scripted")
 TRAINED = (*BUILD, "variants", "identifiability", "wandb-plan", "episode-list", "variant-pool", "proxy-list", "train")
 STAGES_OF = {
-    "lineage": ("intake",),
-    "reconciliation": ("intake", "reconcile"),
+    "lineage": ("intake", "further-intake"),
+    "reconciliation": ("intake", "further-intake", "reconcile"),
     "runtime-binding": (*BUILD, "load-check", "runtime"),
-    "reachability": (*BUILD, "scripted"),
+    "reachability": PLAYED,
     "reset-feasibility": (*BUILD, "resets"),
     "baselines": (*BUILD, "scripted", "reward-scores"),
-    "success-audit": (*BUILD, "scripted"),
-    "reward-audit": (
-        *BUILD,
-        "scripted",
-        "planned-reference",
-        "planned-episodes",
-        "reward-scores",
-        "reward-plan",
-        "reward-search",
-        "reward-repair",
-    ),
+    "success-audit": (*PLAYED, "resets"),
+    "reward-audit": (*PLAYED, "reward-scores", "reward-plan", "reward-search", "reward-repair"),
     "evidence-rule": (*BUILD, "scripted", "reward-scores", "observations"),
     "randomisation-provenance": (*BUILD, "scripted", "variants"),
     "randomisation-realised": (*BUILD, "randomisation"),
@@ -100,15 +94,19 @@ class Result:
 
 def working_project(folder: Path, seed: int = 0, example: str = "pick") -> Path:
     """The example with its scripted episodes recorded, as it is when an engineer edits a reward."""
-    create_example(folder, example)
+    if example in REAL_SCENES:
+        REAL_SCENES[example](folder, Path(os.environ["ENVASSAY_TEST_DATA"]))
+    else:
+        create_example(folder, example)
     update_yaml(folder / "request.yaml", {"probe_seed": seed, "runtime.backends": ["mujoco"], "training": {}})
-    Runner(open_project(folder), InProcess()).advance([graph.BY_NAME[name] for name in STAGES_OF["reachability"]])
+    Runner(open_project(folder), InProcess()).advance([graph.BY_NAME[name] for name in (*BUILD, "scripted")])
     return folder
 
 
 def plant(case: Case, base: Path, folder: Path) -> Path:
     shutil.copytree(base, folder)
     shutil.copyfile(Path(__file__).with_name("project_terms.py"), folder / "my_terms.py")
+    shutil.copyfile(Path(__file__).with_name("legged_terms.py"), folder / "legged_terms.py")
     if case.edit:
         case.edit(folder)
     update_yaml(folder / "request.yaml", case.request)

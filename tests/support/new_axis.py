@@ -18,7 +18,7 @@ def add_the_class():
     from envassay.mdp.axes.experiment import Shown
 
     def arm_dofs(layout):
-        return layout.model.jnt_dofadr[layout.arm_joints].tolist()
+        return layout.model.jnt_dofadr[layout.driven_joints].tolist()
 
     class JointArmature(SimulatedAxis, name="joint_armature"):
         """A rotor's inertia is added to each joint of the arm."""

@@ -7,7 +7,7 @@ import numpy as np
 from envassay.api.projects import built
 from envassay.commands.posterior import EXAMPLE_NOISE, Inferred, infer
 from envassay.drafting.documents import update_yaml
-from envassay.manifests.inputs.axes import KINDS
+from envassay.manifests.inputs.axes import kind_of
 from envassay.manifests.inputs.design import Scene
 from envassay.pipeline.project import open_project
 from envassay.probes.built.replay_logs import simulated_log
@@ -26,6 +26,6 @@ def write_log(folder: Path, path: Path, hidden: dict[str, float], seed: int, epi
 def trial(folder: Path, seed: int) -> tuple[dict[str, float], Inferred]:
     random = np.random.default_rng(seed)
     axes = built(folder).ledger.require(Scene).axes
-    hidden = {axis.name: axis.value(random.random()) for axis in axes if KINDS[axis.name].group == "physics"}
+    hidden = {axis.name: axis.value(random.random()) for axis in axes if kind_of(axis.name).group == "physics"}
     update_yaml(folder / "request.yaml", {"probe_seed": seed})
     return hidden, infer(open_project(folder), [write_log(folder, folder / "log.npz", hidden, 1000 + seed)])
