@@ -110,7 +110,7 @@ def test_only_a_measured_asset_within_the_limit_passes(owner, distance, samples,
         independent=True,
         heat_map="0" * 64,
     )
-    ledger = SimpleNamespace(request=SimpleNamespace(asset="asset"))
+    ledger = SimpleNamespace(request=SimpleNamespace(asset="asset", scene=SimpleNamespace(object=None)))
     findings = collision_fidelity.rules[0].function(CollisionFidelity(regions=[region]), Thresholds(), ledger)
     assert {finding.verdict for finding in findings} == verdicts
 

@@ -10,6 +10,7 @@ import torch
 from envassay import make_environment
 from envassay.api.projects import built
 from envassay.commands.check import check
+from envassay.commands.refine import refine
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_scene_project
@@ -130,6 +131,14 @@ def test_a_task_that_does_not_fit_the_scene_is_refused(tmp_path, task, objects, 
     with pytest.raises(InputError, match=message):
         draft_scene_project(tmp_path / "project", bench(tmp_path), task, objects)
     assert not (tmp_path / "project").exists()
+
+
+def test_refine_leaves_a_whole_scenes_object_to_its_file(tmp_path):
+    drawn_larger = '<geom type="box" size="0.026 0.026 0.02" mass="0" contype="0" conaffinity="0"/>'
+    brick = '<geom type="box" size="0.02 0.02 0.02" mass="0.1"/>'
+    refined = refine(open_project(drafted(tmp_path, "pick", replacements=[(brick, brick + drawn_larger)])))
+    assert (refined.status, refined.revised) == ("blocked", ())
+    assert "your scene's file" in refined.gates[0].findings[0].fix
 
 
 @pytest.mark.long

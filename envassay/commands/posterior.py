@@ -123,6 +123,8 @@ def write_example(project: Project, path: Path) -> None:
 
 
 def _blueprint(project: Project) -> Blueprint:
+    if project.ledger.request.asset is None:
+        raise InputError(project.folder, None, "has no object, and a posterior is inferred from an object's motion")
     build(project)
     ledger = project.ledger
     return Blueprint(project.store, ledger.require(Scene), ledger.backends[0], ledger.request.training.gamma)

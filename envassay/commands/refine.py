@@ -88,6 +88,8 @@ def refine(project: Project) -> Refined:
         )
     elif request:
         notes.append("Nothing was changed.")
+    elif not result.promotes and result.findings:
+        notes.append("`refine` cannot mend this, and nothing was changed.")
     else:
         notes.append("There is nothing to refine, and nothing was changed.")
     status = "passed" if result.promotes else "blocked"

@@ -27,6 +27,7 @@ def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds, ledger: 
     has_asset = ledger.request.asset is not None
     if not (has_asset or fidelity.regions):
         raise NotApplicable("The robot handles no object and stands on no feet, so no surface bears on the task.")
+    is_whole_scene = ledger.request.scene.object is not None
     limit = limits.max_shell_distance
     for region in fidelity.regions:
         where = f"the {region.owner}'s {region.name}"
@@ -46,19 +47,28 @@ def collision_fidelity(fidelity: CollisionFidelity, limits: Thresholds, ledger: 
                 else f"At {where}, the {one} has no counterpart to be measured against."
             )
             what = f"The {check} distance at {where}"
-            yield at_most(check, what, distance, limit, unit="m", problem=problem, fix=_fix(region))
+            yield at_most(check, what, distance, limit, unit="m", problem=problem, fix=_fix(region, is_whole_scene))
     if has_asset and not any(region.owner == "asset" for region in fidelity.regions):
         problem = "The asset has no grasp that these jaws fit and no moving part, so none of it was measured."
         fix = "Record a grasp that the gripper fits."
         yield at_least("asset-regions", "The asset's regions", 0, 1, problem=problem, fix=fix, doubtful=True)
 
 
-def _fix(region: Region) -> str:
+def can_be_refined(region: Region, is_whole_scene: bool) -> bool:
+    """A whole scene simulates its own shapes for an object, so finer ones in the package would change nothing."""
+    if region.owner == "robot":
+        return region.name.startswith("jaw")
+    return region.owner == "asset" and not is_whole_scene
+
+
+def _fix(region: Region, is_whole_scene: bool) -> str:
+    if can_be_refined(region, is_whole_scene):
+        return REFINE
+    if region.owner != "robot" and is_whole_scene:
+        return "Give it collision shapes that follow its surface in your scene's file, and draft the project again."
     if region.owner == "further object":
         return "Give it colliders that follow its surface, or draft and `refine` it as a project's first asset."
-    if region.owner == "robot" and not region.name.startswith("jaw"):
-        return f"Give {', '.join(region.bodies)} collision shapes that follow the surface there, in the robot's model."
-    return REFINE
+    return f"Give {', '.join(region.bodies)} collision shapes that follow the surface there, in the robot's model."
 
 
 def too_far(region: Region, limit: float) -> bool:

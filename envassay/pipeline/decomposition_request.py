@@ -1,6 +1,6 @@
 """The request for finer colliders that a failed `collision-fidelity` leaves under out/."""
 
-from envassay.gates.collision_fidelity import too_far
+from envassay.gates.collision_fidelity import can_be_refined, too_far
 from envassay.manifests.evidence.fidelity import CollisionFidelity, DecompositionRequest, Region
 from envassay.manifests.inputs.design import InputDigest
 from envassay.manifests.store.objects import write_atomically
@@ -18,7 +18,7 @@ def update_request(project: Project) -> DecompositionRequest | None:
     regions = [
         Region(**{field: getattr(region, field) for field in Region.model_fields})
         for region in (fidelity.regions if fidelity else ())
-        if too_far(region, limit)
+        if too_far(region, limit) and can_be_refined(region, ledger.request.scene.object is not None)
     ]
     if not regions:
         path.unlink(missing_ok=True)

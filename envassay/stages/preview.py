@@ -14,11 +14,14 @@ def preview(job: Job, scene: Scene, design: RewardDesign, probe: ProbeDesign) ->
     from envassay.probes.attack.plan_values import Aim
     from envassay.probes.built.planning import Bench, Errand
     from envassay.probes.preview import TRIES, best_of
+    from envassay.tasks.gaits import has_gaits
 
     bench = Bench(job.blueprint(scene, probe.gamma), design, probe.seed, job.report)
     planned = bench.plan([Errand(0, Aim())] * TRIES, samples=64)
     subject = bench.at([0] * TRIES)
     episodes = subject.play(planned.actions, probe.seed)
+    if has_gaits(bench.blueprint.layout):
+        episodes += subject.play(bench.gaits([0] * TRIES, within_objective=False), probe.seed)
     return best_of(subject, episodes, job.store, job.backend, bench.health(), planned.guided)
 
 

@@ -52,7 +52,7 @@ WALK = Behaviour(
     command=lambda _: velocity_command(1.0),
     payload={"forward_speed": 1, "sideways_speed": 1, "yaw_rate": 1},
     rewards=weighted(
-        track_velocity=2, track_yaw_rate=0.5, upright=0.5, posture=0.8, flight=-0.5, action_rate=-0.02, failure=-5
+        track_velocity=2, track_yaw_rate=0.5, upright=1, posture=0.8, flight=-0.5, action_rate=-0.02, failure=-5
     ),
     observations=observations,
     actions={"legs": ActionTerm(term="position", scale=0.5)},

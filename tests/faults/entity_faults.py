@@ -51,7 +51,7 @@ def stacking(name: str, gate: str, check: str, **how) -> Case:
 
 
 ENTITY_FAULTS = [
-    stacking("the second package is edited", "lineage", "digest", edit=edit_the_second_package),
+    stacking("the second package is edited", "lineage", "checksums", edit=edit_the_second_package),
     stacking("the second object has no friction", "reconciliation", "friction", edit=forget_the_second_friction),
     stacking(
         "the objects can start inside each other", "reset-feasibility", "penetration", edit=let_the_starts_overlap

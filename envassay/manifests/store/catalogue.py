@@ -56,6 +56,8 @@ def _built_inputs(ledger: Ledger) -> dict[str, str]:
 def _results(ledger: Ledger) -> dict[str, str]:
     cited = {}
     for name, record in ledger.items():
+        if isinstance(record, rewards.RewardPlans) and record.reference:
+            cited[f"episodes/{name}.reference.safetensors"] = record.reference.actions
         if isinstance(record, learning.TrainedPolicy):
             suffix = "txt" if record.strategy == "code" else "safetensors"
             cited[f"policies/seed-{record.seed}.{suffix}"] = record.policy
