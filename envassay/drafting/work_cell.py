@@ -10,9 +10,8 @@ from scipy.spatial.transform import Rotation
 from envassay.assets.scene import names
 from envassay.assets.scene.compose import HALF_TURN, rotation, tool_offset
 from envassay.assets.scene.kinematics import ArmKinematics
-from envassay.assets.scene.parts import Parts
+from envassay.assets.scene.parts import Parts, watched_sites
 from envassay.assets.scene.resting import support_of
-from envassay.assets.scene.sensors import watched_sites
 from envassay.assets.scene.target import world_vertices
 from envassay.drafting.chain import rounded
 from envassay.drafting.grasps import DOWNWARD

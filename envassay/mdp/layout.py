@@ -11,8 +11,7 @@ import numpy as np
 
 from envassay.assets.scene import names
 from envassay.assets.scene.ground import height_map
-from envassay.assets.scene.parts import Pair, Parts, subtree
-from envassay.assets.scene.sensors import watched_sites
+from envassay.assets.scene.parts import Pair, Parts, subtree, watched_sites
 from envassay.assets.scene.servos import servo_on
 from envassay.manifests.inputs.design import Scene, Start
 from envassay.manifests.inputs.robot import Box

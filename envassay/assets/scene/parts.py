@@ -31,6 +31,11 @@ def collides(model: mujoco.MjModel, geom: int) -> bool:
     )
 
 
+def watched_sites(embodiment: Embodiment) -> list[str]:
+    """List the sites whose place and speed are limited: the arm's tool or the moving base, and then further tools."""
+    return [names.TOOL, *(names.tool_site(name) for name, group in embodiment.groups.items() if group.tool)]
+
+
 @dataclass(frozen=True)
 class Parts:
     """Bodies have the model's names here. Users' names lack the prefix that a drafted scene gives its robot."""

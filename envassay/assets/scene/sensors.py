@@ -5,18 +5,12 @@ from collections.abc import Iterable, Sequence
 import mujoco
 
 from envassay.assets.scene import names
-from envassay.assets.scene.parts import SAFETY_FILE, Pair, Parts
+from envassay.assets.scene.parts import SAFETY_FILE, Pair, Parts, watched_sites
 from envassay.assets.scene.table import add_contact_sensor
-from envassay.manifests.inputs.robot import Embodiment
 
 _KINDS = mujoco.mjtObj
 _SENSORS = mujoco.mjtSensor
 Side = tuple[mujoco.mjtObj, str]
-
-
-def watched_sites(embodiment: Embodiment) -> list[str]:
-    """List the sites whose place and speed are limited: the arm's tool or the moving base, and then further tools."""
-    return [names.TOOL, *(names.tool_site(name) for name, group in embodiment.groups.items() if group.tool)]
 
 
 def add_monitored_sensors(spec: mujoco.MjSpec, parts: Parts, moved: Sequence[str]) -> None:
