@@ -16,7 +16,7 @@ from envassay.manifests.inputs.robot import ARM
 from envassay.mdp.layout import Layout
 from envassay.mdp.sensing import Interpolation
 from envassay.sim.backend import Sim
-from envassay.terms.rotations import turn_between
+from envassay.terms.rotations import multiply, turn_between
 from envassay.terms.state import Frame
 
 # The columns of an intent.
@@ -48,6 +48,12 @@ def servo_lags(layout: Layout) -> list[float]:
     return [(joint.servo.kv + damping) / joint.servo.kp for joint, damping in joints]
 
 
+def _orientation_at_home(layout: Layout, site: int) -> list[float]:
+    """Work it out from the site's body, since the older MuJoCo that runs an export has no `site_xquat`."""
+    body = layout.at_home().xquat[layout.model.site_bodyid[site]]
+    return multiply(torch.tensor(body), torch.tensor(layout.model.site_quat[site])).tolist()
+
+
 class ToolSolver:
     """This turns an intent into a step of one group's joints, by damped least squares.
 
@@ -77,7 +83,7 @@ class ToolSolver:
         """The field of the frame that holds the orientation to keep, where that is the one an episode starts with."""
         is_further = group != ARM
         self.site = layout.model.site(scene.prefix + names.tool_site(group)).id if is_further else None
-        self.tool_quat = tensor(layout.at_home().site_xquat[self.site] if self.site is not None else scene.tool_quat)
+        self.tool_quat = tensor(scene.tool_quat if self.site is None else _orientation_at_home(layout, self.site))
         own = scene.embodiment.columns_of(group) if group in scene.embodiment.joint_groups else range(len(arm))
         self.in_group = tensor([column in own for column in range(len(arm))])
         self.damping = DAMPING**2 * torch.eye(6, device=sim.device)
