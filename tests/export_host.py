@@ -12,12 +12,17 @@ from envassay.drafting.example import create_example
 from envassay.export.released import Released
 from envassay.export.runtime import hosted_task
 from envassay.export.runtime.entities import join_entities, locate_entities
+from envassay.export.runtime.options import IMPLICIT_DAMPING, flag_bit
+from envassay.export.runtime.trials import traced_episodes
 from envassay.manifests.evidence.learning import EpisodeList, PolicyEpisodes
 from envassay.manifests.evidence.variants import held_out_variants
-from envassay.manifests.inputs.design import ObservationDesign, RewardDesign, Scene
+from envassay.manifests.inputs.design import ObservationDesign, PolicyOracle, RewardDesign, Scene
+from envassay.mdp.contexts import variant_contexts
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from envassay.probes.built.policies import under_policy
+from envassay.probes.evaluation import outcomes, play_held_out
 from envassay.sim.backend import Hits
 from envassay.tasks.blueprint import Blueprint
 
@@ -31,6 +36,20 @@ def near(state):
 def swerves(state):
     return (state.action[:, 2] == 1) & (state.action[:, 0] == -1)
 """
+STROLL = {
+    "scene.terrain": {"height": 0.03},
+    "runtime.episode_seconds": 1,
+    "command": {"term": "velocity", "params": {"forward": 0.05, "sideways": 0.05, "yaw_rate": 0.05}},
+    "observations": {
+        "policy": {
+            "joints": {"term": "joint_offset", "noise": 0.01, "history": 3},
+            "heights": {"term": "height_scan"},
+            "command": {"term": "command"},
+        }
+    },
+    "thresholds": {"min_success_iqm": 0.5},
+}
+"""A walk on a height field, with pushes. Its commands are so slow that standing still follows them."""
 EVERYTHING = {
     "name": '3 <b>{{ x }}</b> "pick" ${oc.env:HOME}\n',
     "runtime.episode_seconds": 2.5,
@@ -72,6 +91,11 @@ def unreviewed(folder, example="pick", request=EVERYTHING):
     create_example(folder, example)
     update_yaml(folder / "request.yaml", {"runtime.backends": ["mujoco"], **request})
     (folder / "mine.py").write_text(OWN_TERMS)
+    return as_if_released(folder)
+
+
+def as_if_released(folder):
+    """The policy only stands still. In a project without an oracle it is the oracle too."""
     project = open_project(folder)
     Runner(project, InProcess()).advance(graph.BUILD)
     ledger = project.ledger
@@ -86,8 +110,17 @@ def unreviewed(folder, example="pick", request=EVERYTHING):
     variants = held_out_variants(scene.axes)
     episodes = EpisodeList(variants=variants, episodes_per_variant=1, seed=7, seeds=[0], resamples=1000)
     designs = scene, ledger.require(RewardDesign), observations
-    played = PolicyEpisodes.model_construct(seed=0, policy=still, outcomes=("timeout",) * episodes.size)
-    return Released("example", "ab" * 32, "0.1.0", store, ledger.request, *designs, episodes, {0: played}, False)
+    ends = ["timeout"] * episodes.size
+    if not blueprint.has_oracle:
+        contexts = variant_contexts(variants, 1, episodes.seed)
+        env = blueprint.environment(episodes.size, blueprint.rewards(designs[1]), blueprint.observations(observations))
+        subject = under_policy(blueprint, env, store.get(still), episodes.seed, contexts)
+        limit = ledger.request.thresholds.max_penetration
+        ends = outcomes(play_held_out(subject, episodes.seed, episodes.size), limit)
+    played = PolicyEpisodes.model_construct(seed=0, policy=still, outcomes=tuple(ends))
+    trained = None if blueprint.has_oracle else PolicyOracle(policy=still, observations=observations)
+    identity = "example", "ab" * 32, "0.1.0"
+    return Released(*identity, store, ledger.request, *designs, episodes, {0: played}, False, trained)
 
 
 class BatchEngine:
@@ -97,21 +130,21 @@ class BatchEngine:
 
     def __init__(self, bundle, worlds, edit):
         spec = mujoco.MjSpec()
-        scene = bundle.blueprint.layout.model
         spec.option = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option
-        for part in ("robot", "object"):
-            entity = mujoco.MjSpec.from_string(bundle.part(part))
+        for part in bundle.task.entities:
+            entity = mujoco.MjSpec.from_string(bundle.part(part.name))
             entity.option = spec.option
-            spec.attach(entity, prefix=f"{part}/", frame=spec.worldbody.add_frame())
+            spec.attach(entity, prefix=f"{part.name}/", frame=spec.worldbody.add_frame())
         join_entities(spec, bundle)
         spec.option.timestep /= bundle.task.substeps
         spec.option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{bundle.integrator.upper()}")
-        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
+        if IMPLICIT_DAMPING in bundle.disabled_flags:
+            spec.option.disableflags |= flag_bit(IMPLICIT_DAMPING)
         edit(spec)
         with warnings.catch_warnings(action="ignore"):  # about the table's empty prefix
             self.model = spec.compile()
             self.worlds = worlds
-        self.places, self.readings = locate_entities(scene, self.model)
+        self.places, self.readings = locate_entities(bundle, self.model)
         self.batch = Batch(self.model, worlds, 1)
         fields = "xpos xquat xipos xanchor xaxis cvel subtree_com sensordata qfrc_actuator actuator_length qacc"
         with warnings.catch_warnings(action="ignore"):  # derived fields are read-only
@@ -153,7 +186,8 @@ class BatchEngine:
 class Managers:
     """The order in which both frameworks call a task's terms."""
 
-    def __init__(self, bundle, worlds=40, edit=lambda spec: None, same_model=False):
+    def __init__(self, bundle, worlds=None, edit=lambda spec: None, same_model=False):
+        worlds = worlds or len(traced_episodes(bundle.task, 1))
         self.engine = BatchEngine(bundle, worlds, edit)
         task = bundle.task
         self.released = hosted_task.HostedTask(bundle, self.engine, training=True, same_model=same_model)

@@ -243,7 +243,7 @@ def test_differences_planted_in_the_steps_are_each_found(released, bundle, recor
     trace["next/policy"][9, 2, 0] += 0.005
     trace["next/geom_friction"][:, 4] *= 1.01
     trace["pose"][..., layout.robot_qpos[0]] += 0.005
-    trace["readings"][..., layout.table_force + 2] *= -1
+    trace["readings"][..., layout.touch_sensors[layout.pairs.index(("object", "table"))] + 3] *= -1
     trace["readings"][..., layout.touch_sensors[layout.pairs.index(("robot/left_finger", "object"))]] = 0
     save_file(trace, folder / command_line.TRACE)
     run = FrameworkRun.model_validate_json((folder / command_line.RUN).read_bytes())

@@ -22,6 +22,7 @@ from envassay.gates.export_agreement import EXPORT_GATES
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.export import ExportCheck, FrameworkRun, ModelComparison, Target
 from envassay.manifests.evidence.verdicts import Verdict
+from envassay.manifests.inputs.design import Oracle
 from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.record import canonical_json, sha256
 from envassay.manifests.store.ledger import Ledger
@@ -93,7 +94,7 @@ def judge_recording(released: Released, bundle: Bundle, folder: Path, digest: st
         steps = compare_steps(released, bundle, torch_files.load_file(folder / TRACE), run.episodes)
     ledger = Ledger()
     framework = FRAMEWORKS[bundle.task.target]
-    for record in (released.request, model, steps, run):
+    for record in (released.request, Oracle(trained=released.trained_oracle), model, steps, run):
         if record is not None:
             ledger.add(record)
     for seed, played in released.played.items():

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from shlex import join
 
+import mujoco
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from envassay.export.copies import copied_modules, left_behind
-from envassay.export.portable import beyond_older_mujoco
+from envassay.export.portable import PortableScene, beyond_older_mujoco
 from envassay.export.released import Released
 from envassay.export.targets import FRAMEWORKS, contracts, differences, inexpressible
 from envassay.export.task_record import data_files
+from envassay.export.unsupported import unsupported
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.export import EXPORT_MANIFEST, ExportedTask, ExportManifest, Target
 from envassay.manifests.record import sha256
@@ -32,8 +34,14 @@ class TaskPackage:
 def build_package(released: Released, target: Target, substeps: int) -> TaskPackage:
     framework = FRAMEWORKS[target]
     mjcf = released.store.get(released.scene.mjcf).decode()
-    _refuse(released, target, [*inexpressible(released, target), *beyond_older_mujoco(mjcf)])
-    task, data, loaded = data_files(released, target, substeps)
+    portable = PortableScene(mjcf, released.scene)
+    reasons = [
+        *inexpressible(released, target),
+        *beyond_older_mujoco(mjcf),
+        *unsupported(portable, mujoco.MjModel.from_xml_string(mjcf), released.scene, target),
+    ]
+    _refuse(released, target, reasons)
+    task, data, loaded = data_files(released, portable, target, substeps)
     copies = copied_modules(f"envassay.export.runtime.{name}" for name in ("command_line", *framework.modules))
     lacking = []
     for path in sorted(loaded):

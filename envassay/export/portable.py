@@ -1,12 +1,12 @@
-"""A release's MJCF as the frameworks' older MuJoCo reads it: whole, and as the robot, the asset and the table."""
+"""A release's MJCF as the frameworks' older MuJoCo reads it: whole, and as its entities and its scenery."""
 
-import copy
 import itertools
 from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from envassay.assets.scene import names
+from envassay.export.splitting import SplitScene
+from envassay.manifests.inputs.design import Scene
 
 NEWER = {
     "adhesionside",
@@ -54,7 +54,7 @@ SECTIONS = {
     "statistic",
     "custom",
 }
-SHARED_NAMES = ("class", "childclass", "mesh")
+FOUND_BY_NAME = ("body", "joint", "freejoint", "geom", "camera")
 
 
 def beyond_older_mujoco(mjcf: str) -> Iterator[str]:
@@ -65,60 +65,40 @@ def beyond_older_mujoco(mjcf: str) -> Iterator[str]:
         yield f"robot: its model uses `{word}`, which the framework's MuJoCo cannot be given"
 
 
-def portable_files(mjcf: str) -> dict[str, bytes]:
-    """Return the MJCF of the scene and of each part, by path. Every number keeps the text that it was released with."""
-    root = ElementTree.fromstring(mjcf)
-    for option in root.iter("option"):
-        option.set("integrator", "implicitfast")
-    for actuator in root.iter("general"):
-        actuator.attrib.pop("input", None)  # a label; the gains say the same
-    for body in root.findall("worldbody/body"):
-        _name_everything(body)
-    parts = {"scene": root}
-    for name in ("robot", names.OBJECT, names.TABLE):
-        parts[name] = _part(root, name)
-    return {f"scene/{name}.xml": ElementTree.tostring(part, encoding="utf-8") + b"\n" for name, part in parts.items()}
+class PortableScene:
+    """Every number keeps the text that it was released with."""
+
+    def __init__(self, mjcf: str, scene: Scene) -> None:
+        self.root = ElementTree.fromstring(mjcf)
+        self.integrator = "euler"
+        """The release's own."""
+        for option in self.root.findall("option[@integrator]"):
+            self.integrator = option.attrib["integrator"].lower()
+            if self.integrator == "discrete":
+                option.set("integrator", "implicitfast")
+        for actuator in self.root.iter("general"):
+            actuator.attrib.pop("input", None)  # a label; the gains say the same
+        _name_everything(self.root)
+        self.split = SplitScene(self.root, scene)
+
+    def files(self, with_sensors: bool) -> dict[str, bytes]:
+        """Return the MJCF of the scene and of each part, by path. The scenery holds the sensors, if any part does."""
+        split = self.split
+        parts = {entity.name: split.entity_file(entity) for entity in split.entities}
+        parts |= {"scene": self.root, split.scenery: split.scenery_file(with_sensors)}
+        return {
+            f"scene/{name}.xml": ElementTree.tostring(part, encoding="utf-8") + b"\n" for name, part in parts.items()
+        }
 
 
-def _name_everything(top: Element) -> None:
-    """Name each nameless body, joint and geom, since names are how they are found again in the framework's model."""
-    prefix = top.attrib["name"].partition("/")[0]
-    taken = {element.get("name") for element in top.iter()}
-    for tag in ("body", "joint", "geom"):
-        numbered = (f"{prefix}/{tag}_{number}" for number in itertools.count())
-        free = (name for name in numbered if name not in taken)
-        for element in top.iter(tag):
-            if not element.get("name"):
-                element.set("name", next(free))
-
-
-def _part(scene: Element, part: str) -> Element:
-    root = copy.deepcopy(scene)
-    root.set("model", part)
-    root[:] = [section for section in root if section.tag not in ("option", "sensor", "size", "visual", "statistic")]
-    for path in ("worldbody", "contact"):
-        for section in root.findall(path):
-            section[:] = [child for child in section if _owners(child) == {part}]
-    if part != "robot":  # only a robot's file brings these
-        root[:] = [section for section in root if section.tag in ("compiler", "asset", "worldbody", "contact")]
-    meshes = {geom.get("mesh") for geom in root.iter("geom")}
-    for assets in root.findall("asset"):
-        assets[:] = [asset for asset in assets if asset.get("name") in meshes]
-    for section in root:
-        if section.tag != "asset":
-            _remove_prefix(section, f"{part}/")
-    return root
-
-
-def _remove_prefix(section: Element, prefix: str) -> None:
-    for element in section.iter():
-        for key, value in element.items():
-            if key not in SHARED_NAMES:
-                element.set(key, value.removeprefix(prefix))
-
-
-def _owners(element: Element) -> set[str]:
-    named = [value for key, value in element.items() if key in ("body1", "body2", "geom1", "geom2")]
-    if not named:
-        named = [element.get("name", "")]
-    return {name.partition("/")[0] for name in named}
+def _name_everything(root: Element) -> None:
+    """Name what has no name, since names are how elements are found again in the framework's model."""
+    taken = {element.get("name") for element in root.iter()}
+    for top in root.findall("worldbody/*"):
+        prefix = top.get("name", "world").partition("/")[0]
+        for tag in FOUND_BY_NAME:
+            numbered = (f"{prefix}/{tag}_{number}" for number in itertools.count())
+            for element in top.iter(tag):
+                if not element.get("name"):
+                    element.set("name", next(name for name in numbered if name not in taken))
+                    taken.add(element.get("name"))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envassay.export.released import Released
+from envassay.export.runtime import ppo_settings
 from envassay.manifests.evidence.export import ExportContract, ExportedTask, Target
 from envassay.manifests.inputs.distribution import named
 from envassay.manifests.record import canonical_json, sha256
@@ -32,7 +33,7 @@ FRAMEWORKS: dict[Target, Framework] = {
 
 
 def inexpressible(released: Released, target: Target) -> Iterator[str]:
-    """Yield what the framework cannot express, each as the request's field and the reason."""
+    """Yield what the framework cannot express of the request, each as the request's field and the reason."""
     request = released.request
     scene = released.scene
     title = FRAMEWORKS[target].title
@@ -44,26 +45,32 @@ def inexpressible(released: Released, target: Target) -> Iterator[str]:
         yield f"adaptation: {title}'s trainer cannot train the adaptive policy's encoder; use robust"
     if named(scene.axes, "scale"):
         yield "randomisation.scale: an exported scene holds the asset in one size only"
-    if target == "isaaclab" and scene.embodiment.base:
-        yield "robot: its USD file cannot say that a mobile base glides over the floor; export to mjlab"
-    if target == "isaaclab" and b"<pair " in released.store.get(scene.mjcf):
-        yield "robot: its model has explicit contact pairs, which the conversion to USD drops; export to mjlab"
 
 
 def differences(task: ExportedTask) -> list[str]:
-    dt = task.scene.design.timing.dt
     title = FRAMEWORKS[task.target].title
-    if task.substeps == 1:
-        instead = (
-            "an Euler step, during which the joints' inertia and damping and the constraints' softness are changed"
-        )
-    else:
-        instead = f"{task.substeps} of `implicitfast`, with the servos' targets corrected and the sensors averaged"
-    return [
-        f"{title}'s MuJoCo has no `discrete` integrator. Each physics step of {dt:g} s is {instead} to match.",
+    found = [
+        *_differences_in_a_step(task, title),
         f"{title}'s trainer runs for all of training.steps. It neither stops early nor withdraws exploration noise.",
         f"At a time-out {title}'s trainer bootstraps from the observation before or after the final one.",
     ]
+    if task.target == "isaaclab" and ppo_settings.of(task).mirror:
+        found.append(f"{title}'s trainer does not learn from mirror images, as training.parameters.mirror asks.")
+    return found
+
+
+def _differences_in_a_step(task: ExportedTask, title: str) -> Iterator[str]:
+    step = f"Each physics step of {task.scene.design.timing.dt:g} s is"
+    lacks = f"{title}'s MuJoCo has no `discrete` integrator."
+    if task.integrator != "discrete":
+        if task.substeps > 1:
+            yield f"{step} {task.substeps} shorter ones, with the sensors averaged."
+    elif task.substeps == 1:
+        changed = "the joints' inertia and damping and the constraints' softness are changed"
+        yield f"{lacks} {step} an Euler step, during which {changed} to match."
+    else:
+        corrected = "the servos' targets corrected and the sensors averaged"
+        yield f"{lacks} {step} {task.substeps} of `implicitfast`, with {corrected} to match."
 
 
 def contracts(task: ExportedTask) -> dict[str, ExportContract]:

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from safetensors.torch import save
 
-from envassay.export.portable import portable_files
+from envassay.export.portable import PortableScene
 from envassay.export.released import Released
 from envassay.manifests.evidence.export import EXPORTED_TASK, ExportedTask, Target
 from envassay.manifests.inputs.design import PolicyOracle
 from envassay.manifests.record import sha256
 from envassay.sim.backend import open_sim
 from envassay.sim.torch_settings import isolated_torch
-from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.oracle_starts import CELLS, record_starts
 
 STARTS = "oracle-starts.safetensors"
@@ -32,13 +31,12 @@ def name_words(name: str) -> list[str]:
 
 
 @isolated_torch()
-def data_files(released: Released, target: Target, substeps: int) -> DataFiles:
+def data_files(released: Released, portable: PortableScene, target: Target, substeps: int) -> DataFiles:
     """Describe the release as a task, and gather the files that the description cites."""
     request = released.request
     scene = released.scene
     store = released.store
-    # Terms are told the framework's backend, so one that cannot run there says so now.
-    blueprint = Blueprint(store, scene, "mujoco-warp", request.training.gamma)
+    blueprint = released.blueprint()
     rewards = blueprint.rewards(released.rewards)
     observations = blueprint.observations(released.observations)
     env = blueprint.on(open_sim("mujoco", blueprint.layout.model, CELLS), rewards, observations)
@@ -46,7 +44,7 @@ def data_files(released: Released, target: Target, substeps: int) -> DataFiles:
     env.reset(0)
     env.step(oracle(env.state))
 
-    oracle_design = scene.design.oracle if isinstance(scene.design.oracle, PolicyOracle) else None
+    oracle_design = scene.design.oracle if isinstance(scene.design.oracle, PolicyOracle) else released.trained_oracle
     code = scene.design.code | released.rewards.code | released.observations.code
     policies = {seed: played.policy for seed, played in released.played.items()}
     cited = {f"project/{path}": digest for path, digest in code.items()}
@@ -54,9 +52,12 @@ def data_files(released: Released, target: Target, substeps: int) -> DataFiles:
     if oracle_design:
         cited |= {f"project/{path}": digest for path, digest in oracle_design.observations.code.items()}
         cited["policies/oracle.safetensors"] = oracle_design.policy
-    files = portable_files(blueprint.mjcf) | {path: store.get(digest) for path, digest in cited.items()}
+    # Isaac Lab's conversion to USD would drop the sensors, so there they are worked out from the whole scene's.
+    files = portable.files(with_sensors=target == "mjlab")
+    files |= {path: store.get(digest) for path, digest in cited.items()}
     schedule = request.curriculum.schedule if request.curriculum.tier == "static" else ()
-    if request.training.grasp_starts or any(phase.grasp_starts for phase in schedule):
+    wants_starts = request.training.grasp_starts or any(phase.grasp_starts for phase in schedule)
+    if wants_starts and blueprint.has_oracle:
         states = record_starts(env, oracle, share=0).states
         files[STARTS] = save({name: values.contiguous() for name, values in states.items()})
 
@@ -87,6 +88,10 @@ def data_files(released: Released, target: Target, substeps: int) -> DataFiles:
         policies=policies,
         oracle_starts=digests.get(STARTS),
         files=digests,
+        entities=portable.split.entities,
+        scenery=portable.split.scenery,
+        integrator=portable.integrator,
+        trained_oracle=released.trained_oracle,
     )
     loaded_code = {path for term in env.terms for path in term.loaded_files}
     return DataFiles(task, files | {EXPORTED_TASK: task.to_bytes()}, loaded_code)

@@ -7,6 +7,7 @@ from envassay.gates.gate import gate
 from envassay.manifests.evidence.export import FrameworkRun, ModelComparison, StepComparison
 from envassay.manifests.evidence.learning import PolicyEpisodes
 from envassay.manifests.evidence.verdicts import Finding
+from envassay.manifests.inputs.design import Oracle
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.store.ledger import Ledger
 
@@ -46,17 +47,18 @@ def export_physics(compared: StepComparison, run: FrameworkRun, limits: Threshol
         yield at_most("contact", f"The share of steps that disagree on {name}", share, MAX_DISAGREEMENT, fix=FINER)
     for name, error in compared.force_errors.items():
         yield at_most("force", f"The median relative error in the force of {name}", error, MAX_FORCE_ERROR, fix=FINER)
+    for name, error in compared.sensor_errors.items():
+        yield at_most("sensor", f"The median relative error in the sensor {name}", error, MAX_FORCE_ERROR, fix=FINER)
     flags = ", ".join(f"{name} ({count})" for name, count in run.health.flags.items()) or "none"
     yield equal("health", "The engine's flags", flags, "none", problem=f"The engine raised: {flags}.", fix=FINER)
 
 
 @gate("export-success")
-def export_success(run: FrameworkRun, ledger: Ledger, limits: Thresholds) -> Iterator[Finding]:
+def export_success(run: FrameworkRun, oracle: Oracle, ledger: Ledger, limits: Thresholds) -> Iterator[Finding]:
     """Hold each policy to the episodes that it won in the release, so that a weak seed is not blamed on the export."""
     from envassay.stats.binomial import exact_interval
 
-    rate = run.oracle.count("success") / len(run.episodes)
-    yield at_least("oracle", "The oracle's success rate", rate, limits.min_oracle_success, fix=FINER)
+    yield _oracle_success(run, oracle, ledger, limits)
     again = [
         outcome == "success"
         for played in ledger.every(PolicyEpisodes).values()
@@ -68,6 +70,20 @@ def export_success(run: FrameworkRun, ledger: Ledger, limits: Thresholds) -> Ite
     what = f"The policies repeat {sum(again)} of {len(again)} successes. The lower bound of that share"
     fix = "Check with more --episodes." if few else FINER
     yield at_least("policies", what, bound, limits.min_success_iqm, fix=fix, doubtful=few)
+
+
+def _oracle_success(run: FrameworkRun, oracle: Oracle, ledger: Ledger, limits: Thresholds) -> Finding:
+    """Hold a script to every episode, and a trained policy that stands in for one to those that it won."""
+    what = "The oracle's success rate"
+    outcomes = list(run.oracle)
+    if oracle.trained:
+        own = next(played for played in ledger.every(PolicyEpisodes).values() if played.policy == oracle.trained.policy)
+        pairs = zip(run.episodes, run.oracle, strict=True)
+        outcomes = [outcome for episode, outcome in pairs if own.outcomes[episode] == "success"]
+        what = f"The success rate of the policy that is the oracle, over {len(outcomes)} episodes that it won"
+    rate = outcomes.count("success") / max(len(outcomes), 1)
+    fix = FINER if outcomes else "Check with more --episodes."
+    return at_least("oracle", what, rate, limits.min_oracle_success, fix=fix, doubtful=not outcomes)
 
 
 EXPORT_GATES = (export_model, export_terms, export_physics, export_success)

@@ -7,6 +7,7 @@ from re import sub
 
 from safetensors.torch import load
 
+from envassay.export.runtime import options
 from envassay.learning.curricula import Static
 from envassay.manifests.evidence.export import EXPORTED_TASK, ExportedTask
 from envassay.manifests.record import sha256
@@ -43,18 +44,35 @@ class Bundle:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        return Blueprint(self.store, self.task.scene, "mujoco-warp", self.task.training.gamma)
+        task = self.task
+        return Blueprint(self.store, task.scene, "mujoco-warp", task.training.gamma, stand_in=task.trained_oracle)
 
     @cached_property
     def room(self) -> Room:
         return room_for(self.blueprint.layout.model, FEWEST_CONTACTS)
 
     @property
+    def imitates_discrete(self) -> bool:
+        """Whether `DiscreteStep` makes the release's integrator out of the framework's Euler step."""
+        return self.task.integrator == "discrete" and self.task.substeps == 1
+
+    @property
     def integrator(self) -> str:
-        return "euler" if self.task.substeps == 1 else "implicitfast"
+        """Name the integrator that the framework runs."""
+        if self.task.integrator != "discrete":
+            return self.task.integrator
+        return "euler" if self.imitates_discrete else "implicitfast"
+
+    @property
+    def disabled_flags(self) -> list[str]:
+        """Name the features that the framework's model disables."""
+        flags = {*options.disabled_flags(self.blueprint.layout.model.opt), options.BOX_COLLIDER}
+        if self.imitates_discrete:
+            flags.add(options.IMPLICIT_DAMPING)
+        return sorted(flags)
 
     def part(self, name: str) -> str:
-        """Return the MJCF of `robot`, `object` or `table` alone."""
+        """Return the MJCF of one entity alone, or of the scenery."""
         return self.store.get(self.task.files[f"scene/{name}.xml"]).decode()
 
     def environment(self, sim: Sim) -> Environment:

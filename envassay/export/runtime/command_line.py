@@ -76,13 +76,15 @@ def record(trials: Trials, folder: Path, episodes_each: int, versions: dict[str,
         return
     traced = trials.trace(episodes_each)
     save_file(traced.trace, folder / TRACE)
+    by_seed = dict(zip(bundle.task.policies, traced.policies, strict=True))
     run = FrameworkRun(
         versions=versions,
         device=trials.inner.device.type,
         health=trials.inner.health(),
         episodes=chosen_episodes(bundle.task.episodes, episodes_each),
-        oracle=traced.oracle,
-        policies=dict(zip(bundle.task.policies, traced.policies, strict=True)),
+        oracle=[episode.outcome for episode in traced.oracle],
+        policies={seed: [episode.outcome for episode in played] for seed, played in by_seed.items()},
+        scores={seed: [episode.score for episode in played] for seed, played in by_seed.items()},
     )
     (folder / RUN).write_bytes(run.to_bytes())
 
@@ -95,10 +97,13 @@ def _evaluate(trials: Trials, own_policies: list[bytes]) -> dict[str, Any]:
     except ValueError as error:
         raise InputError("--policy", None, str(error)) from None
     runs = [trials.evaluate(actor) for actor in actors]
-    rates = (np.array(runs) == "success").reshape(len(runs), len(listed.variants), -1).mean(axis=2)
+    won = np.array([[episode.outcome == "success" for episode in run] for run in runs])
+    rates = won.reshape(len(runs), len(listed.variants), -1).mean(axis=2)
     # One policy has no spread between runs, and its interval would be a point.
     interval = iqm_interval(rates, resamples=listed.resamples) if len(runs) > 1 else None
-    return {"iqm": iqm(rates), "interval": interval, "outcomes": [Counter(run) for run in runs]}
+    outcomes = [Counter(episode.outcome for episode in run) for run in runs]
+    scores = [float(np.mean([episode.score for episode in run])) for run in runs]
+    return {"iqm": iqm(rates), "interval": interval, "outcomes": outcomes, "mean_scores": scores}
 
 
 def _parser() -> argparse.ArgumentParser:

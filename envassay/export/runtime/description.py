@@ -6,6 +6,7 @@ from itertools import product
 import mujoco
 import numpy as np
 
+from envassay.export.runtime.options import BOX_COLLIDER, DISABLED_FLAGS, IMPLICIT_DAMPING, disabled_flags
 from envassay.export.runtime.places import Places
 
 Description = dict[str, np.ndarray]
@@ -14,10 +15,7 @@ Description = dict[str, np.ndarray]
 TOLERANCE = 1e-4
 """A share of a row's largest number. MJCF is written with six digits, and the frameworks hold single precision."""
 UNLIMITED = 1e6
-BOX_COLLIDER = int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
-"""In the frameworks' Warp this flag only makes two boxes collide as they do in MuJoCo, at more than a point or two."""
-IMPLICIT_DAMPING = int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
-"""Disabled in the frameworks, where `DiscreteStep` does its work."""
+COMPARED_FLAGS = [flag for flag in DISABLED_FLAGS if flag not in (BOX_COLLIDER, IMPLICIT_DAMPING)]
 DIRECTIONS = np.array([way for way in product((-1.0, 0.0, 1.0), repeat=3) if any(way)])
 PLAIN = {
     "body": ("mass", "gravcomp"),
@@ -36,7 +34,8 @@ def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> De
     data.qpos[places["qpos"]] = pose
     data.mocap_pos[places["mocap"]] = 0.5
     data.mocap_quat[places["mocap"]] = 0.5
-    mujoco.mj_kinematics(model, data)
+    for compute in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon):
+        compute(model, data)
     bodies = places["body"]
     joints = places["joint"]
     actuators = places["actuator"]
@@ -45,6 +44,10 @@ def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> De
         prefix = "jnt" if kind == "joint" else kind
         for name in names:
             found[f"{kind}: {name}"] = getattr(model, f"{prefix}_{name}")[places[kind]]
+    # A framework gives a geom that is only seen any contact settings. The collision partners show that it has none.
+    is_solid = colliding(scene).any(1)
+    for name in PLAIN["geom"]:
+        found[f"geom: {name}"] = (found[f"geom: {name}"].T * is_solid).T
     axes = data.ximat[bodies].reshape(-1, 3, 3)
     limited = model.jnt_limited[joints, None]
     found |= {
@@ -58,14 +61,20 @@ def describe(model: mujoco.MjModel, places: Places, scene: mujoco.MjModel) -> De
         "actuator: force limit": _ends(model.actuator_forcelimited, model.actuator_forcerange)[actuators],
         "actuator: control limit": _ends(model.actuator_ctrllimited, model.actuator_ctrlrange)[actuators],
         "geom: shape": np.array([_extent(model, data, geom) for geom in places["geom"]]),
-        "geom: collision partners": _colliding(model)[np.ix_(places["geom"], places["geom"])],
-        "model: number of colliders": [np.count_nonzero(_colliding(model).any(1))],
-        "model: equalities": [_equalities(model, places)],
+        "model: height fields": [_heights(model, places["geom"])],
+        "geom: collision partners": colliding(model)[np.ix_(places["geom"], places["geom"])],
+        "model: number of colliders": [np.count_nonzero(colliding(model).any(1))],
+        "model: equalities": [_equalities(model, data, places)],
         "model: explicit pairs": [np.sort(np.hstack([model.pair_friction[:, 0], model.pair_dim]))],
         "model: tendons": [np.sort(np.hstack([model.tendon_stiffness, model.tendon_damping, model.tendon_limited]))],
+        "model: lengths of the tendons": [np.sort(data.ten_length)],
         "model: gravity": [model.opt.gravity],
         "model: friction cone": [[model.opt.cone, model.opt.impratio]],
-        "model: disabled features": [model.opt.disableflags & ~(BOX_COLLIDER | IMPLICIT_DAMPING)],
+        "model: disabled features": [[flag in disabled_flags(model.opt) for flag in COMPARED_FLAGS]],
+        "model: solver": [model.opt.solver],
+        "model: density": [model.opt.density],
+        "model: viscosity": [model.opt.viscosity],
+        "model: wind": [model.opt.wind],
     }
     return {name: np.array(rows, dtype=float).reshape(len(rows), -1) for name, rows in found.items()}
 
@@ -113,6 +122,8 @@ def _extent(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray
         first = model.mesh_vertadr[mesh]
         vertices = model.mesh_vert[first : first + model.mesh_vertnum[mesh]]
         reach = (local @ vertices.T).max(1)
+    elif kind == _SHAPES.mjGEOM_HFIELD:
+        reach = np.abs(local) @ model.hfield_size[model.geom_dataid[geom], :3]
     elif kind == _SHAPES.mjGEOM_BOX:
         reach = np.abs(local) @ size
     elif kind == _SHAPES.mjGEOM_ELLIPSOID:
@@ -125,7 +136,14 @@ def _extent(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray
     return DIRECTIONS @ data.geom_xpos[geom] + reach
 
 
-def _colliding(model: mujoco.MjModel) -> np.ndarray:
+def _heights(model: mujoco.MjModel, geoms: np.ndarray) -> np.ndarray:
+    """Return every sample of the height fields among the geoms, in metres."""
+    fields = model.geom_dataid[geoms[model.geom_type[geoms] == _SHAPES.mjGEOM_HFIELD]]
+    heights = [model.hfield(field).data.ravel() * model.hfield_size[field, 2] for field in fields]
+    return np.concatenate([np.zeros(0), *heights])
+
+
+def colliding(model: mujoco.MjModel) -> np.ndarray:
     """Return which geoms MuJoCo's filters let collide, as (geoms, geoms). Bodies that no joint moves are the world."""
     mover = np.where(model.body_dofnum[model.body_weldid] > 0, model.body_weldid, 0)
     parent = mover[model.body_parentid[mover]]
@@ -138,12 +156,24 @@ def _colliding(model: mujoco.MjModel) -> np.ndarray:
     return pairs
 
 
-def _equalities(model: mujoco.MjModel, places: Places) -> np.ndarray:
+def _equalities(model: mujoco.MjModel, data: mujoco.MjData, places: Places) -> np.ndarray:
     rows = []
     for index, kind in enumerate(model.eq_type):
-        between = places["joint" if kind == mujoco.mjtEq.mjEQ_JOINT else "body"].tolist()
         joined = (model.eq_obj1id[index], model.eq_obj2id[index])
-        ends = [between.index(end) if end in between else -1 for end in joined]
+        ends = [_end_of_equality(model, data, places, index, end) for end in joined]
         settings = (*model.eq_data[index, :5], *model.eq_solref[index], *model.eq_solimp[index])
         rows.append((kind, *ends, model.eq_active0[index], *settings))
     return np.array(sorted(rows), dtype=float).ravel()
+
+
+def _end_of_equality(model: mujoco.MjModel, data: mujoco.MjData, places: Places, equality: int, end: int) -> float:
+    """Identify what an equality holds: a joint or a body by its index in the scene, and anything else by its pose."""
+    kind = model.eq_type[equality]
+    if end < 0:
+        return -1
+    if kind == mujoco.mjtEq.mjEQ_TENDON:
+        return float(data.ten_length[end])
+    if model.eq_objtype[equality] == mujoco.mjtObj.mjOBJ_SITE:
+        return float(np.linalg.norm(data.site_xpos[end]))
+    between = places["joint" if kind == mujoco.mjtEq.mjEQ_JOINT else "body"].tolist()
+    return between.index(end) if end in between else -1

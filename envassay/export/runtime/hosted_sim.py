@@ -4,12 +4,13 @@ The frameworks' MuJoCo has no `discrete` integrator, so `DiscreteStep` makes one
 `implicitfast` in its place, there are two corrections instead:
 - `discrete` takes a servo's spring at the end of the step, so a target is moved back by the way still to go.
 - Its force is the mean over the step, so readings are averaged over the substeps.
+A whole scene may have an integrator that the frameworks have too, which then runs as it is.
 """
 
-import mujoco
 import torch
 from torch import Tensor
 
+from envassay.export.runtime.bundle import Bundle
 from envassay.export.runtime.discrete import DiscreteStep
 from envassay.export.runtime.engine import Engine
 from envassay.export.runtime.places import moments
@@ -34,7 +35,9 @@ KINDS = {
 
 
 class HostedSim:
-    def __init__(self, model: mujoco.MjModel, engine: Engine, substeps: int) -> None:
+    def __init__(self, bundle: Bundle, engine: Engine) -> None:
+        model = bundle.blueprint.layout.model
+        substeps = bundle.task.substeps
         self.model = model
         self.engine = engine
         self.substeps = substeps
@@ -49,12 +52,12 @@ class HostedSim:
         self._sites = self._places["body"][tensor(model.site_bodyid).long()]
         self._site_pos = tensor(model.site_pos)
         self._site_quat = tensor(model.site_quat)
-        springs = model.actuator_biasprm[:, 1:2] != 0
+        springs = (model.actuator_biasprm[:, 1:2] != 0) & (bundle.task.integrator == "discrete")
         self._travel = tensor(moments(model) * springs * model.opt.timestep / substeps).T
         self._geoms = torch.full((engine.model.ngeom + 1,), -1, device=self.device)
         self._geoms[self._places["geom"]] = torch.arange(model.ngeom, device=self.device)
         self._diverged = torch.zeros((), dtype=torch.long, device=self.device)
-        self._discrete = DiscreteStep(engine, model.opt.timestep) if substeps == 1 else None
+        self._discrete = DiscreteStep(engine, model.opt.timestep) if bundle.imitates_discrete else None
 
     def read(self, field: str) -> Tensor:
         if field == "sensordata":

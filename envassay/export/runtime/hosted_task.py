@@ -58,7 +58,7 @@ class HostedTask:
             difference = next(differences(released, self.description, scene), None)
             if difference is not None:
                 raise NotTheScene(f"{difference} If that is meant, set same_model to False in the action term.")
-        self.sim = HostedSim(scene, engine, bundle.task.substeps)
+        self.sim = HostedSim(bundle, engine)
         self.env = bundle.environment(self.sim)
         self.curriculum = bundle.start_training(self.env) if training else None
         self.watch: Callable[[Stepped], None] = lambda _: None

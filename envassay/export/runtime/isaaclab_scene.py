@@ -1,4 +1,4 @@
-"""The released scene as Isaac Lab's assets `robot`, `object` and `table`, converted to USD as they are spawned."""
+"""The released scene as Isaac Lab's assets, which are converted to USD as they are spawned."""
 
 import tempfile
 from functools import cache
@@ -12,7 +12,12 @@ from isaaclab.sim import SimulationCfg, UsdFileCfg
 from isaaclab.utils import configclass
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
+from envassay.assets.scene.parts import subtree
 from envassay.export.runtime.bundle import Bundle, packaged
+from envassay.export.runtime.convertible import write_convertible
+from envassay.export.runtime.entities import local_name, owner_of
+from envassay.export.runtime.options import cone_name, solver_name
+from envassay.manifests.evidence.export import ExportedEntity
 
 
 @configclass
@@ -32,48 +37,61 @@ def spawn_part(prim_path: str, cfg: UsdFileCfg, *arguments: Any, **options: Any)
     from isaaclab.sim import spawn_from_usd
     from mujoco_usd_converter import Converter
 
+    from envassay.export.runtime.newton_terrain import request_height_fields
+
+    request_height_fields()
     folder = Path(tempfile.mkdtemp(dir=_scratch().name))
-    # Newton itself makes a fixed root movable; a mocap body would become a free one that is held still.
-    mjcf = packaged().part(cfg.usd_path).replace(' mocap="true"', "")
-    (folder / "part.xml").write_text(mjcf, encoding="utf-8")
-    usd = Converter(scene=False).convert(str(folder / "part.xml"), str(folder / "usd"))
+    mjcf = write_convertible(packaged().part(cfg.usd_path), folder)
+    usd = Converter(scene=False).convert(str(mjcf), str(folder / "usd"))
     return spawn_from_usd(prim_path, cfg.replace(usd_path=usd.path), *arguments, **options)
 
 
 def scene_cfg(bundle: Bundle) -> InteractiveSceneCfg:
-    def asset(kind: Any, part: str, **settings: Any) -> Any:
-        return kind(prim_path=f"{{ENV_REGEX_NS}}/{part}", spawn=UsdFileCfg(func=spawn_part, usd_path=part), **settings)
-
-    def articulation(part: str, start: dict[str, float]) -> Any:
-        """Configure a part without actuators of Isaac Lab's, so that the scene's own servos drive it."""
-        return asset(ArticulationCfg, part, actuators={}, init_state=ArticulationCfg.InitialStateCfg(joint_pos=start))
-
-    # The converter renames any other joint. Resets do not use these; a term of Isaac Lab's might.
-    home = {name: value for name, value in bundle.task.scene.design.placement.home.items() if name.isidentifier()}
-    # Newton keeps worlds apart by itself, and the terms expect the robot's base at the origin.
+    # Newton keeps worlds apart by itself, and the terms expect every world at the scene's own origin.
     cfg = InteractiveSceneCfg(num_envs=bundle.task.worlds, env_spacing=0.0)
-    cfg.table = asset(AssetBaseCfg, "table")
-    cfg.robot = articulation("robot", home)
-    if bundle.task.scene.plan.setting == "table":
-        cfg.object = asset(RigidObjectCfg, "object")
-    else:
-        cfg.object = articulation("object", {})
+    setattr(cfg, bundle.task.scenery, _asset(AssetBaseCfg, bundle.task.scenery))
+    for entity in bundle.task.entities:
+        setattr(cfg, entity.name, _entity(bundle, entity))
     return cfg
 
 
+def _asset(kind: Any, part: str, **settings: Any) -> Any:
+    return kind(prim_path=f"{{ENV_REGEX_NS}}/{part}", spawn=UsdFileCfg(func=spawn_part, usd_path=part), **settings)
+
+
+def _entity(bundle: Bundle, entity: ExportedEntity) -> Any:
+    scene = bundle.task.scene
+    model = bundle.blueprint.layout.model
+    top = model.body(entity.body).id
+    joints = model.jnt_type[model.body_rootid[model.jnt_bodyid] == top].tolist()
+    if joints == [mujoco.mjtJoint.mjJNT_FREE] and len(subtree(model, top)) == 1:
+        return _asset(RigidObjectCfg, entity.name)
+    home = {
+        local_name(entity, scene.prefix + name): value
+        for name, value in scene.design.placement.home.items()
+        if owner_of(bundle, "joint", scene.prefix + name) == entity
+    }
+    # The converter renames any other joint. Resets do not use these; a term of Isaac Lab's might.
+    start = ArticulationCfg.InitialStateCfg(joint_pos={name: at for name, at in home.items() if name.isidentifier()})
+    # Without actuators of Isaac Lab's, the scene's own servos drive it.
+    return _asset(ArticulationCfg, entity.name, actuators={}, init_state=start)
+
+
 def simulation_cfg(bundle: Bundle) -> SimulationCfg:
-    option = mujoco.MjSpec.from_string(bundle.blueprint.mjcf).option
+    option = bundle.blueprint.layout.model.opt
     task = bundle.task
     solver = SolverCfg(
         nconmax=bundle.room.contacts,
         njmax=bundle.room.constraints,
         integrator=bundle.integrator,
-        cone="elliptic",
-        enable_multiccd=True,
+        cone=cone_name(option),
+        solver=solver_name(option),
+        enable_multiccd="multiccd" not in bundle.disabled_flags,
         **{name: getattr(option, name) for name in ("impratio", "iterations", "ls_iterations", "tolerance")},
     )
     return SimulationCfg(
         dt=option.timestep / task.substeps,
+        gravity=tuple(option.gravity.tolist()),
         render_interval=task.scene.design.timing.decimation * task.substeps,
         use_newton_actuators=False,  # with them one call runs every substep, and the controls change at each
         physics=NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0), load_visual_shapes=True),

@@ -36,7 +36,7 @@ class IsaacLabAction(ActionTerm):
         from envassay.export.runtime.newton_engine import NewtonEngine
 
         super().__init__(cfg, env)
-        engine = NewtonEngine(env, packaged().blueprint.layout)
+        engine = NewtonEngine(env, packaged())
         self.task = hosted_task.HostedTask(packaged(), engine, cfg.training, cfg.same_model)
         env.released = self.task
         self._raw = torch.zeros(env.num_envs, self.action_dim, device=env.device)
@@ -64,7 +64,6 @@ class IsaacLabAction(ActionTerm):
 @configclass
 class IsaacLabActionCfg(ActionTermCfg):
     class_type: type = IsaacLabAction
-    asset_name: str = "robot"
     training: bool = True
     """Whether episodes follow the curriculum, and some start along the oracle's way."""
     same_model: bool = True
@@ -120,7 +119,7 @@ def env_cfg() -> ManagerBasedRLEnvCfg:
         seed=task.seeds[0],
         decimation=timing.decimation * task.substeps,
         episode_length_s=timing.episode_seconds,
-        actions=_with_terms(Terms(), {"released": IsaacLabActionCfg()}),
+        actions=_with_terms(Terms(), {"released": IsaacLabActionCfg(asset_name=task.entities[0].name)}),
         observations=_with_terms(Terms(), {name: group(name) for name in ("policy", "critic")}),
         events=_with_terms(Terms(), {"released": EventTermCfg(func=hosted_task.reset, mode="reset")}),
         rewards=_with_terms(Terms(), rewards),

@@ -32,7 +32,6 @@ PACKAGES = ("mjlab", "mujoco", "mujoco-warp", "warp-lang", "torch")
 
 @dataclass(kw_only=True)
 class MjlabActionCfg(ActionTermCfg):
-    entity_name: str = "robot"
     training: bool = True
     """Whether episodes follow the curriculum, and some start along the oracle's way."""
     same_model: bool = True
@@ -68,6 +67,25 @@ class MjlabAction(ActionTerm):
         self.task.sim.before_substep()
 
 
+@dataclass
+class PpoCfg(RslRlPpoAlgorithmCfg):
+    symmetry_cfg: dict[str, Any] | None = None
+    """RSL-RL takes this, and mjlab's own configuration has no field for it."""
+
+
+def with_mirror_images(env: Any, obs: Any, actions: Tensor | None) -> tuple[Any, Tensor | None]:
+    """Append the mirror image of each observation and action, for RSL-RL. Either may be absent."""
+    mirror = env.unwrapped.released.env.mirror
+    if obs is not None:
+        images = obs.clone()
+        images[POLICY_GROUP] = mirror(obs[POLICY_GROUP], "policy")
+        images["critic"] = mirror(obs["critic"], "critic")
+        obs = torch.cat([obs, images])
+    if actions is not None:
+        actions = torch.cat([actions, mirror(actions, "action")])
+    return obs, actions
+
+
 def env_cfg(bundle: Bundle, training: bool) -> ManagerBasedRlEnvCfg:
     task = bundle.task
     timing = bundle.task.scene.design.timing
@@ -83,7 +101,7 @@ def env_cfg(bundle: Bundle, training: bool) -> ManagerBasedRlEnvCfg:
         decimation=timing.decimation * task.substeps,
         episode_length_s=timing.episode_seconds,
         scale_rewards_by_dt=False,
-        actions={"released": MjlabActionCfg(training=training)},
+        actions={"released": MjlabActionCfg(entity_name=task.entities[0].name, training=training)},
         observations={POLICY_GROUP: group("policy"), "critic": group("critic")},
         events={"released": EventTermCfg(hosted_task.reset, mode="reset")},
         rewards={
@@ -113,6 +131,7 @@ def runner_cfg(task: ExportedTask) -> RslRlOnPolicyRunnerCfg:
         "init_std": math.exp(ppo_settings.INITIAL_LOG_STD),
         "std_type": "log",
     }
+    mirroring = {"data_augmentation_func": f"{__name__}:{with_mirror_images.__name__}", "use_data_augmentation": True}
     return RslRlOnPolicyRunnerCfg(
         seed=task.seeds[0],
         num_steps_per_env=ppo.rollout,
@@ -123,7 +142,7 @@ def runner_cfg(task: ExportedTask) -> RslRlOnPolicyRunnerCfg:
         wandb_project=task.wandb_project,
         actor=RslRlModelCfg(hidden_dims=ppo.hidden, obs_normalization=True, distribution_cfg=noise),
         critic=RslRlModelCfg(hidden_dims=ppo.hidden, obs_normalization=True),
-        algorithm=RslRlPpoAlgorithmCfg(
+        algorithm=PpoCfg(
             num_learning_epochs=ppo.epochs,
             num_mini_batches=ppo_settings.MINI_BATCHES,
             learning_rate=ppo.learning_rate,
@@ -131,6 +150,7 @@ def runner_cfg(task: ExportedTask) -> RslRlOnPolicyRunnerCfg:
             gamma=task.training.gamma,
             entropy_coef=0.0,
             use_clipped_value_loss=False,
+            symmetry_cfg=mirroring if ppo.mirror else None,
         ),
     )
 

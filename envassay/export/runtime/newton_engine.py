@@ -16,25 +16,23 @@ from newton import ModelFlags
 from newton.solvers import SolverMuJoCo
 from torch import Tensor
 
-from envassay.assets.scene import names
+from envassay.export.runtime.bundle import Bundle
 from envassay.export.runtime.contact_readings import ContactReadings, Contacts
-from envassay.export.runtime.description import BOX_COLLIDER, IMPLICIT_DAMPING, UNLIMITED
-from envassay.export.runtime.places import NotTheScene, locate
+from envassay.export.runtime.description import UNLIMITED
+from envassay.export.runtime.entities import local_name, owner_of
+from envassay.export.runtime.newton_terrain import LABEL, height_field_geoms
+from envassay.export.runtime.options import flag_bit
+from envassay.export.runtime.places import Kind, NotTheScene, locate
+from envassay.export.runtime.sensor_readings import SensorReadings
 from envassay.export.runtime.warp_engine import WarpEngine
-from envassay.mdp.layout import Layout
 from envassay.sim.warp_graphs import Launcher, can_capture
-from envassay.terms.rotations import multiply, rotate
+from envassay.terms.rotations import rotate
 
 FIRST_WORLD = "/World/envs/env_0/"
 NO_CONTACT = -2
 """Warp's mark for a pair of geoms that makes none."""
-NOT_COPIED_AT_ONCE = ("qpos", "qvel", "geom_rgba", "actuator_gainprm")
-"""The state follows at `forward`, only rays see the colour, and `actuator_biasprm` holds both of a servo's gains."""
-
-
-class _Pose(NamedTuple):
-    pos: Tensor
-    quat: Tensor
+NOT_COPIED_AT_ONCE = ("qpos", "geom_rgba", "actuator_gainprm")
+"""A pose follows at `forward`, only rays see the colour, and `actuator_biasprm` holds both of a servo's gains."""
 
 
 class _ControlRoute(NamedTuple):
@@ -58,22 +56,23 @@ class _Routes(NamedTuple):
 
 
 class NewtonEngine(WarpEngine):
-    def __init__(self, env: Any, layout: Layout) -> None:
+    def __init__(self, env: Any, bundle: Bundle) -> None:
         self.solver = NewtonManager._solver
-        self.layout = layout
+        self.scene = bundle.blueprint.layout.model
         if not isinstance(self.solver, SolverMuJoCo) or not self.solver.mjw_model.opt.run_collision_detection:
             raise NotTheScene("The task runs only on Newton's MuJoCo Warp solver, with that solver's own contacts.")
         if env.scene.env_origins.any():
-            raise NotTheScene("The task needs scene.env_spacing = 0: its terms expect the robot's base at the origin.")
-        scene = layout.model
+            raise NotTheScene("The task needs scene.env_spacing = 0: its terms expect each world at the origin.")
+        scene = self.scene
         self.newton = self.solver.model
         self._changes = 0
-        self.places = locate(scene, self.solver.mj_model, _Finder(env.sim.stage, self.solver))
+        self.places = locate(scene, self.solver.mj_model, _Finder(env.sim.stage, self.solver, bundle))
         self._indices = {kind: torch.tensor(indices, device=env.device) for kind, indices in self.places.items()}
         self._restore_what_the_import_drops()
         super().__init__(self.solver.mj_model, self.solver.mjw_model, self.solver.mjw_data)
-        self.m.opt.disableflags |= BOX_COLLIDER | IMPLICIT_DAMPING
+        self.m.opt.disableflags |= sum(map(flag_bit, bundle.disabled_flags))
         self._skip_pairs_that_cannot_move()
+        self._deepen_height_fields()
         colours = self.parameter("geom_rgba")[:1].repeat(self.worlds, 1, 1)  # Newton keeps one set for all worlds
         colours[:, self._indices["geom"]] = colours.new_tensor(scene.geom_rgba)
         self.m.geom_rgba = wp.from_torch(colours, wp.vec4)
@@ -82,11 +81,7 @@ class NewtonEngine(WarpEngine):
         with self._scope():
             self._ids = wp.array(list(range(self.d.naconmax)), dtype=int)
             self._forces = wp.zeros(self.d.naconmax, dtype=wp.spatial_vector)
-        arm = len(layout.driven_joints)
-        self._arm_qpos = self._indices["qpos"][layout.robot_qpos[:arm]]
-        self._arm_dofs = self._indices["dof"][layout.robot_dofs[:arm]]
-        self._site_pos = torch.tensor(scene.site_pos, device=self.device).float()
-        self._site_quat = torch.tensor(scene.site_quat, device=self.device).float()
+        self._sensors = SensorReadings(scene, self.model, self.places, self.data, self._distance)
         self._routes = _find_routes(self.solver)
 
     def written(self, field: str) -> None:
@@ -95,6 +90,8 @@ class NewtonEngine(WarpEngine):
                 route.array[:, route.columns] = self.data("ctrl")[:, route.actuators]
         elif field.startswith("mocap_"):
             self._place_roots()
+        elif field == "qvel":  # a push comes between two steps, with no forward pass after it
+            self._copy_state()
         elif field not in NOT_COPIED_AT_ONCE:
             self._changes |= self._write_back(field, self.parameter(field))
 
@@ -108,51 +105,46 @@ class NewtonEngine(WarpEngine):
         self._changes = 0
 
     def forward(self) -> None:
-        state = NewtonManager.get_state_0()
-        with self._scope():
-            self.solver._update_newton_state(self.newton, state, self.d, state_prev=state)
+        self._copy_state()
         self._launcher.launch("forward", lambda: mjw.forward(self.m, self.d))
         self.count_faults()
 
     def sensors(self) -> Tensor:
-        layout = self.layout
-        data = self.data
-        bodies = self.places["body"]
-        readings = torch.zeros(self.worlds, layout.model.nsensordata, device=self.device)
+        readings = torch.zeros(self.worlds, self.scene.nsensordata, device=self.device)
         self._contacts.fill(readings, self._current_contacts())
-        hand = bodies[layout.tool_body]
-        tool = self._site(layout.tool_site).pos
-        angular, linear = data("cvel")[:, hand].split(3, -1)
-        speed = linear + torch.linalg.cross(angular, tool - data("subtree_com")[:, self.model.body_rootid[hand]])
-        joint_pos = data("qpos")[:, self._arm_qpos]
-        joint_vel = data("qvel")[:, self._arm_dofs]
-        joint_effort = data("qfrc_actuator")[:, self._arm_dofs]
-        object_pos = data("xipos")[:, bodies[layout.object_body]]
-        monitored = torch.cat([tool, object_pos, speed, joint_pos, joint_vel, joint_effort], -1)
-        first = layout.sensors[names.MONITORED]
-        readings[:, first : first + monitored.shape[1]] = monitored
-        if names.CAMERA_RANGE in layout.sensors:
-            site = layout.model.site(names.CAMERA_SITE)
-            camera = self._site(site.id)
-            ahead = rotate(camera.quat, camera.pos.new_tensor([0, 0, 1]))
-            hits = self.rays(camera.pos[:, None], ahead[:, None], ignoring=int(bodies[site.bodyid[0]]))
-            readings[:, layout.sensors[names.CAMERA_RANGE]] = hits.distance[:, 0]
+        if self._sensors.needs_accelerations:
+            self._launcher.launch("accelerations", lambda: mjw.rne_postconstraint(self.m, self.d))
+        self._sensors.fill(readings)
         return readings
 
+    def _copy_state(self) -> None:
+        state = NewtonManager.get_state_0()
+        with self._scope():
+            self.solver._update_newton_state(self.newton, state, self.d, state_prev=state)
+
+    def _distance(self, origins: Tensor, directions: Tensor, ignoring: int) -> Tensor:
+        return self.rays(origins, directions, ignoring).distance
+
     def _restore_what_the_import_drops(self) -> None:
-        """Set gravity compensation and joint effort limits, which Newton does not read from the converter's USD."""
-        scene = self.layout.model
+        """Set gravity compensation, joint effort limits and margins, which Newton does not take from the USD."""
+        scene = self.scene
         newton = self.newton
         solver = self.solver
         efforts = np.where(scene.jnt_actfrclimited, scene.jnt_actfrcrange[:, 1], UNLIMITED)[scene.dof_jntid]
         for array, mapping, kind, values in (
             (newton.mujoco.gravcomp, solver.mjc_body_to_newton, "body", scene.body_gravcomp[1:]),
             (newton.joint_effort_limit, solver.mjc_dof_to_newton_dof, "dof", efforts),
+            (newton.shape_margin, solver.mjc_geom_to_newton_shape, "geom", scene.geom_margin),
         ):
             target = wp.to_torch(array)
             target[wp.to_torch(mapping)[:, self._own(kind)].long()] = target.new_tensor(values)
+        # Newton removes every margin from a model with a box. Only boxes and meshes that meet cannot have one, and
+        # such a scene is not exported.
+        solver._zero_margins_for_native_ccd = False
         # With Isaac Lab's own pending changes, which it would apply only after the model has been compared.
-        self._changes = ModelFlags.BODY_INERTIAL_PROPERTIES | ModelFlags.JOINT_DOF_PROPERTIES
+        self._changes = (
+            ModelFlags.BODY_INERTIAL_PROPERTIES | ModelFlags.JOINT_DOF_PROPERTIES | ModelFlags.SHAPE_PROPERTIES
+        )
         for change in NewtonManager._model_changes:
             self._changes |= change
         self.update_constants()
@@ -167,6 +159,12 @@ class NewtonEngine(WarpEngine):
         both = fixed[wp.to_torch(self.m.nxn_geom_pair_filtered).long()].all(-1)
         wp.to_torch(self.m.nxn_pairid_filtered)[both, 0] = NO_CONTACT
 
+    def _deepen_height_fields(self) -> None:
+        """Give each height field its base. Newton's is so thin that a foot could pass through a hollow."""
+        for geom in height_field_geoms(self.scene):
+            depth = self.scene.hfield_size[self.scene.geom_dataid[geom], 3]
+            self.parameter("hfield_size")[self.model.geom_dataid[self.places["geom"][geom]], 3] = depth
+
     def _own(self, kind: str) -> Tensor:
         if kind == "body":
             return self._indices[kind][1:]  # the world is no body of Newton's
@@ -174,12 +172,6 @@ class NewtonEngine(WarpEngine):
 
     def _scope(self) -> wp.ScopedDevice:
         return wp.ScopedDevice(self.newton.device)
-
-    def _site(self, site: int) -> _Pose:
-        body = self.places["body"][self.layout.model.site_bodyid[site]]
-        body_pos = self.data("xpos")[:, body]
-        body_quat = self.data("xquat")[:, body]
-        return _Pose(body_pos + rotate(body_quat, self._site_pos[site]), multiply(body_quat, self._site_quat[site]))
 
     def _current_contacts(self) -> Contacts:
         with self._scope():
@@ -264,7 +256,9 @@ def _find_routes(solver: Any) -> _Routes:
 class _Finder:
     """This finds a name of the scene in Newton's MuJoCo model, through the prim that was made of it."""
 
-    def __init__(self, stage: Any, solver: Any) -> None:
+    def __init__(self, stage: Any, solver: Any, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.model = solver.mj_model
         newton = solver.model
         self.found = dict[tuple[str, str], int]()
         for kind, labels, mapping in (
@@ -275,16 +269,17 @@ class _Finder:
             for index, own in enumerate(mapping.numpy()[0]):
                 if own < 0:
                     continue
-                prim = stage.GetPrimAtPath(labels[own])
-                if prim:
+                if labels[own].startswith(LABEL):
+                    self.found[kind, f"{bundle.task.scenery}/{labels[own].removeprefix(LABEL)}"] = index
+                elif prim := stage.GetPrimAtPath(labels[own]):
                     part = labels[own].removeprefix(FIRST_WORLD).partition("/")[0]
                     self.found[kind, f"{part}/{prim.GetDisplayName() or prim.GetName()}"] = index
-        model = solver.mj_model
-        root = self.found.get(("body", f"{names.OBJECT}/{names.OBJECT}"), 0)
-        if model.body_jntnum[root] and model.jnt_type[model.body_jntadr[root]] == mujoco.mjtJoint.mjJNT_FREE:
-            self.found["joint", f"{names.OBJECT}/{names.OBJECT}"] = int(model.body_jntadr[root])
 
-    def __call__(self, kind: str, name: str) -> int:
-        part = name.partition("/")[0].partition(":")[0]
-        within_part = name.removeprefix(f"{part}/")
-        return self.found.get((kind, f"{part}/{within_part}"), -1)
+    def __call__(self, kind: Kind, name: str) -> int:
+        scene = self.bundle.blueprint.layout.model
+        if kind == "joint" and scene.joint(name).type[0] == mujoco.mjtJoint.mjJNT_FREE:  # it has no prim
+            body = self("body", scene.body(scene.joint(name).bodyid[0]).name)
+            return int(self.model.body_jntadr[body]) if body >= 0 else -1
+        entity = owner_of(self.bundle, kind, name)
+        path = f"{entity.name}/{local_name(entity, name)}" if entity else f"{self.bundle.task.scenery}/{name}"
+        return self.found.get((kind, path), -1)

@@ -59,12 +59,18 @@ def moments(model: mujoco.MjModel) -> np.ndarray:
 
 
 def _actuators(scene: mujoco.MjModel, host: mujoco.MjModel, dofs: np.ndarray) -> list[int]:
-    """Match the actuators by what they move, since a framework may make them anew without their names."""
+    """Match the actuators by what they move, since a framework may make them anew without their names.
+
+    Several that move the same keep their order.
+    """
     same = np.isclose(moments(scene)[:, None], moments(host)[:, dofs], atol=1e-5).all(-1)
-    unmatched = np.flatnonzero(same.sum(1) != 1)
-    if len(unmatched):
-        raise NotTheScene(f"The framework's model lacks the actuator {scene.actuator(unmatched[0]).name}.")
-    return same.argmax(1).tolist()
+    matched: list[int] = []
+    for actuator, candidates in enumerate(same):
+        free = [index for index in np.flatnonzero(candidates).tolist() if index not in matched]
+        if not free:
+            raise NotTheScene(f"The framework's model lacks the actuator {scene.actuator(actuator).name or actuator}.")
+        matched.append(free[0])
+    return matched
 
 
 def own_places(scene: mujoco.MjModel) -> Places:

@@ -17,6 +17,7 @@ from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.dynamics import further_fields
 from envassay.mdp.environment import Environment
 from envassay.mdp.policy import Policy
+from envassay.probes.measures import lasting_overlap
 from envassay.sim.backend import VARIED_FIELDS, Sim, Stepped, read_pose
 
 Trace = dict[str, Tensor]
@@ -32,10 +33,15 @@ STEPS_AFTER_THE_LAST = 3
 """A trace goes on for this many steps, counting the one on which the last judged episode ends."""
 
 
+class Played(NamedTuple):
+    outcome: Outcome
+    score: float
+
+
 class Traced(NamedTuple):
     trace: Trace
-    oracle: list[Outcome]
-    policies: list[list[Outcome]]
+    oracle: list[Played]
+    policies: list[list[Played]]
 
 
 def held_out_reset(listed: EpisodeList, episodes: Tensor) -> ResetArguments:
@@ -106,10 +112,10 @@ class Trials:
             ended += int((terminated | truncated).sum())
         return ended
 
-    def evaluate(self, actor: Actor) -> list[Outcome]:
+    def evaluate(self, actor: Actor) -> list[Played]:
         """Play the release's held-out episodes, each with the start and the noise that it had there."""
         listed = self.bundle.task.episodes
-        outcomes = list[Outcome]()
+        outcomes = list[Played]()
         while len(outcomes) < listed.size:
             episodes = (torch.arange(self.inner.worlds) + len(outcomes)) % listed.size
             observation = self._start(episodes)
@@ -188,28 +194,32 @@ class FirstEpisodes:
 
     def __init__(self, task: HostedTask) -> None:
         self.task = task
-        self.depth = task.env.frame["penetration"]
         self.won = torch.zeros_like(task.env.frame["success"])
         self.terminated = torch.zeros_like(self.won)
         self.running = ~self.won
-        self.deepest = torch.zeros_like(self.depth)
+        self.lengths = torch.zeros_like(task.env.frame["elapsed"])
+        self.depths = [task.env.frame["penetration"]]
+        self.scores = torch.zeros_like(self.depths[0])
 
     def watch(self, _: Stepped) -> None:
         step = self.task.transition
-        before = self.depth
-        self.depth = self.task.env.frame["penetration"]
-        ended = step.terminated | step.truncated
-        # As in the release: an overlap counts if it lasts two steps or is there at the end.
-        lasting = torch.where(ended, self.depth, self.depth.minimum(before))
-        self.deepest = torch.where(self.running, self.deepest.maximum(lasting), self.deepest)
+        frame = self.task.env.frame
+        self.depths.append(frame["penetration"])
+        self.lengths = self.lengths + self.running
+        self.scores = torch.where(self.running, frame.get("score", step.success.float()), self.scores)
         self.won = torch.where(self.running, step.success, self.won)
         self.terminated = self.terminated | (self.running & step.terminated)
-        self.running = self.running & ~ended
+        self.running = self.running & ~(step.terminated | step.truncated)
 
-    def outcomes(self) -> list[Outcome]:
-        shallow = self.deepest <= self.task.bundle.task.max_penetration
-        worlds = zip(self.won.tolist(), self.terminated.tolist(), shallow.tolist(), strict=True)
-        return [_outcome(won, terminated, is_shallow) for won, terminated, is_shallow in worlds]
+    def outcomes(self) -> list[Played]:
+        task = self.task.bundle.task
+        depths = torch.stack(self.depths, 1).cpu().numpy()
+        played = []
+        for world, length in enumerate(self.lengths.tolist()):
+            overlap = lasting_overlap(depths[world, : length + 1], task.scene.landing_steps)
+            outcome = _outcome(bool(self.won[world]), bool(self.terminated[world]), overlap <= task.max_penetration)
+            played.append(Played(outcome, float(self.scores[world])))
+        return played
 
 
 def _outcome(won: bool, terminated: bool, shallow: bool) -> Outcome:

@@ -2,18 +2,28 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from envassay.manifests.evidence.learning import EpisodeList, Outcome
 from envassay.manifests.evidence.simulation import Health
 from envassay.manifests.evidence.verdicts import GateResult, Verdict
-from envassay.manifests.inputs.design import Files, ObservationDesign, RewardDesign, Scene
+from envassay.manifests.inputs.design import Files, ObservationDesign, PolicyOracle, RewardDesign, Scene
 from envassay.manifests.inputs.strategies import Curriculum, Training
 from envassay.manifests.record import Digest, Record, Stored
 
 Target = Literal["mjlab", "isaaclab"]
 EXPORT_MANIFEST = "export-manifest.json"
 EXPORTED_TASK = "task.json"
+
+
+class ExportedEntity(Record):
+    """A tree of the scene's bodies that can move, as an asset of the framework's."""
+
+    name: str
+    body: str
+    """The top of the tree, as the scene names it."""
+    prefix: str
+    """What the scene's names lose in the entity's own file."""
 
 
 class ExportedTask(Stored):
@@ -42,6 +52,14 @@ class ExportedTask(Stored):
     oracle_starts: Digest | None
     files: Files
     """By path beside this record."""
+    entities: tuple[ExportedEntity, ...] = ()
+    """The robots come first."""
+    scenery: str = "table"
+    """The name of all that is fixed to the world."""
+    integrator: str = "discrete"
+    """The release's own."""
+    trained_oracle: PolicyOracle | None = None
+    """The policy that stands in for the oracle of a release that has none."""
 
 
 class ExportContract(Record):
@@ -85,6 +103,8 @@ class FrameworkRun(Stored):
     oracle: tuple[Outcome, ...]
     policies: dict[int, tuple[Outcome, ...]]
     """By seed. Like the oracle's, in the order of `episodes`."""
+    scores: dict[int, tuple[float, ...]] = Field(default_factory=dict)
+    """Each of those episodes' score by the objective."""
 
 
 class ModelComparison(Stored):
@@ -106,6 +126,8 @@ class StepComparison(Stored):
     """The share of steps on which the two differ about a contact or a failure."""
     force_errors: dict[str, float]
     """For each contact that carried a load, the median difference of its force, as a share of that force."""
+    sensor_errors: dict[str, float] = Field(default_factory=dict)
+    """The same for each of the model's own sensors whose readings depend on the solver or on collisions."""
 
 
 class ExportCheck(Stored):
