@@ -8,12 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from export_host import unreviewed
+from export_host import STROLL, as_if_released, unreviewed
 
 from envassay.export.checking import QUIET, check_package
 from envassay.export.destination import write_package
 from envassay.export.package import build_package
 from envassay.manifests.signing.signers import generate_key, load_key, public_line
+from tests.support.workshop import JOINS, workshop_project
 
 PEERS = Path(os.environ.get("ENVASSAY_PEERS", ".peers")).resolve()
 ITERATIONS = 3
@@ -47,7 +48,7 @@ def release(name, envassay, tmp_path):
     return next(project.glob("out/releases/*"))
 
 
-@pytest.mark.parametrize("name", ["pick", "open"])
+@pytest.mark.parametrize("name", ["pick", "open", "stack", "walk"])
 def test_an_example_passes_the_comparison(name, release, target, python, envassay):
     out = PEERS / "exports" / f"{name}-{target}"  # kept, with the record of its check
     result = envassay("export", release, "--to", target, "--out", out, "--check-with", python, "--json").json
@@ -55,7 +56,7 @@ def test_an_example_passes_the_comparison(name, release, target, python, envassa
     assert result["runtimes"].get("isaaclab/physx") == ("not_checked" if target == "isaaclab" else None)
 
 
-@pytest.mark.parametrize("name", ["pick", "open"])
+@pytest.mark.parametrize("name", ["pick", "open", "walk"])
 def test_an_installed_example_trains_by_its_contract(release, target, python, envassay, tmp_path):
     archive = tmp_path / "package.zip"
     site = tmp_path / "site"
@@ -78,6 +79,31 @@ def test_an_installed_example_trains_by_its_contract(release, target, python, en
         assert json.loads(run("smoke", "--worlds", "4"))["episodes_ended"] >= 4
         (outcomes,) = json.loads(run("evaluate", "--policy", checkpoint))["outcomes"]
         assert sum(outcomes.values()) == 128 and outcomes.get("success", 0) < 64
+
+
+def checked(released, target, python, folder):
+    package = build_package(released, target, substeps=1)
+    return check_package(released, package, write_package(package, folder / "package"), python, 1, print)
+
+
+def test_a_walk_on_a_height_field_agrees_through_its_pushes(target, python, tmp_path):
+    check = checked(unreviewed(tmp_path / "project", "walk", STROLL), target, python, tmp_path)
+    assert [gate.verdict for gate in check.gates] == ["pass"] * 4 and "the pushed base" in check.steps.gaps
+
+
+def test_a_hand_agrees(target, python, tmp_path):
+    released = unreviewed(tmp_path / "project", "spin", {"runtime.episode_seconds": 1})
+    model, terms, physics, _ = checked(released, target, python, tmp_path).gates
+    assert (model.verdict, physics.verdict) == ("pass", "pass")
+    assert [finding.check for finding in terms.findings] == ["successes"]  # its policy only stands still
+
+
+def test_a_whole_scene_agrees_with_its_own_sensors(target, python, tmp_path):
+    joins = JOINS if target == "mjlab" else ""
+    project = workshop_project(tmp_path, joins, {"thresholds": {"min_success_iqm": 0}})
+    check = checked(as_if_released(project), target, python, tmp_path)
+    assert [gate.verdict for gate in check.gates] == ["pass"] * 4
+    assert "acceleration" in check.steps.sensor_errors and "the sensor gyro" in check.steps.errors
 
 
 def test_every_kind_of_term_agrees_and_a_changed_task_does_not(target, python, tmp_path):
