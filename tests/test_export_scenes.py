@@ -134,16 +134,19 @@ def test_a_trained_oracle_is_held_to_the_episodes_that_it_won(exported, tmp_path
     walk = exported("walk")
     folder = shutil.copytree(walk.recording, tmp_path / "recording")
     run = FrameworkRun.model_validate_json((folder / command_line.RUN).read_bytes())
-    first_lost = ("failure", *["success"] * (len(run.episodes) - 1))
-    (folder / command_line.RUN).write_bytes(run.model_copy(update={"oracle": first_lost}).to_bytes())
 
-    def faults_the_oracle(in_the_release):
-        played = {0: walk.released.played[0].model_copy(update={"outcomes": in_the_release})}
+    def losing(count):
+        return ("failure",) * count + ("success",) * (len(run.episodes) - count)
+
+    def oracle_findings(lost_there, lost_in_the_release):
+        (folder / command_line.RUN).write_bytes(run.model_copy(update={"oracle": losing(lost_there)}).to_bytes())
+        played = {0: walk.released.played[0].model_copy(update={"outcomes": losing(lost_in_the_release)})}
         success = judged(walk, folder, replace(walk.released, played=played)).gates[3]
-        return "oracle" in [finding.check for finding in success.findings]
+        return [finding.verdict for finding in success.findings if finding.check == "oracle"]
 
-    assert faults_the_oracle(("success",) * len(first_lost))
-    assert not faults_the_oracle(first_lost)
+    assert oracle_findings(lost_there=4, lost_in_the_release=0) == ["fail"]
+    assert oracle_findings(lost_there=1, lost_in_the_release=0) == ["inconclusive"]
+    assert oracle_findings(lost_there=4, lost_in_the_release=4) == []
 
 
 def test_differences_in_a_scenes_own_sensors_and_further_bodies_are_found(exported, tmp_path):

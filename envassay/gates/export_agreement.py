@@ -19,6 +19,7 @@ MAX_FORCE_ERROR = 0.1
 
 CHANGED = "Undo what custom.py changes. If it changes nothing, do not train on this package; report it."
 FINER = "Lower runtime.dt and release again, or try the export with --substeps 2."
+MORE = "Check with more --episodes."
 
 
 @gate("export-model")
@@ -68,22 +69,25 @@ def export_success(run: FrameworkRun, oracle: Oracle, ledger: Ledger, limits: Th
     bound = exact_interval(sum(again), len(again))[0]
     few = sum(again) >= limits.min_success_iqm * len(again)
     what = f"The policies repeat {sum(again)} of {len(again)} successes. The lower bound of that share"
-    fix = "Check with more --episodes." if few else FINER
+    fix = MORE if few else FINER
     yield at_least("policies", what, bound, limits.min_success_iqm, fix=fix, doubtful=few)
 
 
 def _oracle_success(run: FrameworkRun, oracle: Oracle, ledger: Ledger, limits: Thresholds) -> Finding:
     """Hold a script to every episode, and a trained policy that stands in for one to those that it won."""
-    what = "The oracle's success rate"
-    outcomes = list(run.oracle)
-    if oracle.trained:
-        own = next(played for played in ledger.every(PolicyEpisodes).values() if played.policy == oracle.trained.policy)
-        pairs = zip(run.episodes, run.oracle, strict=True)
-        outcomes = [outcome for episode, outcome in pairs if own.outcomes[episode] == "success"]
-        what = f"The success rate of the policy that is the oracle, over {len(outcomes)} episodes that it won"
-    rate = outcomes.count("success") / max(len(outcomes), 1)
-    fix = FINER if outcomes else "Check with more --episodes."
-    return at_least("oracle", what, rate, limits.min_oracle_success, fix=fix, doubtful=not outcomes)
+    from envassay.stats.binomial import exact_interval
+
+    limit = limits.min_oracle_success
+    if oracle.trained is None:
+        rate = run.oracle.count("success") / len(run.episodes)
+        return at_least("oracle", "The oracle's success rate", rate, limit, fix=FINER)
+    own = next(played for played in ledger.every(PolicyEpisodes).values() if played.policy == oracle.trained.policy)
+    pairs = zip(run.episodes, run.oracle, strict=True)
+    again = [outcome == "success" for episode, outcome in pairs if own.outcomes[episode] == "success"]
+    # A policy that meets the limit still loses an episode now and then, so a few episodes may leave it open.
+    few = exact_interval(sum(again), len(again))[1] >= limit
+    what = f"The policy that is the oracle repeats {sum(again)} of {len(again)} successes. That share"
+    return at_least("oracle", what, sum(again) / max(len(again), 1), limit, fix=MORE if few else FINER, doubtful=few)
 
 
 EXPORT_GATES = (export_model, export_terms, export_physics, export_success)
