@@ -184,6 +184,10 @@ def test_two_arms_move_on_their_own_channels(data, tmp_path):
     has_risen = {side: (env.state.site(f"{side}/gripper").pos[:, 2] - z > 0.01).tolist() for side, z in before.items()}
     assert has_risen == {"left": [True, False], "right": [False, True]}
 
+    model = env.layout.model
+    excluded = [(model.body(pair >> 16).name, model.body(pair & 0xFFFF).name) for pair in model.exclude_signature]
+    assert all(one.partition("/")[0] == other.partition("/")[0] for one, other in excluded)
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", REAL_SCENES)

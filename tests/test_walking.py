@@ -11,6 +11,7 @@ from envassay.drafting.project import draft_project
 from envassay.gates.randomisation_realised import randomisation_realised
 from envassay.manifests.inputs.design import Scene
 from envassay.manifests.store.ledger import Ledger
+from envassay.probes.built.episodes import record
 from envassay.probes.built.randomisation import probe_randomisation
 from envassay.sim.backend import read_pose, write_pose
 from envassay.tasks.blueprint import Blueprint
@@ -107,6 +108,24 @@ def test_a_robot_in_the_air_scores_nothing_at_the_commanded_velocity(walking):
     assert env.last_scores[0] > 0.9 and env.last_scores[1] == 0
 
 
+def test_an_overlap_counts_while_a_robot_stands_in_soft_ground_but_not_as_it_lands(edited):
+    project = built(edited(UNDISTURBED, name="walk"), "mujoco")
+    deepest = {}
+    for ground in ("firm", "soft"):
+        blueprint = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 0.97)
+        if ground == "soft":
+            blueprint.layout.model.geom_solimp[blueprint.layout.ground_geoms, :2] = 0.1
+        env = blueprint.environment(2, auto_reset=False)
+        env.reset(0)
+        pose = read_pose(env.sim)
+        pose[:, env.layout.object_pose + 2] += 0.08
+        write_pose(env.sim, pose)
+        env.recompute()
+        episodes = record(env, lambda state: 0 * state.action, 50)
+        deepest[ground] = episodes.penetration(blueprint.scene.landing_steps).max()
+    assert deepest["firm"] < 0.002 < deepest["soft"]
+
+
 def test_a_history_shows_the_last_steps_oldest_first_and_forgets_at_a_reset(walking):
     env = walking({"observations": {"policy": {"acted": {"term": "previous_action", "history": 3}}}})
     env.reset(0)
@@ -135,7 +154,7 @@ def test_every_drafted_axis_reaches_the_simulator(edited, name, changes):
     scene = project.ledger.require(Scene)
     ledger = Ledger()
     evidence = probe_randomisation(Blueprint(project.store, scene, "mujoco", 0.97), 0)
-    for record in (project.ledger.request, scene, evidence):
-        ledger.add(record)
+    for each in (project.ledger.request, scene, evidence):
+        ledger.add(each)
     result = randomisation_realised.judge(ledger, "mujoco")
     assert result.verdict == "pass", result.findings

@@ -35,7 +35,7 @@ BODY_WEIGHTS = 12
 """The proposed limit on a contact force. A foot that lands at a trot meets several for an instant."""
 FROUDE = 0.65
 """The top speed over √(g × standing height), at which a four-legged animal has begun to trot."""
-ACTION_SCALE = 0.6
+ACTION_SCALE = 0.5
 CONTROL_PERIOD = 0.02
 STANDING_KEYS = ("home", "stand", "standing", "stand_up", "default")
 
@@ -170,11 +170,13 @@ def draft_walk(legs: DraftedLegs, dt: float = CONTROL_PERIOD / 2, start: tuple[f
             "push": [0, rounded(0.4 * top_speed, 2)],
         },
         "training": {
-            "gamma": 0.97,
-            "steps": 1_500_000,
+            "gamma": 0.98,
+            "steps": 1_600_000,
+            "stop_at": 0.99,
             "parameters": {
                 "hidden": [128, 64],
-                "learning_rate": 0.001,
+                "learning_rate": 0.0015,
+                "anneal": True,
                 "rollout": 24,
                 "mirror": bool(embodiment.mirror),
             },

@@ -1,12 +1,13 @@
 """PPO, with a critic that also sees the privileged group."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from skrl.agents.torch.ppo import PPO, PPO_CFG
 from skrl.memories.torch import RandomMemory
 from skrl.resources.preprocessors.torch import RunningStandardScaler
 from torch import Tensor
+from torch.optim.lr_scheduler import LinearLR
 
 from envassay.learning.learner import Mirror, SkrlLearner, Trainable
 from envassay.learning.networks import Actor, Critic, export
@@ -22,6 +23,14 @@ MIRRORED: dict[str, Literal["policy", "critic", "action"]] = {
     "next_states": "critic",
     "actions": "action",
 }
+
+
+def _annealing(env: Trainable, settings: Training, own: Ppo) -> dict[str, Any]:
+    epochs = own.epochs * max(1, settings.steps // (env.worlds * own.rollout))  # skrl steps a scheduler after each
+    return {
+        "learning_rate_scheduler": LinearLR,
+        "learning_rate_scheduler_kwargs": {"start_factor": 1.0, "end_factor": 0.0, "total_iters": epochs},
+    }
 
 
 class PpoLearner(SkrlLearner):
@@ -41,6 +50,7 @@ class PpoLearner(SkrlLearner):
             value_preprocessor=RunningStandardScaler,
             value_preprocessor_kwargs={"size": 1, "device": env.device},
             **self.scalers,
+            **(_annealing(env, settings, own) if own.anneal else {}),
         )
         models = {
             name: kind(own.hidden, env.device, **self.spaces) for name, kind in (("policy", Actor), ("value", Critic))

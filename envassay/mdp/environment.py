@@ -131,6 +131,7 @@ class Environment:
         scene = self.layout.scene
         return {
             **{closing_field(group): ~self._everyone for group in scene.embodiment.grippers},
+            **({"since_landing": self._zeros() + scene.landing_steps} if scene.embodiment.feet else {}),
             **({"score": self._zeros().float()} if scene.tracks else {}),
             **({"object_turn_rate": self._zeros().float()} if scene.plan.setting == "hand" else {}),
             "action": self._zeros(self.action_size).float(),
@@ -298,6 +299,10 @@ class Environment:
         frame["loads"], failures = self.monitors(stepped.sensors)
         if "grasped" in frame:
             frame["peak_lift"] = torch.maximum(before["peak_lift"], frame["object_lift"] * frame["grasped"])
+        if "since_landing" in frame:  # one foot's impact follows another's, and together they would seem to last
+            lands = (frame["foot_contact"] & ~before["foot_contact"]).any(-1)
+            frame["since_landing"] = (before["since_landing"] + 1) * ~lands
+            frame["penetration"] = frame["penetration"] * (frame["since_landing"] >= self.layout.scene.landing_steps)
         if "object_turn_rate" in frame:
             frame["object_turn_rate"] = smoothed_turn_rate(state)
         frame["progress"] = self.task.progress(state)

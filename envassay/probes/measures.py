@@ -61,7 +61,7 @@ def kolmogorov(first: np.ndarray, second: np.ndarray) -> float:
 def lasting_overlap(depths: np.ndarray, landing: int = 0) -> float:
     """Give the deepest overlap that lasted two steps or was there at the end, since an impact clears within one.
 
-    Feet land all the time, on the last step too. There it has to last longer than the `landing` steps of a stride.
+    Feet and fingers strike all the time, on the last step too. There it has to last longer than the `landing` steps.
     """
     if landing:
         spans = np.lib.stride_tricks.sliding_window_view(depths, min(landing + 1, len(depths)))

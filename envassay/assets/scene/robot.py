@@ -60,7 +60,9 @@ def make_simulated(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embod
     """Leave the model with collision shapes only, the record's servos, gravity compensation and the record's sites."""
     _freeze_inertia(spec, model)
     robot = robot_bodies(spec, model, embodiment)
-    _exclude_base(spec, model, robot)
+    for top in robot_tops(model, embodiment) if embodiment.whole_scene else [0]:
+        own = set(subtree(model, top))
+        _exclude_base(spec, model, [body for body in robot if body.id in own])
     _keep_colliders(spec, model, hulls, keeps_scenery=embodiment.whole_scene)
     own_names = _remove_actuators(spec, model, embodiment)
     unused = [*spec.keys, *spec.lights]
@@ -168,7 +170,7 @@ def _freeze_inertia(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
 
 
 def _exclude_base(spec: mujoco.MjSpec, model: mujoco.MjModel, robot: list[mujoco.MjsBody]) -> None:
-    """Exclude contacts between the base and the first links.
+    """Exclude contacts between one robot's base and its first links.
 
     MuJoCo lets a link collide with its parent when that parent is fixed to the world.
     """

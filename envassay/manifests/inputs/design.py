@@ -19,8 +19,10 @@ Outside = dict[str, str]
 """What identifies each further library that the project's code imports, and each `$VARIABLE` that it reads."""
 
 
-STRIDE_SECONDS = 0.5
-"""A foot or a finger overlaps what it strikes for a moment. Some part of every stride is free of that."""
+LANDING_SECONDS = 0.1
+"""The overlap of a foot's impact clears within this time."""
+STROKE_SECONDS = 0.5
+"""Fingers strike an object one after another. Some part of every stroke is free of that."""
 
 
 class AssetFiles(Stored):
@@ -280,9 +282,10 @@ class Scene(Stored):
 
     @property
     def landing_steps(self) -> int:
-        """Give the control steps for which the impacts of feet or fingers may follow one another, or else 0."""
-        strides = self.embodiment.feet or self.plan.setting == "hand"
-        return self.design.timing.steps(STRIDE_SECONDS) if strides else 0
+        """Give the control steps for which the impacts of feet or fingers may overlap, or else 0."""
+        if self.plan.setting == "hand":
+            return self.design.timing.steps(STROKE_SECONDS)
+        return self.design.timing.steps(LANDING_SECONDS) if self.embodiment.feet else 0
 
     def entity(self, name: str) -> Entity:
         return next(entity for entity in self.entities if entity.name == name)

@@ -17,6 +17,8 @@ class Ppo(Record):
     rollout: Annotated[int, Field(ge=2, le=1024)] = 16
     """Steps of every world between updates."""
     epochs: Annotated[int, Field(ge=1, le=100)] = 5
+    anneal: bool = False
+    """Whether the learning rate falls to zero over `training.steps`, so that the last updates undo nothing."""
     mirror: bool = False
     """Whether each update also learns from the mirror image of every step, by the terms' `symmetry`."""
 
