@@ -36,6 +36,9 @@ CURL = 0.3
 """The share of its range at which a joint starts if it bends one way only."""
 SPREAD = 0.003
 YAW_SPREAD = 0.2
+SPREAD_ON_FINGERS = 0.001
+YAW_SPREAD_ON_FINGERS = 0.05
+"""An object that lies between sloping fingers would otherwise start inside one."""
 TRIAL_MASS = 0.1
 TOUCHING = 1e-3
 """Metres by which the resting object is lowered, to see what it lies on."""
@@ -142,7 +145,8 @@ def draft_spin(folder: Path, embodiment: Embodiment, asset: AssetModel, resting:
     xy = palm[:2] if place is None else place
     reach = float(np.linalg.norm(tips - palm, axis=1).max())
     half = rounded(1.6 * reach + size / 2, 2)
-    data.qpos[:3] = (*(xy - centre), np.nan_to_num(height_at(xy)) - TOUCHING)
+    height = height_at(xy)
+    data.qpos[:3] = (*(xy - centre), np.nan_to_num(height) - TOUCHING)
     mujoco.mj_fwdPosition(model, data)
     touching = model.geom_bodyid[data.contact.geom]
     under_the_object = touching[(touching == model.body(names.OBJECT).id).any(-1)]
@@ -152,8 +156,8 @@ def draft_spin(folder: Path, embodiment: Embodiment, asset: AssetModel, resting:
         placement=Placement(
             object_xy=[rounded(value, 4) for value in xy - centre],
             object_quat=[rounded(value) for value in quaternion(resting)],
-            spread=SPREAD,
-            yaw_spread=YAW_SPREAD,
+            spread=SPREAD if on_the_palm else SPREAD_ON_FINGERS,
+            yaw_spread=YAW_SPREAD if on_the_palm else YAW_SPREAD_ON_FINGERS,
             home=home,
         ),
         success=Success(),
@@ -167,7 +171,7 @@ def draft_spin(folder: Path, embodiment: Embodiment, asset: AssetModel, resting:
             max_asset_force=100.0,
             legal_contacts=[("robot", names.OBJECT), ("robot", "robot")],
         ),
-        reachable=place is not None,
+        reachable=bool(np.isfinite(height)),
         further_keys={"actions": {"fingers": _action(embodiment, home, runtime.period, on_the_palm)}},
     )
 

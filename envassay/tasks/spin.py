@@ -33,7 +33,7 @@ SPIN = Behaviour(
     setting="hand",
     command=lambda _: CommandTerm(term="constant", params={"value": [1.0]}),
     payload={"turn_rate": 1},
-    rewards=weighted(closeness=2, alive=0.2, off_centre=-50, action_rate=-0.005, failure=-5),
+    rewards=weighted(closeness=2, alive=1, off_centre=-50, action_rate=-0.005, failure=-20),
     observations=lambda scene: observed(scene, NOISE, ["object_lin_vel"]),
     actions={"fingers": ActionTerm(term="position", scale=0.4)},
     episode_seconds=6.0,

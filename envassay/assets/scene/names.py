@@ -14,7 +14,6 @@ TOOL_SITE = ROBOT + TOOL
 GRIPPER = "gripper"
 PENETRATION = "penetration"
 CAMERA = "camera:"
-CAMERA_SITE = ROBOT + CAMERA
 CAMERA_RANGE = "camera range"
 MONITORED = "monitored"
 """The first of the sensors that the safety monitors read, which follow each other."""
