@@ -6,18 +6,42 @@ With ENVASSAY_TEST_DATA it also takes Go1 and a work cell. A project that is alr
 import argparse
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from envassay.commands.demo import MARKER, run_demo
 from envassay.commands.status import collect_stored
 from envassay.drafting.example import EXAMPLES, create_example
 from envassay.manifests.evidence.learning import Evaluation, TrainedPolicy
+from envassay.manifests.evidence.variants import held_out_variants
+from envassay.manifests.inputs.design import ObservationDesign, Scene
 from envassay.manifests.inputs.folders import read_request
-from envassay.pipeline.project import open_project
+from envassay.mdp.contexts import variant_contexts
+from envassay.mdp.policy import Policy
+from envassay.pipeline.project import Project, open_project
+from envassay.tasks.blueprint import Blueprint
+from envassay.terms.locomotion import velocity_error
 from tests.support.real_scenes import REAL_SCENES
 
 PUBLIC = ["go1", "cell-stack"] if os.environ.get("ENVASSAY_TEST_DATA") else []
 NAMES = [*(name for name in EXAMPLES if name != "spin"), *PUBLIC]
+
+
+def speed_errors(project: Project) -> Iterator[float]:
+    """Give each policy's mean distance from the commanded horizontal velocity, over two episodes a held-out variant."""
+    ledger = project.ledger
+    blueprint = Blueprint(project.store, ledger.require(Scene), "mujoco", ledger.request.training.gamma)
+    contexts = variant_contexts(held_out_variants(blueprint.scene.axes), 2, seed=0)
+    observations = blueprint.observations(ledger.require(ObservationDesign))
+    env = blueprint.environment(len(contexts), observations=observations, auto_reset=False)
+    for trained in ledger.every(TrainedPolicy).values():
+        policy = Policy(project.store.get(trained.policy), env.device)
+        seen = env.reset(0, context=contexts)
+        errors = []
+        for _ in range(env.episode_steps):
+            seen = env.step(policy(seen["policy"], env.frame["elapsed"] == 0)).observation
+            errors.append(velocity_error(env.state)[:, :2].norm(dim=-1).mean())
+        yield float(sum(errors) / len(errors))
 
 
 def row(name: str, folder: Path) -> str:
@@ -40,6 +64,8 @@ def row(name: str, folder: Path) -> str:
         steps = [policy.curve[-1].steps for policy in project.ledger.every(TrainedPolicy).values()]
         cells.append(f"{min(steps) / 1000:,.0f} to {max(steps) / 1000:,.0f}")
         cells.append(", ".join(f"{rate.value:.0%}" for rate in figures.by_seed.values()))
+        if read_request(folder).task == "walk":
+            cells[-1] += f"; speed errors of {', '.join(f'{error:.2f}' for error in speed_errors(project))} m/s"
     return f"| {' | '.join(cells)} |"
 
 

@@ -50,6 +50,13 @@ def scope_sections(ledger: Ledger) -> list[Section]:
     skipped = [f"The package's scenario {name}, which was not run." for name, ran in scenarios.items() if not ran]
     others = [entity.name for entity in scene.entities if entity.kind != "robot"]
     skipped.append(f"Anything in the robot's workspace besides {', '.join(others)}.")
+    scripted = ledger.require(ScriptedEpisodes, ledger.backends[0])
+    if scene.tracks and scripted.horizon < scene.design.timing.steps(scene.design.timing.episode_seconds):
+        commands = ", or at slow commands" if scene.plan.command.term == "velocity" else ""
+        skipped.append(
+            f"What the reward pays the cheats and the planner after an episode's first {scripted.horizon} steps, "
+            f"under any pushes{commands}. There only the trained policies tried it."
+        )
     if scene.safety.legal_contacts is None:
         skipped.append("The robot colliding with itself, since robot/safety.yaml lists no legal_contacts.")
     return [

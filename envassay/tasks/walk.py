@@ -44,7 +44,7 @@ def velocity_command(top_speed: float) -> CommandTerm:
 WALK = Behaviour(
     describe=lambda design: (
         "how closely the base keeps to the commanded velocity and yaw rate, without rising or sinking and with a foot "
-        f"on the ground. An error of {design.success.tolerance:g} m/s scores {PASS_MARK:g}"
+        f"on the ground (an error of {design.success.tolerance:g} m/s scores {PASS_MARK:g})"
     ),
     progress=score,
     pass_mark=PASS_MARK,

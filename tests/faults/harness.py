@@ -98,7 +98,8 @@ def working_project(folder: Path, seed: int = 0, example: str = "pick") -> Path:
         REAL_SCENES[example](folder, Path(os.environ["ENVASSAY_TEST_DATA"]))
     else:
         create_example(folder, example)
-    update_yaml(folder / "request.yaml", {"probe_seed": seed, "runtime.backends": ["mujoco"], "training": {}})
+    training = read_request(folder).training.model_dump(mode="json", exclude_defaults=True)
+    update_yaml(folder / "request.yaml", {"probe_seed": seed, "runtime.backends": ["mujoco"], "training": training})
     Runner(open_project(folder), InProcess()).advance([graph.BY_NAME[name] for name in (*BUILD, "scripted")])
     return folder
 
