@@ -22,13 +22,14 @@ from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.attack.planner import Budget
 from envassay.probes.built import identifiability, planning, search, weak_spots
 from envassay.tasks.catalogue import BEHAVIOURS
+from tests.support.real_scenes import REAL_SCENES
 from tests.support.short_project import SHORT, run_in_process
 
 DOCS = Path(__file__).parents[1] / "docs"
 DEFAULT_BACKEND = {"runtime.backends": None}
 SHORT_CHEATS = {"training": {"gamma": 0.9}}
 """The cheats play until the discount is spent."""
-TRIED_PAGES = {"behaviours.md", "python.md", "terms.md"}
+TRIED_PAGES = {"scenes.md", "behaviours.md", "python.md", "terms.md"}
 UNTRIED_PAGES = {"team.md", "external.md", "architecture.md", "distribution.md"}
 """Their samples start Slurm jobs, run on numpy arrays, or quote envassay's own source."""
 
@@ -194,6 +195,17 @@ def test_the_manuals_reward_runs_on_the_gpu(tmp_path):
     (folder / "my_rewards.py").write_text("\n".join(samples("terms.md")))
     (folder / "config").mkdir()
     (folder / "config/gains.json").write_text("{}")
+    with pretend_cuda() as gpu:
+        env = make_environment(folder, 2)
+        env.reset(0)
+        assert env.step(torch.zeros(2, env.action_size, device=CUDA)).reward.device == CUDA
+    assert not gpu.mistakes
+
+
+def test_the_manuals_custom_objective_runs_on_the_gpu(data, tmp_path):
+    folder = tmp_path / "project"
+    REAL_SCENES["aloha"](folder, data)
+    (folder / "two_arms.py").write_text("\n".join(samples("scenes.md")))
     with pretend_cuda() as gpu:
         env = make_environment(folder, 2)
         env.reset(0)

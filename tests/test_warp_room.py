@@ -5,6 +5,7 @@ import pytest
 import torch
 from export_host import unreviewed
 
+from envassay.export.portable import PortableScene
 from envassay.export.runtime.bundle import FEWEST_CONTACTS, Bundle
 from envassay.export.task_record import data_files
 from envassay.sim.backend import open_sim
@@ -50,7 +51,8 @@ def test_a_small_scene_keeps_the_smallest_room(blueprint):
 
 def test_an_export_has_room_for_an_asset_of_many_pieces(tmp_path):
     released = unreviewed(tmp_path / "project", request={})
-    task, _, _ = data_files(released, "mjlab", substeps=1)
+    portable = PortableScene(released.store.get(released.scene.mjcf).decode(), released.scene)
+    task, _, _ = data_files(released, portable, "mjlab", substeps=1)
     bundle = Bundle(task.model_copy(update={"scene": released.scene}), released.store)
     bundle.blueprint.layout.model = boxes(33)
     assert bundle.room.contacts >= 4 * 33

@@ -126,7 +126,9 @@ def test_an_export_refuses_to_write_a_field_that_its_framework_shares(shared):
         parameter=fields.get,
         written=lambda field: None,
     )
-    sim = HostedSim(model, engine, substeps=2)
+    task = SimpleNamespace(substeps=2, integrator="discrete")
+    blueprint = SimpleNamespace(layout=SimpleNamespace(model=model))
+    sim = HostedSim(SimpleNamespace(blueprint=blueprint, task=task, imitates_discrete=False), engine)
     values = torch.arange(6.0).view(3, 2)
     everyone = torch.ones(3, dtype=torch.bool)
     sim.set_parameter("body_mass", values, everyone)

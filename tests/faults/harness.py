@@ -36,7 +36,7 @@ STAGES_OF = {
     "reachability": PLAYED,
     "reset-feasibility": (*BUILD, "resets"),
     "baselines": (*BUILD, "scripted", "reward-scores"),
-    "success-audit": (*PLAYED, "resets"),
+    "success-audit": PLAYED,
     "reward-audit": (*PLAYED, "reward-scores", "reward-plan", "reward-search", "reward-repair"),
     "evidence-rule": (*BUILD, "scripted", "reward-scores", "observations"),
     "randomisation-provenance": (*BUILD, "scripted", "variants"),
@@ -107,7 +107,8 @@ def working_project(folder: Path, seed: int = 0, example: str = "pick") -> Path:
 def plant(case: Case, base: Path, folder: Path) -> Path:
     shutil.copytree(base, folder)
     shutil.copyfile(Path(__file__).with_name("project_terms.py"), folder / "my_terms.py")
-    shutil.copyfile(Path(__file__).with_name("legged_terms.py"), folder / "legged_terms.py")
+    if read_request(folder).task == "walk":
+        shutil.copyfile(Path(__file__).with_name("legged_terms.py"), folder / "legged_terms.py")
     if case.edit:
         case.edit(folder)
     update_yaml(folder / "request.yaml", case.request)
