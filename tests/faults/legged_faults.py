@@ -45,7 +45,7 @@ WALKING_REWARDS = [
     walking("standing pays", "idle", culprit=term("posture", 6, params={"std": 0.1})),
     walking("hopping pays", "planner", culprit=mine("foot_height", 40)),
     walking("the command is ignored", "planner", OWN | {"track_velocity": mine("forward_speed", 2)}),
-    walking("falling pays", "planner", culprit=term("time", -4)),
+    walking("falling pays", "planner", culprit=term("time", -6)),
 ]
 LEGGED_FAULTS = [
     *WALKING_REWARDS,
