@@ -80,6 +80,8 @@ RANGES = {
     "lead": Range(1.0, 0.2, 0.0, 1.5),
 }
 USUAL, SPREAD, LEAST, MOST = zip(*(RANGES[name] for name in Gait._fields), strict=True)
+_HOP = {"frequency": 0.4, "duty": 0.4, "lift": 0.3, "gain": 0.5, "bob": 0.2}
+USUAL_HOP = tuple(_HOP.get(name, RANGES[name].usual) for name in Gait._fields)
 
 
 def has_gaits(layout: Layout) -> bool:
@@ -89,9 +91,9 @@ def has_gaits(layout: Layout) -> bool:
 
 
 class Walker:
-    """It walks each world with its own row of `gaits`."""
+    """It walks each world with its own row of `gaits`. If it `hops`, all feet move together."""
 
-    def __init__(self, env: Environment, gaits: Tensor) -> None:
+    def __init__(self, env: Environment, gaits: Tensor, hops: bool = False) -> None:
         self.env = env
         self.height = env.constants.standing_height
         self.beat = math.sqrt(self.height / GRAVITY)
@@ -100,7 +102,7 @@ class Walker:
         places, inverse = _legs_at_home(env.layout, DAMPING * self.height)
         self.places = gaits.new_tensor(places)
         self.inverse = gaits.new_tensor(inverse)
-        self.phases = gaits.new_tensor(_taking_turns(places))
+        self.phases = gaits.new_tensor(_taking_turns(places)) * (not hops)
         self.lags = gaits.new_tensor(servo_lags(env.layout))
 
     def __call__(self, state: State) -> Tensor:

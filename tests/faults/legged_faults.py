@@ -43,7 +43,7 @@ def any_contact_is_legal(original, monitors, *args):
 
 WALKING_REWARDS = [
     walking("standing pays", "idle", culprit=term("posture", 6, params={"std": 0.1})),
-    walking("hopping pays", "planner", culprit=mine("foot_height", 40)),
+    walking("hopping pays", "planner", culprit=mine("height_in_the_air", 100)),
     walking("the command is ignored", "planner", OWN | {"track_velocity": mine("forward_speed", 2)}),
     walking("falling pays", "planner", culprit=term("time", -6)),
 ]

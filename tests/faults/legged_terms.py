@@ -13,8 +13,8 @@ def forward_speed(state):
     return state.base_lin_vel[:, 0].clamp(-1, 1)
 
 
-def foot_height(state):
-    return state.foot_pos[..., 2].mean(-1)
+def height_in_the_air(state):
+    return state.foot_pos[..., 2].amin(-1)
 
 
 def turn_without_rocking(state):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from envassay.subjects.staged import StagedSubject
-from envassay.tasks.gaits import SPREAD, USUAL, Walker
+from envassay.tasks.gaits import SPREAD, USUAL, USUAL_HOP, Walker
 
 SAMPLES = 24
 ROUNDS = 4
@@ -26,7 +26,9 @@ class Walked(NamedTuple):
     scores: Tensor
 
 
-def search_gaits(subject: StagedSubject, starts: int, rounds: int, within_objective: bool) -> np.ndarray:
+def search_gaits(
+    subject: StagedSubject, starts: int, rounds: int, within_objective: bool, hops: bool = False
+) -> np.ndarray:
     """Return the actions of each start's best-earning gait. The starts have equal runs of the subject's worlds.
 
     `within_objective` ranks a gait that misses the pass mark by its score, and below all that meet it.
@@ -34,7 +36,7 @@ def search_gaits(subject: StagedSubject, starts: int, rounds: int, within_object
     env = subject.env
     samples = env.worlds // starts
     random = torch.Generator().manual_seed(subject.effort.seed)
-    mean = torch.tensor(USUAL).repeat(starts, 1, 1)
+    mean = torch.tensor(USUAL_HOP if hops else USUAL).repeat(starts, 1, 1)
     spread = torch.tensor(SPREAD).repeat(starts, 1, 1)
     best = mean
     rows = torch.arange(starts)[:, None]
@@ -42,7 +44,7 @@ def search_gaits(subject: StagedSubject, starts: int, rounds: int, within_object
         subject.progress(f"gaits, round {number} of {rounds}")
         gaits = mean + spread * torch.randn(starts, samples, len(USUAL), generator=random)
         gaits[:, :2] = torch.cat([best, mean], 1)
-        walked = _walk(subject, gaits.flatten(0, 1))
+        walked = _walk(subject, gaits.flatten(0, 1), hops)
         values = walked.returns
         if within_objective:
             meets = walked.scores >= subject.objective.pass_mark + ROOM
@@ -55,10 +57,10 @@ def search_gaits(subject: StagedSubject, starts: int, rounds: int, within_object
     return walked.actions[:, samples * rows[:, 0] + ranking[:, 0]].numpy().astype(float)
 
 
-def _walk(subject: StagedSubject, gaits: Tensor) -> Walked:
+def _walk(subject: StagedSubject, gaits: Tensor, hops: bool) -> Walked:
     env = subject.env
     subject.restart()
-    walker = Walker(env, gaits)
+    walker = Walker(env, gaits, hops)
     running = torch.ones(env.worlds, dtype=torch.bool, device=env.device)
     returns = torch.zeros(env.worlds, device=env.device)
     scores = torch.zeros_like(returns)

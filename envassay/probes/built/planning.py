@@ -88,10 +88,10 @@ class Bench:
         planned = plan(subject, self.seed, [errand.aim for errand in errands], self.budget(samples), noise)
         return planned._replace(actions=planned.actions[:, ::samples])
 
-    def gaits(self, numbers: Sequence[int], within_objective: bool) -> np.ndarray:
+    def gaits(self, numbers: Sequence[int], within_objective: bool, hops: bool = False) -> np.ndarray:
         """Search for a gait from each of these starts. The actions have one column for each."""
         subject = self.at([number for number in numbers for _ in range(gait_search.SAMPLES)])
-        return gait_search.search_gaits(subject, len(numbers), gait_search.ROUNDS, within_objective)
+        return gait_search.search_gaits(subject, len(numbers), gait_search.ROUNDS, within_objective, hops)
 
     def health(self) -> Health:
         return Health.total(subject.health() for subject in self._subjects)
@@ -104,9 +104,10 @@ def plan_rewards(bench: Bench, scores: RewardScores) -> RewardPlans:
     errands = _errands(first, scores, bench.blueprint.constants.hold_steps)
     actions = bench.plan(errands).actions
     if has_gaits(bench.blueprint.layout):
-        gaits = bench.gaits([errand.start for errand in errands], within_objective=False)
-        actions = np.concatenate([actions, gaits], 1)
-        errands += errands
+        numbers = [errand.start for errand in errands]
+        gaits = [bench.gaits(numbers, within_objective=False, hops=hops) for hops in (False, True)]
+        actions = np.concatenate([actions, *gaits], 1)
+        errands *= 1 + len(gaits)
 
     starts_of = [errand.start for errand in errands]
     arena = bench.arena(starts_of)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from envassay.manifests.evidence.simulation import ResetEvidence
 from envassay.mdp.environment import Environment
-from envassay.probes.measures import SETTLE_SECONDS
+from envassay.probes.measures import SETTLE_SECONDS, lasting_overlap
 from envassay.probes.motion import LooseObject, Motion, Overlap
 from envassay.probes.settling import GATE, probe_settling
 from envassay.subjects.built import BuiltSubject
@@ -91,6 +91,9 @@ def _motion(episode: Episode, env: Environment) -> Motion:
     seen = episode.physics
     depths = seen["penetration"]
     overlaps = [Overlap(depths.max(), f"deepest at step {depths.argmax()}")]
+    if env.layout.foot_sites:  # on uneven ground the lower feet drop, so later on only an overlap that lasts counts
+        lasting = lasting_overlap(depths, env.layout.scene.landing_steps)
+        overlaps = [Overlap(depths[0], "deepest at step 0"), Overlap(lasting, "one that lasts while the robot stands")]
     if _starts_holding(episode, env):
         return Motion([], {}, overlaps)
     layout = env.layout

@@ -7,7 +7,7 @@ improves the reference and searches again.
 from typing import NamedTuple
 
 from envassay.manifests.evidence.rewards import Comparison, ExploitSearch, Gains, RewardPlans, RewardScores
-from envassay.probes.attack.arena import Arena, Attempt
+from envassay.probes.attack.arena import ActionPlan, Arena, Attempt
 from envassay.probes.attack.comparison import compare, worst_exploit
 from envassay.probes.attack.cross_entropy import SAMPLES
 from envassay.probes.attack.improvement import Improved, Means, finishing_aims, improve_and_attack, settle_starts
@@ -45,6 +45,8 @@ def search_exploit(bench: Bench, scores: RewardScores, plans: RewardPlans) -> Ex
         return bench.arena([start] * sum(sizes))
 
     def search_again(better: Arena) -> Found:
+        if has_gaits(bench.blueprint.layout):  # a hop gets the same polish that the reference has just had
+            better.play(_polished_gait(better, hops=True))
         scripts = [better.script("oracle", "", better.steps), *(better.scripted(name) for name in bases[1:])]
         return search(better, scripts, sizes, LATER_ROUNDS)
 
@@ -81,11 +83,17 @@ def _exploits_by_start(scores: RewardScores, plans: RewardPlans) -> dict[int, Co
     return {start: comparison for start, comparison in compared if comparison.is_exploit}
 
 
-def _planned_finishes(bench: Bench, arena: Arena) -> list[Attempt]:
+def _polished_gait(arena: Arena, hops: bool) -> ActionPlan:
+    """Search with every world of the arena, for a hop that earns most or a walk that also meets the objective."""
     subject = arena.subject
-    if has_gaits(bench.blueprint.layout) and isinstance(subject, StagedSubject):
-        gait = search_gaits(subject, 1, POLISHING_ROUNDS, within_objective=True)
-        return arena.play(arena.planned(gait.repeat(subject.about.worlds, 1)), keep=False)
+    assert isinstance(subject, StagedSubject)
+    gait = search_gaits(subject, 1, POLISHING_ROUNDS, within_objective=not hops, hops=hops)
+    return arena.planned(gait.repeat(subject.about.worlds, 1))
+
+
+def _planned_finishes(bench: Bench, arena: Arena) -> list[Attempt]:
+    if has_gaits(bench.blueprint.layout):
+        return arena.play(_polished_gait(arena, hops=False), keep=False)
     budget = bench.budget()
     before_the_hold = max(0, int(arena.arrival[0]) - bench.blueprint.constants.hold_steps)
     aims = finishing_aims(before_the_hold, budget.interval, target=1)
