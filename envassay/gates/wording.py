@@ -86,8 +86,8 @@ def _spans(indices: list[int]) -> str:
     return ", ".join(spans)
 
 
-def with_doubtful_options(fix: str, scene: Scene | None) -> str:
+def with_doubtful_options(fix: str, scene: Scene) -> str:
     """Put a whole scene's own solver options first, where they may be why a grip fails."""
-    if not (scene and scene.doubtful_options):
+    if not scene.doubtful_options:
         return fix
     return " ".join(["The scene's own options may be the cause.", *scene.doubtful_options, "Otherwise:", fix])

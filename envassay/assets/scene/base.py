@@ -41,13 +41,13 @@ def make_floating(spec: mujoco.MjSpec, floating: FloatingBase, path: Path) -> No
     if not base.joints:
         base.add_freejoint()
     base.joints[0].name = base.joints[0].name or "base:"
-    place_body(base, (0, 0, floating.height), floating.quat)
+    set_placement(base, (0, 0, floating.height), floating.quat)
 
 
-def place_body(body: mujoco.MjsBody, pos: Sequence[float], quat: Sequence[float]) -> None:
-    """Give a child of the world its pose in the world, whatever frame the file has put it in."""
-    if body.frame:
-        body.set_frame(body.parent.add_frame())
-    body.pos = pos
-    body.quat = quat
-    body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+def set_placement(element: mujoco.MjsBody | mujoco.MjsGeom, pos: Sequence[float], quat: Sequence[float]) -> None:
+    """Give a body or a geom its pose in its parent body, whatever frame the file has put it in."""
+    if element.frame:
+        element.set_frame(element.parent.add_frame())
+    element.pos = pos
+    element.quat = quat
+    element.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from envassay.assets.model import AssetModel
 from envassay.assets.scene import names
-from envassay.assets.scene.base import place_body
+from envassay.assets.scene.base import set_placement
 from envassay.assets.scene.kinematics import ArmKinematics
 from envassay.assets.scene.parts import Parts
 from envassay.assets.scene.resting import settled, support_of
@@ -128,12 +128,12 @@ def _at_rest(world: World, design: TaskDesign, plan: Plan, embodiment: Embodimen
     spec = world.spec
     prefix = "" if embodiment.whole_scene else names.ROBOT
     if floating := embodiment.floating:
-        place_body(spec.body(prefix + floating.body), (*design.placement.object_xy, floating.height), floating.quat)
+        set_placement(spec.body(prefix + floating.body), (*design.placement.object_xy, floating.height), floating.quat)
     parts = Parts(spec.compile(), world.entities, embodiment, prefix, next(iter(objects), None), support="")
     free = [name for name in objects if is_free(parts.model, parts.model.body(name).id)]
     if free:
         for name, (start, _) in settled(parts, free, design.placement.home, plan.setting == "hand").items():
-            place_body(spec.body(name), start.pos, start.quat)
+            set_placement(spec.body(name), start.pos, start.quat)
     return replace(parts, model=spec.compile())
 
 

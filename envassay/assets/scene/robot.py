@@ -1,6 +1,5 @@
 """A robot file and its embodiment record into the model that is simulated."""
 
-from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 from envassay.assets.importers.mesh import hull
 from envassay.assets.importers.model_file import compile_spec, geom_mesh, open_spec
 from envassay.assets.scene import names
-from envassay.assets.scene.base import make_floating, make_planar
+from envassay.assets.scene.base import make_floating, make_planar, set_placement
 from envassay.assets.scene.parts import collides, subtree
 from envassay.assets.scene.pieces import add_piece
 from envassay.assets.scene.servos import add_servos
@@ -203,13 +202,13 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls, ke
         if is_scenery or replaced or is_visual_mesh:
             spec.delete(geom)
         elif is_mesh:
-            _place(geom, (0, 0, 0), (1, 0, 0, 0))
+            set_placement(geom, (0, 0, 0), (1, 0, 0, 0))
             geom.meshname = f"hull:{index}"
             spec.add_mesh(name=geom.meshname, uservert=hull(geom_mesh(model, index)).vertices.ravel())
         else:
             geom.size = model.geom_size[index]
             if is_fitted:  # the compiler took its pose from the mesh, as well as its size
-                _place(geom, model.geom_pos[index], model.geom_quat[index])
+                set_placement(geom, model.geom_pos[index], model.geom_quat[index])
     orphaned = [pair for pair in spec.pairs if not (spec.geom(pair.geomname1) and spec.geom(pair.geomname2))]
     for pair in orphaned:
         spec.delete(pair)
@@ -221,15 +220,6 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls, ke
         for index, vertices in enumerate(pieces):
             piece = add_piece(spec, spec.body(name), f"piece:{name}:{index}", np.array(vertices))
             piece.rgba = (0.9, 0.7, 0.2, 1)
-
-
-def _place(geom: mujoco.MjsGeom, pos: Sequence[float], quat: Sequence[float]) -> None:
-    """Give the geom a pose in its body's own frame."""
-    if geom.frame:
-        geom.set_frame(geom.parent.add_frame())
-    geom.pos = pos
-    geom.quat = quat
-    geom.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
 
 
 def _drop_materials(spec: mujoco.MjSpec) -> None:

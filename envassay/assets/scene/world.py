@@ -9,7 +9,7 @@ import numpy as np
 
 from envassay.assets.model import AssetModel, Link
 from envassay.assets.scene import names
-from envassay.assets.scene.base import place_body
+from envassay.assets.scene.base import set_placement
 from envassay.assets.scene.ground import make_rolling
 from envassay.assets.scene.table import TABLE_PRIORITY, add_asset, drafted_world, lowest_point, stiffen_contacts
 from envassay.assets.scene.whole_scene import adopt_object, find_entities, prepare_fixtures
@@ -95,7 +95,7 @@ def _drafted(
         built = _copies(model, evidence.layout.positions) if laid_out and evidence.layout else model
         add_asset(spec, name, built, evidence.mass.value, evidence.friction.value, fixed=laid_out)
         xy, quat = requested_pose(design, name)
-        place_body(spec.body(name), (*xy, -lowest_point(model, np.array(quat))), quat)
+        set_placement(spec.body(name), (*xy, -lowest_point(model, np.array(quat))), quat)
         entities.append(Entity(name=name, kind="articulated" if model.joints else "object", body=name))
     attach(spec, simulated, robot.embodiment)
     return World(spec, [*entities, Entity(name=floor_name, kind="fixture", geom=floor_name)])
@@ -117,7 +117,7 @@ def _whole_scene(
         field = f"scene.objects.{name}" if index else "scene.object"
         adopt_object(spec, name, evidence.mass.value, evidence.friction.value, field, is_first=not index)
         xy, quat = requested_pose(design, name)
-        place_body(spec.body(name), (*xy, spec.compile().body(name).pos[2]), quat)
+        set_placement(spec.body(name), (*xy, spec.compile().body(name).pos[2]), quat)
     model = spec.compile()
     entities = find_entities(model, embodiment)
     if ground_friction is not None:
