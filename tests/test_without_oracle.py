@@ -32,7 +32,7 @@ def test_a_stall_is_caught_with_no_script(cheat, culprit, base, tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize(("progress", "is_caught"), [("gain_only", True), ("gain", False)])
 def test_free_regress_is_caught_though_no_cheat_can_pull_the_drawer_back(progress, is_caught, example, tmp_path):
-    request = WITHHELD | {"rewards": SUCCESS | {"closing": mine(progress, 3)}}
+    request = WITHHELD | {"training": {}, "rewards": SUCCESS | {"closing": mine(progress, 3)}}
     project = open_project(plant(Case("", request=request), example("close"), tmp_path / "case"))
     Runner(project, InProcess()).advance(graph.named(*BUILD, "planned-reference", "planned-episodes", "reward-scores"))
     (audit,) = (gate for gate in judge_all(project.ledger, "check") if gate.id == "reward-audit")

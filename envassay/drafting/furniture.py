@@ -29,6 +29,7 @@ from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.inputs.design import Travel
 from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
 from envassay.manifests.inputs.robot import Embodiment, Safety
+from envassay.tasks.grasping import NOISE
 
 TRAVELS = {"slide": 0.15, "hinge": np.pi / 3}
 """What counts as open, unless that is more than most of the joint's range."""
@@ -129,7 +130,16 @@ def draft_furniture(
         runtime=Runtime(episode_seconds=rounded(2.5 + 0.25 * length / step, 0)),
         safety=Safety(status="proposal", workspace=workspace_box(low[:2], high[:2], high[2]), max_tool_speed=1.0),
         reachable=chosen.score > 0,
+        further_keys=_for_closing(travel) if starts_open else {},
     )
+
+
+def _for_closing(travel: Travel) -> dict[str, object]:
+    """Leave out the tool's own position. Furniture hardly moves, so a clone would go by that and not by the handle."""
+    noise = {name: level for name, level in NOISE.items() if name != "tcp_pos"} | {"opened": 0.001}
+    if travel.hinged:
+        noise["grasp_turn"] = 0.01
+    return {"observations": {"policy": {name: {"term": name, "noise": level} for name, level in noise.items()}}}
 
 
 def _needed_rotation(travel: Travel) -> Literal["none", "yaw", "full"]:

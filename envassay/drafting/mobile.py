@@ -8,9 +8,9 @@ import numpy as np
 from envassay.assets.importers.model_file import compile_spec, geom_mesh, open_spec
 from envassay.assets.model import AssetModel
 from envassay.assets.scene import names
+from envassay.assets.scene.assembly import name_bodies
 from envassay.assets.scene.base import make_planar
 from envassay.assets.scene.parts import collides
-from envassay.assets.scene.robot import name_bodies
 from envassay.drafting.chain import SERVO_LAG, rounded
 from envassay.drafting.placement import Arrangement
 from envassay.manifests.errors import InputError
@@ -26,6 +26,14 @@ NOTES = (
 )
 _WORLD_BODY = 0
 _BASE_BODY = 1
+LEARNING = {
+    # The layout moves between episodes, so the base needs its place in the layout, and not in the world.
+    "observations": {
+        "policy": {name: {"term": name, "noise": 0.01} for name in ("goal_ahead", "heading", "layout_position")}
+    },
+    # PPO seldom finds its way past an obstacle, and a plain clone cuts the corners.
+    "training": {"strategy": "imitation:behavior_cloning", "parameters": {"own_share": 0.5}, "stop_at": 0.99},
+}
 
 
 def draft_base(path: Path, folder: Path) -> Embodiment:
@@ -80,4 +88,5 @@ def draft_floor(base: Base, asset: AssetModel, layout: Placements | None) -> Arr
             legal_contacts=(),
         ),
         reachable=True,
+        further_keys=LEARNING,
     )

@@ -33,9 +33,13 @@ class CloningLearner:
             yield Update(update * each, float(rewards.mean()))
 
     def _demonstrate(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        driven = round(self.own.own_share * self.env.worlds)
         for _ in range(self.own.rollout):
             action = self.oracle().clamp(-1, 1)
-            transition = self.env.step(action + self.own.action_noise * torch.randn_like(action))
+            taken = action + self.own.action_noise * torch.randn_like(action)
+            if self.clone and driven:
+                taken[:driven] = self.clone(self.observation["policy"][:driven])
+            transition = self.env.step(taken)
             yield self.observation["policy"], action, transition.reward
             self.observation = transition.observation
 

@@ -40,5 +40,7 @@ CLOSE = Behaviour(
     payload={"remaining_travel": 1},
     rewards=weighted(success=10, reach=1, progress=3, hold=1),
     observations=observations,
+    # PPO learns to slap a door shut without looking for it, which the proxy audit refuses.
+    strategy="imitation:behavior_cloning",
     episode_seconds=5.0,
 )

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from envassay.manifests.inputs.design import Scene, TaskDesign
 from envassay.manifests.inputs.terms import CommandTerm
-from envassay.tasks.behaviour import Behaviour, Script, observed, weighted
+from envassay.tasks.behaviour import Behaviour, Groups, Script, observed, weighted
 from envassay.tasks.cheats import stalling
 from envassay.tasks.grasping import NOISE, grasp_then, grasping_cheats, hover
 from envassay.tasks.motion import Latch, alternating, either, level, move, stay, upward
@@ -112,6 +112,13 @@ def describe(design: TaskDesign) -> str:
     return f"{lifted}, {where}, with the robot not touching it"
 
 
+def observations(scene: Scene) -> Groups:
+    noise = NOISE | {"object_lift": 0.001, "peak_lift": 0.001}
+    if scene.target:
+        del noise["tcp_pos"]  # a target hardly moves, so a clone would go by where the tool is
+    return observed(scene, noise | {"carrying_offset" if scene.target else "object_to_goal": 0.001}, ["object_lin_vel"])
+
+
 PLACE = Behaviour(
     describe=describe,
     needs=["grasp"],
@@ -122,9 +129,7 @@ PLACE = Behaviour(
     command=command,
     payload={"position_xy": 2},
     rewards=weighted(success=10, reach=1, progress=4, hold=1),
-    observations=lambda scene: observed(
-        scene, NOISE | {"object_lift": 0.001, "peak_lift": 0.001, "object_to_goal": 0.001}, ["object_lin_vel"]
-    ),
+    observations=observations,
     # PPO learns to keep the jaws shut while it carries, and then never tries letting go.
     strategy="imitation:behavior_cloning",
     episode_seconds=5.0,

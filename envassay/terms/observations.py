@@ -136,10 +136,26 @@ def object_offset(state: State) -> Tensor:
     return state.object_pos - state.tcp_pos
 
 
+def carrying_offset(state: State) -> Tensor:
+    """From a held object to its goal, seen from above and no longer than the lift. It is zero until the jaws hold on.
+
+    A policy that sees the whole offset all the time learns to find the object by way of the target.
+    """
+    offset = goals.object_to_goal(state)
+    length = offset.norm(dim=-1, keepdim=True)
+    return offset * state.grasped[:, None] / (length / state.constants.lift_goal).clamp_min(1)
+
+
 def goal_ahead(state: State) -> Tensor:
     """The commanded position in the base's frame: forwards and to the left."""
     in_world = torch.nn.functional.pad(goals.tool_to_goal(state), (0, 1))
     return rotate(inverse(state.tcp_quat), in_world)[:, :2]
+
+
+def layout_position(state: State) -> Tensor:
+    """Where the base is among the obstacles, in the layout's own frame, as a localiser would give it."""
+    layout = state.body("object")
+    return rotate(inverse(layout.quat), state.tcp_pos - layout.pos)[:, :2]
 
 
 def heading(state: State) -> Tensor:
@@ -186,7 +202,9 @@ _FUNCTIONS = (
     grasp_offset,
     grasp_turn,
     object_offset,
+    carrying_offset,
     goal_ahead,
+    layout_position,
     heading,
     goals.object_to_goal,
     goals.camera_to_viewpoint,

@@ -44,6 +44,8 @@ class Cloning(Record):
     gradient_steps: Annotated[int, Field(ge=1, le=100_000)] = 1500
     action_noise: Fraction = 0.1
     """Added to what the oracle does, so that the demonstrations show how to recover."""
+    own_share: Fraction = 0.0
+    """Of the worlds, in which the clone acts from its first update on, and the oracle only labels (DAgger)."""
 
 
 STRATEGIES: dict[Strategy, type[Ppo | Sac | Cloning]] = {
