@@ -11,7 +11,9 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 import envassay as api
+from envassay.api.projects import built
 from envassay.drafting.attestation import attest_project
+from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_project
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
@@ -19,6 +21,9 @@ from envassay.manifests.inputs.design import Scene
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
+from envassay.probes.built.episodes import record
+from envassay.probes.built.scripted import starts
+from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.catalogue import BEHAVIOURS
 from tests.faults.harness import replace_text
 
@@ -163,3 +168,15 @@ def test_a_policy_that_cannot_be_the_oracle_is_refused(edited, oracle, message):
     (folder / oracle).write_text(json.dumps("not tensors"))
     with pytest.raises(api.InputError, match=message):
         judged(folder, [*graph.BUILD, graph.BY_NAME["scripted"]])
+
+
+def test_the_push_oracle_does_not_jam_on_a_rough_object(edited):
+    folder = edited({}, name="push")
+    update_yaml(folder / "measurements.yaml", {"friction.value": 1.0, "friction.range": [0.8, 1.2]})
+    attest_project(folder, "a test")
+    project = built(folder, "mujoco")
+    blueprint = Blueprint(project.store, project.ledger.require(Scene), "mujoco", 0.97)
+    contexts = starts(blueprint, seed=0)
+    env = blueprint.environment(len(contexts))
+    env.reset(0, context=contexts)
+    assert record(env, blueprint.oracle(env), env.episode_steps).succeeded.all()

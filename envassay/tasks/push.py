@@ -57,6 +57,9 @@ def shove(scene: Scene, state: State, speed: float = 0.35, go_on: bool = True) -
     height = torch.where(blocked, 2 * centre[:, 2] + low + 0.01, low)
     rising = blocked & (tool[:, 2] < height - 0.015)
     staging = level((-clear * forwards - relative) * ~rising[:, None]) + upward(height - tool[:, 2])
+    # A finger that slides along a rough object drags it and jams, so the tool backs off before it goes round.
+    beside = (relative.norm(dim=-1) < 0.85 * clear) & (tool[:, 2] < 2 * centre[:, 2])
+    staging = either(beside, level(clear * unit(relative) - relative), staging)
 
     arrived = offset.norm(dim=-1) < 0.6 * state.constants.tolerance
     intent = either(
