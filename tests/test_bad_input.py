@@ -43,9 +43,14 @@ def refused(monkeypatch, capfd):
         ("--asset", "a.usda", STAGE + 'def Xform "A" (references = @a.usda@) {}', "/A"),
         ("--asset", "a.usda", STAGE + 'def Xform "A" (references = @gone.usda@) {}', "gone.usda"),
         ("--asset", "a.usda", BODY % "float physics:mass = -1", "physics:mass"),
-        ("--asset", "a.usda", BODY % "float physics:mass = 1\nfloat3 physics:diagonalInertia = (1, 1, 3)", "nertia"),
+        (
+            "--asset",
+            "a.usda",
+            BODY % "float physics:mass = 1\npoint3f physics:centerOfMass = (0.03, 0, 0)",
+            "not inside",
+        ),
         ("--asset", "a.xml", BLOCK % '<inertial pos="0 0 0" mass="0" diaginertia="1 1 1"/>', "body block: its mass"),
-        ("--asset", "a.xml", BLOCK % '<inertial pos="0 0 0" mass="1" diaginertia="1 1 3"/>', "'block'"),
+        ("--asset", "a.xml", BLOCK % '<inertial pos="0 0 .03" mass="1" diaginertia="1 1 3"/>', "block: its centre"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )

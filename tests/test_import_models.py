@@ -73,8 +73,6 @@ def test_visuals_and_colliders_stay_apart_and_default_density_adds_no_mass(tmp_p
     ("inside", "head", "reason"),
     [
         (BOX.format('mass="0"'), "", "body b: its mass must be positive"),
-        ('<geom size=".1"/><inertial pos="0 0 0" mass="1" diaginertia="0 0 0"/>', "", "body b: impossible inertia"),
-        ('<inertial pos="0 0 0" mass="1" diaginertia="1 1 3"/>', '<compiler balanceinertia="true"/>', "'b'.*inertia"),
         ('<joint name="j" type="ball"/><geom size=".1"/>', "", "joint j: a ball joint"),
         ('<joint/><joint type="slide"/><geom size=".1"/>', "", "body b: has several joints"),
         ('<geom size=".1" colour="red"/>', "", "element 'geom', line 1: .*colour"),
@@ -153,8 +151,8 @@ def test_urdf_meshes_are_found_read_whole_and_copied(tmp_path):
 
 
 def test_unusable_urdfs(tmp_path):
-    with pytest.raises(InputError, match=r"link base, collision mesh m\.dae: .*convert it"):
-        open_spec(urdf(tmp_path / "r.urdf", ("collision", "m.dae")))
+    with pytest.raises(InputError, match=r"link base, collision mesh m\.fbx: .*convert it"):
+        open_spec(urdf(tmp_path / "r.urdf", ("collision", "m.fbx")))
     with pytest.raises(InputError, match="expand it first"):
         open_spec(urdf(tmp_path / "r.urdf", ("collision", "${folder}/m.stl")))
     with pytest.raises(InputError, match="expand it first"):

@@ -1,11 +1,14 @@
 """Convex hulls with few vertices, which is what keeps contact generation fast."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
 from trimesh import Trimesh
 from trimesh.triangles import closest_point
+
+from envassay.assets.model import AssetModel
 
 HULL_TOLERANCE = 0.5e-3
 USUAL_HULL_VERTICES = 64
@@ -51,13 +54,33 @@ def exact_hull(mesh: Trimesh) -> Trimesh:
     return _hull_mesh(_hull_points(mesh))
 
 
-def _hull_points(mesh: Trimesh) -> np.ndarray:
-    points = np.array(mesh.vertices, dtype=float)
+def depth_in_hull(point: np.ndarray, meshes: Sequence[Trimesh]) -> float:
+    """Return how far a point lies inside the hull of some meshes. Outside it the depth is negative."""
+    planes = _outline(meshes).equations
+    return -float((planes[:, :3] @ point + planes[:, 3]).max())
+
+
+def outline_volume(asset: AssetModel) -> float:
+    """Return the volume of the convex hull around the whole asset, in m³."""
+    return float(_outline([mesh for link in asset.links for mesh in (*link.visuals, *link.colliders)]).volume)
+
+
+def _outline(meshes: Sequence[Trimesh]) -> ConvexHull:
+    points = np.concatenate([mesh.vertices for mesh in meshes])
+    return ConvexHull(_hull_points(Trimesh(points, process=False)), qhull_options="Q12")
+
+
+def flat_directions(points: np.ndarray) -> list[np.ndarray]:
+    """List the principal axes along which some points have no thickness."""
     centred = points - points.mean(axis=0)
     _, principal_axes = np.linalg.eigh(centred.T @ centred)
-    for axis in principal_axes.T:
-        if np.ptp(centred @ axis) < FLAT_THICKNESS / 10:
-            points = np.concatenate([points - axis * FLAT_THICKNESS / 2, points + axis * FLAT_THICKNESS / 2])
+    return [axis for axis in principal_axes.T if np.ptp(centred @ axis) < FLAT_THICKNESS / 10]
+
+
+def _hull_points(mesh: Trimesh) -> np.ndarray:
+    points = np.array(mesh.vertices, dtype=float)
+    for axis in flat_directions(points):
+        points = np.concatenate([points - axis * FLAT_THICKNESS / 2, points + axis * FLAT_THICKNESS / 2])
     return points[ConvexHull(points, qhull_options="Q12").vertices]
 
 

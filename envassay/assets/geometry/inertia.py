@@ -17,6 +17,16 @@ from envassay.assets.model import Inertial, Link
 MAX_HOLE_FRACTION = 0.2  # of the area; a can scanned without its base is at 0.14, a box without its lid at 0.2
 # Geometry may omit a little of a body, so only a clear excess is called impossible.
 REACH_ALLOWANCE = 2.0
+LEAST_GYRATION = 0.02
+"""Of a body's reach. Even a lead weight in a foam shell is spread more widely than this."""
+BALANCED = 0.999
+"""Just inside the triangle inequality, so that rounding cannot break it again."""
+
+
+class ProposedInertial(NamedTuple):
+    inertial: Inertial
+    note: str
+    """Empty if the stated one stands."""
 
 
 class _MassDistribution(NamedTuple):
@@ -61,29 +71,75 @@ def combined(parts: Sequence[Inertial]) -> Inertial:
     return Inertial(mass, centre, inertia)
 
 
-def impossible_moments(moments: np.ndarray) -> str | None:
-    """Say why no body has these principal moments, or return None if one does."""
+def impossible_moments(moments: np.ndarray, slack: float = 1e-5) -> str | None:
+    """Say why no body has these principal moments, or return None if one does.
+
+    The slack allows for files that store single precision. MuJoCo allows none.
+    """
     low, middle, high = np.sort(moments)
     if not (np.isfinite(moments).all() and low > 0):
         return "impossible inertia: each principal moment must be positive"
-    if high > (low + middle) * (1 + 1e-5):  # files store single precision
+    if high > (low + middle) * (1 + slack):
         return "impossible inertia: no principal moment can exceed the sum of the other two"
     return None
 
 
-def impossible_for_shape(inertial: Inertial, meshes: Sequence[Trimesh]) -> str | None:
-    """Say why the mass cannot lie inside this geometry, or return None if it can. The usual cause is mixed units."""
+def impossible_centre(inertial: Inertial, meshes: Sequence[Trimesh]) -> str | None:
+    """Say why the centre of mass cannot belong to this geometry, or return None. The usual cause is mixed units."""
+    middle, reach = _middle_and_reach(meshes)
+    offset = np.linalg.norm(inertial.centre - middle)
+    if offset <= REACH_ALLOWANCE * reach:
+        return None
+    size = f"but the geometry reaches only {reach:.3g} m; check the units"
+    return f"impossible centre of mass: it is {offset:.3g} m from the middle of the body, {size}"
+
+
+def impossible_spread(inertial: Inertial, meshes: Sequence[Trimesh]) -> str | None:
+    """Say why the mass cannot lie inside this geometry, or return None if it can."""
+    _, reach = _middle_and_reach(meshes)
+    gyration = _gyration(inertial)
+    if gyration <= REACH_ALLOWANCE * reach:
+        return None
+    size = f"but the geometry reaches only {reach:.3g} m"
+    return f"impossible inertia: it puts the mass {gyration:.3g} m from its centre, {size}"
+
+
+def usable_inertial(
+    stated: Inertial, name: str, meshes: Sequence[Trimesh], allowance: float = REACH_ALLOWANCE
+) -> ProposedInertial:
+    """Keep a body's mass and centre, and propose another inertia if the stated one is impossible or a placeholder."""
+    moments, axes = np.linalg.eigh(np.nan_to_num(stated.inertia, posinf=0, neginf=0))
+    _, reach = _middle_and_reach(meshes)
+    is_placeholder = moments[0] <= 0 or not LEAST_GYRATION * reach <= _gyration(stated) <= allowance * reach
+    if is_placeholder:
+        inertia = uniform_inertial(Link(name, tuple(meshes), ()), stated.mass).inertia
+        problem = f"is a placeholder, or impossible for {stated.mass:.3g} kg within {reach:.2g} m"
+        proposal = "An inertia from its geometry"
+    elif impossible_moments(moments, slack=0):
+        inertia = axes * [moments[0], moments[1], BALANCED * (moments[0] + moments[1])] @ axes.T
+        problem = "is impossible, since one principal moment exceeds the sum of the others"
+        proposal = "A balanced inertia"
+    else:
+        return ProposedInertial(stated, "")
+    note = (
+        f"The inertia of {name}, {_listed(moments)} kg m², {problem}. "
+        f"{proposal} is proposed: {_listed(np.linalg.eigvalsh(inertia))}."
+    )
+    return ProposedInertial(Inertial(stated.mass, stated.centre, inertia), note)
+
+
+def _listed(moments: np.ndarray) -> str:
+    return "{:.3g}, {:.3g} and {:.3g}".format(*moments)
+
+
+def _gyration(inertial: Inertial) -> float:
+    return float(np.sqrt(np.abs(np.trace(inertial.inertia)) / (2 * inertial.mass)))
+
+
+def _middle_and_reach(meshes: Sequence[Trimesh]) -> tuple[np.ndarray, float]:
     points = np.concatenate([mesh.vertices for mesh in meshes])
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    reach = np.linalg.norm(points - middle, axis=1).max()
-    offset = np.linalg.norm(inertial.centre - middle)
-    gyration = np.sqrt(np.trace(inertial.inertia) / (2 * inertial.mass))
-    size = f"but the geometry reaches only {reach:.3g} m; check the units"
-    if not offset <= REACH_ALLOWANCE * reach:
-        return f"impossible centre of mass: it is {offset:.3g} m from the middle of the body, {size}"
-    if not gyration <= REACH_ALLOWANCE * reach:
-        return f"impossible inertia: it puts the mass {gyration:.3g} m from its centre, {size}"
-    return None
+    return middle, float(np.linalg.norm(points - middle, axis=1).max())
 
 
 def _solid_moments(mesh: Trimesh, origin: np.ndarray) -> np.ndarray | None:

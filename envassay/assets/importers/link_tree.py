@@ -10,7 +10,14 @@ import numpy as np
 from trimesh import Trimesh
 
 from envassay.assets.geometry.convex import hull
-from envassay.assets.geometry.inertia import combined, impossible_for_shape, transformed_inertial
+from envassay.assets.geometry.inertia import (
+    combined,
+    impossible_centre,
+    impossible_moments,
+    impossible_spread,
+    transformed_inertial,
+    usable_inertial,
+)
 from envassay.assets.geometry.surfaces import transformed
 from envassay.assets.model import AssetModel, Inertial, Joint, Link
 from envassay.manifests.errors import InputError
@@ -73,10 +80,12 @@ def assemble(
     connections: Sequence[SourceJoint],
     root: str,
     losses: list[str],
+    proposes: bool = True,
 ) -> AssetModel:
     """Join the bodies into one asset.
 
     The keys of `bodies` are what errors cite. The root is used unless a connection to the world sets another.
+    An impossible inertia is replaced with a note if the import `proposes`, and is refused otherwise.
     """
     bodies = dict(bodies)
     grounded = [each for each in connections if WORLD in (each.first, each.second)]
@@ -87,6 +96,7 @@ def assemble(
     if not any(body.has_geometry for body in bodies.values()):
         raise InputError(path, None, "holds no geometry that can be imported")
 
+    bodies = {key: _with_usable_inertia(path, key, body, proposes, losses) for key, body in bodies.items()}
     groups, joints = _walk(path, bodies, connections, root)
     if root == WORLD and not bodies[WORLD].has_geometry and len(groups[WORLD]) > 1:
         groups[WORLD].pop(0)  # so that the link is named after a body of the source
@@ -102,6 +112,20 @@ def assemble(
         for joint, joint_name in zip(joints, joint_names, strict=True)
     ]
     return AssetModel(identifier(name), links, tuple(joints), tuple(dict.fromkeys(losses)))
+
+
+def _with_usable_inertia(path: Path, key: str, body: SourceBody, proposes: bool, losses: list[str]) -> SourceBody:
+    meshes = body.visuals or body.colliders
+    if not (body.inertial and meshes):  # exporters mark a frame with a point mass, which has no inertia of its own
+        return body
+    if not proposes:
+        if reason := impossible_moments(np.linalg.eigvalsh(body.inertial.inertia)):
+            raise InputError(path, key or body.name, reason)
+        return body
+    inertial, note = usable_inertial(body.inertial, body.name, meshes)
+    if note:
+        losses.append(note)
+    return replace(body, inertial=inertial)
 
 
 def _walk(path: Path, bodies: dict[str, SourceBody], connections: Sequence[SourceJoint], root: str) -> _LinkTree:
@@ -183,7 +207,7 @@ def _merge(path: Path, key: str, name: str, group: list[SourceBody], collides: b
         losses.append(f"The mass of {name} is left out, because none is stated for {parts}, a part of it.")
     inertial = combined(stated) if stated and not without_mass else None
     if inertial and visuals:
-        reason = impossible_for_shape(inertial, visuals + colliders)
+        reason = impossible_centre(inertial, visuals + colliders) or impossible_spread(inertial, visuals + colliders)
         if reason:
             raise InputError(path, key or name, reason)
     return Link(name, visuals, colliders, inertial)

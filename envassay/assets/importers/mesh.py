@@ -34,30 +34,44 @@ class FileSurface(NamedTuple):
     mesh: Trimesh
     losses: list[str]
     """A sentence for each thing that was left out."""
+    parts: list[Trimesh]
+    """The objects into which the file itself divides that surface."""
 
 
 def read_mesh(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
     """Read a mesh file as one link, with the file's surface as the visual and its hull as the collider."""
-    visual, losses = read_surface(path)
+    visual, losses, _ = read_surface(path)
     visual = transformed(visual, scaling(metres_per_unit))
-    if path.suffix.lower() == ".glb":
+    if _is_y_up(path):
         visual = transformed(visual, Y_UP_TO_Z_UP)
     losses.append("A mesh file has no collider, so the convex hull of its surface is used.")
     name = identifier(path.stem)
     return AssetModel(name, (Link(name, (visual,), (hull(visual),)),), losses=tuple(losses))
 
 
+def _is_y_up(path: Path) -> bool:
+    if path.suffix.lower() == ".dae":  # y is the format's default
+        return not re.search(rb"<up_axis>\s*[XZ]_UP", path.read_bytes())
+    return path.suffix.lower() == ".glb"
+
+
 def read_surface(path: Path) -> FileSurface:
-    """Read every triangle of an STL, OBJ, PLY or GLB file, in the file's own units and axes."""
+    """Read every triangle of an STL, OBJ, PLY, GLB or DAE file, in the file's own axes.
+
+    Only DAE states a unit, and is converted to metres.
+    """
     check_file(path)
     kind = path.suffix.lower().lstrip(".")
     try:
         content = path.read_bytes()
         losses = _read_header(path, kind, content)
         # Given only bytes, trimesh cannot follow a name in the file to another file.
-        scene = trimesh.load_scene(io.BytesIO(content), file_type=kind, process=False, skip_materials=True)
+        options = {"split_objects": True, "split_groups": True} if kind == "obj" else {}
+        scene = trimesh.load_scene(io.BytesIO(content), file_type=kind, process=False, skip_materials=True, **options)
         placements = [scene.graph.get(node) for node in scene.graph.nodes_geometry]
-        nodes = [(matrix, scene.geometry[name]) for matrix, name in placements]
+        unit = re.search(rb"<unit\s[^>]*meter=[\"']([^\"']+)", content) if kind == "dae" else None
+        to_metres = scaling(float(unit[1]) if unit else 1.0)
+        nodes = [(to_metres @ matrix, scene.geometry[name]) for matrix, name in placements]
     except InputError:
         raise
     except Exception as error:  # trimesh's parsers fail with whatever the damage happens to cause
@@ -77,7 +91,8 @@ def read_surface(path: Path) -> FileSurface:
     if any(part.visual.defined for _, part in surfaces):
         losses.append("Colours, materials and textures are left out.")
 
-    whole = trimesh.util.concatenate([transformed(part, matrix) for matrix, part in surfaces])
+    parts = [transformed(part, matrix) for matrix, part in surfaces]
+    whole = trimesh.util.concatenate(parts)
     surface = welded(whole.vertices, whole.faces)
     if not surface.area > 0:
         raise InputError(path, "faces", "every triangle has zero area")
@@ -85,7 +100,16 @@ def read_surface(path: Path) -> FileSurface:
         surface.invert()
     if kind in ("obj", "ply") and (surface.face_adjacency_angles > np.pi - 1e-3).any():
         losses.append("Some faces fold back on themselves, as concave polygons do when read; export triangles.")
-    return FileSurface(surface, losses)
+    return FileSurface(surface, losses, parts)
+
+
+def has_several_groups(file: Path) -> bool:
+    """Say whether this is an OBJ file of which MuJoCo would read only the first object."""
+    if file.suffix.lower() != ".obj":
+        return False
+    groups = re.split(rb"\n[og][ \t\r]", b"\n" + file.read_bytes())
+    with_faces = [group for group in groups if b"\nf " in group]
+    return len(with_faces) > 1
 
 
 def _read_header(path: Path, kind: str, content: bytes) -> list[str]:

@@ -9,17 +9,16 @@ import numpy as np
 from trimesh import Trimesh
 
 from envassay.assets.geometry.convex import hull
-from envassay.assets.geometry.inertia import impossible_moments
 from envassay.assets.geometry.surfaces import scaling, transformed
 from envassay.assets.importers.limits import MAX_PRIMS, check_faces
 from envassay.assets.importers.link_tree import WORLD, SourceBody, SourceJoint, assemble, listed
-from envassay.assets.importers.model_file import compile_spec, geom_mesh, has_several_groups, open_spec
+from envassay.assets.importers.mesh import has_several_groups
+from envassay.assets.importers.model_file import UNBOUNDED, compile_spec, geom_mesh, open_model_file
 from envassay.assets.importers.model_sources import ModelSources, find_sources
-from envassay.assets.importers.urdf_limits import limit_notes
+from envassay.assets.importers.stated_inertia import set_aside_impossible
 from envassay.assets.model import AssetModel, Drive, Inertial, Joint
 from envassay.manifests.errors import InputError
 
-_UNBOUNDED = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD, mujoco.mjtGeom.mjGEOM_SDF)
 _SHOWN_GROUPS = 3  # MuJoCo draws groups 0 to 2
 # Visual-only geoms with less than this share of a body's drawn area are labels on it, not its true surface.
 _DECORATION_SHARE = 0.1
@@ -28,11 +27,12 @@ _DECORATION_SHARE = 0.1
 def read_mjcf(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
     """Read the model in its world frame, with each joint at zero rather than at its reference position."""
     sources = find_sources(path)
-    spec = open_spec(path)
+    spec, notes = open_model_file(path)
     if len(spec.bodies) + len(spec.geoms) > MAX_PRIMS:
         raise InputError(path, None, f"has more than the limit of {MAX_PRIMS:,} bodies and geoms")
-    losses = [*_left_out(spec, sources), *limit_notes(path)]
+    losses = [*_left_out(spec, sources), *notes]
     with_mass = _keep_only_stated_masses(path, spec, losses)
+    impossible = set_aside_impossible(spec)
     model = compile_spec(spec, path)
     data = mujoco.MjData(model)
     scalar = np.isin(model.jnt_type, [int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)])
@@ -43,7 +43,7 @@ def read_mjcf(path: Path, metres_per_unit: float = 1.0) -> AssetModel:
 
     name = path.stem if spec.modelname in ("", "MuJoCo Model") else spec.modelname
     ids_with_mass = {body.id for body in with_mass}
-    reader = _Reader(path, model, data, metres_per_unit, sources.is_urdf, ids_with_mass, losses)
+    reader = _Reader(path, model, data, metres_per_unit, sources.is_urdf, ids_with_mass, impossible, losses)
     bodies = {reader.key(index): reader.body(index, name) for index in range(model.nbody)}
     connections = []
     for index in range(1, model.nbody):
@@ -79,12 +79,9 @@ def _keep_only_stated_masses(path: Path, spec: mujoco.MjSpec, losses: list[str])
         for geom in body.geoms:
             geom.density = 0
     compiler.settotalmass = -1
-    compiler.balanceinertia = False
     compiler.discardvisual = False
     compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
-    # Just enough to compile a moving body that states no mass.
-    compiler.boundmass = 1e-12
-    compiler.boundinertia = 2 * mujoco.mjMINVAL
+    compiler.boundmass = compiler.boundinertia = 0
     return with_mass
 
 
@@ -115,7 +112,9 @@ def _left_out(spec: mujoco.MjSpec, sources: ModelSources) -> list[str]:
     }
     losses = [f"{what} are left out." for what, found in present.items() if found]
     if sources.dropped_visuals:
-        losses.append(f"Visual meshes that MuJoCo cannot read are left out: {listed(sources.dropped_visuals)}.")
+        losses.append(
+            f"Visual meshes that are missing or cannot be read are left out: {listed(sources.dropped_visuals)}."
+        )
     if not sources.is_urdf:
         truncated = [reference.written for reference in sources.references if has_several_groups(reference.file)]
         if truncated:
@@ -136,6 +135,7 @@ class _Reader:
     metres: float
     is_urdf: bool
     with_mass: set[int]
+    impossible: dict[int, np.ndarray]
     losses: list[str]
 
     def key(self, index: int) -> str:
@@ -154,7 +154,7 @@ class _Reader:
         drawn_colliders: list[Trimesh] = []
         for geom in map(int, np.flatnonzero(model.geom_bodyid == index)):
             label = model.geom(geom).name or f"geom {geom}"
-            if mujoco.mjtGeom(int(model.geom_type[geom])) in _UNBOUNDED:
+            if model.geom_type[geom] in UNBOUNDED:
                 self.losses.append(f"The floor plane or terrain {label} is left out.")
                 continue
             mesh = transformed(geom_mesh(model, geom), scaling(self.metres) @ pose)
@@ -222,14 +222,7 @@ class _Reader:
         return Drive(stiffness, damping, target=target) if stiffness or damping else None
 
     def _inertial(self, index: int) -> Inertial:
-        moments = self.model.body_inertia[index]
+        own = self.impossible.get(index, np.diag(self.model.body_inertia[index]))
         axes = self.data.ximat[index].reshape(3, 3)
-        # Exporters mark a frame with a fixed point mass, which has no inertia of its own.
-        is_frame = not (self.model.body_geomnum[index] or self.model.body_jntnum[index])
-        if not is_frame:
-            stated_moments = np.where(moments > 2 * mujoco.mjMINVAL, moments, 0)
-            reason = impossible_moments(stated_moments)
-            if reason:
-                raise InputError(self.path, self.key(index), reason)
-        inertia = axes * moments @ axes.T * self.metres**2
+        inertia = axes @ own @ axes.T * self.metres**2
         return Inertial(float(self.model.body_mass[index]), self.data.xipos[index] * self.metres, inertia)

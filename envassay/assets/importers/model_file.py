@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -18,18 +19,25 @@ from trimesh import Trimesh, creation
 
 from envassay.assets.geometry import surfaces
 from envassay.assets.importers.actuators import move_passive_terms
-from envassay.assets.importers.mesh import STL_FACE_COUNT, STL_HEADER_BYTES, read_surface
+from envassay.assets.importers.model_meshes import mend_meshes
 from envassay.assets.importers.model_sources import FileReference, ModelSources, find_sources, parse_xml
-from envassay.assets.importers.urdf_limits import complete_limits
+from envassay.assets.importers.urdf_limits import complete_limits, limit_notes
 from envassay.manifests.errors import InputError
 
-_MAX_MUJOCO_STL_FACES = 200_000
+UNBOUNDED = tuple(map(int, (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD, mujoco.mjtGeom.mjGEOM_SDF)))
+"""The kinds of geom that have no closed surface."""
 _DIRECTORY_SETTINGS = ("meshdir", "texturedir", "assetdir", "strippath")
 _LICENCES = re.compile(r"(?i)(licen[sc]e|copying|notice)([.-].*)?")
 _LOG_SETTINGS = threading.RLock()
 
 
-def open_spec(path: Path, within: Path | None = None) -> mujoco.MjSpec:
+class OpenedModel(NamedTuple):
+    spec: mujoco.MjSpec
+    notes: list[str]
+    """A sentence for each thing that was mended or left out on the way."""
+
+
+def open_model_file(path: Path, within: Path | None = None) -> OpenedModel:
     """Open an MJCF or URDF model, with its actuators' armature and damping moved to what they drive.
 
     A URDF keeps its fixed links, and its visuals as geoms that do not collide.
@@ -38,7 +46,11 @@ def open_spec(path: Path, within: Path | None = None) -> mujoco.MjSpec:
     with _input_errors(path):
         spec = _urdf_spec(sources) if sources.is_urdf else _mjcf_spec(sources)
         move_passive_terms(spec)
-    return spec
+        return OpenedModel(spec, [*mend_meshes(spec, sources), *limit_notes(path)])
+
+
+def open_spec(path: Path, within: Path | None = None) -> mujoco.MjSpec:
+    return open_model_file(path, within).spec
 
 
 def compile_spec(spec: mujoco.MjSpec, path: Path) -> mujoco.MjModel:
@@ -132,18 +144,9 @@ def geom_mesh(model: mujoco.MjModel, geom_id: int) -> Trimesh:
     return surfaces.transformed(local, pose)
 
 
-def has_several_groups(file: Path) -> bool:
-    """Say whether this is an OBJ file of which MuJoCo would read only the first object."""
-    if file.suffix.lower() != ".obj":
-        return False
-    groups = re.split(rb"\n[og][ \t\r]", b"\n" + file.read_bytes())
-    with_faces = [group for group in groups if b"\nf " in group]
-    return len(with_faces) > 1
-
-
 @contextmanager
-def _input_errors(path: Path) -> Iterator[None]:
-    """Turn MuJoCo's errors into input errors, and keep it from writing its log file into the working directory."""
+def quiet_engine() -> Iterator[None]:
+    """Keep MuJoCo from printing its warnings, and from writing its log file into the working directory."""
     with _LOG_SETTINGS:
         before = mujoco.MjLogConfig.get()
         quiet = mujoco.MjLogConfig.get()
@@ -151,13 +154,21 @@ def _input_errors(path: Path) -> Iterator[None]:
         quiet.set()
         try:
             yield
+        finally:
+            before.set()
+
+
+@contextmanager
+def _input_errors(path: Path) -> Iterator[None]:
+    """Turn MuJoCo's errors into input errors."""
+    with quiet_engine():
+        try:
+            yield
         except (ValueError, mujoco.FatalError) as error:
             message, _, element = str(error).strip().partition("\nElement ")
             message = re.sub(r"^((XML )?Error: )+", "", " ".join(message.split()))
             element = re.sub(r"^name |, id -?\d+|,? line 0$", "", " ".join(element.split()))
             raise InputError(path, f"element {element}" if element else None, message) from None
-        finally:
-            before.set()
 
 
 def _mjcf_spec(sources: ModelSources) -> mujoco.MjSpec:
@@ -173,27 +184,7 @@ def _urdf_spec(sources: ModelSources) -> mujoco.MjSpec:
     complete_limits(sources.root)
     compiler = _child(_child(sources.root, "mujoco"), "compiler")
     compiler.attrib |= {"discardvisual": "false", "fusestatic": "false", "strippath": "false"}
-    spec = mujoco.MjSpec.from_string(ElementTree.tostring(sources.root, "unicode"))
-    colliding = {geom.meshname for geom in spec.geoms if geom.contype or geom.conaffinity}
-    for mesh in spec.meshes:
-        file = Path(mesh.file)
-        if mesh.name not in colliding:
-            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # a visual may enclose no volume
-        if has_several_groups(file) or _is_unreadable_stl(file):
-            surface = read_surface(file).mesh
-            mesh.file = mesh.content_type = ""
-            mesh.uservert = surface.vertices.ravel()
-            mesh.userface = surface.faces.ravel()
-    return spec
-
-
-def _is_unreadable_stl(file: Path) -> bool:
-    if file.suffix.lower() != ".stl":
-        return False
-    with file.open("rb") as stream:
-        header = stream.read(STL_HEADER_BYTES)
-    # In a text STL these four bytes are characters, which make a far larger number.
-    return int.from_bytes(header[STL_FACE_COUNT], "little") > _MAX_MUJOCO_STL_FACES
+    return mujoco.MjSpec.from_string(ElementTree.tostring(sources.root, "unicode"))
 
 
 def _child(parent: Element, tag: str) -> Element:

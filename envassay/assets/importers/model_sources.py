@@ -12,7 +12,9 @@ from xml.etree.ElementTree import Element
 from envassay.assets.importers.limits import MAX_FILES, MAX_NESTING, MAX_XML_BYTES, check_file, escapes
 from envassay.manifests.errors import InputError
 
-READABLE_MESHES = (".stl", ".obj", ".msh")
+NATIVE_MESHES = (".stl", ".obj", ".msh")
+CONVERTED_MESHES = (".dae", ".ply", ".glb")
+"""A URDF may name these too, although MuJoCo does not read them."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class ModelSources:
     documents: dict[Path, Element] = field(default_factory=dict)
     references: list[FileReference] = field(default_factory=list)
     dropped_visuals: list[str] = field(default_factory=list)
-    """Meshes that MuJoCo cannot read. Their elements are already out of the document."""
+    """Meshes that cannot be read. Their elements are already out of the document."""
 
     @property
     def root(self) -> Element:
@@ -159,13 +161,17 @@ def _find_urdf_meshes(sources: ModelSources) -> None:
     packages = {name.split("/")[2] for name in names if name.startswith("package://")}
     for (link, part, mesh), name in zip(meshes, names, strict=True):
         where = f"link {link.get('name')}, {part.tag} mesh {name}"
-        if Path(name).suffix.lower() not in READABLE_MESHES:
-            if part.tag == "collision":
-                raise InputError(sources.path, where, "MuJoCo cannot read this format; convert it to STL or OBJ")
+        suffix = Path(name).suffix.lower()
+        candidates = _urdf_candidates(sources, name, settings, one_package=len(packages) == 1)
+        is_known = suffix in (*NATIVE_MESHES, *CONVERTED_MESHES)
+        if part.tag == "collision" and not is_known:
+            raise InputError(sources.path, where, "this format cannot be read; convert it to STL, OBJ or DAE")
+        # A robot's description is often passed on without its large visual meshes.
+        is_there = is_known and any(candidate.is_file() for candidate in candidates)
+        if part.tag == "visual" and suffix not in NATIVE_MESHES and not is_there:
             link.remove(part)
             sources.dropped_visuals.append(name)
             continue
-        candidates = _urdf_candidates(sources, name, settings, one_package=len(packages) == 1)
         file = _first_file(sources, sources.path, where, candidates)
         sources.references.append(FileReference(mesh, "filename", file, sources.path, name))
 

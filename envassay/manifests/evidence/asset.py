@@ -166,6 +166,8 @@ class AssetEvidence(Stored):
     """A sentence for each thing that was read and that the environment does not use, import losses included."""
     vouched: Vouched | None = None
     """None for a package that nobody attested, or whose files do not match their digests."""
+    volume: float | None = None
+    """Of its convex hull, in m³. Gate set 1 recorded none."""
 
 
 class FurtherEvidence(Stored):

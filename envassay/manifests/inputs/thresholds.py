@@ -29,6 +29,9 @@ class Thresholds(Record):
     max_repeat_error: Positive = 0.001
     max_backend_gap: Positive = 0.001
     """On the 95th percentile of the position difference after one control step."""
+    min_density: Positive = 1.2
+    max_density: Positive = 22_600.0
+    """Both are on an object's mass over the volume of its convex hull, in kg/m³. They are those of air and osmium."""
 
     def loosened(self) -> dict[str, tuple[float, float]]:
         """Give each threshold that is easier to meet than its default, as (value, default)."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from envassay.assets.geometry.convex import outline_volume
 from envassay.assets.importers.usd.read import read_usd
 from envassay.assets.model import AssetModel
 from envassay.manifests.errors import InputError
@@ -56,7 +57,12 @@ def cross_check(package: AssetPackage) -> AssetPackage:
         *_grasp_links(evidence, model),
     )
     unused = tuple(dict.fromkeys((*evidence.unused, *model.losses, *_uncapped_drives(model))))
-    update = {"mismatches": files.mismatches, "disagreements": disagreements, "unused": unused}
+    update = {
+        "mismatches": files.mismatches,
+        "disagreements": disagreements,
+        "unused": unused,
+        "volume": outline_volume(model),
+    }
     return replace(package, evidence=evidence.model_copy(update=update))
 
 

@@ -36,7 +36,7 @@ def _volume(link: Link) -> float:
 def _link_with_mass(link: Link, mass: float) -> Link:
     """Give the link a mass in kilograms.
 
-    A stated centre and inertia are kept, scaled: the importers refuse those that the shape cannot have.
+    A stated centre and inertia are kept, scaled: the importers let none pass that the shape cannot have.
     """
     if not mass:
         return replace(link, inertial=None)

@@ -22,12 +22,14 @@ from envassay.upstream.writing.mass import stated_mass
 __all__ = ["attest_package", "draft_package", "revise_geometry", "source_model"]
 
 
-def source_model(source: Path, unit: str | None = None) -> AssetModel:
+def source_model(source: Path, unit: str | None = None, scale: float | None = None) -> AssetModel:
     """Read the model in an asset file or in an upstream project's folder."""
     if not source.is_dir():
-        return load_asset(source, unit)
+        return load_asset(source, unit, scale)
     if unit not in (None, "m"):
         raise InputError(source, None, f"a package states its own units, so it cannot be read in {unit}")
+    if scale is not None:
+        raise InputError(source, None, "a package states its own size, so --asset-scale does not apply")
     evidence = open_source_project(source).evidence
     return read_usd(source / evidence.usd_root, within=source)
 

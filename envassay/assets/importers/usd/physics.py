@@ -28,6 +28,8 @@ class PhysicsReader:
     metres: float
     kilograms: float
     losses: list[str]
+    proposes: bool
+    """Whether an impossible inertia is passed on, to be replaced. Otherwise it is refused."""
 
     def connection(self, prim: Usd.Prim) -> SourceJoint | None:
         key = str(prim.GetPath())
@@ -98,7 +100,7 @@ class PhysicsReader:
         has_moments = moments.any()
         if has_moments:
             reason = impossible_moments(moments)
-            if reason:
+            if reason and not (self.proposes and meshes):
                 raise self._error(prim, "physics:diagonalInertia", reason)
         if has_centre and not np.isfinite(centre).all():
             raise self._error(prim, "physics:centerOfMass", "must be finite")

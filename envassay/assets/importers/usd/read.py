@@ -8,7 +8,13 @@ import numpy as np
 from pxr import Usd, UsdGeom, UsdPhysics
 
 from envassay.assets.geometry.convex import MAX_HULL_VERTICES, exact_hull, hull
-from envassay.assets.geometry.inertia import combined, impossible_for_shape, uniform_inertial
+from envassay.assets.geometry.inertia import (
+    combined,
+    impossible_centre,
+    impossible_spread,
+    uniform_inertial,
+    usable_inertial,
+)
 from envassay.assets.geometry.surfaces import Y_UP_TO_Z_UP, scaling
 from envassay.assets.importers.link_tree import WORLD, SourceBody, SourceJoint, assemble, listed
 from envassay.assets.importers.usd.physics import PhysicsReader
@@ -31,7 +37,10 @@ class _StageUnits(NamedTuple):
 
 
 def read_usd(path: Path, within: Path | None = None, metres_per_unit: float | None = None) -> AssetModel:
-    """Read the default prim, or the whole stage if it has none. No layer may lie outside `within`."""
+    """Read the default prim, or the whole stage if it has none.
+
+    `within` is the folder of a package. No layer may lie outside it, and nothing in it is mended.
+    """
     path = Path(path)
     with composed_stage(path, within) as stage:
         losses: list[str] = []
@@ -39,7 +48,9 @@ def read_usd(path: Path, within: Path | None = None, metres_per_unit: float | No
         units = _units(path, stage, metres_per_unit, losses)
         contents = StageContents(path, root, units.to_asset)
         losses += contents.losses()
-        physics = PhysicsReader(contents, units.metres_per_unit, units.kilograms_per_unit, losses)
+        physics = PhysicsReader(
+            contents, units.metres_per_unit, units.kilograms_per_unit, losses, proposes=within is None
+        )
         name = path.stem if root.IsPseudoRoot() else root.GetName()
 
         bodies = {WORLD: SourceBody(name)}
@@ -63,7 +74,7 @@ def read_usd(path: Path, within: Path | None = None, metres_per_unit: float | No
             losses.append("The source joins the asset to the world; here the task decides whether its root is fixed.")
 
         base = WORLD if WORLD in jointed else _base(contents, bodies, connections, losses)
-        model = assemble(path, name, bodies, connections, base, losses)
+        model = assemble(path, name, bodies, connections, base, losses, physics.proposes)
         return _with_total_mass(model, physics, wrapper) if wrapper else model
 
 
@@ -217,9 +228,9 @@ def _with_total_mass(model: AssetModel, physics: PhysicsReader, wrapper: str) ->
     without_mass = [index for index, link in enumerate(links) if not link.inertial and link.visuals]
     agrees = not without_mass and abs(stated - total) <= 1e-3 * total
     note = f"{wrapper} states a total mass of {total:.6g} kg and its links state {stated:.6g} kg"
-    losses = []
+    losses: list[str] = []
     if len(links) == 1:
-        links[0] = _with_stated_mass(links[0], physics, wrapper)
+        links[0] = _with_stated_mass(links[0], physics, wrapper, losses)
         if stated and not agrees:
             losses.append(f"{note}; the total is used.")
     elif len(without_mass) == 1 and total > stated:
@@ -231,11 +242,16 @@ def _with_total_mass(model: AssetModel, physics: PhysicsReader, wrapper: str) ->
     return replace(model, links=tuple(links), losses=(*model.losses, *losses))
 
 
-def _with_stated_mass(link: Link, physics: PhysicsReader, key: str) -> Link:
+def _with_stated_mass(link: Link, physics: PhysicsReader, key: str, losses: list[str]) -> Link:
     contents = physics.contents
     inertial = physics.inertial(contents.bodies[key], contents.placements[key].matrix, link.visuals)
+    if inertial and physics.proposes:
+        inertial, note = usable_inertial(inertial, link.name, link.visuals)
+        if note:
+            losses.append(note)
     if inertial:
-        reason = impossible_for_shape(inertial, link.visuals + link.colliders)
+        meshes = link.visuals + link.colliders
+        reason = impossible_centre(inertial, meshes) or impossible_spread(inertial, meshes)
         if reason:
             raise InputError(contents.path, key, reason)
     return replace(link, inertial=inertial)
