@@ -19,6 +19,7 @@ from envassay.drafting.attestation import attest_project
 from envassay.drafting.embodiment import draft_embodiment
 from envassay.drafting.grasps import draft_grasps
 from envassay.drafting.project import draft_project
+from envassay.drafting.robot_model import copy_robot
 from envassay.drafting.robot_source import robot_file
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.design import Scene
@@ -99,7 +100,7 @@ MIMIC = '<robot name="five_joints">{}</robot>'.format(
 
 def drafted(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    return draft_embodiment(tmp_path / name, tmp_path)
+    return draft_embodiment(copy_robot(tmp_path / name, tmp_path / "robot", is_an_arm=True))
 
 
 @pytest.mark.parametrize(
@@ -135,15 +136,16 @@ def test_the_oracle_picks_with_a_drafted_gripper(tmp_path, name, text, joints, d
 def test_new_jaw_colliders_leave_the_base_excluded(tmp_path):
     embodiment = drafted(tmp_path, "mimic.urdf", MIMIC).embodiment
     hulls = Hulls(bodies={"left": [box((0.02, 0.01, 0.06), (0, 0.005, 0)).vertices.tolist()]})
-    model = make_simulated(*load_robot(tmp_path, embodiment), embodiment, hulls).compile()
+    model = make_simulated(*load_robot(tmp_path / "robot", embodiment), embodiment, hulls).compile()
     assert ArmKinematics(model, embodiment, TOOL).penetration(np.zeros(5)) == 0
 
 
 def test_a_servo_at_its_effort_limit_does_not_chatter(tmp_path):
     stiff = (EXAMPLE / "arm.xml").read_text().replace('kp="800" kv="40"', 'kp="8000" kv="800"')
     embodiment = drafted(tmp_path, "arm.xml", stiff).embodiment
-    assert any("chatter" in note and "wrist_roll" in note for note in embodiment.notes)
-    model = make_simulated(*load_robot(tmp_path, embodiment), embodiment, Hulls(bodies={})).compile()
+    assert any("chatter" in note and "for wrist_roll" in note for note in embodiment.notes)
+    assert (embodiment.joints[-1].servo.kp, embodiment.joints[-1].servo.kv) == (8000, 800)
+    model = make_simulated(*load_robot(tmp_path / "robot", embodiment), embodiment, Hulls(bodies={})).compile()
     model.opt.timestep = 0.005
     model.opt.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
     data = mujoco.MjData(model)
@@ -170,7 +172,8 @@ def test_nothing_is_drafted_on_what_the_jaws_do_not_fit(tmp_path):
 
 
 def test_a_grasp_is_not_repeated_half_a_turn_on(tmp_path):
-    (grasp,) = grasps_on(tmp_path, box((0.15, 0.03, 0.03), (0, 0, 0)))
+    grasps = grasps_on(tmp_path, box((0.15, 0.03, 0.03), (0, 0, 0)))
+    (grasp,) = (grasp for grasp in grasps if rotation(grasp.quat).apply((0, 0, 1))[2] < -0.99)
     assert abs(rotation(grasp.quat).apply((0, 1, 0))[1]) > 0.99 and grasp.width == pytest.approx(0.03, abs=0.001)
 
 
@@ -188,9 +191,9 @@ def test_no_grasp_has_another_wall_in_the_way_of_a_closing_jaw(tmp_path):
         ("so101/so101_new_calib.urdf", 5, "joint", 0.08),
     ],
 )
-def test_real_robots(data, file, joints, transmission, opening):
+def test_real_robots(data, tmp_path, file, joints, transmission, opening):
     path = data / "robots" / file
-    embodiment = draft_embodiment(path, path.parent).embodiment
+    embodiment = draft_embodiment(copy_robot(path, tmp_path, is_an_arm=True)).embodiment
     assert (len(embodiment.joints), embodiment.gripper.transmission) == (joints, transmission)
     assert embodiment.gripper.max_width == pytest.approx(opening, abs=0.003)
     assert embodiment.gripper.grip_force is None and embodiment.tool.status == embodiment.arm.status == "proposal"

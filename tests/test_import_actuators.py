@@ -10,6 +10,7 @@ from envassay.assets.importers.load import load_asset
 from envassay.assets.scene.robot import simulated_robot
 from envassay.assets.scene.table import table_and_asset
 from envassay.drafting.embodiment import draft_embodiment
+from envassay.drafting.robot_model import copy_robot
 from envassay.manifests.errors import InputError
 from envassay.upstream.reading.usd_check import inspect_package
 from envassay.upstream.writing.package import draft_package
@@ -27,7 +28,7 @@ def draft(folder, changes):
         assert old in text
         text = text.replace(old, new)
     (folder / "arm.xml").write_text(text)
-    return draft_embodiment(folder / "arm.xml", folder).embodiment
+    return draft_embodiment(copy_robot(folder / "arm.xml", folder / "robot", is_an_arm=True)).embodiment
 
 
 def inertia_and_drag(model):
@@ -47,8 +48,9 @@ def inertia_and_drag(model):
     ],
     ids=["geared", "two on a joint", "the only armature", "on a tendon"],
 )
-def test_an_actuators_armature_and_damping_are_simulated(tmp_path, changes):
-    simulated = simulated_robot(tmp_path, draft(tmp_path, changes | {' inheritrange="1"': ""})).compile()
+def test_an_actuators_armature_and_damping_are_simulated(tmp_path, monkeypatch, changes):
+    monkeypatch.setattr("envassay.drafting.embodiment.with_steadying_armature", lambda servo, *_: servo)
+    simulated = simulated_robot(tmp_path / "robot", draft(tmp_path, changes | {' inheritrange="1"': ""})).compile()
     stated = mujoco.MjModel.from_xml_path(str(tmp_path / "arm.xml"))
     assert inertia_and_drag(simulated) == pytest.approx(inertia_and_drag(stated))
 
@@ -133,9 +135,11 @@ def test_a_robots_joint_with_only_an_upper_limit_is_limited(tmp_path):
     parts = [link(f"l{index}", 0) for index in range(5)]
     parts += [joint(f"j{index}", f"l{index}", f"l{index + 1}", "revolute", 'upper="2"') for index in range(4)]
     (tmp_path / "arm.urdf").write_text(f'<robot name="arm">{"".join(parts)}</robot>')
-    embodiment = draft_embodiment(tmp_path / "arm.urdf", tmp_path, needs_gripper=False).embodiment
+    embodiment = draft_embodiment(
+        copy_robot(tmp_path / "arm.urdf", tmp_path / "robot", is_an_arm=True), needs_gripper=False
+    ).embodiment
     assert {joint.range for joint in embodiment.joints} == {(0, 2)}
-    assert simulated_robot(tmp_path, embodiment).compile().jnt_limited.all()
+    assert simulated_robot(tmp_path / "robot", embodiment).compile().jnt_limited.all()
 
 
 def cabinet(folder, max_force):

@@ -96,7 +96,7 @@ def _refuse_what_is_not_there(
         return
     meaningful = {"format_version", "accept_proposals", "grip_force", "objects", *(["friction"] if walks else [])}
     for name, value in measurements:
-        if value is not None and name not in meaningful:
+        if value not in (None, {}) and name not in meaningful:
             raise InputError(path, name, "is given, but the scene has no object that it could describe")
     if measurements.named_grasps:
         raise InputError(

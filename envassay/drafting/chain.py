@@ -29,6 +29,11 @@ class Chain:
     branches: list[list[int]]
     """The bodies of each moving subtree below the palm."""
 
+    def without_jaws(self, model: mujoco.MjModel) -> "Chain":
+        """Read a chain that has no fork as a bare arm, whose last joint is a wrist and not a jaw."""
+        (last_links,) = self.branches
+        return Chain(arm=[*self.arm, *joints_of(model, last_links)], palm=last_links[0], branches=[])
+
 
 def joints_of(model: mujoco.MjModel, bodies: list[int]) -> list[int]:
     return np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist()
@@ -93,30 +98,22 @@ def servo_for(
         notes.append(f"The model gives {name} no effort limit; {effort:.3g} is proposed.")
     if actuator and actuator.is_position_servo:
         return Servo(kp=rounded(actuator.stiffness), kv=rounded(actuator.damping), max_effort=rounded(effort))
-    notes.append(f"The model has no position servo on {name}; its gains are proposed.")
     kp = effort / saturating_error
     dof = model.jnt_dofadr[joint]
     armature = 0.0 if model.dof_armature[dof] else min(effort / max_acceleration, kp * SERVO_LAG**2)
     # At least critically damped: a jaw that overshoots strikes the object and bounces off it.
     kv = max(kp * lag, 2 * np.sqrt(kp * (model.dof_M0[dof] + armature)))
+    rotor = f", with an armature of {armature:.2g}" if armature else ""
+    notes.append(f"The model has no position servo on {name}; the gains {kp:.4g} and {kv:.3g} are proposed{rotor}.")
     return Servo(kp=rounded(kp), kv=rounded(kv), max_effort=rounded(effort), armature=rounded(armature, 9) or None)
 
 
-def without_chatter(servo: Servo, model: mujoco.MjModel, joint: int, dt: float) -> Servo:
-    """If the servo would chatter, lower both gains together, so that it keeps its lag.
+def with_steadying_armature(servo: Servo, model: mujoco.MjModel, joint: int, dt: float) -> Servo:
+    """If the servo would chatter, keep its gains, and propose the rotor inertia that stops it.
 
     At its effort limit a servo's damping is no longer implicit. With kv·dt above twice the joint's inertia it then
     reverses at every step, and shakes whatever the arm holds.
     """
-    inertia = _inertia(servo, model, joint)
-    if servo.kv * dt <= 2 * inertia:
-        return servo
-    share = 2 * inertia / (servo.kv * dt)
-    return servo.model_copy(update={"kp": rounded(share * servo.kp, 3), "kv": rounded(share * servo.kv, 3)})
-
-
-def with_steadying_armature(servo: Servo, model: mujoco.MjModel, joint: int, dt: float) -> Servo:
-    """If the servo would chatter, keep its gains, and propose the rotor inertia that stops it."""
     inertia = _inertia(servo, model, joint)
     if servo.kv * dt <= 2 * inertia:
         return servo

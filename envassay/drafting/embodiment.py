@@ -1,23 +1,31 @@
 """A robot file into a proposed embodiment record."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from envassay.assets.importers.model_file import compile_spec, open_spec, urdf_speed_limits
-from envassay.assets.importers.urdf_limits import limit_notes
-from envassay.assets.scene.compose import quaternion, rotation
+from envassay.assets.importers.model_file import urdf_speed_limits
+from envassay.assets.scene.compose import rotation
 from envassay.assets.scene.grip import strongest_squeeze
 from envassay.assets.scene.parts import subtree
-from envassay.assets.scene.robot import name_bodies
+from envassay.assets.scene.robot import simulated_robot
 from envassay.drafting.actuator_notes import actuator_notes
-from envassay.drafting.chain import SATURATING_ERROR, Chain, find_chain, joints_of, rounded, servo_for, without_chatter
-from envassay.drafting.gripper import Hand, find_gripper
+from envassay.drafting.chain import (
+    SATURATING_ERROR,
+    Chain,
+    find_chain,
+    joints_of,
+    rounded,
+    servo_for,
+    with_steadying_armature,
+)
+from envassay.drafting.gripper import Hand, find_flange, find_gripper
+from envassay.drafting.overlaps import designed_overlaps
+from envassay.drafting.robot_model import RobotModel, doubts_about
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.request import Timing
 from envassay.manifests.inputs.robot import Arm, ArmJoint, Camera, Embodiment, Gripper, JointGroup, Safety, Servo, Tool
@@ -26,7 +34,6 @@ CAMERA_BACK = 0.06
 SQUEEZE_SHARE = 0.3
 """Of the limit on a contact force. The rest is room for the jaws' impact and for the object's own loads."""
 COMPENSATED = "The robot's own weight is compensated, within its effort limits, as its controller is assumed to do."
-NO_SCENERY = "Shapes attached to the world in the robot's file are left out; the scene has its own table or floor."
 DEFAULT_SPEED = {mujoco.mjtJoint.mjJNT_HINGE: 2.5, mujoco.mjtJoint.mjJNT_SLIDE: 0.5}
 
 
@@ -39,12 +46,6 @@ class DraftedRobot:
     """Arm joint positions from the model's keyframes."""
 
 
-class _Flange(NamedTuple):
-    tool: Tool
-    surface: np.ndarray
-    """Points on the last link, in the tool frame."""
-
-
 class DraftedArm(NamedTuple):
     group: JointGroup
     chain: Chain
@@ -54,64 +55,67 @@ class DraftedArm(NamedTuple):
         return joints_of(model, [body for branch in self.chain.branches for body in branch])
 
 
-def open_model(path: Path, folder: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
-    spec = open_spec(path, within=folder)
-    name_bodies(spec)
-    return spec, compile_spec(spec, path)
-
-
 def require_joint_names(model: mujoco.MjModel, joints: Iterable[int], path: Path) -> None:
     if not all(model.joint(joint).name for joint in joints):
         raise InputError(path, None, "has a joint without a name; the embodiment record needs one for each")
 
 
-def draft_embodiment(path: Path, folder: Path, needs_gripper: bool = True) -> DraftedRobot:
-    spec, model = open_model(path, folder)
-    notes = [COMPENSATED]
-    if model.body_geomnum[0]:
-        notes.append(NO_SCENERY)
-    notes += limit_notes(path)
-    arm = draft_arm(spec, model, 0, path, needs_gripper, notes)
+def draft_embodiment(robot: RobotModel, needs_gripper: bool = True) -> DraftedRobot:
+    model = robot.model
+    notes = [COMPENSATED, *robot.notes]
+    arm = draft_arm(robot, 0, needs_gripper or bool(robot.assembly.gripper), Timing().dt, notes)
     notes += actuator_notes(model, arm.chain.arm, [arm.jaw_joints(model)])
-    joints = _without_chatter(model, arm, notes)
-    return with_arm(model, arm, joints, notes, name=spec.modelname or path.stem, model_file=path.relative_to(folder))
+    drafted = with_arm(robot, arm, notes)
+    return replace(drafted, embodiment=_without_designed_overlaps(robot.folder, drafted.embodiment))
 
 
-def with_arm(
-    model: mujoco.MjModel, arm: DraftedArm, joints: Sequence[ArmJoint], notes: list[str], name: str, model_file: Path
-) -> DraftedRobot:
+def with_arm(robot: RobotModel, arm: DraftedArm, notes: list[str]) -> DraftedRobot:
     tool = arm.group.tool
     assert tool
     embodiment = Embodiment(
-        name=name,
-        model=model_file.as_posix(),
-        arm=Arm(status="proposal", joints=joints),
+        **robot.identity,
+        arm=Arm(status="proposal", joints=arm.group.joints),
         tool=tool,
         gripper=arm.group.gripper,
         camera=_camera(tool, arm.open_hand),
         notes=list(dict.fromkeys(notes)),
     )
-    return DraftedRobot(embodiment, arm.open_hand, model.key_qpos[:, model.jnt_qposadr[arm.chain.arm]])
+    return DraftedRobot(embodiment, arm.open_hand, keyframes(robot.model, embodiment))
 
 
-def draft_arm(
-    spec: mujoco.MjSpec, model: mujoco.MjModel, top: int, path: Path, needs_gripper: bool, notes: list[str]
-) -> DraftedArm:
+def keyframes(model: mujoco.MjModel, embodiment: Embodiment) -> np.ndarray:
+    """Return the arm's joint positions in each of the model's keyframes."""
+    assert embodiment.arm
+    return np.array(model.key_qpos[:, [model.joint(joint.name).qposadr[0] for joint in embodiment.arm.joints]])
+
+
+def _without_designed_overlaps(folder: Path, embodiment: Embodiment) -> Embodiment:
+    depths = designed_overlaps(simulated_robot(folder, embodiment).compile(), embodiment)
+    if not depths:
+        return embodiment
+    pairs = ", ".join(f"{one} and {other} by {1000 * depth:.2g} mm" for (one, other), depth in depths.items())
+    note = f"Some links overlap by design, and are proposed never to collide with each other: {pairs}."
+    assembly = embodiment.assembly.model_copy(update={"overlapping": tuple(depths)})
+    return embodiment.model_copy(update={"assembly": assembly, "notes": (*embodiment.notes, note)})
+
+
+def draft_arm(robot: RobotModel, top: int, needs_gripper: bool, dt: float, notes: list[str]) -> DraftedArm:
     """Draft the arm that stands on the body `top`, with the gains that its model states."""
+    model = robot.model
+    path = robot.path
     chain = find_chain(model, path, top)
     require_joint_names(model, joints_of(model, subtree(model, top)), path)
     gripper: Gripper | None = None
     try:
         gripper_notes: list[str] = []  # dropped if no gripper is found
-        tool, gripper, open_hand = find_gripper(spec, Hand(model, chain), path, gripper_notes)
+        tool, gripper, open_hand = find_gripper(robot.spec, Hand(model, chain), path, gripper_notes)
         gripper = _within_the_contact_limit(gripper, gripper_notes)
         notes += gripper_notes
-    except InputError:
+    except InputError as error:
         if needs_gripper or len(chain.branches) != 1:
-            raise
-        (last_links,) = chain.branches
-        chain = Chain(arm=[*chain.arm, *joints_of(model, last_links)], palm=last_links[0], branches=[])
-        tool, open_hand = _flange(Hand(model, chain))
+            raise InputError(path, error.field, " ".join([error.message, *_gripper_advice(robot, chain)])) from None
+        chain = chain.without_jaws(model)
+        tool, open_hand = find_flange(Hand(model, chain), touches=True)
         notes.append("No gripper was found, so the tool is the tip of the last link.")
 
     def servo(joint: int) -> Servo:
@@ -120,7 +124,13 @@ def draft_arm(
         return servo_for(model, joint, default_effort, SATURATING_ERROR, notes)
 
     joints = joint_records(model, chain.arm, path, servo, 1.0, notes)
+    joints = _steadied(model, chain.arm, joints, dt, notes)
     return DraftedArm(JointGroup(status="proposal", joints=joints, tool=tool, gripper=gripper), chain, open_hand)
+
+
+def _gripper_advice(robot: RobotModel, chain: Chain) -> list[str]:
+    is_bare = len(chain.branches) == 1 and not robot.assembly.gripper
+    return [*(["Mount one with --gripper FILE."] if is_bare else []), *doubts_about(robot.model)]
 
 
 def _within_the_contact_limit(gripper: Gripper, notes: list[str]) -> Gripper:
@@ -147,9 +157,11 @@ def joint_records(
 ) -> list[ArmJoint]:
     """Describe some joints. One whose model states no speed limit gets `quickness` times an arm's usual one."""
     speeds = urdf_speed_limits(path)
-    unstated = [model.joint(joint).name for joint in joints if model.joint(joint).name not in speeds]
-    if unstated:
-        notes.append(f"The model states no speed limit for {', '.join(unstated)}; those in the record are proposed.")
+    unstated = [joint for joint in map(model.joint, joints) if joint.name not in speeds]
+    for kind, unit in ((mujoco.mjtJoint.mjJNT_HINGE, "rad/s"), (mujoco.mjtJoint.mjJNT_SLIDE, "m/s")):
+        if named := ", ".join(joint.name for joint in unstated if joint.type[0] == kind):
+            proposed = quickness * DEFAULT_SPEED[kind]
+            notes.append(f"The model states no speed limit for {named}; {proposed:g} {unit} is proposed.")
     return [
         ArmJoint(
             name=joint.name,
@@ -161,40 +173,20 @@ def joint_records(
     ]
 
 
-def _without_chatter(model: mujoco.MjModel, arm: DraftedArm, notes: list[str]) -> list[ArmJoint]:
-    dt = Timing().dt
-    stated = arm.group.joints
+def _steadied(
+    model: mujoco.MjModel, indices: Sequence[int], stated: Sequence[ArmJoint], dt: float, notes: list[str]
+) -> list[ArmJoint]:
     joints = [
-        joint.model_copy(update={"servo": without_chatter(joint.servo, model, index, dt)})
-        for joint, index in zip(stated, arm.chain.arm, strict=True)
+        joint.model_copy(update={"servo": with_steadying_armature(joint.servo, model, index, dt)})
+        for joint, index in zip(stated, indices, strict=True)
     ]
-    softened = [joint.name for joint, before in zip(joints, stated, strict=True) if joint != before]
-    if softened:
+    proposed = [f"{new.servo.armature:g} for {new.name}" for new, old in zip(joints, stated, strict=True) if new != old]
+    if proposed:
         notes.append(
-            f"The servo gains of {', '.join(softened)} are lower than the model's, "
-            f"which would chatter at their effort limits with a time step of {dt:g} s."
+            f"With a time step of {dt:g} s some servos would chatter at their effort limits. They keep their gains, "
+            f"and an armature in kg m² is proposed to stop that: {', '.join(proposed)}."
         )
     return joints
-
-
-def _flange(hand: Hand) -> _Flange:
-    """Put the tool at the tip of the last link, along the last joint's axis and away from the arm."""
-    model = hand.model
-    joint = hand.chain.arm[-1]
-    points = hand.points(model.qpos0, hand.bodies)
-    axis = model.jnt_axis[joint]
-    if not len(points):
-        points = hand.wrist[None]
-    along = (points - hand.wrist) @ axis
-    axis = axis * (1 if along.max() >= -along.min() else -1)
-    turn, _ = Rotation.align_vectors(axis, (0, 0, 1))
-    tip = hand.wrist + np.abs(along).max() * axis
-    quat = [rounded(value) for value in quaternion(turn)]
-    surface = turn.inv().apply(points - tip)
-    pos = [rounded(value, 4) for value in tip]
-    radius = rounded(np.linalg.norm(surface[:, :2], axis=1).max(), 3)
-    tool = Tool(status="proposal", body=model.body(hand.chain.palm).name, pos=pos, quat=quat, radius=radius)
-    return _Flange(tool, surface)
 
 
 def _camera(tool: Tool, hand: np.ndarray) -> Camera:

@@ -10,8 +10,8 @@ from envassay.assets.model import AssetModel
 from envassay.assets.scene.compose import quaternion, rotation
 from envassay.drafting.chain import rounded
 from envassay.drafting.embodiment import DraftedRobot
-from envassay.drafting.grasps import resting_poses
 from envassay.drafting.placement import Arrangement, workspace_box
+from envassay.drafting.resting_poses import resting_poses
 from envassay.manifests.inputs import folders
 from envassay.manifests.inputs.request import FurtherObject
 

@@ -1,26 +1,28 @@
-"""Proposes how an asset rests on the table, and antipodal grasps from above that a gripper fits."""
+"""Proposes how an asset rests on the table, and the antipodal grasps that a gripper fits."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
-import trimesh
 from scipy.ndimage import maximum_filter
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.importers.mesh import hull, uniform_inertial
+from envassay.assets.importers.mesh import uniform_inertial
 from envassay.assets.model import AssetModel
 from envassay.assets.scene.compose import quaternion, tool_offset
 from envassay.assets.scene.shells import sample_surface
 from envassay.drafting.chain import rounded
+from envassay.drafting.resting_poses import resting_poses
 from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.inputs.robot import Gripper
 
 CELL = 0.0015
 CLEARANCE_CELLS = 2
 TABLE_CLEARANCE = 0.004
+MIN_WIDTH = 0.001
+"""By which a grasp has to be wider than the closed jaws."""
 MIN_ALIGNMENT = np.cos(np.radians(35))
 """A face tilted further from the jaw than this needs a friction above 0.7 to stay in it."""
 FINGER_GAP = 0.012
@@ -29,6 +31,9 @@ FLARE = 0.4
 MAX_CANDIDATES = 1500
 DOWNWARD = Rotation.from_euler("y", np.pi)
 """A tool that points down and closes along the world's y axis."""
+TILTS = np.radians([30, 60, 90])
+"""By how much further grasps lean away from straight down. The jaws still close horizontally."""
+MOST_HEIGHTS = 8
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,22 @@ class GraspCandidate:
     """In the resting asset turned by −yaw."""
     width: float
     alignment: float
+    tilt: float = 0.0
+
+    @property
+    def tool(self) -> Rotation:
+        return Rotation.from_euler("ZY", (self.yaw, self.tilt)) * DOWNWARD
+
+    @property
+    def position(self) -> np.ndarray:
+        return Rotation.from_euler("z", self.yaw).apply(self.centre)
+
+
+class Surface(NamedTuple):
+    points: np.ndarray
+    normals: np.ndarray
+    centre: np.ndarray
+    """Where a grasp had best be."""
 
 
 class _JawSpan(NamedTuple):
@@ -55,30 +76,21 @@ class Underside:
     """
 
     def __init__(self, points: np.ndarray) -> None:
+        self.points = points
         self.low = points[:, :2].min(axis=0) - (CLEARANCE_CELLS + 2) * CELL
         cells = ((points[:, :2] - self.low) / CELL).astype(int)
         depth = np.full(cells.max(axis=0) + CLEARANCE_CELLS + 3, -np.inf)
         np.maximum.at(depth, tuple(cells.T), points[:, 2])
         self.depth = maximum_filter(depth, 2 * CLEARANCE_CELLS + 1)
-        self.reach = float(points[:, 2].max())
+
+    def height_needed(self, tilt: float) -> float:
+        """Return how high above the table the tool has to be, for the hand to clear it at that tilt."""
+        down = (Rotation.from_euler("y", tilt) * DOWNWARD).inv().apply((0, 0, -1))
+        return float((self.points @ down).max()) + TABLE_CLEARANCE
 
     def clears(self, points: np.ndarray) -> bool:
         cells = ((points[:, :2] - self.low) / CELL).astype(int).clip(0, np.array(self.depth.shape) - 1)
         return bool((points[:, 2] > self.depth[tuple(cells.T)] + CLEARANCE_CELLS * CELL).all())
-
-
-def resting_poses(asset: AssetModel) -> list[Rotation]:
-    """Return the stable pose nearest the authored one if there is one within 10°, then the others by probability."""
-    link = asset.links[0]
-    centre = (link.inertial or uniform_inertial(link, 1.0)).centre
-    outline = hull(trimesh.util.concatenate(link.colliders))
-    transforms, probabilities = trimesh.poses.compute_stable_poses(outline, center_mass=centre)
-    poses = [Rotation.align_vectors((0, 0, 1), transform[2, :3])[0] for transform in transforms]
-    upright = [pose for pose in poses if pose.magnitude() < np.radians(10)][:1]
-    likely = [pose for pose, probability in zip(poses, probabilities, strict=True) if probability > 0.05][:6]
-    if upright or likely:
-        return upright + likely
-    return poses[:1]
 
 
 def draft_grasps(
@@ -86,56 +98,74 @@ def draft_grasps(
 ) -> tuple[Rotation, list[Grasp]]:
     """Return the first resting pose that can be grasped, or the one in which it is `standing`, with its best grasps.
 
-    There are no grasps if the gripper fits nowhere.
+    Those from above come first, and then those at an angle and from the side. If none is from above, the list goes on
+    with the next pose that has one. There are no grasps if the gripper fits nowhere.
     """
     link = asset.links[0]
     underside = Underside(open_hand)
     points, normals = sample_surface(list(link.visuals or link.colliders), 0.0012, most=25_000)
     centre = (link.inertial or uniform_inertial(link, 1.0)).centre
     poses = resting_poses(asset) if standing is None else [standing]
+    found: list[tuple[GraspCandidate, Rotation]] = []
     for pose in poses:
-        resting = pose.apply(points)
-        chosen = best_candidates(
-            points=resting,
-            normals=pose.apply(normals),
-            centre=pose.apply(centre),
-            obstacles=resting,
-            gripper=gripper,
-            underside=underside,
-            most=3,
-            floor=resting[:, 2].min(),
-        )
-        if chosen:
-            return pose, [grasp_record(f"grasp_{index}", candidate, pose) for index, candidate in enumerate(chosen)]
-    return poses[0], []
+        surface = Surface(pose.apply(points), pose.apply(normals), pose.apply(centre))
+        floor = surface.points[:, 2].min()
+        from_above = best_candidates(surface, surface.points, gripper, underside, most=3, floor=floor)
+        tilted = [] if found else list(_tilted_candidates(surface, gripper, underside, floor))
+        found += [(candidate, pose) for candidate in (*from_above, *tilted)]
+        if from_above:
+            break
+    grasps = [grasp_record(f"grasp_{index}", candidate, pose) for index, (candidate, pose) in enumerate(found)]
+    return found[0][1] if found else poses[0], grasps
 
 
 def best_candidates(
-    points: np.ndarray,
-    normals: np.ndarray,
-    centre: np.ndarray,
-    obstacles: np.ndarray,
-    gripper: Gripper,
-    underside: Underside,
-    most: int,
-    floor: float,
+    surface: Surface, obstacles: np.ndarray, gripper: Gripper, underside: Underside, most: int, floor: float
 ) -> list[GraspCandidate]:
     """Find distinct grasps from above on a surface, near its centre, that the open hand reaches past the obstacles."""
-    candidates = _candidates(points, normals, centre, gripper, floor + underside.reach + TABLE_CLEARANCE)
+    lowest = floor + underside.height_needed(0)
+    below_top = surface.points[:, 2].max() - gripper.pad * np.array([1.0, 1.5, 2.0, 3.0])
+    heights = {max(lowest, height) for height in (surface.centre[2], *below_top)}
     chosen: list[GraspCandidate] = []
-    ranked = sorted(candidates, key=lambda candidate: -candidate.score)
-    for candidate in ranked[:MAX_CANDIDATES]:
-        tool = Rotation.from_euler("z", candidate.yaw) * DOWNWARD
-        origin = _position(candidate) + tool.apply((0, tool_offset(gripper, candidate.width), 0))
+    for candidate in _ranked(_candidates(surface, gripper, heights))[:MAX_CANDIDATES]:
         # After half a turn it is the same grasp.
-        if any(abs(np.sin(candidate.yaw - other.yaw)) < 0.5 for other in chosen):
-            continue
-        in_tool_frame = (obstacles - origin) @ tool.as_matrix()
-        if underside.clears(in_tool_frame) and _closes_freely(in_tool_frame, candidate.width, gripper):
+        is_new = all(abs(np.sin(candidate.yaw - other.yaw)) >= 0.5 for other in chosen)
+        if is_new and _fits(candidate, obstacles, gripper, underside):
             chosen.append(candidate)
             if len(chosen) == most:
                 break
     return chosen
+
+
+def _tilted_candidates(
+    surface: Surface, gripper: Gripper, underside: Underside, floor: float
+) -> Iterator[GraspCandidate]:
+    """Yield the best grasp at each tilt, if there is one."""
+    lowest = {tilt: floor + underside.height_needed(tilt) for size in TILTS for tilt in (size, -size)}
+    bottom = min(lowest.values())
+    top = surface.points[:, 2].max() - gripper.pad
+    count = int(np.clip((top - bottom) / (1.5 * gripper.pad) + 1, 1, MOST_HEIGHTS))
+    heights = {*np.linspace(bottom, max(bottom, top), count), max(bottom, surface.centre[2])}
+    # A round object has the same grasp at every yaw, and those would crowd out the rest.
+    distinct: dict[tuple[float, ...], GraspCandidate] = {}
+    for candidate in _ranked(_candidates(surface, gripper, heights, at_edges=True)):
+        distinct.setdefault((candidate.yaw // np.radians(30), *(candidate.centre // gripper.pad)), candidate)
+    for size in TILTS:
+        tilted = (replace(candidate, tilt=tilt) for candidate in distinct.values() for tilt in (size, -size))
+        high_enough = [candidate for candidate in tilted if candidate.centre[2] >= lowest[candidate.tilt]]
+        fitting = (each for each in high_enough[:MAX_CANDIDATES] if _fits(each, surface.points, gripper, underside))
+        yield from islice(fitting, 1)
+
+
+def _ranked(candidates: Iterable[GraspCandidate]) -> list[GraspCandidate]:
+    return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def _fits(candidate: GraspCandidate, obstacles: np.ndarray, gripper: Gripper, underside: Underside) -> bool:
+    tool = candidate.tool
+    origin = candidate.position + tool.apply((0, tool_offset(gripper, candidate.width), 0))
+    in_tool_frame = (obstacles - origin) @ tool.as_matrix()
+    return underside.clears(in_tool_frame) and _closes_freely(in_tool_frame, candidate.width, gripper)
 
 
 def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:
@@ -151,18 +181,14 @@ def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:
     return not (swept & (np.abs(y + tool_offset(gripper, width)) > allowed)).any()
 
 
-def _position(candidate: GraspCandidate) -> np.ndarray:
-    return Rotation.from_euler("z", candidate.yaw).apply(candidate.centre)
-
-
 def _candidates(
-    points: np.ndarray, normals: np.ndarray, centre: np.ndarray, gripper: Gripper, lowest: float
+    surface: Surface, gripper: Gripper, heights: Iterable[float], at_edges: bool = False
 ) -> Iterator[GraspCandidate]:
+    """Yield the pairs of faces that level jaws could close on. A hand at the side may reach only those `at_edges`."""
+    points, normals, centre = surface
     top = points[:, 2].max()
     pad = gripper.pad
     size = float(np.ptp(points, axis=0).max())
-    below_top = top - pad * np.array([1.0, 1.5, 2.0, 3.0])
-    heights = {max(lowest, height) for height in (centre[2], *below_top)}
     for height in sorted(height for height in heights if height - pad / 2 < top):
         level = np.abs(points[:, 2] - height) < pad
         for yaw in np.radians(np.arange(0, 180, 2.5)):
@@ -170,9 +196,12 @@ def _candidates(
             ring = points[level] @ turn
             facing = np.abs(normals[level] @ turn[:, 1])
             middle = centre @ turn
-            for x in middle[0] + size * np.array([0, -0.1, 0.1, -0.25, 0.25, -0.4, 0.4]):
+            places = list(middle[0] + size * np.array([0, -0.1, 0.1, -0.25, 0.25, -0.4, 0.4]))
+            if at_edges and len(ring):
+                places = [*places[:3], ring[:, 0].min() + 2 * pad, ring[:, 0].max() - 2 * pad]
+            for x in places:
                 between = np.abs(ring[:, 0] - x) < pad
-                for low, high, alignment in _spans(ring[between, 1], facing[between], gripper.max_width):
+                for low, high, alignment in _spans(ring[between, 1], facing[between], gripper):
                     position = np.array([x, (low + high) / 2, height])
                     lever = np.linalg.norm((position - middle) * (1, 1, 0.3)) / size
                     score = 3 * alignment - 2 * lever - 0.5 * (high - low) / gripper.max_width
@@ -183,7 +212,7 @@ def _candidates(
                     )
 
 
-def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[_JawSpan]:
+def _spans(ys: np.ndarray, facing: np.ndarray, gripper: Gripper) -> Iterator[_JawSpan]:
     """Yield spans from the outside of one wall to that of the same or a later one, where both face the jaws."""
     if len(ys) < 10:
         return
@@ -194,18 +223,22 @@ def _spans(ys: np.ndarray, facing: np.ndarray, max_width: float) -> Iterator[_Ja
     wall_starts = ys[np.r_[0, breaks + 1]]
     wall_ends = ys[np.r_[breaks, -1]]
     for low, high in product(wall_starts, wall_ends):
-        if 0.001 < high - low < max_width - 2 * CLEARANCE_CELLS * CELL:
+        if (
+            max(0.0, gripper.openings[0].width) + MIN_WIDTH
+            < high - low
+            < gripper.max_width - 2 * CLEARANCE_CELLS * CELL
+        ):
             alignment = min(float(facing[np.abs(ys - face) < 0.001].mean()) for face in (low, high))
             if alignment > MIN_ALIGNMENT:
                 yield _JawSpan(float(low), float(high), alignment)
 
 
 def grasp_record(name: str, candidate: GraspCandidate, pose: Rotation, link: str | None = None) -> Grasp:
-    tool = pose.inv() * Rotation.from_euler("z", candidate.yaw) * DOWNWARD
+    tool = pose.inv() * candidate.tool
     return Grasp(
         id=name,
         link=link,
-        pos=[rounded(value, 5) for value in pose.inv().apply(_position(candidate))],
+        pos=[rounded(value, 5) for value in pose.inv().apply(candidate.position)],
         quat=[rounded(value, 9) for value in quaternion(tool)],
         width=rounded(candidate.width, 4),
         confidence=rounded(candidate.alignment, 2),

@@ -9,10 +9,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from envassay.assets.importers.actuators import actuator_on
+from envassay.assets.scene.compose import quaternion
 from envassay.assets.scene.grip import GRIP_LAG, GRIP_LEAD
-from envassay.assets.scene.parts import subtree
+from envassay.assets.scene.parts import collides, subtree
 from envassay.assets.scene.servos import add_servo, couple
 from envassay.assets.scene.shells import sample_surface, visual_meshes
+from envassay.assets.scene.target import world_vertices
 from envassay.drafting.chain import Chain, joints_of, rounded, servo_for
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.robot import Gripper, Opening, Servo, Tool
@@ -20,6 +22,7 @@ from envassay.manifests.inputs.robot import Gripper, Opening, Servo, Tool
 STOPS = 41
 RECORDED_OPENINGS = 6
 MAX_PAD = 0.01
+MIN_OPENING = 0.005
 SNAP = np.cos(np.radians(25))
 """Designers align a gripper with its palm's axes, so a direction this close to one is taken to be it."""
 
@@ -38,6 +41,12 @@ class FoundGripper(NamedTuple):
     gripper: Gripper
     open_hand: np.ndarray
     """The open hand's surface in the tool frame, which grasp drafting keeps clear of the object."""
+
+
+class Flange(NamedTuple):
+    tool: Tool
+    surface: np.ndarray
+    """Points on the last link, in the tool frame."""
 
 
 class TipMotion(NamedTuple):
@@ -73,7 +82,12 @@ class Hand:
         self.chain = chain
         self.data = mujoco.MjData(model)
         self.bodies = subtree(model, int(model.jnt_bodyid[chain.arm[-1]]))
+        self.forearm = [
+            body for body in subtree(model, int(model.jnt_bodyid[chain.arm[-2]])) if body not in self.bodies
+        ]
+        """The link that carries the last joint."""
         self._points = {body: sample_surface(visual_meshes(model, body), 0.0007).points for body in self.bodies}
+        self._points |= {body: sample_surface(visual_meshes(model, body), 0.005).points for body in self.forearm}
         mujoco.mj_kinematics(model, self.data)
         self.wrist = self._into_palm(self.data.xanchor[chain.arm[-1]])
 
@@ -82,6 +96,11 @@ class Hand:
         mujoco.mj_kinematics(self.model, self.data)
         placed = [self.data.xpos[b] + self._points[b] @ self.data.xmat[b].reshape(3, 3).T for b in bodies]
         return self._into_palm(np.concatenate(placed))
+
+    def collider_points(self) -> np.ndarray:
+        own = np.flatnonzero(np.isin(self.model.geom_bodyid, self.bodies)).tolist()
+        solid = [geom for geom in own if collides(self.model, geom)]
+        return self._into_palm(world_vertices(self.model, self.data, solid)) if solid else np.zeros((0, 3))
 
     def tip(self, points: np.ndarray) -> np.ndarray:
         """Say which of the points lie within 5 mm of the farthest from the wrist."""
@@ -102,7 +121,7 @@ def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) 
     """Find the tool frame and the gripper, or raise an InputError if no joint closes one jaw on another."""
     model = hand.model
     chain = hand.chain
-    missing = InputError(path, None, "no gripper was found: no joint at the end of the arm closes one jaw on another")
+    missing = InputError(path, None, "no gripper was found: no joint at the end of the arm closes one jaw on another.")
     branches = [bodies for bodies in chain.branches if len(hand.points(model.qpos0, bodies))]
     fixed = [body for body in hand.bodies if not any(body in branch for branch in chain.branches)]
     if not branches or (len(branches) == 1 and not len(hand.points(model.qpos0, fixed))):
@@ -142,7 +161,7 @@ def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) 
         if not openings or width > openings[-1].width + 1e-4:
             openings.append(_MeasuredOpening(length, width, (negative_face + positive_face) / 2))
             opened = qpos
-    if len(openings) < 3 or openings[0].width > openings[-1].width / 2:
+    if len(openings) < 3 or openings[-1].width < max(MIN_OPENING, 2 * abs(openings[0].width)):
         raise missing
     tip_x = closed_positive[closed_positive[:, 2] > end - pad, 0]
     origin = np.array([(tip_x.min() + tip_x.max()) / 2, openings[-1].centre, end - pad])
@@ -178,6 +197,33 @@ def find_gripper(spec: mujoco.MjSpec, hand: Hand, path: Path, notes: list[str]) 
         open_joint_pos=joint_positions(opened),
     )
     return FoundGripper(tool, gripper, hand.points(opened, hand.bodies) @ frame - origin)
+
+
+def find_flange(hand: Hand, touches: bool = False) -> Flange:
+    """Put the tool at the tip of the last link, along the last joint's axis and away from the arm.
+
+    A link that `touches` things itself ends where its colliders do, which may be past what is drawn.
+    """
+    model = hand.model
+    joint = hand.chain.arm[-1]
+    points = hand.points(model.qpos0, hand.bodies)
+    if touches:
+        points = np.concatenate([points, hand.collider_points()])
+    axis = model.jnt_axis[joint]
+    if not len(points):
+        points = hand.wrist[None]
+    behind = hand.points(model.qpos0, hand.forearm)
+    if not len(behind):
+        behind = hand.wrist[None]
+    outwards = axis * (1 if (points.mean(axis=0) - behind.mean(axis=0)) @ axis >= 0 else -1)
+    turn, _ = Rotation.align_vectors(outwards, (0, 0, 1))
+    tip = hand.wrist + ((points - hand.wrist) @ outwards).max() * outwards
+    quat = [rounded(value) for value in quaternion(turn)]
+    surface = turn.inv().apply(points - tip)
+    pos = [rounded(value, 4) for value in tip]
+    radius = rounded(np.linalg.norm(surface[:, :2], axis=1).max(), 3)
+    tool = Tool(status="proposal", body=model.body(hand.chain.palm).name, pos=pos, quat=quat, radius=radius)
+    return Flange(tool, surface)
 
 
 def _bodies_of(branches: list[list[int]]) -> list[int]:

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from envassay.assets.model import AssetModel, Joint
 from envassay.assets.scene.shells import sample_surface
-from envassay.drafting.grasps import Underside, best_candidates, grasp_record
+from envassay.drafting.grasps import Surface, Underside, best_candidates, grasp_record
 from envassay.drafting.gripper import snapped
 from envassay.manifests.evidence.asset import Grasp
 from envassay.manifests.inputs.robot import Gripper
@@ -37,9 +37,8 @@ def draft_handles(asset: AssetModel, gripper: Gripper, open_hand: np.ndarray) ->
         around_tip = np.linalg.norm((obstacles - tip)[:, :2], axis=1) < AROUND
         obstacles = obstacles[around_tip & (obstacles[:, 2] > top - DEPTH)]
         centre = tip - (0, 0, 1.5 * gripper.pad)
-        best = best_candidates(
-            points[near], normals[near], centre, obstacles, gripper, underside, most=1, floor=-np.inf
-        )
+        surface = Surface(points[near], normals[near], centre)
+        best = best_candidates(surface, obstacles, gripper, underside, most=1, floor=-np.inf)
         for candidate in best:
             yield grasp_record(f"handle_{joint.child}", candidate, pose, joint.child)
 

@@ -5,17 +5,20 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
+import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from envassay.assets.model import AssetModel
-from envassay.assets.scene.compose import quaternion, rotation, tool_offset
+from envassay.assets.scene import names
+from envassay.assets.scene.compose import HALF_TURN, quaternion, rotation, tool_offset
 from envassay.assets.scene.kinematics import ArmKinematics, Solution
-from envassay.assets.scene.table import lowest_point
+from envassay.assets.scene.table import drafted_world, lowest_point
+from envassay.assets.scene.world import attach
 from envassay.drafting.chain import rounded
-from envassay.drafting.grasps import DOWNWARD
+from envassay.drafting.grasps import DOWNWARD, TABLE_CLEARANCE
 from envassay.manifests.evidence.asset import Grasp
-from envassay.manifests.inputs.request import Action, Placement, Runtime, Success
+from envassay.manifests.inputs.request import Action, Placement, Runtime, Success, Timing
 from envassay.manifests.inputs.robot import Box, Embodiment, Gripper, Safety
 from envassay.tasks.behaviour import Behaviour
 
@@ -25,6 +28,9 @@ ALIGNED = np.radians(3)
 BEARINGS = (0, np.pi / 2, -np.pi / 2, np.pi)
 """In front of the base first; an arm that is drawn facing another way gets the other sides."""
 WORKSPACE_FLOOR = -0.02
+DISTANCES = (0.35, 0.42, 0.5, 0.58, 0.66)
+"""From the base to the grasp, as shares of the arm's reach."""
+STRAIGHT_DOWN = -np.cos(np.radians(10))
 
 
 @dataclass(frozen=True)
@@ -50,11 +56,27 @@ class ScoredHome(NamedTuple):
     """The home pose that earns the score."""
 
 
+class Hold(NamedTuple):
+    """Where the tool has to be to work on an asset, in the asset's frame."""
+
+    centre: np.ndarray
+    turn: Rotation
+    standoff: float
+    """Far enough back along the approach that the fingertips pass the object wherever it starts."""
+
+
 class _ScoredPlacement(NamedTuple):
     score: float
     home: np.ndarray
     pose: Rotation
     target: np.ndarray
+    hold: Hold
+
+
+def arm_at_the_table(robot: mujoco.MjSpec, embodiment: Embodiment) -> ArmKinematics:
+    spec = drafted_world(Timing().dt, names.TABLE)
+    attach(spec, robot, embodiment)
+    return ArmKinematics(spec.compile(), embodiment, names.TOOL_SITE, names.ROBOT)
 
 
 def arm_range(arm: ArmKinematics, poses: np.ndarray, base_xy: Sequence[float] = (0, 0)) -> ArmRange:
@@ -83,7 +105,27 @@ def home_record(arm: ArmKinematics, joints: np.ndarray) -> dict[str, float]:
     return {name: rounded(value, 4) for name, value in zip(arm.names, inside, strict=True)}
 
 
-def draft_layout(
+def collider_vertices(asset: AssetModel) -> np.ndarray:
+    return np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
+
+
+def holds(
+    vertices: np.ndarray, resting: Rotation, grasp: Grasp | None, gripper: Gripper | None, reach: float
+) -> list[Hold]:
+    """List the tool's poses at a grasp, either way round. Without a grasp it points down at the middle of the asset."""
+    found = []
+    for half_turn in (Rotation.identity(), HALF_TURN):
+        turn = resting.inv() * DOWNWARD * half_turn
+        centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
+        if grasp and gripper:
+            turn = rotation(grasp.quat) * half_turn
+            centre = grasp.pos + turn.apply((0, tool_offset(gripper, grasp.width), 0))
+        depth = float(((centre - vertices) @ turn.apply((0, 0, 1))).max())
+        found.append(Hold(centre, turn, depth + (gripper.pad if gripper else 0.0) + 0.04 * reach))
+    return found
+
+
+def draft_layouts(
     arm: ArmKinematics,
     poses: np.ndarray,
     embodiment: Embodiment,
@@ -91,61 +133,87 @@ def draft_layout(
     resting: Rotation,
     grasp: Grasp | None,
     behaviour: Behaviour,
-) -> Arrangement:
-    gripper = embodiment.gripper
+) -> list[Arrangement]:
+    """Give the best arrangement at each distance from the base, with the best of all first."""
     reach, starts = arm_range(arm, poses)
-    spread = rounded(0.05 * reach, 3)
-    lift = rounded(0.08 * reach, 3)
-    step = rounded(0.035 * reach, 3)
-    vertices = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
-    pad = gripper.pad if gripper else 0.0
-    held = resting.inv() * DOWNWARD
-    centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-    if grasp and gripper:
-        held = rotation(grasp.quat)
-        centre = grasp.pos + held.apply((0, tool_offset(gripper, grasp.width), 0))
-    # Far enough back along the approach that the fingertips pass over the object wherever it starts.
-    standoff = float(((centre - vertices) @ held.apply((0, 0, 1))).max()) + pad + 0.04 * reach
-    closing_axis = (resting * held).apply((0, 1, 0))
+    vertices = collider_vertices(asset)
+    ways = holds(vertices, resting, grasp, embodiment.gripper, reach)
+    if (resting * ways[0].turn).apply((0, 0, 1))[2] < STRAIGHT_DOWN:
+        ways = ways[:1]  # turning the asset does the same
+    closing_axis = (resting * ways[0].turn).apply((0, 1, 0))
     squared = Rotation.from_euler("z", np.arctan2(closing_axis[0], closing_axis[1])) * resting
-    height = resting.apply(centre)[2] - lowest_point(asset, np.array(quaternion(resting)))
+    floor = lowest_point(asset, np.array(quaternion(resting)))
+    fingertips = embodiment.gripper.pad if embodiment.gripper else 0.0
 
-    options = []
+    best: dict[float, _ScoredPlacement] = {}
     for bearing in BEARINGS:
-        for share, quarter in product((0.35, 0.42, 0.5, 0.58, 0.66), range(4)):
+        for share, quarter, hold in product(DISTANCES, range(4), ways):
             pose = Rotation.from_euler("z", bearing + quarter * np.pi / 2) * squared
+            height = resting.apply(hold.centre)[2] - floor
+            if grasp is None:
+                height = max(height, fingertips + TABLE_CLEARANCE)
             target = np.array([share * reach * np.cos(bearing), share * reach * np.sin(bearing), height])
-            score, home = score_placement(arm, starts, target, pose * held, standoff, spread, lift)
-            options.append(_ScoredPlacement(score, home, pose, target))
-        if max(option.score for option in options) > 0:
+            tool = pose * hold.turn
+            score, home = score_placement(arm, starts, target, tool, hold.standoff, _spread(reach), _lift(reach))
+            if share not in best or score > best[share].score:
+                best[share] = _ScoredPlacement(score, home, pose, target, hold)
+        if max(option.score for option in best.values()) > 0:
             break
-    score, home, pose, target = max(options, key=lambda option: option.score)
+    ranked = sorted(best.values(), key=lambda option: -option.score)
+    return [_arrangement(arm, embodiment, vertices, resting, grasp, behaviour, reach, option) for option in ranked]
 
+
+def _spread(reach: float) -> float:
+    return rounded(0.05 * reach, 3)
+
+
+def _lift(reach: float) -> float:
+    return rounded(0.08 * reach, 3)
+
+
+def _arrangement(
+    arm: ArmKinematics,
+    embodiment: Embodiment,
+    vertices: np.ndarray,
+    resting: Rotation,
+    grasp: Grasp | None,
+    behaviour: Behaviour,
+    reach: float,
+    chosen: _ScoredPlacement,
+) -> Arrangement:
+    score, home, pose, target, hold = chosen
+    gripper = embodiment.gripper
+    pad = gripper.pad if gripper else 0.0
+    spread = _spread(reach)
+    lift = _lift(reach)
+    tool = pose * hold.turn
     room = (
         spread
         + embodiment.tool_radius
         + 0.15 * reach
         + float(np.ptp(vertices, axis=0).max()) / 2
-        + standoff * np.abs((pose * held).apply((0, 0, 1))[:2])
+        + hold.standoff * np.abs(tool.apply((0, 0, 1))[:2])
     )
-    ceiling = height + max(standoff, 1.3 * lift) + 0.2 * reach
+    # The object's centre may lie above a grasp from the side, and has to stay inside as well.
+    above_grasp = float((pose.apply(vertices - hold.centre))[:, 2].max())
+    ceiling = target[2] + max(hold.standoff, 1.3 * lift, above_grasp) + 0.2 * reach
     if behaviour.home == "behind":
         footprint = np.ptp(resting.apply(vertices)[:, :2], axis=0)
         back = float(np.linalg.norm(footprint)) / 2 + 1.5 * spread + 3 * pad
         back += embodiment.tool_radius
         behind_xy = target[:2] * (1 - back / np.hypot(target[0], target[1]))
         behind = np.append(behind_xy, pad + 0.03 * reach)
-        home = arm.solve(behind, pose * held, home).joints
+        home = arm.solve(behind, tool, home).joints
     return Arrangement(
         placement=Placement(
-            object_xy=[rounded(value, 4) for value in (target - pose.apply(centre))[:2]],
+            object_xy=[rounded(value, 4) for value in (target - pose.apply(hold.centre))[:2]],
             object_quat=[rounded(value) for value in quaternion(pose)],
             spread=spread,
             yaw_spread=yaw_spread_for(gripper, grasp) if gripper and grasp else 0.1,
             home=home_record(arm, home),
         ),
         success=Success(lift=lift, tolerance=rounded(0.4 * spread, 3)),
-        action=Action(step=step, rotation=behaviour.rotation),
+        action=Action(step=rounded(0.035 * reach, 3), rotation=behaviour.rotation),
         runtime=Runtime(episode_seconds=behaviour.episode_seconds),
         safety=Safety(
             status="proposal",

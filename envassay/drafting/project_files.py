@@ -1,15 +1,18 @@
 """Writes the files of a drafted project, and says what is in them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from envassay.assets.scene.compose import rotation
 from envassay.drafting.documents import write_common_files, write_yaml
 from envassay.drafting.placement import Arrangement
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.inputs import folders
 from envassay.manifests.inputs.measurements import Measurements, measurements_template
-from envassay.manifests.inputs.request import CUSTOM
+from envassay.manifests.inputs.reading import load_yaml
+from envassay.manifests.inputs.request import CUSTOM, Placement
 from envassay.manifests.inputs.robot import Embodiment
 from envassay.manifests.inputs.strategies import Training
 from envassay.tasks.catalogue import BEHAVIOURS
@@ -42,7 +45,7 @@ class Draft:
     entities: Sequence[str] = field(default_factory=list)
 
 
-def write_project(project: Path, name: str, task: str, draft: Draft) -> Drafted:
+def write_project(project: Path, name: str, task: str, draft: Draft) -> None:
     embodiment = draft.embodiment
     arrangement = draft.arrangement
     robot = project / folders.ROBOT
@@ -58,17 +61,26 @@ def write_project(project: Path, name: str, task: str, draft: Draft) -> Drafted:
     (project / folders.MEASUREMENTS).write_text(template, encoding="utf-8")
     write_common_files(project)
 
+
+def describe_project(project: Path, draft: Draft, tried: Drafted | None) -> Drafted:
+    """Say what the project holds. `tried` is what a trial found, which may have changed the request."""
+    embodiment = draft.embodiment
+    placement = Placement.model_validate(load_yaml(project / folders.REQUEST)["scene"])
+    summary = [*_robot_summary(embodiment), *_scene_summary(draft, placement)]
     warnings = [*embodiment.notes, *(draft.evidence.unused if draft.evidence else ())]
-    if not arrangement.reachable and embodiment.arm:
+    if tried:
+        return Drafted([*summary, *tried.summary], [*warnings, *tried.warnings])
+    if not draft.arrangement.reachable and embodiment.arm:
         warnings.append("No place lets the arm do the task from every start; the nearest was taken.")
-    elif not arrangement.reachable:
+    elif not draft.arrangement.reachable:
         warnings.append("The object rests nowhere on the hand. Turn the palm up in its file, or change scene.home.")
-    return Drafted([*_robot_summary(embodiment), *_scene_summary(draft)], warnings)
+    return Drafted(summary, warnings)
 
 
 def _without_unused_keys(embodiment: Embodiment) -> dict[str, object]:
     """Leave out the keys that mean nothing to this kind of robot."""
     written = embodiment.model_dump(mode="json")
+    written["assembly"] = embodiment.assembly.model_dump(mode="json", exclude_defaults=True)
     for group in written["groups"].values():
         for key in [key for key, value in group.items() if value is None]:
             del group[key]
@@ -95,8 +107,7 @@ def _robot_summary(embodiment: Embodiment) -> list[str]:
     return lines
 
 
-def _scene_summary(draft: Draft) -> list[str]:
-    placement = draft.arrangement.placement
+def _scene_summary(draft: Draft, placement: Placement) -> list[str]:
     evidence = draft.evidence
     lines = [f"Entities: {', '.join(draft.entities)}."] if draft.entities else []
     if evidence is None:
@@ -106,12 +117,23 @@ def _scene_summary(draft: Draft) -> list[str]:
         lines.append("Further object: {}, placed at x = {:.2f} m, y = {:.2f} m.".format(name, *further.xy))
     if placement.target:
         lines.append(f"Target: {placement.target}.")
-    lines += [f"Grasp {grasp.id}: {grasp.width * 1000:.0f} mm wide ({grasp.status})." for grasp in evidence.grasps]
-    if placement.grasp and not placement.object:
+    resting = rotation(placement.object_quat)
+    for grasp in evidence.grasps:
+        direction = "" if grasp.link else f", {_direction((resting * rotation(grasp.quat)).apply((0, 0, 1))[2])}"
+        lines.append(f"Grasp {grasp.id}: {grasp.width * 1000:.0f} mm wide{direction} ({grasp.status}).")
+    if placement.grasp and any(grasp.link for grasp in evidence.grasps):
         lines.append(f"The request uses {placement.grasp}; --joint drafts for another.")
     if evidence.viewpoints:
         lines.append(f"Viewpoints: {len(evidence.viewpoints)}.")
     return lines
+
+
+def _direction(rise: float) -> str:
+    """Put into words the upward component of the direction in which the hand approaches."""
+    tilt = round(math.degrees(math.acos(min(1.0, -rise))) / 10) * 10
+    if tilt > 90:
+        return "for another resting pose"
+    return {0: "from above", 90: "from the side"}.get(tilt, f"tilted by {tilt}°")
 
 
 def _write_request(path: Path, name: str, task: str, draft: Draft) -> None:

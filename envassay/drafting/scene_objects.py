@@ -21,7 +21,9 @@ FRICTION_DOUBT = 0.2
 
 def asset_of(model: mujoco.MjModel, name: str, path: Path) -> AssetModel:
     """Read the body and all that is fixed to it, in its own frame."""
-    top = model.body(name).id
+    top = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, name)
+    if top < 0:
+        raise InputError("request.yaml", "scene", f"names the object {name!r}, which is no body of {path.name}")
     bodies = subtree(model, top)
     if model.body_jntnum[bodies].sum() > 1:
         raise InputError(

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import mujoco
 
-from envassay.assets.importers.model_file import copy_model
 from envassay.assets.scene.compose import rotation
 from envassay.assets.scene.parts import Parts, collides
 from envassay.assets.scene.robot import simulated_robot
 from envassay.assets.scene.whole_scene import find_entities, is_free, prepare_fixtures
-from envassay.drafting.embodiment import open_model
 from envassay.drafting.grasps import draft_grasps
 from envassay.drafting.legs import draft_legs, draft_walk
 from envassay.drafting.project_files import Draft
+from envassay.drafting.robot_model import RobotModel, copy_scene
 from envassay.drafting.scene_objects import asset_of, stated_friction, stated_values
 from envassay.drafting.whole_scene import KEPT, chosen_objects, draft_arms, robot_bases
 from envassay.drafting.work_cell import Cell, draft_bare_cell, draft_cell
@@ -34,8 +33,9 @@ WITH_LEGS = ("walk", CUSTOM)
 def draft_scene(project: Path, scene_file: Path, task: str | None, named: Sequence[str]) -> tuple[str, Draft]:
     """Draft the scene, and name its task. By default that is what the scene is for: walking, picking, or custom."""
     folder = project / folders.ROBOT
-    path = copy_model(scene_file, folder)
-    spec, model = open_model(path, folder)
+    scene = copy_scene(scene_file, folder)
+    path = scene.path
+    model = scene.model
     bases = robot_bases(model, path)
     walks = any(is_free(model, base) for base in bases)
     chosen = [] if walks and not named else chosen_objects(model, bases, named, path)
@@ -48,17 +48,12 @@ def draft_scene(project: Path, scene_file: Path, task: str | None, named: Sequen
             raise InputError(
                 scene_file, None, "has a legged robot, which can have no other robot and no --object beside it"
             )
-        identity = {
-            "name": spec.modelname or path.stem,
-            "model": path.relative_to(folder).as_posix(),
-            "whole_scene": True,
-        }
-        return task, _walking(folder, model, bases[0], path, identity)
+        return task, _walking(scene, bases[0])
     objects, target = _objects_and_target(model, task, chosen, bool(named))
     near = model.body(objects[0]).pos if objects else None
     behaviour = BEHAVIOURS.get(task)
     needs_grasp = bool(behaviour and "grasp" in behaviour.needs)
-    robot_draft, further_homes = draft_arms(spec, model, bases, near, path, folder, needs_grasp)
+    robot_draft, further_homes = draft_arms(scene, bases, near, needs_grasp)
     embodiment = robot_draft.embodiment
     parts = _parts(folder, embodiment, objects[0] if objects else None)
     cell = Cell(parts, robot_draft.poses, further_homes)
@@ -98,16 +93,17 @@ def _objects_and_target(
     return [name for name in chosen if is_free(model, model.body(name).id)], target
 
 
-def _walking(folder: Path, model: mujoco.MjModel, base: int, path: Path, identity: dict[str, object]) -> Draft:
+def _walking(scene: RobotModel, base: int) -> Draft:
+    model = scene.model
     fixed = [
         geom for geom in range(model.ngeom) if collides(model, geom) and not model.body_weldid[model.geom_bodyid[geom]]
     ]
     if not fixed:
-        raise InputError(path, None, "has no ground to walk on; give the robot alone with --robot")
-    legs = draft_legs(model, base, path, identity, [KEPT])
+        raise InputError(scene.path, None, "has no ground to walk on; give the robot alone with --robot")
+    legs = draft_legs(model, base, scene.path, scene.identity | {"whole_scene": True}, [KEPT, *scene.notes])
     x, y, _ = model.body_pos[base].tolist()
     arrangement = draft_walk(legs, float(model.opt.timestep), (x, y))
-    entities = [f"{entity.name} ({entity.kind})" for entity in _parts(folder, legs.embodiment, None).entities]
+    entities = [f"{entity.name} ({entity.kind})" for entity in _parts(scene.folder, legs.embodiment, None).entities]
     return Draft(
         legs.embodiment, arrangement, stated=Measurements(friction=stated_friction(model, fixed)), entities=entities
     )

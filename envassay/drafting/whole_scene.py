@@ -11,8 +11,8 @@ from envassay.assets.importers.actuators import actuators_of
 from envassay.assets.scene.parts import subtree
 from envassay.assets.scene.whole_scene import is_free
 from envassay.drafting.actuator_notes import actuator_notes
-from envassay.drafting.chain import with_steadying_armature
-from envassay.drafting.embodiment import COMPENSATED, DraftedArm, DraftedRobot, draft_arm, with_arm
+from envassay.drafting.embodiment import COMPENSATED, DraftedRobot, draft_arm, with_arm
+from envassay.drafting.robot_model import RobotModel
 from envassay.manifests.errors import InputError
 from envassay.manifests.inputs.robot import ARM
 
@@ -63,32 +63,25 @@ def chosen_objects(model: mujoco.MjModel, bases: Sequence[int], named: Sequence[
     return list(named)
 
 
-def draft_arms(
-    spec: mujoco.MjSpec,
-    model: mujoco.MjModel,
-    bases: Sequence[int],
-    near: np.ndarray | None,
-    path: Path,
-    folder: Path,
-    needs_gripper: bool,
-) -> SceneArms:
+def draft_arms(scene: RobotModel, bases: Sequence[int], near: np.ndarray | None, needs_gripper: bool) -> SceneArms:
     """Draft every arm. The built-in behaviours work with the one that stands nearest to the task's object."""
+    model = scene.model
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     if near is not None:
         bases = sorted(bases, key=lambda base: float(np.linalg.norm(data.xpos[base] - near)))
-    notes = [KEPT]
+    notes = [KEPT, *scene.notes]
     moving = [body for base in bases for body in subtree(model, base) if model.body_weldid[body]]
     if not (model.body_gravcomp[moving] == 1).all():
         notes.append(f"{COMPENSATED} Set compensates_gravity to false if it does not.")
-    arms = [draft_arm(spec, model, base, path, needs_gripper and not n, notes) for n, base in enumerate(bases)]
-    arms = [_steadied(model, arm, notes) for arm in arms]
+    dt = float(model.opt.timestep)
+    arms = [draft_arm(scene, base, needs_gripper and not number, dt, notes) for number, base in enumerate(bases)]
     first, *further = arms
     driven = [joint for arm in arms for joint in arm.chain.arm]
     notes += actuator_notes(model, driven, [arm.jaw_joints(model) for arm in arms], others_stay=True)
     if near is not None:
         notes.append(ADOPTED)
-    robot = with_arm(model, first, first.group.joints, notes, spec.modelname or path.stem, path.relative_to(folder))
+    robot = with_arm(scene, first, notes)
     names = [model.body(base).name.rpartition("/")[0] or model.body(base).name for base in bases[1:]]
     if ARM in names or len(set(names)) < len(names):
         names = [f"{ARM}{number}" for number in range(2, len(bases) + 1)]
@@ -100,20 +93,3 @@ def draft_arms(
     }
     embodiment = robot.embodiment.model_copy(update=changes)
     return SceneArms(DraftedRobot(embodiment, robot.open_hand, robot.poses), homes)
-
-
-def _steadied(model: mujoco.MjModel, arm: DraftedArm, notes: list[str]) -> DraftedArm:
-    dt = float(model.opt.timestep)
-    joints = []
-    proposed = []
-    for joint, index in zip(arm.group.joints, arm.chain.arm, strict=True):
-        servo = with_steadying_armature(joint.servo, model, index, dt)
-        joints.append(joint.model_copy(update={"servo": servo}))
-        if servo != joint.servo:
-            proposed.append(f"{servo.armature:g} for {joint.name}")
-    if proposed:
-        notes.append(
-            f"With the scene's time step of {dt:g} s some servos would chatter at their effort limits. "
-            f"An armature in kg m² is proposed, to stop that: {', '.join(proposed)}."
-        )
-    return arm._replace(group=arm.group.model_copy(update={"joints": tuple(joints)}))

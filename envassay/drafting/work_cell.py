@@ -16,6 +16,7 @@ from envassay.assets.scene.target import world_vertices
 from envassay.drafting.chain import rounded
 from envassay.drafting.grasps import DOWNWARD
 from envassay.drafting.placement import (
+    STRAIGHT_DOWN,
     Arrangement,
     arm_range,
     home_record,
@@ -55,7 +56,10 @@ def runtime_of(model: mujoco.MjModel, episode_seconds: float) -> Runtime:
 def draft_cell(
     cell: Cell, objects: Sequence[str], target: str | None, grasps: Sequence[Grasp], behaviour: Behaviour | None
 ) -> Arrangement:
-    """Put the tool above the first object, at the grasp that the arm reaches best. A custom task has no behaviour."""
+    """Put the tool above the first object, at the grasp that the arm reaches best. Those from above come first.
+
+    A custom task has no behaviour.
+    """
     parts = cell.parts
     model = parts.model
     arm, reach, starts = _first_arm(cell)
@@ -85,7 +89,12 @@ def draft_cell(
 
     candidates: Sequence[Grasp | None] = grasps or [None]
     options = [approach(grasp, turn) for grasp in candidates for turn in (Rotation.identity(), HALF_TURN)]
-    best = max(options, key=lambda option: option.score)
+
+    def merit(option: _Approach) -> tuple[bool, float]:
+        tool = rotation(body.xquat) * rotation(option.grasp.quat) if option.grasp else DOWNWARD
+        return bool(tool.apply((0, 0, 1))[2] < STRAIGHT_DOWN), option.score
+
+    best = max(options, key=merit)
     home = home_record(arm, best.home) | dict(cell.further_homes)
     points = np.concatenate([*shapes.values(), _tools_at(parts, home)])
     support = support_of(parts, objects[0])

@@ -192,6 +192,8 @@ def home_joints(design: TaskDesign, embodiment: Embodiment) -> np.ndarray:
     for joint in joints:
         if joint.range and not joint.range[0] <= home[joint.name] <= joint.range[1]:
             message = f"{home[joint.name]} is beyond the recorded limits {list(joint.range)}, in radians or metres"
+            if embodiment.arm:
+                message += ". `envassay redraft DIR` finds a home pose"
             raise InputError("request.yaml", f"scene.home.{joint.name}", message)
     return np.array([home[joint.name] for joint in joints])
 

@@ -1,14 +1,18 @@
 """A robot file and its embodiment record into the model that is simulated."""
 
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
 import mujoco
 import numpy as np
+from trimesh import Trimesh
 
 from envassay.assets.importers.mesh import hull
-from envassay.assets.importers.model_file import compile_spec, geom_mesh, open_spec
+from envassay.assets.importers.model_file import compile_spec, geom_mesh
+from envassay.assets.importers.stated_inertia import NO_FULL_INERTIA
 from envassay.assets.scene import names
+from envassay.assets.scene.assembly import EMBODIMENT_FILE, assembled, drop_orphaned_pairs, file_in, name_bodies
 from envassay.assets.scene.base import make_floating, make_planar, set_placement
 from envassay.assets.scene.parts import collides, subtree
 from envassay.assets.scene.pieces import add_piece
@@ -18,14 +22,10 @@ from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.inputs.robot import ARM, Embodiment, Hulls
 from envassay.manifests.record import Quat, Vec3
 
-EMBODIMENT_FILE = "robot/embodiment.yaml"
-
 
 def load_robot(folder: Path, embodiment: Embodiment) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
     path = folder / embodiment.model
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise InputError(EMBODIMENT_FILE, "model", "leaves the robot folder")
-    spec = open_spec(path, within=folder)
+    spec = assembled(folder, embodiment.model, embodiment.assembly)
     model = compile_spec(spec, path)
     if embodiment.base:
         make_planar(spec, path)
@@ -44,10 +44,7 @@ def load_robot(folder: Path, embodiment: Embodiment) -> tuple[mujoco.MjSpec, muj
 def load_hulls(folder: Path, embodiment: Embodiment) -> Hulls:
     if embodiment.colliders is None:
         return Hulls(bodies={})
-    path = folder / embodiment.colliders.file
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise InputError(EMBODIMENT_FILE, "colliders.file", "leaves the robot folder")
-    return read_json(path, Hulls)
+    return read_json(file_in(folder, embodiment.colliders.file, "colliders.file"), Hulls)
 
 
 def simulated_robot(folder: Path, embodiment: Embodiment) -> mujoco.MjSpec:
@@ -148,18 +145,13 @@ def _add_sites(spec: mujoco.MjSpec, model: mujoco.MjModel, embodiment: Embodimen
         add(names.CAMERA, camera.body, camera.pos, camera.quat)
 
 
-def name_bodies(spec: mujoco.MjSpec) -> None:
-    for index, body in enumerate(spec.bodies):
-        body.name = body.name or f"body{index}"
-
-
 def _freeze_inertia(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """State each body's inertia explicitly, so that what came from geoms survives their removal."""
     name_bodies(spec)
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     for body in spec.bodies[1:]:
         compiled = model.body(body.id)
-        body.fullinertia = [np.nan, 0, 0, 0, 0, 0]
+        body.fullinertia = NO_FULL_INERTIA
         body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
         body.mass = compiled.mass[0]
         body.ipos = compiled.ipos
@@ -204,14 +196,12 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls, ke
         elif is_mesh:
             set_placement(geom, (0, 0, 0), (1, 0, 0, 0))
             geom.meshname = f"hull:{index}"
-            spec.add_mesh(name=geom.meshname, uservert=hull(geom_mesh(model, index)).vertices.ravel())
+            spec.add_mesh(name=geom.meshname, uservert=_hull_of(geom_mesh(model, index).vertices.tobytes()))
         else:
             geom.size = model.geom_size[index]
             if is_fitted:  # the compiler took its pose from the mesh, as well as its size
                 set_placement(geom, model.geom_pos[index], model.geom_quat[index])
-    orphaned = [pair for pair in spec.pairs if not (spec.geom(pair.geomname1) and spec.geom(pair.geomname2))]
-    for pair in orphaned:
-        spec.delete(pair)
+    drop_orphaned_pairs(spec)
     for asset in old_assets:
         spec.delete(asset)
     for name, pieces in hulls.bodies.items():
@@ -220,6 +210,12 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls, ke
         for index, vertices in enumerate(pieces):
             piece = add_piece(spec, spec.body(name), f"piece:{name}:{index}", np.array(vertices))
             piece.rgba = (0.9, 0.7, 0.2, 1)
+
+
+@lru_cache(maxsize=256)
+def _hull_of(vertices: bytes) -> tuple[float, ...]:
+    """One command builds the same robot many times, and the hulls of detailed meshes take seconds."""
+    return tuple(hull(Trimesh(np.frombuffer(vertices).reshape(-1, 3), process=False)).vertices.ravel())
 
 
 def _drop_materials(spec: mujoco.MjSpec) -> None:

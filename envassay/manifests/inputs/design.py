@@ -277,6 +277,11 @@ class Scene(Stored):
         return self.plan.terminations | self.design.terminations
 
     @property
+    def can_be_redrafted(self) -> bool:
+        """Say whether an arm works on an object, so that there are other home poses, grasps and places to try."""
+        return self.plan.setting in ("table", "articulated") and self.embodiment.arm is not None
+
+    @property
     def tracks(self) -> bool:
         return self.plan.pass_mark is not None
 
@@ -298,6 +303,12 @@ class Scene(Stored):
         """For behaviours that need one, which reconciliation has made sure of."""
         assert self.embodiment.gripper
         return self.embodiment.gripper
+
+
+class SceneObjects(Stored):
+    """The bodies of a whole scene that are the task's objects, with the first one first."""
+
+    names: tuple[str, ...]
 
 
 class LoadDesign(Stored):

@@ -1,6 +1,8 @@
 """`measurements.yaml`: what a person measured, and which drafts they accept."""
 
 import json
+import math
+import operator
 import re
 from collections.abc import Sequence
 from textwrap import indent
@@ -11,9 +13,10 @@ from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_
 from envassay.manifests.evidence.asset import AssetEvidence, Quantity
 from envassay.manifests.inputs.axes import TypedDistribution
 from envassay.manifests.inputs.si_units import NONVISUAL_UNITS, SiUnit, to_si
-from envassay.manifests.record import Positive, Record, Stored
+from envassay.manifests.record import Positive, Record, Stored, Vec3
 
 MAX_PLACEMENTS = 32
+MAX_OWN_GRASPS = 64
 PROPOSALS = ("geometry", "grasps", "tool_frame", "limits", "safety", "viewpoints", "camera")
 Method = Literal["measured", "manufacturer_specification", "computed_from_measured_density", "assumed", "example"]
 
@@ -48,6 +51,7 @@ def _filled(given: Any) -> Any:
 
 
 Amount = Annotated[Positive, BeforeValidator(_number)]
+GraspId = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 
 
 class Measured(Record):
@@ -146,6 +150,27 @@ class MeasuredLayout(Record):
     method: Annotated[Method, BeforeValidator(_keyword)]
 
 
+class OwnGrasp(Record):
+    """A grasp that a person worked out, in the asset's frame and in metres."""
+
+    position: Vec3
+    """The point midway between the two faces that the jaws close on."""
+    approach: Vec3
+    """The direction in which the hand moves towards it."""
+    closing: Vec3
+    """The direction along which the jaws close."""
+    width: Annotated[Amount, Field(le=1)]
+    link: str | None = None
+    """Of an articulated asset: the link that has the handle."""
+
+    @model_validator(mode="after")
+    def _square(self) -> Self:
+        lengths = math.hypot(*self.approach) * math.hypot(*self.closing)
+        if not lengths or abs(sum(map(operator.mul, self.approach, self.closing))) > 0.1 * lengths:
+            raise ValueError("approach and closing should be two directions at right angles to each other")
+        return self
+
+
 class ObjectMeasurements(Record):
     mass: Mass | None = None
     friction: Friction | None = None
@@ -163,6 +188,8 @@ class Measurements(Stored):
     objects: dict[str, ObjectMeasurements] = Field(default_factory=dict)
     """Of each further object."""
     grip_force: MeasuredGripForce | None = None
+    grasps: Annotated[dict[GraspId, OwnGrasp], Field(max_length=MAX_OWN_GRASPS)] = Field(default_factory=dict)
+    """Besides the drafted ones. Whoever writes one vouches for it."""
     thermal_conductivity: ThermalConductivity | None = None
     acoustic_absorption: AcousticAbsorption | None = None
     electrical_conductivity: ElectricalConductivity | None = None
@@ -214,6 +241,11 @@ class Measurements(Stored):
     def _unfilled_is_absent(cls, given: Any) -> Any:
         return _filled(given)
 
+    @field_validator("grasps", mode="before")
+    @classmethod
+    def _unfilled_is_empty(cls, given: Any) -> Any:
+        return {} if _is_empty(given) else given
+
     @field_validator("accept_proposals", mode="before")
     @classmethod
     def _answer_or_names(cls, given: Any) -> bool | tuple[str, ...]:
@@ -246,6 +278,11 @@ grip_force:
 _OPTIONAL = """\
 # Optional: thermal_conductivity in W/(m K), acoustic_absorption and electrical_conductivity in S/m, written like
 # grip_force. Each enables a sensor channel.
+
+# Optional: grasps of your own, in the asset's frame and in metres. `envassay redraft DIR --grasp ID` then uses one.
+# For example:
+# grasps:
+#   stem: {position: [0, 0, 0.07], approach: [1, 0, 0], closing: [0, 1, 0], width: 0.03}
 
 # For navigate, or resets from placements: where copies of the asset stand, as [[x, y], ...] in metres.
 layout:

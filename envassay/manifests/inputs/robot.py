@@ -159,6 +159,41 @@ class Hulls(Stored):
     """The vertices of each piece, in its body's frame."""
 
 
+class LinkInertial(Record):
+    mass: Positive
+    centre: Vec3
+    moments: tuple[Positive, Positive, Positive]
+    """The principal moments about the centre, in kg m²."""
+    quat: UnitQuat = (1, 0, 0, 0)
+    """Of the principal axes, in the link's frame."""
+
+
+class MountedGripper(Record):
+    """A gripper from a file of its own. Its names are given the prefix `gripper_`."""
+
+    model: str
+    """An MJCF or URDF file, relative to robot/."""
+    body: str
+    """The arm's link that carries it."""
+    pos: Vec3
+    quat: UnitQuat
+    """Both place the file's own frame in that link's."""
+
+
+class Assembly(Record):
+    """How the simulated robot differs from its model's file."""
+
+    gripper: MountedGripper | None = None
+    inertials: dict[str, LinkInertial] = Field(default_factory=dict)
+    """For the links whose file states no mass, or an inertia that cannot be."""
+    scenery: tuple[str, ...] = ()
+    """The static bodies that are no part of the robot. Their shapes are left out."""
+    shift: Vec3 = (0, 0, 0)
+    """Moves the robot from where its file has it, so that it stands on the table at the origin."""
+    overlapping: Annotated[tuple[tuple[str, str], ...], Field(max_length=MAX_PAIRS)] = ()
+    """The pairs of links that overlap by design, and so never collide."""
+
+
 class Embodiment(Stored):
     """Everything that is actuated.
 
@@ -170,6 +205,7 @@ class Embodiment(Stored):
     """An MJCF or URDF file, relative to robot/."""
     whole_scene: bool = False
     """Whether that file is a whole scene, with its own fixtures, objects, sensors and solver options."""
+    assembly: Assembly = Field(default_factory=Assembly)
     arm: Arm | None = None
     tool: Tool | None = None
     gripper: Gripper | None

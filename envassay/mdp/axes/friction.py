@@ -1,5 +1,6 @@
 """The coefficient of sliding friction of an object, or of the ground under a legged robot."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import mujoco
@@ -27,6 +28,8 @@ SINKING_STEPS = 15
 """The control steps in which a legged robot comes down on its feet, or an object on a palm."""
 SLIDING = ((2.0, 0.0, -0.2), (0.0, 2.0, -0.2), (-2.0, 0.0, -0.2), (0.0, -2.0, -0.2))
 """Velocities in m/s. They lie along a level contact's own axes, where a pyramidal cone has the full coefficient."""
+PULLS = [(math.cos(angle), 0.0, -math.sin(angle)) for angle in map(math.radians, range(0, 181, 15))]
+"""Directions in the tool's frame. Whatever the grasp's tilt, one lies near an axis of a pyramidal cone."""
 WHERE = {"ground": "under the feet", "hand": "in the hand"}
 
 
@@ -122,7 +125,7 @@ def _at_the_jaws(experiment: Experiment) -> Tensor:
     ratios = []
     _stop_turning(experiment)
     # A step in a jaw's face can stop the object one way, and a ratio never exceeds the coefficient.
-    for direction in torch.tensor([(0.0, 0, -1), (1, 0, 0), (-1, 0, 0)], device=experiment.sim.device):
+    for direction in torch.tensor(PULLS, device=experiment.sim.device):
         experiment.pull(pulled, force * rotate(frame["tcp_quat"], direction))
         ratios.append(torch.stack([_largest_ratio(experiment.sim, jaw) for jaw in jaws]))
     return torch.stack(ratios).nan_to_num(0).amax(0)

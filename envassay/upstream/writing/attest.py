@@ -1,15 +1,19 @@
 """Changes to a drafted package: attesting it, and proposing new colliders for it."""
 
 import difflib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from envassay.assets.geometry.convex import depth_in_hull
 from envassay.assets.model import AssetModel
 from envassay.manifests.errors import InputError
 from envassay.manifests.evidence.asset import DigestMismatch, Origin, Vouched
 from envassay.manifests.evidence.posterior import Posterior
 from envassay.manifests.inputs.line_ends import RESTORE_LINE_ENDS, differs_only_in_line_ends
-from envassay.manifests.inputs.measurements import PROPOSALS, Measurements
+from envassay.manifests.inputs.measurements import PROPOSALS, Measurements, OwnGrasp
 from envassay.manifests.inputs.reading import read_json
 from envassay.manifests.inputs.si_units import NONVISUAL_UNITS
 from envassay.manifests.store.replacing import replacing
@@ -19,6 +23,7 @@ from envassay.upstream.writing.draft import (
     DRAFT_PATH,
     Draft,
     PackageAttestation,
+    as_grasp,
     as_quantity,
     attested,
 )
@@ -36,6 +41,11 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
         raise InputError("--by", None, "give the name of the person who vouches for the measurements")
     _, draft = open_drafted(root)
     ids = [grasp.id for grasp in draft.grasps]
+    if clashes := set(ids) & set(measurements.grasps):
+        raise InputError("measurements.yaml", f"grasps.{min(clashes)}", "is the id of a drafted grasp; choose another")
+    if measurements.grasps:
+        _require_on_the_asset(measurements.grasps, read_model(root, draft))
+    ids += measurements.grasps
     for name in measurements.named_grasps:
         if name not in ids:
             close = difflib.get_close_matches(name, [*PROPOSALS, *ids], n=1)
@@ -50,12 +60,26 @@ def attest_package(root: Path, measurements: Measurements, by: str, posterior: P
         grasps=tuple(grasp.id for grasp in draft.grasps if not grasp.validated and measurements.accepts(grasp.id)),
         viewpoints=measurements.accepts("viewpoints"),
         layout=measurements.layout,
+        own_grasps=[as_grasp(id, own) for id, own in measurements.grasps.items()],
         nonvisual={name: as_quantity(given) for name, given in nonvisual.items() if given},
     )
     if posterior:
         _require_same_prior(attested(draft, attestation), posterior)
     with replacing(root) as folder:
         write_package(folder, draft, attestation.model_copy(update={"posterior": posterior}))
+
+
+def _require_on_the_asset(grasps: Mapping[str, OwnGrasp], model: AssetModel) -> None:
+    moving = [joint.child for joint in model.joints]
+    for id, grasp in grasps.items():
+        if grasp.link not in moving and (moving or grasp.link):
+            wanted = f"one of the moving links, {', '.join(moving)}" if moving else "left out for a rigid asset"
+            raise InputError("measurements.yaml", f"grasps.{id}.link", f"should be {wanted}")
+        shapes = [mesh for link in model.links if grasp.link in (None, link.name) for mesh in link.visuals]
+        if depth_in_hull(np.array(grasp.position), shapes) < 0:
+            corners = np.concatenate([mesh.bounds for mesh in shapes]).round(3) + 0.0
+            extent = f"from {corners.min(axis=0).tolist()} to {corners.max(axis=0).tolist()} m"
+            raise InputError("measurements.yaml", f"grasps.{id}.position", f"is outside the asset, which lies {extent}")
 
 
 def accepted_posterior(root: Path) -> Posterior | None:

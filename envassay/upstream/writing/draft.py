@@ -2,11 +2,13 @@
 
 from typing import TypeVar
 
+import numpy as np
 from pydantic import Field
+from scipy.spatial.transform import Rotation
 
 from envassay.manifests.evidence.asset import Cited, ForeignRuntime, Grasp, Origin, Placements, Quantity, Viewpoint
 from envassay.manifests.evidence.posterior import Posterior
-from envassay.manifests.inputs.measurements import Friction, Mass, Measured, MeasuredLayout, Ranged
+from envassay.manifests.inputs.measurements import Friction, Mass, Measured, MeasuredLayout, OwnGrasp, Ranged
 from envassay.manifests.record import Stored
 from envassay.upstream.formats import PropertyRecord
 
@@ -61,6 +63,7 @@ class PackageAttestation(Stored):
     layout: MeasuredLayout | None
     nonvisual: dict[str, Quantity]
     posterior: Posterior | None = None
+    own_grasps: tuple[Grasp, ...] = ()
 
 
 def attested(draft: Draft, attestation: PackageAttestation | None) -> Draft:
@@ -71,7 +74,7 @@ def attested(draft: Draft, attestation: PackageAttestation | None) -> Draft:
     grasps = (grasp.model_copy(update=accepted) if grasp.id in attestation.grasps else grasp for grasp in draft.grasps)
     mass = as_quantity(attestation.mass) if attestation.mass else draft.mass
     friction = as_quantity(attestation.friction) if attestation.friction else draft.friction
-    changes: dict[str, object] = {"mass": mass, "friction": friction, "grasps": tuple(grasps)}
+    changes: dict[str, object] = {"mass": mass, "friction": friction, "grasps": (*grasps, *attestation.own_grasps)}
     if posterior := attestation.posterior:
         inferred = posterior.revision()
         for name in {"mass", "friction"} & set(inferred):
@@ -98,6 +101,22 @@ def attested(draft: Draft, attestation: PackageAttestation | None) -> Draft:
 
 def as_proposal(fact: C) -> C:
     return fact.model_copy(update={"status": "proposal", "validated": False})
+
+
+def as_grasp(id: str, own: OwnGrasp) -> Grasp:
+    turn, _ = Rotation.align_vectors([own.approach, own.closing], [(0, 0, 1), (0, 1, 0)], weights=(np.inf, 1))
+    return Grasp(
+        id=id,
+        link=own.link,
+        pos=own.position,
+        quat=(turn.as_quat(canonical=True, scalar_first=True).round(9) + 0.0).tolist(),
+        width=own.width,
+        confidence=1.0,
+        source=ATTESTATION_PATH,
+        status="validated",
+        validated=True,
+        method="measured",
+    )
 
 
 def as_quantity(measured: Measured) -> Quantity:
