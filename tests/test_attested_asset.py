@@ -18,7 +18,7 @@ from envassay.pipeline.runner import InProcess, Runner
 from tests.faults.harness import Case, plant
 
 BY = "envassay (example values)"
-HEAVY = {"mass": {"value": 5, "range": [4.5, 5.5], "unit": "kg", "method": "measured"}}
+HEAVY = {"mass": {"value": 2, "range": [1.5, 2.1], "unit": "kg", "method": "measured"}}
 CONDUCTIVE = {"thermal_conductivity": {"value": 0.2, "unit": "W/(m K)", "method": "assumed"}}
 
 
@@ -66,7 +66,7 @@ def as_under_gate_set_1(folder):
 def test_a_restored_asset_blocks_the_check_until_it_is_attested(folder, envassay):
     attest_and_restore(folder, HEAVY)
     (finding,) = findings(folder)
-    assert (finding.check, finding.measured, finding.limit, finding.unit) == ("attested-value", 0.12, 5, "kg")
+    assert (finding.check, finding.measured, finding.limit, finding.unit) == ("attested-value", 0.12, 2, "kg")
     assert lineage.judge(ledger_of(folder), None, gate_set=1).verdict == "pass"
     envassay("attest", folder, "--by", "Ada")
 
@@ -75,7 +75,7 @@ def test_a_restored_asset_blocks_the_check_until_it_is_attested(folder, envassay
 @pytest.mark.parametrize(
     ("first", "second", "named"),
     [
-        ({}, HEAVY, "5 kg"),
+        ({}, HEAVY, "2 kg"),
         ({}, {"mass.range": [0.11, 0.13]}, "0.11 to 0.13"),
         ({}, {"mass.distribution": "normal"}, "normal"),
         ({}, {"mass.method": "measured"}, "measured"),

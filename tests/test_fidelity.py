@@ -53,7 +53,7 @@ def jaws(base):
 
 def regions(jaws, visuals, colliders):
     asset = AssetModel("shape", (Link("shape", visuals, colliders),))
-    return [survey.region for survey in survey_asset(asset, [FROM_ABOVE], jaws)]
+    return [survey.region for survey in survey_asset(asset, FROM_ABOVE, jaws)]
 
 
 @pytest.mark.parametrize("offset", [-0.004, -0.001, 0.002, 0.005])

@@ -141,6 +141,17 @@ def test_refine_leaves_a_whole_scenes_object_to_its_file(tmp_path):
     assert "your scene's file" in refined.gates[0].findings[0].fix
 
 
+def test_an_object_that_is_edited_in_the_scene_is_measured_as_it_is_now(tmp_path):
+    project = drafted(tmp_path, "pick")
+    scene = project / "robot" / "bench.xml"
+    brick = '<geom type="box" size="0.02 0.02 0.02" mass="0.1"/>'
+    drawn_larger = '<geom type="box" size="0.026 0.026 0.02" mass="0" contype="0" conaffinity="0"/>'
+    assert refine(open_project(project)).status == "passed"
+    scene.write_text(scene.read_text().replace(brick, brick + drawn_larger))
+    attest_project(project, "a test")
+    assert refine(open_project(project)).status == "blocked"
+
+
 @pytest.mark.long
 def test_an_option_that_spoils_the_grip_is_kept_and_named(tmp_path):
     soft = [('cone="elliptic" impratio="12"', 'cone="pyramidal" impratio="0.02"')]

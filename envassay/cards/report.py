@@ -10,6 +10,7 @@ from envassay.cards.fidelity import fidelity_section
 from envassay.cards.results import evaluation_section, gate_table, proxy_section, reward_section
 from envassay.cards.scope import loosened_thresholds
 from envassay.cards.survey import intended_blocks
+from envassay.gates.causes import by_cause
 from envassay.manifests.evidence.fidelity import CollisionFidelity
 from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.policy_audits import Identifiability
@@ -40,7 +41,7 @@ def render_report(
     review: Sequence[Section] = (),
 ) -> bytes:
     lead: list[Block] = [Text(HEADLINES[status], status), *([Text(error)] if error else [])]
-    findings = [block for result in results if result.findings for block in _findings(result)]
+    findings = _findings_by_cause(results)
     sections = [section for section in (Section("Findings", findings), *review) if section.blocks]
     evidence = [*figures, Section("Gates", [gate_table(results), _comparisons(results)])]
     if ledger.find(CardDraft):
@@ -77,6 +78,21 @@ def _external_so_far(ledger: Ledger, results: Sequence[GateResult]) -> list[Sect
 
 def quantity(value: Cell, finding: Finding) -> str:
     return value[:24] if isinstance(value, str) and len(value) == 64 else f"{shown(value)} {finding.unit}".strip()
+
+
+def _findings_by_cause(results: Sequence[GateResult]) -> list[Block]:
+    ordered, follows = by_cause(results)
+    blocks: list[Block] = []
+    for cause in (result for result in ordered if result.findings and result.label not in follows):
+        blocks += _findings(cause)
+        following = [result for result in ordered if result.findings and follows.get(result.label) == cause.label]
+        rows = [
+            (result.id, result.verdict, found.message, found.fix) for result in following for found in result.findings
+        ]
+        if rows:
+            summary = f"What may follow from this: {', '.join(dict.fromkeys(result.id for result in following))}"
+            blocks.append(Table(("Gate", "Verdict", "Finding", "What to do"), rows, folded=summary))
+    return blocks
 
 
 def _findings(result: GateResult) -> list[Block]:

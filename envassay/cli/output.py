@@ -42,10 +42,19 @@ def finish(outcome: "Outcome", as_json: bool, code: int | None = None) -> NoRetu
 
 def show(outcome: "Outcome") -> None:
     several = len({result.backend for result in outcome.gates} - {None}) > 1
-    for result in outcome.gates:
-        name = f"{result.id} ({result.backend})" if several and result.backend else result.id
-        say(f"{result.verdict:<15}{name}", COLOURS.get(result.verdict, "" if result.promotes else "yellow"))
+
+    def name(result: "GateResult") -> str:
+        return f"{result.id} ({result.backend})" if several and result.backend else result.id
+
+    for result in sorted(outcome.gates, key=lambda result: not result.findings):
+        if result.label in outcome.follows:
+            continue
+        say(f"{result.verdict:<15}{name(result)}", COLOURS.get(result.verdict, "" if result.promotes else "yellow"))
         _show_findings(result)
+        following = [other for other in outcome.gates if outcome.follows.get(other.label) == result.label]
+        if following:
+            listed = ", ".join(f"{name(other)} ({other.verdict})" for other in following)
+            say(f"Mend this first, since these may follow from it: {listed}.", indent=4)
     if outcome.stages:
         say(f"\n{sum(stage.reused for stage in outcome.stages)} of {len(outcome.stages)} stages reused")
     for problem in getattr(outcome, "problems", ()):

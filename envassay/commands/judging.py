@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
+from envassay.gates.causes import by_cause
 from envassay.gates.gate import Phase
 from envassay.gates.gate_set import judge_all, waiting_gates
 from envassay.gates.reward_notes import reward_notes
@@ -89,4 +90,6 @@ def conclude(runner: Runner, name: str, status: Status, results: list[GateResult
     elif stale := staleness(project):
         notes.append(stale)
     notes += reward_notes(project.ledger)
-    return Outcome(status=status, gates=results, stages=runner.runs.values(), report=str(report), notes=notes)
+    ordered, follows = by_cause(results)
+    stages = runner.runs.values()
+    return Outcome(status=status, gates=ordered, stages=stages, report=str(report), notes=notes, follows=follows)

@@ -112,7 +112,7 @@ def _refine_asset(project: Project, request: DecompositionRequest) -> list[Revis
         return []
     open_drafted(project.asset_folder)  # refuses a package that may not be revised, before the slow part
     asset = _read_asset(project)
-    grasps = project.ledger.require(AssetEvidence).grasps
+    grasp = project.ledger.require(Reconciliation).grasp
     embodiment = project.ledger.require(RobotFiles).embodiment
     jaws = None
     if embodiment.gripper and project.ledger.require(Reconciliation).requires("grasp"):
@@ -123,7 +123,7 @@ def _refine_asset(project: Project, request: DecompositionRequest) -> list[Revis
         return replace(asset, links=tuple(links))
 
     bodies = {link.name: link for link in asset.links}
-    pieces = _search(project, bodies, regions, lambda pieces: survey_asset(revision(pieces), grasps, jaws))
+    pieces = _search(project, bodies, regions, lambda pieces: survey_asset(revision(pieces), grasp, jaws))
     if pieces:
         revise_geometry(project.asset_folder, revision(pieces), f"finer colliders for {', '.join(pieces)}")
     return _changes("asset", bodies, pieces)

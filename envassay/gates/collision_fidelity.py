@@ -65,7 +65,7 @@ def _fix(region: Region, is_whole_scene: bool) -> str:
     if can_be_refined(region, is_whole_scene):
         return REFINE
     if region.owner != "robot" and is_whole_scene:
-        return "Give it collision shapes that follow its surface in your scene's file, and draft the project again."
+        return "Give it collision shapes that follow its surface in your scene's file in robot/, and attest again."
     if region.owner == "further object":
         return "Give it colliders that follow its surface, or draft and `refine` it as a project's first asset."
     return f"Give {', '.join(region.bodies)} collision shapes that follow the surface there, in the robot's model."

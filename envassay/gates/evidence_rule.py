@@ -7,8 +7,10 @@ from envassay.gates.gate import gate
 from envassay.manifests.evidence.rewards import RewardScores
 from envassay.manifests.evidence.simulation import ObservationEvidence
 from envassay.manifests.evidence.verdicts import Finding
-from envassay.manifests.inputs.design import Reconciliation
+from envassay.manifests.inputs.design import Need, Reconciliation
 from envassay.manifests.store.conditions import built, built_without_reference
+
+UNKNOWN = "This scene has no such record. Remove the term, or have it read something else."
 
 
 @gate(
@@ -25,7 +27,9 @@ def evidence_rule(reconciled: Reconciliation, scores: RewardScores, observed: Ob
     reads |= {f"{sensor.group}/{sensor.name}": sensor.records for sensor in observed.sensors}
     for name in sorted({record for records in reads.values() for record in records}):
         # A legged robot's mass is its model's, which is accepted with its shapes.
-        need = needs.get(name) or needs["geometry"]
+        need = needs.get(name) or (
+            needs["geometry"] if name == "mass" else Need(name=name, fact=None, fix=UNKNOWN, required=False)
+        )
         readers = ", ".join(term for term, records in reads.items() if name in records)
         status = need.fact.status if need.fact else "missing"
         yield expect(

@@ -18,6 +18,10 @@ from envassay.manifests.store.ledger import Ledger
 from envassay.manifests.store.packages import evidence_of, packages_of
 
 ATTEST = "Fill in measurements.yaml and run `envassay attest DIR --by NAME`."
+ACCEPT = (
+    "Enter the mass and the friction, check the drafts, set `accept_proposals: true` in measurements.yaml, and run "
+    "`envassay attest DIR --by NAME`."
+)
 AGAIN = "Run again, and leave the environment's files alone meanwhile."
 REDRAFT = "Restore the file, or draft a revision with `envassay init NEW --asset PACKAGE --robot MODEL`."
 
@@ -70,7 +74,7 @@ def _package(asset: AssetEvidence, converted: Collection[str]) -> Iterator[Findi
             status,
             "validated or released",
             problem=f"{manifest.name} is {status}" + (f": {'; '.join(manifest.reasons)}." if manifest.reasons else "."),
-            fix=ATTEST if drafted else "Draft a revision with `envassay init NEW --asset PACKAGE`, then attest it.",
+            fix=ACCEPT if drafted else "Draft a revision with `envassay init NEW --asset PACKAGE`, then attest it.",
         )
     yield at_least("checksums", "The number of files checked", asset.files_checked, 1, fix=REDRAFT)
     for file in asset.mismatches:

@@ -1,6 +1,8 @@
 """The scripted oracle, built from the recorded affordances, can do the task with this robot."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from envassay.gates.findings import at_least
 from envassay.gates.gate import NotChecked, gate
@@ -9,6 +11,7 @@ from envassay.manifests.evidence.learning import Evaluation
 from envassay.manifests.evidence.simulation import ScriptedEpisodes
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.request import Timing
 from envassay.manifests.inputs.thresholds import Thresholds
 from envassay.manifests.store.conditions import built, without_oracle
 
@@ -16,14 +19,24 @@ GRAVITY = 9.81
 REACHED = 0.003
 MARGIN = 1.5
 """On the grip force: lifting accelerates the object, and its weight is rarely shared evenly between the jaws."""
+REDRAFT = "Run `envassay redraft DIR`, which tries other grasps, places, home poses and speeds."
+LOOK = "Watch it with `envassay replay DIR oracle`."
 SLOWER = "Lower action.step, or correct the limit in robot/ if the real robot allows more."
 ENDINGS = {
     "workspace_exit": "Widen the workspace in robot/safety.yaml, or bring the goal nearer.",
     "joint_limit": "Move scene.home or scene.object_xy away from the arm's limits.",
     "illegal_contact": "Move scene.object_xy or scene.home so that only the hand touches what the behaviour may touch.",
     "diverged": "Lower runtime.dt.",
-    **dict.fromkeys(("joint_speed", "torque", "contact_force", "tool_speed"), SLOWER),
+    **dict.fromkeys(("joint_speed", "torque", "contact_force", "asset_force", "tool_speed"), SLOWER),
 }
+
+
+class Cause(NamedTuple):
+    what: str
+    fix: str
+    is_certain: bool = False
+    """Whether the scene, rather than the oracle, is surely at fault."""
+    redraft_helps: bool = True
 
 
 @gate(
@@ -39,11 +52,17 @@ def reachability(
 ) -> Iterator[Finding]:
     if scripted.stand_in:
         yield _by_a_trained_policy(figures, limits)
-        return
+    else:
+        yield from oracle_findings(scripted, scene, limits)
+
+
+def oracle_findings(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds) -> Iterator[Finding]:
     oracle = scripted.policy("oracle")
     squeeze = _squeeze(scripted, scene)
     rate = oracle.successes / oracle.episodes
-    cause, fix, certain = _cause(scripted, scene)
+    cause, fix, certain, redraft_helps = _cause(scripted, scene)
+    if redraft_helps and scene.can_be_redrafted:
+        fix = f"{REDRAFT} Or mend it yourself. {fix}"
     if not certain:
         fix = with_doubtful_options(fix, scene)
     yield at_least(
@@ -62,7 +81,7 @@ def reachability(
             "grip-force",
             "The grip force",
             squeeze,
-            MARGIN * mass * GRAVITY / (2 * friction),
+            _grip_needed(scene),
             unit="N",
             problem=f"Each jaw presses with {squeeze:.2g} N, which at a friction of {friction:g} holds "
             f"{2 * friction * squeeze:.2g} N; the object weighs up to {mass * GRAVITY:.2g} N.",
@@ -85,9 +104,13 @@ def _by_a_trained_policy(figures: Evaluation | None, limits: Thresholds) -> Find
     )
 
 
+def _grip_needed(scene: Scene) -> float:
+    return MARGIN * scene.axis("mass").range[1] * GRAVITY / (2 * scene.axis("friction").range[0])
+
+
 def _grip_is_weak(scripted: ScriptedEpisodes, scene: Scene) -> bool:
-    holds = 2 * scene.axis("friction").range[0] * _squeeze(scripted, scene)
-    return 0 < holds < MARGIN * scene.axis("mass").range[1] * GRAVITY
+    squeeze = _squeeze(scripted, scene)
+    return squeeze > 0 and squeeze < _grip_needed(scene)
 
 
 def _squeeze(scripted: ScriptedEpisodes, scene: Scene) -> float:
@@ -111,46 +134,43 @@ def _squeeze(scripted: ScriptedEpisodes, scene: Scene) -> float:
     return float(min(gripper.servo.kp * error, gripper.servo.max_effort) / lever)
 
 
-def _cause(scripted: ScriptedEpisodes, scene: Scene) -> tuple[str, str, bool]:
-    """Give the likeliest cause, its fix, and whether the scene rather than the oracle is surely at fault."""
+def _cause(scripted: ScriptedEpisodes, scene: Scene) -> Cause:
+    """Give the likeliest cause of the oracle's failures."""
     found = scripted.diagnosis
     if scene.reach_error > REACHED:
-        cause = f"the arm stops up to {scene.reach_error * 1000:.0f} mm short of the grasp"
-        return cause, "Move scene.object_xy to where the arm can work, or lower scene.spread.", True
+        short_by = f"the arm stops up to {scene.reach_error * 1000:.0f} mm short of the grasp"
+        return Cause(short_by, "Move scene.object_xy to where the arm can work, or lower scene.spread.", True)
     if _grip_is_weak(scripted, scene):
-        fix = "Enter the gripper's rated grip_force in measurements.yaml and run `envassay attest`."
-        return "the grip force is too low for the object's weight", fix, True
-    look = "Watch it with `envassay replay DIR oracle`."
+        fix = (
+            "Check the mass and the friction in measurements.yaml. Then enter the gripper's rated grip_force there, "
+            f"which has to be at least {math.ceil(_grip_needed(scene))} N, and run `envassay attest DIR --by NAME`."
+        )
+        return Cause("the grip force is too low for the object's weight", fix, is_certain=True, redraft_helps=False)
+    usual = Timing().episode_seconds
+    seconds = scene.design.timing.episode_seconds
+    longer = f"Set `runtime.episode_seconds: {max(usual, 2 * seconds):g}` in request.yaml."
+    too_slow = Cause(f"it runs out of time in episodes of {seconds:g} s", longer, redraft_helps=False)
+    if seconds <= usual / 2 and not found.ended_by:
+        return too_slow
     short = "it takes hold but does not reach the goal" if scene.grasp else "it does not reach the goal"
     if scene.travel and not scene.gripper.grip_force:
         short += f", pulling with jaws that press with {found.squeeze:.2g} N and have no attested grip force"
-    _, cause, fix, certain = max(
-        *(_ending(name, count, found.peaks.get(name), look) for name, count in found.ended_by.items()),
-        (
-            found.never_arrived,
-            f"something stops the tool {found.closest * 1000:.0f} mm from the grasp",
-            f"{look} Try another scene.grasp, or `envassay refine` if a collider is in the way.",
-            False,
-        ),
-        (found.never_grasped, "the jaws close without taking hold", f"{look} Check the grasp and tool frame.", False),
-        (
-            found.fell_short,
-            short,
-            f"{look} Bring the goal nearer if the robot cannot get there, raise runtime.episode_seconds if it is still "
-            "on its way, or, if the jaws slip, attest the gripper's rated grip_force or try another scene.grasp.",
-            False,
-        ),
-        (found.out_of_time, "it runs out of time", f"{look} Raise runtime.episode_seconds or action.step.", False),
-        key=lambda option: option[0],
+    nearer = (
+        f"{LOOK} Bring the goal nearer if the robot cannot get there, raise runtime.episode_seconds if it is still on "
+        "its way, or, if the jaws slip, attest the gripper's rated grip_force or try another scene.grasp."
     )
-    return cause, fix, certain
+    stopped = f"something stops the tool {found.closest * 1000:.0f} mm from the grasp"
+    episodes = {
+        **{_ending(name, found.peaks.get(name)): count for name, count in found.ended_by.items()},
+        Cause(stopped, f"{LOOK} Try another scene.grasp."): found.never_arrived,
+        Cause("the jaws close without taking hold", f"{LOOK} Check the grasp and tool frame."): found.never_grasped,
+        Cause(short, nearer): found.fell_short,
+        too_slow: found.out_of_time,
+    }
+    return max(episodes, key=episodes.__getitem__)
 
 
-def _ending(name: str, count: int, peak: float | None, look: str) -> tuple[int, str, str, bool]:
-    cause = f"its episodes end by {name}" + (f", at up to {peak:.2f} times the limit" if peak else "")
-    return (
-        count,
-        cause,
-        f"{look} {ENDINGS.get(name, 'Check the term of that name under `terminations`.')}",
-        name == "workspace_exit",
-    )
+def _ending(name: str, peak: float | None) -> Cause:
+    what = f"its episodes end by {name}" + (f", at up to {peak:.2f} times the limit" if peak else "")
+    fix = f"{LOOK} {ENDINGS.get(name, 'Check the term of that name under `terminations`.')}"
+    return Cause(what, fix, is_certain=name == "workspace_exit", redraft_helps=name in ENDINGS)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from pydantic import Field
+
 from envassay.gates.reward_findings import CLOSE_CALL
 from envassay.manifests.evidence.verdicts import GateResult
 from envassay.manifests.record import Record
@@ -18,6 +20,8 @@ class Outcome(Record):
     report: str | None = None
     release: str | None = None
     notes: tuple[str, ...] = ()
+    follows: dict[str, str] = Field(default_factory=dict)
+    """For each gate that may block only because another does, that other gate."""
 
 
 def all_promote(results: Sequence[GateResult]) -> bool:

@@ -115,6 +115,7 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
     inputs += [each.files for each in further.values()]
     ground = _ground(measurements, attested) if embodiment.floating else None
     inputs += [ground.stated_digest()] if ground else []
+    bodies = (request.scene.object, *request.scene.objects)
     for record in (
         request,
         Backends(names=tuple(dict.fromkeys(backends)) or request.runtime.backends or (default_backend(),)),
@@ -127,6 +128,7 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
         observations,
         *_slices(request),
         *([measurements] if measurements else []),
+        *([design.SceneObjects(names=bodies)] if embodiment.whole_scene and request.scene.object else []),
         *([design.Oracle()] if request.has_oracle else []),
     ):
         project.ledger.add(record)

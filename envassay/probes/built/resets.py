@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+import mujoco
 import numpy as np
 import torch
 from torch import Tensor
 
+from envassay.assets.scene.kinematics import set_pose
 from envassay.manifests.evidence.simulation import ResetEvidence
 from envassay.mdp.environment import Environment
 from envassay.probes.measures import SETTLE_SECONDS, lasting_overlap
@@ -17,9 +19,20 @@ from envassay.subjects.subject import Effort
 from envassay.tasks.blueprint import Blueprint
 
 STIRRING_STEPS = 3
+NOTICEABLE = 1e-4
+"""Metres of overlap from which its bodies are looked up."""
 LAST_STEPS = slice(-5, None)
 """Any of these will do for a contact, since one can flicker."""
-FRAME_FIELDS = ("base_pos", "base_quat", "base_lin_vel", "penetration", "gripper_closing", "grasped", "failures")
+FRAME_FIELDS = (
+    "base_pos",
+    "base_quat",
+    "base_lin_vel",
+    "penetration",
+    "gripper_closing",
+    "grasped",
+    "failures",
+    "qpos",
+)
 BALANCING_SECONDS = 0.2
 """A robot on fewer than three feet has to balance, so it is left alone only this long."""
 ON_LEGS = {
@@ -90,10 +103,12 @@ def _starts_holding(episode: Episode, env: Environment) -> bool:
 def _motion(episode: Episode, env: Environment) -> Motion:
     seen = episode.physics
     depths = seen["penetration"]
-    overlaps = [Overlap(depths.max(), f"deepest at step {depths.argmax()}")]
+    step = 0 if env.layout.foot_sites else int(depths.argmax())
+    between = _overlapping(env.layout.model, seen["qpos"][step]) if depths[step] > NOTICEABLE else ""
+    overlaps = [Overlap(depths[step], f"{between}deepest at step {step}")]
     if env.layout.foot_sites:  # on uneven ground the lower feet drop, so later on only an overlap that lasts counts
         lasting = lasting_overlap(depths, env.layout.scene.landing_steps)
-        overlaps = [Overlap(depths[0], "deepest at step 0"), Overlap(lasting, "one that lasts while the robot stands")]
+        overlaps.append(Overlap(lasting, "one that lasts while the robot stands"))
     if _starts_holding(episode, env):
         return Motion([], {}, overlaps)
     layout = env.layout
@@ -106,6 +121,19 @@ def _motion(episode: Episode, env: Environment) -> Motion:
     ]
     tools = ["tool", *(f"the tool of {name}" for name, group in layout.scene.embodiment.groups.items() if group.tool)]
     return Motion(loose, dict(zip(tools, seen["tools"].swapaxes(0, 1), strict=True)), overlaps)
+
+
+def _overlapping(model: mujoco.MjModel, pose: np.ndarray) -> str:
+    """Name the two things that overlap most in a recorded pose, as the start of a phrase."""
+    data = mujoco.MjData(model)
+    set_pose(data, pose.tolist())
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    if not data.ncon:
+        return ""
+    geoms = map(model.geom, data.contact.geom[data.contact.dist.argmin()])
+    one, other = (model.body(geom.bodyid[0]).name if geom.bodyid[0] else geom.name for geom in geoms)
+    return f"between {one} and {other}, "
 
 
 def _normalised(quaternions: np.ndarray) -> np.ndarray:

@@ -116,6 +116,34 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
     )
 
 
+def try_oracle(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
+    """Run the oracle alone, from a few random starts and every extreme, to see quickly whether a draft works."""
+    scene = blueprint.scene
+    contexts = starts(blueprint, seed)[: CHEAT_STARTS + len(EXTREMES)]
+    env = blueprint.environment(len(contexts))
+    oracle = Script("oracle", "oracle", "follows the recorded affordances", blueprint.oracle(env))
+    env.reset(seed, context=contexts)
+    episodes = record(
+        env,
+        oracle.controller,
+        env.episode_steps,
+        keep=lambda position: lambda state: _keep(env, state, position),
+        linger=scene.design.timing.steps(LINGER_SECONDS),
+    )
+    return ScriptedEpisodes(
+        backend=blueprint.backend,
+        health=env.health(),
+        frames=blueprint.store.put(episodes.to_bytes()),
+        horizon=env.episode_steps,
+        holding_channels=env.action.holding_channels.tolist(),
+        policies=[_outcome(blueprint, oracle, episodes, may_succeed=True)],
+        success_at_reset=int(episodes.frames["success"][0].sum()),
+        diagnosis=_diagnose(scene, episodes, env.failures),
+        oracle_at_extremes=(int(episodes.succeeded[CHEAT_STARTS:].sum()), len(EXTREMES)),
+        oracle_by_variant={},
+    )
+
+
 def _must_fail(blueprint: Blueprint) -> set[str]:
     """Name the cheats that the success test has to refuse.
 

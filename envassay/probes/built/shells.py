@@ -1,4 +1,4 @@
-"""Measures the shell distance where things touch: around each grasp, on each moving part, and on each jaw's face."""
+"""Measures the shell distance where things touch: around the grasp, on each moving part, and on each jaw's face."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -99,19 +99,16 @@ def _cloud(frame: np.ndarray, points: np.ndarray, own: Shell, other: Shell) -> C
     return Cloud(points, other.distances(_out_of(frame, points)), _into(frame, own.points))
 
 
-def survey_asset(asset: AssetModel, grasps: Sequence[Grasp], jaws: Jaws | None) -> Iterator[RegionSample]:
-    """Sample the asset around each grasp, and on each moving part.
+def survey_asset(asset: AssetModel, grasp: Grasp | None, jaws: Jaws | None) -> Iterator[RegionSample]:
+    """Sample the asset around the grasp in use, and on each moving part.
 
     Without jaws that take hold, any part of the asset may be pushed, seen or run into, so all of it counts.
     """
     bodies = {link.name: ShellPair(Shell(link.visuals), CollisionShell(link.colliders)) for link in asset.links}
-    fingertips = _open_fingertips(jaws) if jaws else np.zeros((0, 3))
-    for grasp in grasps:
-        if not (jaws and usable(grasp, jaws.gripper)):
-            continue
+    if grasp and jaws and usable(grasp, jaws.gripper):
         link = _grasped_link(asset, grasp).name
         frame = _frame(grasp)
-        boxes = _jaw_paths(bodies[link], grasp, jaws.gripper, fingertips)
+        boxes = _jaw_paths(bodies[link], grasp, jaws.gripper, _open_fingertips(jaws))
         zones = [zone_of(link, frame, box) for box in boxes]
         samples = bodies[link].samples(frame, boxes)
         name = f"grasp {grasp.id}"

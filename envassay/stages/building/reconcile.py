@@ -12,12 +12,12 @@ from envassay.stages.stage import Job, stage
 ALWAYS = ("geometry", "mass", "friction", "tool_frame", "limits", "safety", "robot_colliders")
 """Of these, a scene needs each that it can have."""
 OPTIONAL = ("grasp", "joint", "camera", "viewpoints", "layout", "base", "target")
-MEASURE = "Enter it, with a range, in measurements.yaml and run `envassay attest`."
+MEASURE = "Enter it, with a range, in measurements.yaml and run `envassay attest DIR --by NAME`."
 REDRAFT = "Draft them with `envassay init NEW --asset PACKAGE --robot MODEL --task NAME`."
 AUTHOR = "Give the joint limits and a drive in the asset's own file, and draft the project again."
 
 
-ENTER = "Enter it in measurements.yaml and run `envassay attest`."
+ENTER = "Enter it in measurements.yaml and run `envassay attest DIR --by NAME`."
 AN_ARM = "an arm"
 MOBILE = "a mobile base"
 LEGS = "a legged robot"
@@ -28,7 +28,10 @@ Fact = tuple[str, Cited | None, str]
 
 
 def _accept(name: str) -> str:
-    return f"Check the draft, add `{name}` to accept_proposals in measurements.yaml and run `envassay attest`."
+    return (
+        "Check the drafts, set `accept_proposals: true` in measurements.yaml and run `envassay attest DIR --by NAME`. "
+        f"Or add only `{name}` to the list there."
+    )
 
 
 @stage("reconcile")
@@ -91,7 +94,9 @@ def _without_an_asset(robot: Embodiment, ground: Ground | None) -> Iterator[Fact
 
 
 def _needs_of_a_further_object(name: str, evidence: AssetEvidence) -> Iterator[Need]:
-    measure = f"Enter it, with a range, under objects.{name} in measurements.yaml and run `envassay attest`."
+    measure = (
+        f"Enter it, with a range, under objects.{name} in measurements.yaml and run `envassay attest DIR --by NAME`."
+    )
     yield Need(name=axis_name(name, "geometry"), fact=evidence.geometry, fix=_accept("geometry"), required=True)
     yield Need(name=axis_name(name, "mass"), fact=_ranged(evidence.mass), fix=measure, required=True)
     yield Need(name=axis_name(name, "friction"), fact=_ranged(evidence.friction), fix=measure, required=True)
@@ -160,6 +165,8 @@ def _conflicts(
         yield f"{task} needs feet, and no group of {robot.name} has one"
     if grasp and robot.gripper and grasp.width >= robot.gripper.max_width:
         yield f"{grasp.id} is {grasp.width:.3f} m wide, but the gripper opens only {robot.gripper.max_width:.3f} m"
+    if grasp and robot.gripper and grasp.width <= (gap := robot.gripper.openings[0].width):
+        yield f"{grasp.id} is {grasp.width:.3f} m wide, but the gripper closes only to {gap:.3f} m"
 
 
 def _chosen_grasp(design: TaskDesign, asset: AssetEvidence) -> Grasp | None:
