@@ -1,78 +1,140 @@
-"""python -m benchmarks.pairs [--data DIR] [--only TEXT ...]: every robot and object in the test data."""
+"""python -m benchmarks.pairs --keep DIR [--robosuite DIR] [--only TEXT ...]: public robots and objects, as drafted.
+
+A pair whose row is already in DIR is not run again.
+"""
 
 import argparse
 import os
-import tempfile
+import re
+import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import ProcessPoolExecutor
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
-from envassay.commands.check import check
+from envassay.commands.redraft import prove_draft
 from envassay.commands.refine import refine
-from envassay.gates.gate_set import judge_all
-from envassay.manifests.evidence.simulation import ScriptedEpisodes
-from envassay.manifests.evidence.verdicts import GateResult
-from envassay.pipeline import graph
+from envassay.manifests.errors import InputError
+from envassay.manifests.inputs.folders import read_request
 from envassay.pipeline.project import open_project
-from envassay.pipeline.runner import InProcess, Runner
-from tests.support.real_pairs import OBJECTS, ROBOTS, attest, draft
+from tests.support.real_pairs import GRIPPERS, OBJECTS, ROBOTS, Pair, asset_file, attest, blocking_gates, draft_pair
 
-RATED_FORCES = {"Panda": 70}
+RATED_FORCES = {"Panda": 70, "iiwa 7 + Panda hand": 70}
+FURTHER_ROBOTS = {
+    "Sawyer + Rethink": ("sawyer", "grippers/rethink_gripper.xml"),
+    "iiwa 7 + Panda hand": ("iiwa", "grippers/panda_gripper.xml"),
+    "Gen3 + 2F-85": ("kinova3", None),
+    "Jaco + 2F-85": ("jaco", None),
+}
+"""Arms of robosuite, each with a gripper of robosuite or else with the test data's."""
+FURTHER_OBJECTS = {
+    "bottle": 0.25,
+    "bread": 0.03,
+    "can": 0.2,
+    "cereal": 0.3,
+    "lemon": 0.08,
+    "milk": 0.25,
+    "round-nut": 0.1,
+    "square-nut": 0.1,
+    "plate-with-hole": 0.3,
+    "door": 10.0,
+}
+"""Objects of robosuite, with invented masses in kilograms."""
+FOR_FURTHER_ROBOTS = ("foam brick", "soup can", "mug")
+FOR_FURTHER_OBJECTS = ("Panda", "xArm7")
+OPENED = ("hinged_cabinet", "door")
 
 
-@dataclass(frozen=True)
-class Row:
+class Case(NamedTuple):
     robot: str
     asset: str
-    refined: str
-    oracle: str
-    blocks: list[GateResult]
-
-    def __str__(self) -> str:
-        failed = [gate for gate in self.blocks if gate.verdict == "fail"] or self.blocks[:1]
-        reasons = [f"`{g.id}`: {' '.join(f.message for f in g.findings[:2]) or g.reason}" for g in failed]
-        cells = (self.robot, self.asset, self.refined, self.oracle, "blocked" if self.blocks else "passed")
-        return f"| {' | '.join(cells)} | {' '.join(reasons)} |"
+    data: Path
+    robosuite: Path | None
+    keep: Path
+    searches: bool
 
 
-def judged(project: Path) -> tuple[str, list[GateResult]]:
-    """The oracle's successes, and the gates of `check` that block. A failure spares the slow exploit search."""
-    opened = open_project(project)
-    Runner(opened, InProcess()).advance([stage for stage in graph.CHECK if stage.name != "reward-plan"])
-    gates = judge_all(opened.ledger, "check")
-    if not any(gate.verdict == "fail" for gate in gates):
-        gates = list(check(open_project(project)).gates)
-    scripted = opened.ledger.find(ScriptedEpisodes, "mujoco")
-    oracle = scripted and scripted.policy("oracle")
-    return f"{oracle.successes}/{oracle.episodes}" if oracle else "", [gate for gate in gates if not gate.promotes]
+def cases(has_robosuite: bool) -> Iterator[tuple[str, str]]:
+    if has_robosuite:
+        yield from product(FURTHER_ROBOTS, FOR_FURTHER_ROBOTS)
+        yield from product(FOR_FURTHER_OBJECTS, FURTHER_OBJECTS)
+    yield from product(reversed(ROBOTS), OBJECTS)
 
 
-def run_pair(data: Path, robot: str, asset: str) -> Iterator[Row]:
-    """With the model's own grip, and again at the rated force where one is published."""
-    with tempfile.TemporaryDirectory() as name:
-        project = draft(Path(name), data, robot, asset, task="open" if asset == "hinged_cabinet" else "pick")
-        revised = refine(open_project(project)).revised
-        counts = {o: sum(body.pieces for body in revised if body.owner == o) for o in ("asset", "robot")}
-        refined = ", ".join(f"{label} {n}" for label, n in zip(("object", "jaws"), counts.values(), strict=True) if n)
-        attest(project)
-        yield Row(robot, asset, refined, *judged(project))
-        if force := RATED_FORCES.get(robot):
-            attest(project, force)
-            yield Row(f"{robot}, {force} N", asset, refined, *judged(project))
+def in_radians(assets: Path, copy: Path) -> Path:
+    """Copy robosuite's models with the unit of angle that robosuite sets when it loads them, as `init` advises."""
+    if not copy.exists():
+        shutil.copytree(assets, copy)
+        for file in copy.rglob("*.xml"):
+            text = file.read_text(encoding="utf-8")
+            if "<compiler" not in text:
+                file.write_text(re.sub(r"<mujoco[^>]*>", r'\g<0><compiler angle="radian"/>', text), encoding="utf-8")
+    return copy
+
+
+def files_of(case: Case, folder: Path) -> Pair:
+    robosuite = case.robosuite or Path()
+    if case.robot in ROBOTS:
+        arm = case.data / ROBOTS[case.robot]
+        gripper = case.data / GRIPPERS[case.robot] if case.robot in GRIPPERS else None
+    else:
+        name, own = FURTHER_ROBOTS[case.robot]
+        arm = robosuite / "robots" / name / "robot.xml"
+        gripper = robosuite / own if own else case.data / GRIPPERS["UR5e"]
+    if case.asset in OBJECTS:
+        return Pair(arm, gripper, asset_file(folder, case.data, case.asset), OBJECTS[case.asset][1])
+    return Pair(arm, gripper, robosuite / "objects" / f"{case.asset}.xml", FURTHER_OBJECTS[case.asset])
+
+
+def outcome_of(case: Case, folder: Path) -> list[str]:
+    task = "open" if case.asset in OPENED else "pick"
+    try:
+        project = draft_pair(folder, files_of(case, folder), RATED_FORCES.get(case.robot), task, None, prove_draft)
+    except InputError as error:
+        return ["", "", "refused", error.message]
+    pieces = sum(body.pieces for body in refine(open_project(project)).revised)
+    attest(project)
+    blocks = blocking_gates(project, case.searches)
+    cells = [read_request(project).scene.grasp or "the first", str(pieces or "")]
+    if not blocks:
+        return [*cells, "passed" if case.searches else "passed without the search", ""]
+    first = next((f"{finding.message} {finding.fix}" for finding in blocks[0].findings), blocks[0].reason)
+    return [*cells, "blocked", f"`{blocks[0].id}`: {first}"]
+
+
+def row(case: Case) -> str:
+    folder = case.keep / re.sub(r"\W+", "-", f"{case.robot} {case.asset}")
+    kept = folder / "row.md"
+    if not kept.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        kept.write_text(f"| {' | '.join((case.robot, case.asset, *outcome_of(case, folder)))} |", encoding="utf-8")
+    return kept.read_text(encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     known = os.environ.get("ENVASSAY_TEST_DATA")
     parser.add_argument("--data", type=Path, default=known, required=not known, help="or set ENVASSAY_TEST_DATA")
+    parser.add_argument("--keep", type=Path, required=True, help="a folder for the projects")
+    parser.add_argument("--robosuite", type=Path, help="the folder robosuite/models/assets of its wheel")
     parser.add_argument("--only", nargs="+", default=[""], help="pairs whose 'ROBOT OBJECT' holds one of these texts")
-    arguments = parser.parse_args()
-    print("| Robot | Object | Pieces from `refine` | Oracle | Outcome | Reason |\n|---|---|---|---|---|---|")
-    for robot, asset in product(ROBOTS, OBJECTS):
-        if any(text in f"{robot} {asset}" for text in arguments.only):
-            for row in run_pair(arguments.data, robot, asset):
-                print(row, flush=True)
+    parser.add_argument("--without-search", action="store_true", help="skip the slow search for exploits")
+    parser.add_argument("--jobs", type=int, default=1)
+    given = parser.parse_args()
+    given.keep.mkdir(parents=True, exist_ok=True)
+    robosuite = in_radians(given.robosuite, given.keep / "robosuite") if given.robosuite else None
+    chosen = [
+        Case(robot, asset, given.data, robosuite, given.keep, not given.without_search)
+        for robot, asset in cases(robosuite is not None)
+        if any(text in f"{robot} {asset}" for text in given.only)
+    ]
+    print("| Robot | Object | Grasp | Pieces from `refine` | Outcome | First finding |\n|---|---|---|---|---|---|")
+    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
+        for line in pool.map(row, chosen):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import pytest
 from envassay.assets.importers.usd.read import read_usd
 from envassay.assets.scene.table import table_and_asset
 from envassay.commands.quick_checks import load_check
+from envassay.commands.redraft import prove_draft
 from envassay.drafting.documents import update_yaml
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.simulation import LoadCheck
@@ -93,4 +94,13 @@ def test_the_panda_opens_and_closes_the_upstream_cabinet(envassay, data, tmp_pat
     project = draft(tmp_path, data, "Panda", "hinged_cabinet", 70, task, joint)
     request = read_request(project)
     assert request.scene.grasp == f"handle_{link}" and request.success.travel == pytest.approx(travel, abs=1e-3)
+    assert envassay("check", project, "--json").json["status"] == "passed"
+
+
+@pytest.mark.parametrize("asset", ["foam brick", "soup can", "mug", "goblet"])
+@pytest.mark.parametrize("robot", ["UR5e", "xArm7"])
+def test_a_lab_arm_passes_at_the_first_try(envassay, data, tmp_path, robot, asset):
+    project = draft(tmp_path, data, robot, asset, complete=prove_draft)
+    envassay("refine", project)
+    attest(project)
     assert envassay("check", project, "--json").json["status"] == "passed"

@@ -17,6 +17,7 @@ from envassay.cli.options import (
     objective_of,
 )
 from envassay.cli.output import finish, say
+from envassay.cli.parsing import refuse_unused
 
 if TYPE_CHECKING:
     from envassay.drafting.external import DraftedExternal
@@ -34,6 +35,9 @@ def init(
         Option(help="A mesh, USD, MJCF or URDF file, or an upstream project. Repeat it for each object, in order."),
     ] = None,
     robot: Annotated[str | None, Option(metavar="PATH", help="An MJCF or URDF file, or a Menagerie name.")] = None,
+    gripper: Annotated[
+        str | None, Option(metavar="PATH", help="A gripper's own file or Menagerie name, to mount on a bare arm.")
+    ] = None,
     scene: Annotated[Path | None, Option(metavar="FILE", help="Your own whole MJCF scene, kept as it is.")] = None,
     objects: Annotated[
         list[str] | None,
@@ -42,6 +46,7 @@ def init(
     task: Annotated[str | None, Option(metavar="NAME", help="The behaviour, or custom. By default pick.")] = None,
     joint: Annotated[str | None, Option(metavar="NAME", help="The asset's joint to open or close.")] = None,
     asset_unit: Annotated[str | None, Option(metavar="UNIT", help="The asset file's unit: m, cm, mm or in.")] = None,
+    asset_scale: Annotated[float | None, Option(metavar="FACTOR", help="Multiplies the asset's lengths.")] = None,
     environment: Annotated[
         str | None, Option(metavar="TARGET", help="An environment that you already have, as `audit` takes it.")
     ] = None,
@@ -64,8 +69,12 @@ def init(
         raise InputError("init", None, f"{problem}or --scene FILE, or --environment TARGET")
     if objects and not scene:
         raise InputError("--object", None, "names a body of --scene; give an object in a file of its own with --asset")
-    if scene and (joint or asset_unit):
-        raise InputError("init", None, "--joint and --asset-unit need --asset")
+    if not asset:
+        refuse_unused({"--joint": joint, "--asset-unit": asset_unit, "--asset-scale": asset_scale}, "without --asset")
+    if not robot:
+        refuse_unused({"--gripper": gripper}, "without --robot")
+    if example or environment:
+        refuse_unused({"--task": task}, f"with {'--example' if example else '--environment'}")
     if not environment and any((python, objective, pass_mark, policy, kwargs)):
         raise InputError("init", None, "--python, --objective, --pass-mark, --policy and --kwargs need --environment")
 
@@ -81,16 +90,26 @@ def init(
         design = SubjectDesign(environment=source, objective=objective_of(objective, pass_mark), policy=policy or None)
         drafted = draft_external(folder, design)
     elif robot or scene:
+        from envassay.commands.redraft import prove_draft
         from envassay.drafting.project import draft_project, draft_scene_project
         from envassay.drafting.robot_source import robot_file
+        from envassay.pipeline.progress import Progress
 
         if scene:
-            drafted = draft_scene_project(folder, scene, task, objects or ())
+            drafted = draft_scene_project(folder, scene, task, objects or (), prove_draft)
         else:
-            first = asset[0] if asset else None
-            further = asset[1:] if asset else ()
             drafted = draft_project(
-                folder, first, robot_file(robot or ""), task or "pick", asset_unit, joint, further=further
+                folder,
+                asset[0] if asset else None,
+                robot_file(robot or ""),
+                task or "pick",
+                asset_unit,
+                joint,
+                prove_draft,
+                further=asset[1:] if asset else (),
+                gripper=robot_file(gripper) if gripper else None,
+                scale=asset_scale,
+                report=Progress("init").say,
             )
         following = f"Next: fill in {folder / 'measurements.yaml'}, then run `envassay attest {folder} --by NAME`."
     else:
@@ -141,6 +160,19 @@ def refine(folder: Folder, as_json: AsJson = False) -> None:
     with exclusive(folder / folders.OUT):
         recover(folder / (request.asset or folders.ASSET))
     finish(refine_project(open_project(folder)), as_json)
+
+
+def redraft(
+    folder: Folder,
+    grasp: Annotated[str | None, Option(metavar="ID", help="Use this grasp. By default each is tried.")] = None,
+    keep_object: Annotated[bool, Option("--keep-object", help="Leave the object where the request has it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find a home pose, a grasp and a place with which the oracle succeeds, and write them into the request."""
+    from envassay.commands.redraft import redraft as redraft_project
+
+    _editable_request(folder)
+    finish(redraft_project(folder, grasp, keep_object), as_json)
 
 
 def demo(

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from envassay.cli.options import AsJson
 from envassay.cli.output import finish
+from envassay.cli.parsing import refuse_unused
 
 if TYPE_CHECKING:
     from envassay.manifests.evidence.export import Target
@@ -33,11 +34,15 @@ def export(
         int, Option(min=1, max=20, metavar="N", help="The framework's physics steps in one of the release's.")
     ] = 1,
     episodes: Annotated[
-        int, Option(min=1, metavar="N", help="Of each held-out variant, for the oracle and each policy in the check.")
-    ] = 1,
+        int | None,
+        Option(min=1, metavar="N", help="Of each held-out variant, for each policy in the check. By default 1."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a release as an installable task package for mjlab or Isaac Lab."""
     from envassay.commands import export as exporting
 
-    finish(exporting.export(release, cast("Target", to.value), out, check_with, signers, substeps, episodes), as_json)
+    if not check_with:
+        refuse_unused({"--episodes": episodes}, "without --check-with")
+    target = cast("Target", to.value)
+    finish(exporting.export(release, target, out, check_with, signers, substeps, episodes or 1), as_json)

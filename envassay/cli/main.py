@@ -5,12 +5,14 @@ import json
 import os
 import sys
 import traceback
+import warnings
 from typing import NoReturn
 
 from typer import Typer
 
 from envassay.cli import audit, diff, doctor, drafting, export, gc, replay, reviewing, running, serve, stats, status
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, INTERRUPTED, printable
+from envassay.cli.parsing import StrictCommand
 from envassay.manifests.errors import InputError, RefusedError
 
 app = Typer(
@@ -26,6 +28,7 @@ for command in (
     running.preview,
     running.check,
     drafting.refine,
+    drafting.redraft,
     running.run,
     status.status,
     reviewing.approve,
@@ -45,12 +48,14 @@ for command in (
     stats.stats,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=StrictCommand)(command)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    if not (sys.warnoptions or os.environ.get("ENVASSAY_TRACEBACK")):
+        warnings.simplefilter("ignore")  # a library's warning says nothing that a user could act on
     try:
         app(prog_name="envassay")
     except SystemExit as ending:

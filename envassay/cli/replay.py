@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from envassay.cli.options import AsJson, Backends, Folder, backend_names
+from envassay.cli.parsing import refuse_unused
 
 
 def replay(
@@ -30,6 +31,8 @@ def replay(
     from envassay.pipeline.project import open_built_project
     from envassay.pipeline.runner import Runner
 
+    if listing:
+        refuse_unused({"--episode": episode, "--viewer": viewer}, "with --list")
     project = open_built_project(folder, backend_names(backend))
     Runner(project, None).advance((*graph.CHECK, *graph.TRAIN, *graph.EVALUATE))
     recorded = replays.find_episode(project.ledger, policy, episode)

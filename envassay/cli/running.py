@@ -9,6 +9,7 @@ from typer import Argument, Option
 from envassay.cli.junit import with_junit
 from envassay.cli.options import Activation, AsJson, Backends, Dask, Expect, Folder, Junit, Rerun, Server, backend_names
 from envassay.cli.output import finish
+from envassay.cli.parsing import refuse_unused
 
 if TYPE_CHECKING:
     from envassay.pipeline.outcome import Outcome
@@ -84,7 +85,9 @@ def evaluate(
     policy: Annotated[
         Path | None, Option(metavar="FILE", help="Evaluate this .safetensors file or skrl checkpoint instead.")
     ] = None,
-    activation: Annotated[Activation, Option(help="Of a policy whose file does not say.")] = Activation.elu,
+    activation: Annotated[
+        Activation | None, Option(help="Of a policy whose file does not say. By default elu.")
+    ] = None,
     backend: Backends = None,
     rerun: Rerun = None,
     expect: Expect = None,
@@ -93,11 +96,15 @@ def evaluate(
     """Evaluate the trained policies on held-out variants, training first if needed."""
     from envassay.commands.train import train as train_project
 
+    if policy:
+        refuse_unused({"--rerun": rerun}, "with --policy")
+    else:
+        refuse_unused({"--activation": activation}, "without --policy")
     project = _open(folder, backend, expect)
     if policy:
         from envassay.commands.own_policy import evaluate_policy
 
-        finish(evaluate_policy(project, policy, activation.value), as_json)
+        finish(evaluate_policy(project, policy, (activation or Activation.elu).value), as_json)
     finish(train_project(project, True, rerun or ()), as_json)
 
 
@@ -128,7 +135,9 @@ def propose(
         str | None, Option(metavar="COMMAND", help="Ask this command for rewards: it reads JSON and writes JSON.")
     ] = None,
     rounds: Annotated[int, Option(min=1, max=100, help="The most proposals to try.")] = 3,
-    timeout: Annotated[float, Option(min=0.1, help="Seconds that the proposer may take for one.")] = 120,
+    timeout: Annotated[
+        float | None, Option(min=0.1, help="Seconds that the proposer may take for one. By default 120.")
+    ] = None,
     backend: Backends = None,
     as_json: AsJson = False,
 ) -> None:
@@ -138,6 +147,7 @@ def propose(
     from envassay.manifests.errors import InputError
 
     if proposer is None:
+        refuse_unused({"--timeout": timeout}, "without --proposer")
         finish(repair(folder, backend_names(backend), rounds), as_json)
     try:
         command = shlex.split(proposer)
@@ -145,4 +155,4 @@ def propose(
         raise InputError("--proposer", None, str(error)) from None
     if not command:
         raise InputError("--proposer", None, "is empty")
-    finish(loop.propose(folder, backend_names(backend), command, rounds, timeout), as_json)
+    finish(loop.propose(folder, backend_names(backend), command, rounds, timeout or 120), as_json)
