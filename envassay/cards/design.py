@@ -109,6 +109,8 @@ def lineage_section(ledger: Ledger) -> Section:
     plan = ledger.require(WandbPlan)
     robot = ledger.require(RobotFiles)
     rows = [(robot.embodiment.model, "the robot's model", robot.files.get(robot.embodiment.model, "")[:16])]
+    if mounted := robot.embodiment.assembly.gripper:
+        rows.append((mounted.model, "the gripper's model", robot.files.get(mounted.model, "")[:16]))
     for asset, name in zip(evidence_of(ledger), ("", *ledger.request.scene.objects), strict=False):
         owner = f" of {name}" if name else ""
         rows += [(each.name + owner, each.status, (each.digest or "")[:16]) for each in asset.manifests]

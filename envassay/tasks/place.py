@@ -115,7 +115,8 @@ def describe(design: TaskDesign) -> str:
 def observations(scene: Scene) -> Groups:
     noise = NOISE | {"object_lift": 0.001, "peak_lift": 0.001}
     if scene.target:
-        del noise["tcp_pos"]  # a target hardly moves, so a clone would go by where the tool is
+        # A target hardly moves, so a clone would find the object by where the tool is, or by way of the target.
+        del noise["tcp_pos"]
     return observed(scene, noise | {"carrying_offset" if scene.target else "object_to_goal": 0.001}, ["object_lin_vel"])
 
 

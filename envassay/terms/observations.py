@@ -137,10 +137,7 @@ def object_offset(state: State) -> Tensor:
 
 
 def carrying_offset(state: State) -> Tensor:
-    """From a held object to its goal, seen from above and no longer than the lift. It is zero until the jaws hold on.
-
-    A policy that sees the whole offset all the time learns to find the object by way of the target.
-    """
+    """From a held object to its goal, seen from above and at most the lift. It is zero until the jaws hold on."""
     offset = goals.object_to_goal(state)
     length = offset.norm(dim=-1, keepdim=True)
     return offset * state.grasped[:, None] / (length / state.constants.lift_goal).clamp_min(1)
