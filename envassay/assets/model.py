@@ -55,3 +55,7 @@ class AssetModel:
     joints: tuple[Joint, ...] = ()
     losses: tuple[str, ...] = ()
     """A sentence for each thing in the source that the import could not carry."""
+
+    @property
+    def collider_vertices(self) -> np.ndarray:
+        return np.concatenate([piece.vertices for link in self.links for piece in link.colliders])

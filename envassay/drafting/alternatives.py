@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import mujoco
@@ -20,7 +21,6 @@ from envassay.drafting.placement import (
     Arrangement,
     arm_at_the_table,
     arm_range,
-    collider_vertices,
     draft_layouts,
     holds,
     home_record,
@@ -58,7 +58,7 @@ class Basis:
     asset: AssetModel
     behaviour: Behaviour
 
-    @property
+    @cached_property
     def keyframes(self) -> np.ndarray:
         return keyframes(load_robot(self.robot_folder, self.scene.embodiment)[1], self.scene.embodiment)
 
@@ -119,7 +119,7 @@ def _in_place(basis: Basis, grasp: Grasp | None) -> list[Alternative]:
         resting = resting * swing
     lift = 0.0 if scene.travel else scene.design.success.lift
     scored = []
-    for hold in holds(collider_vertices(basis.asset), resting, grasp, gripper, reach):
+    for hold in holds(basis.asset.collider_vertices, resting, grasp, gripper, reach):
         target = origin + resting.apply(hold.centre)
         tool = resting * hold.turn
         score, home = score_placement(arm, starts, target, tool, hold.standoff, placement.spread, lift)

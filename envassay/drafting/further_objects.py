@@ -61,7 +61,7 @@ def with_further_objects(
 
 def _footprint(asset: AssetModel, quat: Sequence[float]) -> tuple[np.ndarray, float, float]:
     """Give the middle of an asset as seen from above, its radius about that, and its height."""
-    vertices = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
+    vertices = asset.collider_vertices
     turned = rotation(tuple(quat)).apply(vertices)
     centre = (turned.min(0) + turned.max(0))[:2] / 2
     return centre, float(np.linalg.norm(turned[:, :2] - centre, axis=1).max()), float(np.ptp(turned[:, 2]))

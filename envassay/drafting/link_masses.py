@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from envassay.assets.geometry.inertia import usable_inertial
+from envassay.assets.geometry.inertia import principal_axes, usable_inertial
 from envassay.assets.geometry.surfaces import sphere
 from envassay.assets.importers.model_file import UNBOUNDED, compile_spec, geom_mesh
 from envassay.assets.importers.stated_inertia import set_aside_impossible
@@ -86,8 +86,7 @@ def _radius_for(stated: Inertial) -> float:
 
 
 def _record(inertial: Inertial) -> LinkInertial:
-    moments, axes = np.linalg.eigh(inertial.inertia)
-    axes[:, 2] *= np.sign(np.linalg.det(axes))
+    moments, axes = principal_axes(inertial.inertia)
     low, middle, high = (float(f"{moment:.6g}") for moment in moments)
     return LinkInertial(
         mass=float(f"{inertial.mass:.6g}"),

@@ -105,10 +105,6 @@ def home_record(arm: ArmKinematics, joints: np.ndarray) -> dict[str, float]:
     return {name: rounded(value, 4) for name, value in zip(arm.names, inside, strict=True)}
 
 
-def collider_vertices(asset: AssetModel) -> np.ndarray:
-    return np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
-
-
 def holds(
     vertices: np.ndarray, resting: Rotation, grasp: Grasp | None, gripper: Gripper | None, reach: float
 ) -> list[Hold]:
@@ -136,7 +132,7 @@ def draft_layouts(
 ) -> list[Arrangement]:
     """Give the best arrangement at each distance from the base, with the best of all first."""
     reach, starts = arm_range(arm, poses)
-    vertices = collider_vertices(asset)
+    vertices = asset.collider_vertices
     ways = holds(vertices, resting, grasp, embodiment.gripper, reach)
     if (resting * ways[0].turn).apply((0, 0, 1))[2] < STRAIGHT_DOWN:
         ways = ways[:1]  # turning the asset does the same

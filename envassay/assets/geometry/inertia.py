@@ -61,6 +61,13 @@ def transformed_inertial(inertial: Inertial, pose: np.ndarray) -> Inertial:
     return Inertial(inertial.mass, centre, rotation @ inertial.inertia @ rotation.T)
 
 
+def principal_axes(inertia: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the principal moments, and their axes as the columns of a rotation."""
+    moments, axes = np.linalg.eigh(inertia)
+    axes[:, 2] *= np.sign(np.linalg.det(axes))
+    return moments, axes
+
+
 def combined(parts: Sequence[Inertial]) -> Inertial:
     mass = sum(part.mass for part in parts)
     centre = np.average([part.centre for part in parts], axis=0, weights=[part.mass for part in parts])

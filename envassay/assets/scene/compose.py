@@ -154,7 +154,7 @@ def _start_of(model: mujoco.MjModel, body: str) -> Start:
 
 
 def _bounds(asset: AssetModel) -> tuple[list[float], list[float]]:
-    corners = np.concatenate([piece.vertices for link in asset.links for piece in link.colliders])
+    corners = asset.collider_vertices
     return corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
 
 

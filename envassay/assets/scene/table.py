@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from envassay.assets.geometry.inertia import principal_axes
 from envassay.assets.importers.mesh import uniform_inertial
 from envassay.assets.model import AssetModel, Inertial, Joint
 from envassay.assets.scene import names
@@ -129,8 +130,7 @@ def stiffen_contacts(geom: mujoco.MjsGeom, priority: int) -> None:
 
 
 def _set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:
-    moments, axes = np.linalg.eigh(inertial.inertia)
-    axes[:, 2] *= np.sign(np.linalg.det(axes))
+    moments, axes = principal_axes(inertial.inertia)
     body.explicitinertial = True
     body.mass = inertial.mass
     body.ipos = inertial.centre
