@@ -36,7 +36,7 @@ def goblet(shared, tmp_path):
     def draft(folder):
         drafted = draft_project(folder, GOBLET, ARM, complete=prove_draft)
         assert "The oracle succeeds in 64 of 64 episodes." in " ".join(drafted.summary)
-        assert read_measurements(folder).mass is None and not (folder / "out").exists()
+        assert read_measurements(folder).mass is None and not (folder / "out" / "store").exists()
         update_yaml(folder / "measurements.yaml", MEASURED)
         attest_project(folder, "a test")
 

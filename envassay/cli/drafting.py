@@ -136,18 +136,11 @@ def attest(
     as_json: AsJson = False,
 ) -> None:
     """Turn measurements.yaml into validated records, and run the load check."""
-    from envassay.commands.quick_checks import load_check
-    from envassay.drafting.attestation import attest_project
-    from envassay.manifests.inputs import folders
-    from envassay.pipeline.locks import exclusive
-    from envassay.pipeline.project import open_project
+    from envassay.commands.attest import attest as attest_and_load
 
     backends = backend_names(backend)
     _editable_request(folder)  # first, so that no out/ is made in any other folder
-    with exclusive(folder / folders.OUT):
-        attest_project(folder, by)
-        project = open_project(folder, backends)
-    finish(load_check(project), as_json)
+    finish(attest_and_load(folder, by, backends), as_json)
 
 
 def refine(folder: Folder, as_json: AsJson = False) -> None:

@@ -1,16 +1,13 @@
-"""`redraft`, and the proof of a new draft: tries grasps, places and home poses until one works."""
+"""`redraft`, and the trials of a new draft at `init` and at `attest`."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, cast
 
 from envassay.assets.importers.model_file import quiet_engine
 from envassay.assets.importers.usd.read import read_usd
-from envassay.cards.blocks import joined
-from envassay.commands.trials import BACKEND, Trial, TrialCopy, run_trial, trial_copy
+from envassay.commands.draft_search import Search, request_changes
+from envassay.commands.trials import BACKEND, TrialCopy, trial_copy
 from envassay.drafting.alternatives import Alternative, Basis, alternatives
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project_files import Drafted
@@ -21,111 +18,16 @@ from envassay.manifests.inputs.design import Reconciliation, Scene
 from envassay.manifests.inputs.reading import load_yaml
 from envassay.manifests.inputs.request import CUSTOM, Request
 from envassay.manifests.inputs.robot import Box
-from envassay.mdp.tool_actions import STROKE_SECONDS
+from envassay.manifests.record import canonical_json, sha256
+from envassay.manifests.store.objects import write_atomically
 from envassay.pipeline.locks import exclusive
 from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project
 from envassay.tasks.blueprint import Blueprint
 
-MAX_ALTERNATIVES = 8
-MAX_REFINEMENTS = 2
-GENTLER = 0.6
-"""The share of its step that an arm keeps if it breaks a limit on speed or load."""
-TIME_TO_SPARE = 1.3
-"""An episode lasts at least this many times as long as a trial's slowest success, since `check` tries more starts."""
-EPISODE_SECONDS = "runtime.episode_seconds"
-TOO_HASTY = ("joint_speed", "torque", "contact_force", "asset_force", "tool_speed")
-
-
-class Tried(NamedTuple):
-    alternative: Alternative
-    trial: Trial
-
-
-@dataclass(frozen=True)
-class Proof:
-    best: Tried
-    tried: list[Tried]
-    assumed: list[str]
-
-    @property
-    def summary(self) -> list[str]:
-        lines = [f"Trial{_of(alternative)}: {trial.outcome}" for alternative, trial in self.tried]
-        if self.assumed:
-            lines.append(f"Only for these trials, {joined(self.assumed)} {_were(self.assumed)} assumed.")
-        if len(self.tried) > 1:
-            lines.append(f"The request has the best that was tried{_of(self.best.alternative, ', with')}.")
-        return lines
-
-    @property
-    def warnings(self) -> list[str]:
-        return [] if self.best.trial.passes else [f"No draft worked in its trial. {self.best.trial.outcome}"]
-
-
-class _Search:
-    def __init__(self, copy: TrialCopy, request: Request, workspace: Box | None, progress: Progress) -> None:
-        """`workspace` is the user's own, which is kept for as long as it does not stand in the way."""
-        self.copy = copy
-        self.request = request
-        self.workspace = workspace
-        self.progress = progress
-        self.looked_at: set[str | None] = set()
-        self.refinements = 0
-
-    def proof(self, options: Iterator[Alternative]) -> Proof | None:
-        tried = []
-        for number, option in enumerate(islice(options, MAX_ALTERNATIVES), 1):
-            self.progress.say(f"trial {number} of at most {MAX_ALTERNATIVES}{_of(option, ', with')}")
-            tried.append(self._with_adjustments(option))
-            if tried[-1].trial.is_flawless:
-                break
-        if not tried:
-            return None
-        return Proof(max(tried, key=lambda each: each.trial.merit), tried, self.copy.assumed)
-
-    def _with_adjustments(self, option: Alternative) -> Tried:
-        best = self._try(replace(option, workspace=self.workspace or option.workspace))
-        if "workspace_exit" in best.trial.outcome and best.alternative.workspace != option.workspace:
-            best = _better(best, self._try(option))
-        # What works on a coarse hull may fail on the colliders that `check` will ask for.
-        if self._refined(option):
-            best = self._try(best.alternative)
-        if not best.trial.is_flawless and (slower := self._slower(best)):
-            best = _better(best, self._try(slower))
-        return self._with_time_to_spare(best) if best.trial.passes else best
-
-    def _with_time_to_spare(self, tried: Tried) -> Tried:
-        changes = tried.alternative.changes
-        # Jaws without an attested force close more slowly than those of the trial.
-        seconds = tried.trial.seconds + (STROKE_SECONDS if self.copy.assumes_a_grip else 0)
-        needed = math.ceil(TIME_TO_SPARE * seconds)
-        if needed <= cast(float, changes.get(EPISODE_SECONDS, self.request.runtime.episode_seconds)):
-            return tried
-        return Tried(replace(tried.alternative, changes=changes | {EPISODE_SECONDS: needed}), tried.trial)
-
-    def _try(self, option: Alternative) -> Tried:
-        project = self.copy.build(_request_changes(option), option.workspace)
-        return Tried(option, run_trial(project))
-
-    def _refined(self, option: Alternative) -> bool:
-        if option.grasp in self.looked_at or self.refinements == MAX_REFINEMENTS:
-            return False
-        self.looked_at.add(option.grasp)
-        self.progress.say("cutting finer colliders for the trial, if it needs them")
-        is_refined = self.copy.refine()
-        self.refinements += is_refined
-        return is_refined
-
-    def _slower(self, tried: Tried) -> Alternative | None:
-        """Give the arm more time, and smaller steps if it was too hasty."""
-        found = tried.trial.diagnosis
-        is_hasty = found is not None and any(name in found.ended_by for name in TOO_HASTY)
-        if not (found and (is_hasty or found.out_of_time or found.fell_short)):
-            return None
-        changes = {EPISODE_SECONDS: round(self.request.runtime.episode_seconds / GENTLER)}
-        steps = {"action.step": round(GENTLER * self.request.action.step, 3)} if is_hasty else {}
-        return replace(tried.alternative, changes={**tried.alternative.changes, **changes, **steps})
+UNMEASURED_DRAFT = "unmeasured-draft-v1.sha256"
+"""In out/: the digest of a draft that has been tried only with assumed values."""
 
 
 def prove_draft(folder: Path) -> Drafted | None:
@@ -143,10 +45,66 @@ def prove_draft(folder: Path) -> Drafted | None:
         others: Iterator[Alternative] = iter(())
         if scene.can_be_redrafted:
             others = (each for each in _alternatives(project, None, False) if not _is_in(request, each, drafted.grasp))
-        proof = _Search(copy, request, None, Progress("init")).proof(chain([drafted], others))
+        proof = Search(copy, request, None, Progress("init")).proof(chain([drafted], others))
     if proof and proof.best.alternative != drafted:
         _write(folder, proof.best.alternative, safety.workspace)
+    if proof and proof.assumed and scene.can_be_redrafted:
+        write_atomically(folder / folders.OUT / UNMEASURED_DRAFT, _digest_of_draft(folder))
     return Drafted(proof.summary, proof.warnings) if proof else None
+
+
+def prove_with_measurements(folder: Path) -> list[str]:
+    """Try a draft once more when the values that its first trial assumed have been attested, and say what happened.
+
+    A draft that fails with them is replaced by one that works in the attested workspace. One that the user has edited
+    is theirs, and is left alone.
+    """
+    mark = folder / folders.OUT / UNMEASURED_DRAFT
+    measurements = folders.read_measurements(folder)
+    if not (mark.exists() and measurements and measurements.accepts("grasps")):
+        return []
+    if mark.read_bytes() != _digest_of_draft(folder):
+        return []
+    with quiet_engine(), trial_copy(folder) as copy:
+        if copy.assumed:
+            return []
+        notes = _replace_if_it_fails(folder, copy)
+    mark.unlink()
+    return notes
+
+
+def _replace_if_it_fails(folder: Path, copy: TrialCopy) -> list[str]:
+    request = folders.read_request(folder)
+    _, safety = folders.read_robot(folder)
+    project = copy.build({}, safety.workspace)
+    scene = project.ledger.find(Scene)
+    if scene is None:
+        return []
+    progress = Progress("attest")
+    progress.say("trying the draft with your measurements")
+    search = Search(copy, request, safety.workspace, progress, may_widen=False)
+    drafted = Alternative(scene.grasp.id if scene.grasp else None, {}, safety.workspace)
+    trial = search.trial_of(drafted)
+    first = f"Trial with your measurements: {trial.outcome}"
+    if trial.passes or trial.is_hopeless:
+        return [first]
+    proof = search.proof(_alternatives(project, None, False, first=drafted.grasp))
+    if proof is None or not proof.best.trial.passes:
+        return [first, "No other draft worked either, so the request is unchanged."]
+    _write(folder, proof.best.alternative, safety.workspace)
+    return [first, *proof.summary, _rewritten(proof.best.alternative)]
+
+
+def _digest_of_draft(folder: Path) -> bytes:
+    request = folders.read_request(folder)
+    _, safety = folders.read_robot(folder)
+    drafted = request.model_dump(mode="json", include={"task", "oracle", "scene", "success", "action"})
+    timing = request.runtime.model_dump(mode="json", include={"dt", "decimation", "episode_seconds"})
+    return sha256(canonical_json([drafted, timing, safety.workspace.model_dump(mode="json")])).encode()
+
+
+def _rewritten(alternative: Alternative) -> str:
+    return f"Rewritten in request.yaml: {', '.join(request_changes(alternative))}."
 
 
 def redraft(folder: Path, grasp: str | None, keeps_object: bool) -> Outcome:
@@ -163,14 +121,14 @@ def redraft(folder: Path, grasp: str | None, keeps_object: bool) -> Outcome:
         if not scene.can_be_redrafted:
             raise InputError(folder, None, "has no arm that works on an object, so there is nothing to redraft")
         options = _alternatives(project, grasp, keeps_object, first=request.scene.grasp)
-        proof = _Search(copy, request, safety.workspace, Progress("redraft")).proof(options)
+        proof = Search(copy, request, safety.workspace, Progress("redraft")).proof(options)
         if proof is None:
             raise InputError("--grasp", None, f"in every pose in which the asset rests, {grasp} comes from below")
         if not proof.best.trial.passes:
             notes = [*proof.summary[: len(proof.tried)], *proof.warnings, "Nothing was changed."]
             return Outcome(status="blocked", gates=[], notes=notes)
         _write(folder, proof.best.alternative, safety.workspace)
-    notes = [*proof.summary, f"Rewritten in request.yaml: {', '.join(_request_changes(proof.best.alternative))}."]
+    notes = [*proof.summary, _rewritten(proof.best.alternative)]
     if proof.best.alternative.workspace != safety.workspace:
         notes.append(
             f"The workspace in robot/safety.yaml, from {list(safety.workspace.low)} to {list(safety.workspace.high)}, "
@@ -206,15 +164,11 @@ def _grasps(scene: Scene, evidence: AssetEvidence, only: str | None, first: str 
     return [leading] if only else [leading, *others]
 
 
-def _request_changes(alternative: Alternative) -> dict[str, object]:
-    return alternative.changes | ({"scene.grasp": alternative.grasp} if alternative.grasp else {})
-
-
 def _write(folder: Path, alternative: Alternative, workspace: Box) -> None:
     if alternative.workspace != workspace:
         changes = {"workspace": alternative.workspace.model_dump(mode="json"), "status": "proposal"}
         update_yaml(folder / folders.ROBOT / folders.SAFETY, changes)
-    update_yaml(folder / folders.REQUEST, _request_changes(alternative))
+    update_yaml(folder / folders.REQUEST, request_changes(alternative))
 
 
 def _is_in(request: Request, alternative: Alternative, grasp: str | None) -> bool:
@@ -229,15 +183,3 @@ def _why_unbuildable(project: Project) -> str:
 
 def _within(position: float, limits: tuple[float, float] | None) -> float:
     return min(max(position, limits[0]), limits[1]) if limits else position
-
-
-def _better(one: Tried, other: Tried) -> Tried:
-    return other if other.trial.merit > one.trial.merit else one
-
-
-def _of(alternative: Alternative, word: str = " of") -> str:
-    return f"{word} {alternative.grasp}" if alternative.grasp else ""
-
-
-def _were(parts: list[str]) -> str:
-    return "was" if len(parts) == 1 else "were"

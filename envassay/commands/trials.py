@@ -13,7 +13,7 @@ from envassay.commands.refine import refine
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.trial_values import GRIP_FORCE, write_trial_values
-from envassay.gates.reachability import oracle_findings
+from envassay.gates.reachability import oracle_findings, redraft_may_help
 from envassay.gates.reset_feasibility import reset_feasibility
 from envassay.gates.variant_rule import rejection
 from envassay.manifests.errors import InputError
@@ -51,6 +51,8 @@ class Trial:
     """How long the slowest success took."""
     passes: bool = False
     """Whether it meets the gates' limits, which allow for a rare failure."""
+    is_hopeless: bool = False
+    """Whether it fails for a cause that no other draft would mend."""
 
     @property
     def is_flawless(self) -> bool:
@@ -135,7 +137,8 @@ def _trial(project: Project, is_short: bool) -> Trial:
     outcome = f"The oracle succeeds in {oracle.successes} of {oracle.episodes} episodes"
     findings = oracle_findings(scripted, blueprint.scene, request.thresholds)
     if problems := [finding.message for finding in findings if finding.verdict != "pass"]:
-        return Trial(rate, " ".join(problems), scripted.diagnosis)
+        is_hopeless = not redraft_may_help(scripted, blueprint.scene)
+        return Trial(rate, " ".join(problems), scripted.diagnosis, is_hopeless=is_hopeless)
     if flaw := _flaw(scripted, request.thresholds.max_penetration):
         return Trial(0.9 * rate, f"{outcome}, but {flaw}.", scripted.diagnosis)
     if not is_short and (flaw := _rejected_end(blueprint, request.probe_seed)):

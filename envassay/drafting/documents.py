@@ -33,7 +33,7 @@ def update_yaml(path: Path, changes: Mapping[Any, Any]) -> None:
         *parents, key = dotted.split(".") if isinstance(dotted, str) else dotted
         place = document
         for parent in parents:
-            place = place[parent]
+            place = place.setdefault(parent, {})
         if value is None:
             place.pop(key, None)
         else:

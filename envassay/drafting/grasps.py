@@ -23,6 +23,9 @@ CLEARANCE_CELLS = 2
 TABLE_CLEARANCE = 0.004
 MIN_WIDTH = 0.001
 """By which a grasp has to be wider than the closed jaws."""
+SQUARE = np.cos(np.radians(18))
+"""If no grasp has faces as square to the jaws as this, tight ones are drafted as well."""
+TIGHT_CELLS = 1
 MIN_ALIGNMENT = np.cos(np.radians(35))
 """A face tilted further from the jaw than this needs a friction above 0.7 to stay in it."""
 FINGER_GAP = 0.012
@@ -75,13 +78,14 @@ class Underside:
     Whatever lies behind that is swept through.
     """
 
-    def __init__(self, points: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, clearance_cells: int = CLEARANCE_CELLS) -> None:
         self.points = points
+        self.clearance = clearance_cells * CELL
         self.low = points[:, :2].min(axis=0) - (CLEARANCE_CELLS + 2) * CELL
         cells = ((points[:, :2] - self.low) / CELL).astype(int)
         depth = np.full(cells.max(axis=0) + CLEARANCE_CELLS + 3, -np.inf)
         np.maximum.at(depth, tuple(cells.T), points[:, 2])
-        self.depth = maximum_filter(depth, 2 * CLEARANCE_CELLS + 1)
+        self.depth = maximum_filter(depth, 2 * clearance_cells + 1)
 
     def height_needed(self, tilt: float) -> float:
         """Return how high above the table the tool has to be, for the hand to clear it at that tilt."""
@@ -90,7 +94,7 @@ class Underside:
 
     def clears(self, points: np.ndarray) -> bool:
         cells = ((points[:, :2] - self.low) / CELL).astype(int).clip(0, np.array(self.depth.shape) - 1)
-        return bool((points[:, 2] > self.depth[tuple(cells.T)] + CLEARANCE_CELLS * CELL).all())
+        return bool((points[:, 2] > self.depth[tuple(cells.T)] + self.clearance).all())
 
 
 def draft_grasps(
@@ -99,7 +103,8 @@ def draft_grasps(
     """Return the first resting pose that can be grasped, or the one in which it is `standing`, with its best grasps.
 
     Those from above come first, and then those at an angle and from the side. If none is from above, the list goes on
-    with the next pose that has one. There are no grasps if the gripper fits nowhere.
+    with the next pose that has one. Where no faces are square to the jaws, a grasp that fits only tightly comes last.
+    There are no grasps if the gripper fits nowhere.
     """
     link = asset.links[0]
     underside = Underside(open_hand)
@@ -115,6 +120,9 @@ def draft_grasps(
         found += [(candidate, pose) for candidate in (*from_above, *tilted)]
         if from_above:
             break
+    if not any(candidate.alignment >= SQUARE for candidate, _ in found):
+        surface = Surface(poses[0].apply(points), poses[0].apply(normals), poses[0].apply(centre))
+        found += [(candidate, poses[0]) for candidate in _tight_candidates(surface, gripper, open_hand)]
     grasps = [grasp_record(f"grasp_{index}", candidate, pose) for index, (candidate, pose) in enumerate(found)]
     return found[0][1] if found else poses[0], grasps
 
@@ -127,7 +135,7 @@ def best_candidates(
     below_top = surface.points[:, 2].max() - gripper.pad * np.array([1.0, 1.5, 2.0, 3.0])
     heights = {max(lowest, height) for height in (surface.centre[2], *below_top)}
     chosen: list[GraspCandidate] = []
-    for candidate in _ranked(_candidates(surface, gripper, heights))[:MAX_CANDIDATES]:
+    for candidate in _ranked(_candidates(surface, gripper, heights, underside.clearance))[:MAX_CANDIDATES]:
         # After half a turn it is the same grasp.
         is_new = all(abs(np.sin(candidate.yaw - other.yaw)) >= 0.5 for other in chosen)
         if is_new and _fits(candidate, obstacles, gripper, underside):
@@ -135,6 +143,13 @@ def best_candidates(
             if len(chosen) == most:
                 break
     return chosen
+
+
+def _tight_candidates(surface: Surface, gripper: Gripper, open_hand: np.ndarray) -> list[GraspCandidate]:
+    """Find the best grasp from above that the jaws fit only with half the usual clearance, if it is a square one."""
+    floor = surface.points[:, 2].min()
+    best = best_candidates(surface, surface.points, gripper, Underside(open_hand, TIGHT_CELLS), most=1, floor=floor)
+    return [candidate for candidate in best if candidate.alignment >= SQUARE]
 
 
 def _tilted_candidates(
@@ -148,7 +163,7 @@ def _tilted_candidates(
     heights = {*np.linspace(bottom, max(bottom, top), count), max(bottom, surface.centre[2])}
     # A round object has the same grasp at every yaw, and those would crowd out the rest.
     distinct: dict[tuple[float, ...], GraspCandidate] = {}
-    for candidate in _ranked(_candidates(surface, gripper, heights, at_edges=True)):
+    for candidate in _ranked(_candidates(surface, gripper, heights, underside.clearance, at_edges=True)):
         distinct.setdefault((candidate.yaw // np.radians(30), *(candidate.centre // gripper.pad)), candidate)
     for size in TILTS:
         tilted = (replace(candidate, tilt=tilt) for candidate in distinct.values() for tilt in (size, -size))
@@ -182,7 +197,7 @@ def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:
 
 
 def _candidates(
-    surface: Surface, gripper: Gripper, heights: Iterable[float], at_edges: bool = False
+    surface: Surface, gripper: Gripper, heights: Iterable[float], clearance: float, at_edges: bool = False
 ) -> Iterator[GraspCandidate]:
     """Yield the pairs of faces that level jaws could close on. A hand at the side may reach only those `at_edges`."""
     points, normals, centre = surface
@@ -201,7 +216,7 @@ def _candidates(
                 places = [*places[:3], ring[:, 0].min() + 2 * pad, ring[:, 0].max() - 2 * pad]
             for x in places:
                 between = np.abs(ring[:, 0] - x) < pad
-                for low, high, alignment in _spans(ring[between, 1], facing[between], gripper):
+                for low, high, alignment in _spans(ring[between, 1], facing[between], gripper, clearance):
                     position = np.array([x, (low + high) / 2, height])
                     lever = np.linalg.norm((position - middle) * (1, 1, 0.3)) / size
                     score = 3 * alignment - 2 * lever - 0.5 * (high - low) / gripper.max_width
@@ -212,7 +227,7 @@ def _candidates(
                     )
 
 
-def _spans(ys: np.ndarray, facing: np.ndarray, gripper: Gripper) -> Iterator[_JawSpan]:
+def _spans(ys: np.ndarray, facing: np.ndarray, gripper: Gripper, clearance: float) -> Iterator[_JawSpan]:
     """Yield spans from the outside of one wall to that of the same or a later one, where both face the jaws."""
     if len(ys) < 10:
         return
@@ -222,12 +237,10 @@ def _spans(ys: np.ndarray, facing: np.ndarray, gripper: Gripper) -> Iterator[_Ja
     breaks = np.flatnonzero(np.diff(ys) > FINGER_GAP)
     wall_starts = ys[np.r_[0, breaks + 1]]
     wall_ends = ys[np.r_[breaks, -1]]
+    narrowest = max(0.0, gripper.openings[0].width) + MIN_WIDTH
+    widest = gripper.max_width - 2 * clearance
     for low, high in product(wall_starts, wall_ends):
-        if (
-            max(0.0, gripper.openings[0].width) + MIN_WIDTH
-            < high - low
-            < gripper.max_width - 2 * CLEARANCE_CELLS * CELL
-        ):
+        if narrowest < high - low < widest:
             alignment = min(float(facing[np.abs(ys - face) < 0.001].mean()) for face in (low, high))
             if alignment > MIN_ALIGNMENT:
                 yield _JawSpan(float(low), float(high), alignment)

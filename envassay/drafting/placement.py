@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from envassay.assets.model import AssetModel
 from envassay.assets.scene import names
 from envassay.assets.scene.compose import HALF_TURN, quaternion, rotation, tool_offset
 from envassay.assets.scene.kinematics import ArmKinematics, Solution
+from envassay.assets.scene.parts import collides
 from envassay.assets.scene.table import drafted_world, lowest_point
+from envassay.assets.scene.target import world_vertices
 from envassay.assets.scene.world import attach
 from envassay.drafting.chain import rounded
 from envassay.drafting.grasps import DOWNWARD, TABLE_CLEARANCE
@@ -31,6 +34,8 @@ WORKSPACE_FLOOR = -0.02
 DISTANCES = (0.35, 0.42, 0.5, 0.58, 0.66)
 """From the base to the grasp, as shares of the arm's reach."""
 STRAIGHT_DOWN = -np.cos(np.radians(10))
+DIAGONAL = 1.5
+"""Of the start square, as a multiple of its side. It is rounded up, since an object also tilts as it is lifted."""
 
 
 @dataclass(frozen=True)
@@ -151,12 +156,36 @@ def draft_layouts(
             target = np.array([share * reach * np.cos(bearing), share * reach * np.sin(bearing), height])
             tool = pose * hold.turn
             score, home = score_placement(arm, starts, target, tool, hold.standoff, _spread(reach), _lift(reach))
+            standing = target + pose.apply(vertices - hold.centre)
+            if lacking := _lacking_room(arm, home, standing, _spread(reach), _lift(reach)):
+                score = min(score, 0) - lacking
             if share not in best or score > best[share].score:
                 best[share] = _ScoredPlacement(score, home, pose, target, hold)
         if max(option.score for option in best.values()) > 0:
             break
     ranked = sorted(best.values(), key=lambda option: -option.score)
     return [_arrangement(arm, embodiment, vertices, resting, grasp, behaviour, reach, option) for option in ranked]
+
+
+def _lacking_room(arm: ArmKinematics, home: np.ndarray, vertices: np.ndarray, spread: float, lift: float) -> float:
+    """Return by how much the object is too near the foot of the arm to start anywhere in its square and be lifted."""
+    foot = _foot(arm, home)
+    beside = foot[foot[:, 2] < vertices[:, 2].max() + lift]
+    if not len(beside):
+        return 0.0
+    distances, _ = KDTree(beside[:, :2]).query(vertices[:, :2])
+    return max(0.0, DIAGONAL * spread - float(distances.min()))
+
+
+def _foot(arm: ArmKinematics, joints: np.ndarray) -> np.ndarray:
+    """Return the colliders' vertices, in the world, of the arm's first link and of the body that carries it."""
+    model = arm.model
+    arm.pose(joints)
+    first = model.dof_bodyid[arm.dofs[0]]
+    bodies = {first, model.body_parentid[first]} - {0}
+    own = np.flatnonzero(np.isin(model.geom_bodyid, list(bodies))).tolist()
+    solid = [geom for geom in own if collides(model, geom)]
+    return world_vertices(model, arm.data, solid) if solid else np.zeros((0, 3))
 
 
 def _spread(reach: float) -> float:

@@ -152,5 +152,6 @@ def _variants(variants: Variants) -> Iterator[Finding]:
             "rejected" if reason else "accepted",
             "accepted",
             problem=f"The variant with {name} at {check.variant.values[name]:.3g} is rejected: {reason}.",
-            fix="Narrow the range, or move the object or the camera.",
+            fix="Narrow the range, or move the object or the camera. For an arm, `envassay redraft DIR` tries other "
+            "grasps and places.",
         )

@@ -93,6 +93,11 @@ def oracle_findings(scripted: ScriptedEpisodes, scene: Scene, limits: Thresholds
         )
 
 
+def redraft_may_help(scripted: ScriptedEpisodes, scene: Scene) -> bool:
+    """Say whether another draft could mend the oracle's failures. None makes up for a grip that is too weak."""
+    return not _grip_is_weak(scripted, scene)
+
+
 def _by_a_trained_policy(figures: Evaluation | None, limits: Thresholds) -> Finding:
     if figures is None:
         raise NotChecked("Without an oracle, it waits for the evaluation of the trained policies.")

@@ -99,5 +99,5 @@ def term_findings(
             share,
             limits.max_term_share,
             problem=f"The term {name} makes up {share:.0%} of the oracle's absolute return without paying for success.",
-            fix="Lower its weight, or raise the success bonus.",
+            fix="Lower its weight, or raise the success bonus. If the success comes late, raise training.gamma.",
         )

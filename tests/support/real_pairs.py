@@ -6,6 +6,7 @@ from typing import NamedTuple
 import trimesh
 
 from envassay.commands.check import check
+from envassay.commands.redraft import prove_with_measurements
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import Complete, draft_project, ignore
@@ -107,3 +108,4 @@ def attest(project: Path, force: float | None = None) -> None:
         rated = {"value": force, "unit": "N", "method": "manufacturer_specification"}
         update_yaml(project / "measurements.yaml", {"grip_force": rated})
     attest_project(project, "the benchmark")
+    prove_with_measurements(project)

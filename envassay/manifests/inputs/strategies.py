@@ -7,6 +7,8 @@ from pydantic import Field, JsonValue, ValidationError, model_validator
 from envassay.manifests.inputs.network import NetworkGraph
 from envassay.manifests.record import Fraction, Positive, Record
 
+MAX_GAMMA = 0.995
+
 Strategy = Literal["rl:ppo", "rl:constrained_ppo", "rl:sac", "imitation:behavior_cloning"]
 Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -78,7 +80,7 @@ class Training(Record):
     strategy: Strategy = "rl:ppo"
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     """The strategy's own, within the bounds of training_options.json."""
-    gamma: Annotated[float, Field(ge=0.5, le=0.995)] = 0.97
+    gamma: Annotated[float, Field(ge=0.5, le=MAX_GAMMA)] = 0.97
     """Cyclic cheats run until γ^t < 0.01, which is what bounds it."""
     steps: Annotated[int, Field(ge=1)] = 1_000_000
     """The most control steps a seed may use, over all worlds."""
