@@ -5,9 +5,14 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
+import trimesh
 
 from envassay.assets.scene.compose import rotation
-from envassay.commands.redraft import prove_draft, redraft
+from envassay.commands import redraft as redrafting
+from envassay.commands.draft_search import Search, Tried
+from envassay.commands.redraft import prove_draft, prove_with_measurements, redraft
+from envassay.commands.trials import Trial
+from envassay.drafting.alternatives import Alternative
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_project
@@ -114,6 +119,65 @@ def test_a_draft_that_fails_its_trial_is_replaced(tmp_path):
     first, second = (line for line in drafted.summary if line.startswith("Trial"))
     assert "between table and robot/" in first and "64 of 64" in second
     assert read_request(tmp_path / "a").scene.home["shoulder_pitch"] < 1.5
+
+
+@pytest.fixture
+def unmeasured(shared, tmp_path):
+    """A draft that has passed its trial with assumed values."""
+    made = shared(
+        "unmeasured", lambda folder: draft_project(folder, ARM.with_name("block.usda"), ARM, complete=prove_draft)
+    )
+    return shutil.copytree(made, tmp_path / "project")
+
+
+def attest_with(folder, **measurements):
+    update_yaml(folder / "measurements.yaml", MEASURED | measurements)
+    attest_project(folder, "a test")
+    return prove_with_measurements(folder)
+
+
+def test_a_draft_is_tried_once_with_its_measurements(unmeasured):
+    request = (unmeasured / "request.yaml").read_bytes()
+    assert attest_with(unmeasured, accept_proposals=False) == []
+    assert attest_with(unmeasured) == ["Trial with your measurements: The oracle succeeds in 64 of 64 episodes."]
+    assert attest_with(unmeasured) == []
+    assert (unmeasured / "request.yaml").read_bytes() == request
+
+
+def test_a_draft_that_the_user_has_edited_is_left_alone(unmeasured):
+    update_yaml(unmeasured / "request.yaml", {"scene.home.shoulder_pitch": 1.7})
+    assert attest_with(unmeasured) == []
+    assert read_request(unmeasured).scene.home["shoulder_pitch"] == 1.7
+
+
+def test_no_other_draft_is_sought_for_a_grip_that_is_too_weak(unmeasured):
+    (note,) = attest_with(unmeasured, grip_force={"value": 0.5, "unit": "N", "method": "example"})
+    assert "weighs up to" in note
+
+
+@pytest.mark.long
+def test_a_draft_that_fails_with_its_measurements_is_replaced(unmeasured):
+    update_yaml(unmeasured / "request.yaml", {"scene.home.shoulder_pitch": 1.7})
+    (unmeasured / "out" / redrafting.UNMEASURED_DRAFT).write_bytes(redrafting._digest_of_draft(unmeasured))
+    workspace = read_robot(unmeasured)[1].workspace
+    notes = attest_with(unmeasured)
+    assert "between table and robot/" in notes[0] and notes[-1].startswith("Rewritten in request.yaml")
+    assert read_request(unmeasured).scene.home["shoulder_pitch"] < 1.5
+    assert read_robot(unmeasured)[1].workspace == workspace
+
+
+@pytest.mark.parametrize(("seconds", "changes"), [(3, {}), (10, {"training.gamma": 0.989})])
+def test_a_late_success_raises_the_discount_factor(base, seconds, changes):
+    search = Search(None, read_request(base), None, None)
+    tried = Tried(Alternative(None, {}, None), Trial(1, "", seconds=seconds, passes=True))
+    assert search._with_foresight(tried).alternative.changes == changes
+
+
+@pytest.mark.long
+def test_an_object_that_the_jaws_only_just_fit_gets_a_square_grasp(tmp_path):
+    trimesh.creation.box((0.1, 0.084, 0.1)).export(tmp_path / "carton.stl")
+    drafted = draft_project(tmp_path / "a", tmp_path / "carton.stl", ARM)
+    assert any("84 mm wide, from above" in line for line in drafted.summary)
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,20 @@ def test_an_option_that_spoils_the_grip_is_kept_and_named(tmp_path):
     assert any('cone="pyramidal"' in finding.fix for gate in gates for finding in gate.findings)
 
 
+@pytest.mark.parametrize(
+    ("options", "is_doubted"),
+    [('timestep="0.005" integrator="implicitfast"', True), ('timestep="0.005" integrator="discrete"', False)],
+)
+def test_a_step_too_long_for_the_integrator_is_named_beside_the_overlap(tmp_path, options, is_doubted):
+    project = drafted(tmp_path, "pick", replacements=[('timestep="0.004" integrator="implicitfast"', options)])
+    update_yaml(project / "request.yaml", {"thresholds.max_penetration": 1e-9})
+    opened = open_project(project)
+    Runner(opened, InProcess()).advance([graph.BY_NAME[name] for name in STAGES_OF["reset-feasibility"]])
+    (gate,) = (gate for gate in judge_all(opened.ledger, "check") if gate.id == "reset-feasibility")
+    assert gate.findings[0].check == "penetration"
+    assert ('try integrator="discrete"' in gate.findings[0].fix) == is_doubted
+
+
 @pytest.mark.long
 def test_a_custom_task_needs_only_an_objective_and_terms(tmp_path):
     request = {

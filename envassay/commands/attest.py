@@ -13,7 +13,7 @@ from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.project import open_project
 
 
-def attest(folder: Path, by: str, backends: Sequence[Backend] | None = None) -> Outcome:
+def attest(folder: Path, by: str, backends: Sequence[Backend] = ()) -> Outcome:
     with exclusive(folder / folders.OUT):
         attest_project(folder, by)
         notes = prove_with_measurements(folder)

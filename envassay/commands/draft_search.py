@@ -50,7 +50,11 @@ class Proof:
 
     @property
     def warnings(self) -> list[str]:
-        return [] if self.best.trial.passes else [f"No draft worked in its trial. {self.best.trial.outcome}"]
+        trial = self.best.trial
+        if trial.passes:
+            return []
+        suspects = [f"The scene's own options may be the cause. {option}" for option in trial.doubtful_options]
+        return [f"No draft worked in its trial. {trial.outcome}", *suspects]
 
 
 class Search:

@@ -4,7 +4,7 @@ import io
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,6 +53,8 @@ class Trial:
     """Whether it meets the gates' limits, which allow for a rare failure."""
     is_hopeless: bool = False
     """Whether it fails for a cause that no other draft would mend."""
+    doubtful_options: tuple[str, ...] = ()
+    """The solver options of a whole scene that may be why it fails."""
 
     @property
     def is_flawless(self) -> bool:
@@ -114,7 +116,8 @@ def trial_copy(project: Path) -> Iterator[TrialCopy]:
 def run_trial(project: Project) -> Trial:
     """Try a draft briefly, and if that finds nothing, from as many starts as `check` will."""
     short = _trial(project, is_short=True)
-    return _trial(project, is_short=False) if short.passes else short
+    trial = _trial(project, is_short=False) if short.passes else short
+    return replace(trial, doubtful_options=project.ledger.require(Scene).doubtful_options)
 
 
 def _trial(project: Project, is_short: bool) -> Trial:

@@ -37,6 +37,7 @@ DOWNWARD = Rotation.from_euler("y", np.pi)
 TILTS = np.radians([30, 60, 90])
 """By how much further grasps lean away from straight down. The jaws still close horizontally."""
 MOST_HEIGHTS = 8
+FIRST_STRIDE = 29
 
 
 @dataclass(frozen=True)
@@ -179,8 +180,13 @@ def _ranked(candidates: Iterable[GraspCandidate]) -> list[GraspCandidate]:
 def _fits(candidate: GraspCandidate, obstacles: np.ndarray, gripper: Gripper, underside: Underside) -> bool:
     tool = candidate.tool
     origin = candidate.position + tool.apply((0, tool_offset(gripper, candidate.width), 0))
-    in_tool_frame = (obstacles - origin) @ tool.as_matrix()
-    return underside.clears(in_tool_frame) and _closes_freely(in_tool_frame, candidate.width, gripper)
+    turn = tool.as_matrix()
+    # Most candidates do not fit, which a few of the points are enough to show.
+    for points in (obstacles[::FIRST_STRIDE], obstacles):
+        in_tool_frame = (points - origin) @ turn
+        if not (underside.clears(in_tool_frame) and _closes_freely(in_tool_frame, candidate.width, gripper)):
+            return False
+    return True
 
 
 def _closes_freely(points: np.ndarray, width: float, gripper: Gripper) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from envassay.gates.findings import at_most
 from envassay.gates.gate import gate
+from envassay.gates.wording import with_doubtful_options
 from envassay.manifests.evidence.simulation import Settling
 from envassay.manifests.evidence.verdicts import Finding
 from envassay.manifests.inputs.design import Scene
@@ -46,7 +47,7 @@ def reset_feasibility(resets: Settling, limits: Thresholds, scene: Scene | None)
         resets.penetration,
         limits.max_penetration,
         "m",
-        advice(CLEAR),
+        with_doubtful_options(advice(CLEAR), scene) if scene else advice(CLEAR),
     )
     yield measure("settled-speed", "The object's speed after settling", resets.object_speed, speed, "m/s", advice(REST))
     yield measure("object-drift", "The object's drift while settling", resets.object_drift, drift, "m", advice(REST))

@@ -18,6 +18,8 @@ WORLD = "world"
 FIRM_IMPRATIO = 10
 LONGEST_STEP = 0.005
 """Seconds. MuJoCo softens a contact whose time constant is less than two steps."""
+LONGEST_IMPLICIT_STEP = 0.004
+"""Seconds. Only the discrete integrator solves contacts with the servos' damping, so the others need a shorter step."""
 
 
 def prepare_fixtures(spec: mujoco.MjSpec) -> None:
@@ -103,4 +105,9 @@ def doubtful_options(option: mujoco.MjOption) -> list[str]:
         found.append('Its integrator treats the servos\' damping explicitly, so they may chatter; try "implicitfast".')
     if option.timestep > LONGEST_STEP:
         found.append(f"Contacts are soft at a time step of {option.timestep:g} s; try a runtime.dt of 0.005.")
+    if option.timestep > LONGEST_IMPLICIT_STEP and option.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
+        found.append(
+            f"With its integrator, jaws can chatter and sink into an object at a time step of {option.timestep:g} s; "
+            'try integrator="discrete", or a runtime.dt of 0.002.'
+        )
     return found
