@@ -12,15 +12,19 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import torch
 import trimesh
 
 from benchmarks.speed import STEPS, pick_example
 from benchmarks.timing import in_turns
+from envassay.api.projects import built
 from envassay.drafting.attestation import attest_project
 from envassay.drafting.documents import update_yaml
 from envassay.drafting.project import draft_project
 from envassay.manifests.evidence.mutations import point_variant
 from envassay.manifests.evidence.variants import held_out_variants
+from envassay.manifests.inputs.design import Scene
+from envassay.manifests.inputs.reading import load_yaml
 from envassay.mdp.contexts import variant_contexts
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
@@ -30,6 +34,11 @@ from envassay.probes.built.scoring import score
 from envassay.probes.built.variants import check_variants, drawn_points
 from envassay.sim.torch_settings import isolated_torch
 from envassay.tasks.blueprint import Blueprint
+
+MEASURED = {
+    "mass": {"value": 0.05, "range": [0.04, 0.06], "unit": "kg", "method": "assumed"},
+    "friction": {"value": 1, "range": [0.8, 1.2], "method": "assumed"},
+}
 
 
 def worlds(blueprint: Blueprint, count: int) -> None:
@@ -54,23 +63,44 @@ def episodes(blueprint: Blueprint, count: int) -> None:
     score(record(env, blueprint.oracle(env), env.episode_steps), blueprint.rewards())
 
 
+def objects(blueprint: Blueprint, count: int) -> None:
+    """Cubes drafted beside the arm, attested, built, and stepped in 256 worlds."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        trimesh.creation.box((0.03, 0.03, 0.03)).export(cube := folder / "cube.stl")
+        project = folder / "project"
+        draft_project(project, cube, example_arm(blueprint), "custom", further=[cube] * (max(count, 1) - 1))
+        (project / "mine.py").write_text("def raised(state):\n    return state.object_lift > 0.05\n")
+        task = {"objective": {"term": "mine:raised", "kind": "held"}, "rewards.success.term": "success"}
+        update_yaml(project / "request.yaml", task | {"rewards.success.weight": 1})
+        further = dict.fromkeys(load_yaml(project / "request.yaml")["scene"].get("objects", ()), MEASURED)
+        update_yaml(project / "measurements.yaml", MEASURED | {"objects": further, "accept_proposals": True})
+        attest_project(project, "the benchmark")
+        scene = (opened := built(project)).ledger.require(Scene)
+        env = Blueprint(opened.store, scene, "mujoco", blueprint.gamma, threads=1).environment(256)
+        env.reset(0)
+        for _ in range(STEPS):
+            env.step(torch.zeros(env.worlds, env.action_size))
+
+
+def example_arm(blueprint: Blueprint) -> Path:
+    return next((blueprint.store.root.parents[1] / "robot").glob("*.xml"))
+
+
 def faces(blueprint: Blueprint, count: int) -> None:
     """An egg's mesh imported, drafted, attested, and compared with its collider."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rings = round((count / 4) ** 0.5) + 1
         trimesh.creation.uv_sphere(1, (rings, rings)).apply_scale((0.03, 0.02, 0.02)).export(folder / "egg.stl")
-        robot = next((blueprint.store.root.parents[1] / "robot").glob("*.xml"))
-        draft_project(project := folder / "project", folder / "egg.stl", robot, "pick")
-        mass = {"value": 0.05, "range": [0.04, 0.06], "unit": "kg", "method": "assumed"}
-        friction = {"value": 1, "range": [0.8, 1.2], "method": "assumed"}
-        update_yaml(project / "measurements.yaml", {"mass": mass, "friction": friction, "accept_proposals": True})
+        draft_project(project := folder / "project", folder / "egg.stl", example_arm(blueprint), "pick")
+        update_yaml(project / "measurements.yaml", MEASURED | {"accept_proposals": True})
         attest_project(project, "the benchmark")
         Runner(open_project(project), InProcess()).advance(graph.SHELLS)
 
 
 Job = Callable[[Blueprint, int], None]
-SIZES: dict[Job, int] = {worlds: 256, variants: 64, episodes: 128, faces: 40_000}
+SIZES: dict[Job, int] = {objects: 1, worlds: 256, variants: 64, episodes: 128, faces: 40_000}
 
 
 @isolated_torch()

@@ -10,12 +10,13 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import torch
-from mujoco.batch import Batch
 
+from benchmarks.engine import bare_physics, physics_with_readings, recorded
 from benchmarks.timing import in_turns
 from envassay.api.projects import built
 from envassay.drafting.example import create_example
 from envassay.manifests.inputs.design import Scene
+from envassay.mdp.dynamics import further_fields
 from envassay.mdp.environment import Environment
 from envassay.sim.torch_settings import isolated_torch
 from envassay.stats.bootstrap import iqm_interval
@@ -24,83 +25,93 @@ from envassay.tasks.blueprint import Blueprint
 
 STEPS = 30
 RESAMPLES = 2000
+STAGES = mujoco.mjtStage
 Rows = Iterator[tuple[str, str]]
 OnBackend = Callable[[str], Blueprint]
 
 
 def pick_example(folder: Path) -> OnBackend:
-    """On one thread."""
+    """Build the pick example, to be simulated on one thread."""
     if not folder.exists():
         create_example(folder, "pick")
     project = built(folder)
     return partial(Blueprint, project.store, project.ledger.require(Scene), gamma=0.97, threads=1)
 
 
-def rehearsed(blueprint: Blueprint, worlds: int, steps: int) -> tuple[Environment, Callable[[], None], list]:
-    """An environment, a job that repeats the oracle's first steps in it, and the controls that these lead to."""
-    env = blueprint.environment(worlds, blueprint.rewards(), blueprint.observations())
-    actions = []
-    controls = []
-    env.reset(0)
+def oracle_actions(blueprint: Blueprint, env: Environment, steps: int) -> list[torch.Tensor]:
+    """Follow the oracle from a reset, and give its actions. The environment is left at that reset."""
     oracle = blueprint.oracle(env)
+    env.reset(0)
+    actions = []
     for _ in range(steps):
         actions.append(oracle(env.state))
         env.step(actions[-1])
-        controls.append(env.sim.read("ctrl"))
-
-    def job() -> None:
-        env.reset(0)
-        for action in actions:
-            env.step(action)
-
-    return env, job, controls
-
-
-def step(blueprint: OnBackend) -> Rows:
-    worlds = 256
-    env, whole, controls = rehearsed(blueprint("mujoco"), worlds, STEPS)
-    batch = Batch(env.sim.model, worlds, 1)
     env.reset(0)
-    qpos = batch.bind("qpos")
-    ctrl = batch.bind("ctrl")
-    start = env.sim.read("qpos").numpy()
-
-    def bare() -> None:
-        batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
-        qpos[:] = start
-        for control in controls:
-            ctrl[:] = control.numpy()
-            batch.step(nstep=env.decimation)
-
-    ours, theirs = in_turns(whole, bare, rounds=15)
-    figures = f"{theirs / ours:.0%}; {worlds * STEPS / ours:,.0f} steps/s"
-    yield f"Whole step against `Batch.step`, {worlds} worlds", figures
+    return actions
 
 
-def warp(blueprint: OnBackend) -> Rows:
+def whole_steps(env: Environment, actions: list[torch.Tensor]) -> None:
+    env.reset(0)
+    for action in actions:
+        env.step(action)
+
+
+def step(on_backend: OnBackend) -> Rows:
+    worlds = 256
+    blueprint = on_backend("mujoco")
+    env = blueprint.environment(worlds, blueprint.rewards(), blueprint.observations())
+    actions = oracle_actions(blueprint, env, STEPS)
+    recording = recorded(env, actions)
+    jobs = {
+        "Whole step with monitors": partial(whole_steps, env, actions),
+        "MuJoCo alone, with every sensor reading": physics_with_readings(env, recording, 1, STAGES.mjSTAGE_ACC),
+        "The same without the final contact forces": physics_with_readings(env, recording, 1, STAGES.mjSTAGE_VEL),
+    }
+    bare, *others = in_turns(bare_physics(env, recording, 1), *jobs.values(), rounds=11)
+    for what, seconds in zip(jobs, others, strict=True):
+        figures = f"{bare / seconds:.0%}; {worlds * STEPS / seconds:,.0f} steps/s"
+        yield f"{what}, against `Batch.step`, {worlds} worlds", figures
+
+
+def warp(on_backend: OnBackend) -> Rows:
+    """Step as a GPU does, even on Warp's CPU device: with captured graphs, and a masked reset in every step."""
     import mujoco_warp
-    import warp as wp
 
-    worlds, steps = (4096, STEPS) if torch.cuda.is_available() else (64, 6)
-    env, whole, controls = rehearsed(blueprint("mujoco-warp"), worlds, steps)
-    sim = env.sim
-    with wp.ScopedDevice(str(env.device)):
-        substep = partial(mujoco_warp.step, sim._m, sim._d)
-        if env.device.type == "cuda":
-            with wp.ScopedCapture() as capture:
-                substep()
-            substep = partial(wp.capture_launch, capture.graph)
+    from envassay.sim.mujoco_warp import WarpSim
 
-        def bare() -> None:
-            env.reset(0)
-            for control in controls:
-                sim.write("ctrl", control)
-                for _ in range(env.decimation):
-                    substep()
+    gpu = torch.cuda.is_available()
+    worlds, steps = (4096, STEPS) if gpu else (256, 16)
+    blueprint = on_backend("mujoco-warp")
+    sim = WarpSim(blueprint.layout.model, worlds, further_fields(blueprint.scene), capture=None if gpu else True)
+    env = blueprint.on(sim, blueprint.rewards(), blueprint.observations())
+    env.may_wait = False
+    actions = oracle_actions(blueprint, env, steps)
+    controls = []
+    for action in actions:
+        env.step(action)
+        controls.append(sim.read("ctrl"))
+    nobody = torch.zeros(worlds, dtype=torch.bool, device=env.device)
 
-        ours, theirs, reset = in_turns(whole, bare, partial(env.reset, 0), rounds=15)
-    what = f"Whole step against `mujoco_warp.step`, {worlds} worlds on {env.device.type}"
-    yield what, f"{(theirs - reset) / (ours - reset):.0%}; {worlds * steps / (ours - reset):,.0f} steps/s"
+    def physics(with_passes: bool) -> None:
+        env.reset(0)
+        for control in controls:
+            sim.write("ctrl", control)
+            for _ in range(env.decimation):
+                sim.launcher.launch("step", lambda: mujoco_warp.step(sim._m, sim._d))
+            if with_passes:
+                sim.forward()
+                sim.clear(nobody)
+                sim.update_constants(nobody)
+                sim.forward(nobody)
+
+    jobs = {
+        "Whole step with masked resets": partial(whole_steps, env, actions),
+        "MuJoCo Warp alone, with the final and the reset's passes": partial(physics, True),
+    }
+    reset, bare, *others = in_turns(partial(env.reset, 0), partial(physics, False), *jobs.values(), rounds=5)
+    for what, seconds in zip(jobs, others, strict=True):
+        figures = f"{(bare - reset) / (seconds - reset):.0%}; {worlds * steps / (seconds - reset):,.0f} steps/s"
+        yield f"{what}, against `mujoco_warp.step`, {worlds} worlds on {env.device.type}", figures
 
 
 def bootstrap(_: object) -> Rows:

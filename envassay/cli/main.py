@@ -4,7 +4,6 @@ import io
 import os
 import sys
 import traceback
-import warnings
 from typing import NoReturn
 
 from typer import Typer
@@ -27,49 +26,40 @@ from envassay.cli import (
 from envassay.cli.output import BAD_INPUT, BLOCKED, BROKEN, INTERRUPTED, print_error
 from envassay.cli.parsing import StrictCommand
 from envassay.manifests.errors import InputError, RefusedError
+from envassay.pipeline.processes import set_up_process
 
 app = Typer(
-    help="Build a robot-learning environment, try to break it, and release it only on evidence.",
+    help="Find out whether a robot-learning environment is silently wrong, before you train on it. "
+    "Start with `demo`, or with `audit` for an environment that you already have.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (
-    drafting.demo,
-    drafting.init,
-    drafting.attest,
-    running.preview,
-    running.check,
-    drafting.refine,
-    drafting.redraft,
-    running.run,
-    status.status,
-    reviewing.approve,
-    reviewing.reject,
-    reviewing.verify,
-    export.export,
-    infer.infer,
-    replay.replay,
-    running.propose,
-    diff.diff,
-    gc.gc,
-    serve.serve,
-    running.smoke,
-    running.train,
-    running.evaluate,
-    running.posterior,
-    audit.audit,
-    stats.stats,
-    doctor.doctor,
-):
-    app.command(cls=StrictCommand)(command)
+SECTIONS = {
+    "Get started": (drafting.demo, audit.audit, drafting.init, drafting.attest, doctor.doctor),
+    "Find and fix faults": (
+        running.check,
+        running.preview,
+        replay.replay,
+        running.propose,
+        drafting.refine,
+        drafting.redraft,
+        running.posterior,
+    ),
+    "Train and release": (running.run, reviewing.approve, reviewing.reject, reviewing.verify),
+    "Use a release": (export.export, infer.infer),
+    "Run one step alone": (running.smoke, running.train, running.evaluate),
+    "Manage projects and results": (status.status, diff.diff, gc.gc, serve.serve, stats.stats),
+}
+for section, commands in SECTIONS.items():
+    for command in commands:
+        app.command(cls=StrictCommand, rich_help_panel=section)(command)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    if not (sys.warnoptions or os.environ.get("ENVASSAY_TRACEBACK")):
-        warnings.simplefilter("ignore")  # a library's warning says nothing that a user could act on
+    set_up_process()
     try:
         app(prog_name="envassay")
     except SystemExit as ending:

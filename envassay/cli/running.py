@@ -27,6 +27,7 @@ from envassay.cli.parsing import refuse_unused
 if TYPE_CHECKING:
     from envassay.pipeline.outcome import Outcome
     from envassay.pipeline.project import Project
+    from envassay.pipeline.runner import Executor
 
 
 def _open(folder: Path, backend: Backends, expect: str | None = None) -> "Project":
@@ -45,19 +46,21 @@ def check(
     junit: Junit = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try to break the environment, with every gate that needs no training."""
-    if watch:
-        refuse_unused({"--rerun": rerun, "--junit": junit}, "with --watch")
-        _watch(folder, backend, as_json)
+    """Look for faults in the reward, the physics and the resets, without training."""
     from envassay.commands.check import check as check_project
+    from envassay.pipeline.side_by_side import SideBySide
 
-    finish(with_junit(junit, lambda: check_project(_open(folder, backend), rerun or ())), as_json)
+    with SideBySide() as executor:
+        if watch:
+            refuse_unused({"--rerun": rerun, "--junit": junit}, "with --watch")
+            _watch(folder, backend, executor, as_json)
+        finish(with_junit(junit, lambda: check_project(_open(folder, backend), rerun or (), executor)), as_json)
 
 
-def _watch(folder: Path, backend: Backends, as_json: bool) -> None:
+def _watch(folder: Path, backend: Backends, executor: "Executor", as_json: bool) -> None:
     from envassay.commands.watch import watch
 
-    for result in watch(folder, backend_names(backend)):
+    for result in watch(folder, backend_names(backend), executor):
         if isinstance(result, Exception):
             print_error(str(result), "incomplete", as_json)
         else:
@@ -66,7 +69,7 @@ def _watch(folder: Path, backend: Backends, as_json: bool) -> None:
 
 
 def preview(folder: Folder, video: Video = None, backend: Backends = None, as_json: AsJson = False) -> None:
-    """Show the behaviour that the reward pays most for, with no script and no training."""
+    """Show the behaviour that the reward pays most for, as a planner finds it."""
     from envassay.commands.preview import preview as preview_project
 
     finish(preview_project(_open(folder, backend), video), as_json)
@@ -81,7 +84,7 @@ def run(
     junit: Junit = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check, train and evaluate as a Prefect flow, up to review."""
+    """Check the environment, train and evaluate several seeds, and then wait for a reviewer."""
     from envassay.commands.run import run as run_project
     from envassay.manifests.inputs.flows import TaskRunner
     from envassay.manifests.inputs.reading import validate
@@ -97,7 +100,7 @@ def run(
 
 
 def smoke(folder: Folder, backend: Backends = None, expect: Expect = None, as_json: AsJson = False) -> None:
-    """Step the environment with zero actions and then with random ones."""
+    """See that the environment runs, with zero actions and then with random ones."""
     from envassay.commands import quick_checks
 
     finish(quick_checks.smoke(_open(folder, backend, expect)), as_json)
@@ -106,7 +109,7 @@ def smoke(folder: Folder, backend: Backends = None, expect: Expect = None, as_js
 def train(
     folder: Folder, backend: Backends = None, rerun: Rerun = None, expect: Expect = None, as_json: AsJson = False
 ) -> None:
-    """Train every seed, once the gates of `check` pass."""
+    """Train one policy for each seed, if `check` passes."""
     from envassay.commands.train import train as train_project
 
     finish(train_project(_open(folder, backend, expect), False, rerun or ()), as_json)
@@ -123,7 +126,7 @@ def evaluate(
         ),
     ] = None,
     activation: Annotated[
-        Activation | None, Option(help="Of a policy whose file does not say. By default elu.")
+        Activation | None, Option(help="The policy's activation function, if its file does not say. By default elu.")
     ] = None,
     normaliser: Annotated[
         Path | None,
@@ -134,7 +137,7 @@ def evaluate(
     expect: Expect = None,
     as_json: AsJson = False,
 ) -> None:
-    """Evaluate the trained policies on held-out variants, training first if needed."""
+    """Evaluate the policies under conditions that training never drew. It trains first if it has to."""
     from envassay.commands.train import train as train_project
 
     if policy:
@@ -156,7 +159,7 @@ def posterior(
     backend: Backends = None,
     as_json: AsJson = False,
 ) -> None:
-    """Infer mass, friction and the other physical axes from logged rollouts, and propose a revision."""
+    """Estimate mass, friction and other parameters from a robot's logs, and suggest ranges to randomise over."""
     from envassay.manifests.errors import InputError
 
     if bool(logs) == bool(example):
@@ -175,14 +178,14 @@ def propose(
     proposer: Annotated[
         str | None, Option(metavar="COMMAND", help="Ask this command for rewards: it reads JSON and writes JSON.")
     ] = None,
-    rounds: Annotated[int, Option(min=1, max=100, help="The most proposals to try.")] = 3,
+    rounds: Annotated[int, Option(min=1, max=100, help="How many rewards to try at most.")] = 3,
     timeout: Annotated[
-        float | None, Option(min=0.1, help="Seconds that the proposer may take for one. By default 120.")
+        float | None, Option(min=0.1, help="Seconds that the proposer may take to answer. By default 120.")
     ] = None,
     backend: Backends = None,
     as_json: AsJson = False,
 ) -> None:
-    """Repair the reward's weights, or ask a command of yours for rewards. Each proposal is attacked."""
+    """Suggest reward weights that pass `check`, or try the rewards that a program of yours suggests."""
     from envassay.commands import propose as loop
     from envassay.commands.repair import repair
     from envassay.manifests.errors import InputError

@@ -13,12 +13,14 @@ from envassay.manifests.record import Backend
 from envassay.pipeline.outcome import Outcome
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import Project, open_project
+from envassay.pipeline.runner import Executor
 
 POLL_SECONDS = 0.2
+WAITING = "waiting for a change; Ctrl-C stops"
 Stamps = dict[Path, tuple[int, int]]
 
 
-def watch(folder: Path, backends: Sequence[Backend]) -> Iterator[Outcome | InputError]:
+def watch(folder: Path, backends: Sequence[Backend], executor: Executor) -> Iterator[Outcome | InputError]:
     """Yield the result of each check. A mistake in a file is a result too, since the next save may mend it."""
     if not (folder / folders.REQUEST).is_file():
         folders.read_settings(folder)  # it says why this is no project
@@ -30,10 +32,10 @@ def watch(folder: Path, backends: Sequence[Backend]) -> Iterator[Outcome | Input
             watched = _inputs(project)
             # A file that was saved while the project opened keeps its older stamp, and so counts as changed.
             before = {path: before.get(path, stamp) for path, stamp in _stamps(watched).items()}
-            yield check(project)
+            yield check(project, executor=executor)
         except InputError as error:
             yield error
-        Progress("watch").say("waiting for a change; Ctrl-C stops")
+        Progress("watch").say(WAITING)
         _wait_for_change(watched, before)
 
 

@@ -42,7 +42,9 @@ class _Bodies:
         self.quat = sim.read("xquat")
         self.angular, linear = sim.read("cvel").split(3, -1)
         # MuJoCo gives each velocity at the centre of mass of the body's tree.
-        self.linear = linear + torch.linalg.cross(self.angular, self.pos - sim.read("subtree_com")[:, roots])
+        self.linear = linear + torch.linalg.cross(
+            self.angular, self.pos - sim.read("subtree_com").index_select(1, roots)
+        )
         self.site_pos = sim.read("site_xpos")
         self.site_quat = sim.read("site_xquat")
 
@@ -116,11 +118,11 @@ class Sensing:
         sensors = read("sensordata")
         frame = {
             "qpos": pose,
-            "joint_pos": pose[:, self.qpos],
-            "joint_vel": read("qvel")[:, self.dofs],
-            "joint_effort": read("qfrc_actuator")[:, self.dofs],
+            "joint_pos": pose.index_select(1, self.qpos),
+            "joint_vel": read("qvel").index_select(1, self.dofs),
+            "joint_effort": read("qfrc_actuator").index_select(1, self.dofs),
             "body_states": torch.cat([bodies.pos, bodies.quat, bodies.linear, bodies.angular], -1),
-            "touching": sensors[:, self.touch] > 0,
+            "touching": sensors.index_select(1, self.touch) > 0,
             "penetration": -sensors[:, layout.penetration],
         }
         if self.own_readings:

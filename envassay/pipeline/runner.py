@@ -1,6 +1,6 @@
 """Brings a project's ledger up to date, reusing whatever the store already holds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from envassay.manifests.record import Record
@@ -49,7 +49,8 @@ class Runner:
         self.stale: list[str] = []
         self.prepared: dict[str, Work] = {}
 
-    def advance(self, stages: Sequence[Stage]) -> None:
+    def advance(self, stages: Sequence[Stage], after_each: Callable[[], None] = lambda: None) -> None:
+        """`after_each` is called whenever a stage has run and its record is in the ledger."""
         ledger = self.project.ledger
         running = 0
         waiting = [(s, scope) for s in stages for scope in scopes(s, ledger) if label(s.name, scope) not in self.runs]
@@ -77,6 +78,7 @@ class Runner:
             running -= 1
             if not self._collect(work, seconds):
                 raise StoreError(f"{work.label} finished, but its result is not in the store")
+            after_each()
 
     def _collect(self, work: Work, seconds: float | None) -> bool:
         record = self.project.store.lookup(work.key, work.stage.output)

@@ -23,6 +23,7 @@ from envassay.sim.identity import has_cuda
 from envassay.stages.stage import Job, Stage
 
 LIBRARIES = ("mujoco", "mujoco-warp", "warp-lang", "torch", "skrl", "numpy", "scipy", "trimesh", "usd-core")
+MOST_WORKERS = 8
 # Torch's seed and W&B belong to a whole process, and a cluster's worker may have several threads.
 _one_at_a_time = threading.Lock()
 
@@ -37,6 +38,17 @@ def software_digest() -> str:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers_for(seeds: int) -> int:
+    """Choose how many stages run at once: one a core, or more if the last seeds would leave cores idle.
+
+    Five seeds on two cores take three turns with two workers, and two and a half with three.
+    """
+    count = min(cores(), MOST_WORKERS)
+    while seeds > count and 0 < seeds % count < cores() and count < MOST_WORKERS:
+        count += 1
+    return count
 
 
 @dataclass(frozen=True)

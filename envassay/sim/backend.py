@@ -62,7 +62,7 @@ class Sim(Protocol):
         """Give the masked worlds their own values. Raise `SharedFieldError` if the worlds share the field."""
 
     def update_constants(self, mask: Tensor) -> None:
-        """Recompute what the model derives from its parameters."""
+        """Recompute what the model derives from its parameters. The derived data fields then need a `forward`."""
 
     def clear(self, mask: Tensor) -> None:
         """Return to the model's initial state, the solver's warm start included."""

@@ -69,31 +69,38 @@ class WarpSim:
             self._clearing = wp.zeros(worlds, dtype=bool)
         self._bits = torch.tensor([int(flag) for flag in _FLAGS], device=self.device)
         self._counts = torch.zeros_like(self._bits)
+        self._views: dict[wp.array, Tensor] = {}
+
+    def _view(self, array: wp.array) -> Tensor:
+        """Return the tensor that aliases one of the model's or the data's arrays."""
+        if array not in self._views:
+            self._views[array] = wp.to_torch(array)
+        return self._views[array]
 
     def read(self, field: str) -> Tensor:
-        return wp.to_torch(getattr(self._d, field)).clone()
+        return self._view(getattr(self._d, field)).clone()
 
     def write(self, field: str, values: Tensor, mask: Tensor | None = None) -> None:
-        target = wp.to_torch(getattr(self._d, field))
+        target = self._view(getattr(self._d, field))
         target.copy_(values if mask is None else select(mask, values, target))
 
     def parameter(self, field: str) -> Tensor:
-        values = wp.to_torch(getattr(self._m, field))
+        values = self._view(getattr(self._m, field))
         return values.expand(self.worlds, *values.shape[1:]).to(torch.float32, copy=True)
 
     def set_parameter(self, field: str, values: Tensor, mask: Tensor) -> None:
         if field not in self._per_world:
             raise SharedFieldError(field)
-        target = wp.to_torch(getattr(self._m, field))
+        target = self._view(getattr(self._m, field))
         target.copy_(select(mask, values, target))
 
     def update_constants(self, mask: Tensor) -> None:
-        self.launcher.launch("set_const", lambda: mjw.set_const(self._m, self._d))
+        self.launcher.launch("set_const", lambda: mjw.set_const(self._m, self._d, restore=False))
 
     def clear(self, mask: Tensor) -> None:
         # The reset would erase what a forward pass has flagged since the last step.
-        self._counts += self._tally(wp.to_torch(self._d.overflow) * mask)
-        wp.to_torch(self._clearing).copy_(mask)
+        self._counts += self._tally(self._view(self._d.overflow) * mask)
+        self._view(self._clearing).copy_(mask)
         self.launcher.launch("clear", lambda: mjw.reset_data(self._m, self._d, self._clearing))
 
     def forward(self, mask: Tensor | None = None) -> None:
@@ -107,7 +114,7 @@ class WarpSim:
             self.launcher.launch("step", lambda: mjw.step(self._m, self._d))
             sensors.append(self.read("sensordata"))
         self.forward()
-        overflow = wp.to_torch(self._d.overflow)
+        overflow = self._view(self._d.overflow)
         flags = overflow if needed is None else overflow * needed
         self._counts += self._tally(flags)
         diverged = (flags & int(mjw.OverflowType.BADQACC)).ne(0)
@@ -136,7 +143,7 @@ class WarpSim:
         return Hits(wp.to_torch(distance), wp.to_torch(geom).long(), wp.to_torch(normal))
 
     def faults(self) -> dict[str, int]:
-        counts = self._counts + self._tally(wp.to_torch(self._d.overflow))
+        counts = self._counts + self._tally(self._view(self._d.overflow))
         return {flag.name.lower(): count for flag, count in zip(_FLAGS, counts.tolist(), strict=True) if count}
 
     def _tally(self, flags: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import mujoco
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from envassay.manifests.inputs.request import Terrain
 from envassay.manifests.inputs.robot import Box
@@ -21,6 +20,8 @@ _LOOKED_AT = 1
 
 def make_rolling(spec: mujoco.MjSpec, floor: mujoco.MjsGeom, terrain: Terrain, workspace: Box) -> None:
     """Turn the floor into a height field of smoothed noise, which reaches a metre beyond the workspace."""
+    from scipy.ndimage import gaussian_filter  # it takes a quarter of a second, and few scenes need it
+
     half = float(np.abs([workspace.low[:2], workspace.high[:2]]).max()) + 1
     cells = min(MOST_CELLS, round(2 * half * CELLS_PER_RISE / terrain.length))
     noise = np.random.default_rng(terrain.seed).normal(size=(cells, cells))

@@ -24,8 +24,9 @@ from envassay.manifests.signing.decisions import PENDING, WAITING, decision_name
 from envassay.manifests.store.objects import write_atomically
 from envassay.manifests.store.runs import INDEX, Waiting
 from envassay.pipeline.prefect.cluster import on_cluster
-from envassay.pipeline.prefect.flow import exit_with_parent, run_name, run_tasks
+from envassay.pipeline.prefect.flow import run_name, run_tasks
 from envassay.pipeline.prefect.run_log import log
+from envassay.pipeline.processes import exit_with_parent
 from envassay.pipeline.progress import Progress
 from envassay.pipeline.project import open_project
 from envassay.pipeline.standing import mark_unopened

@@ -80,7 +80,7 @@ class TaskRunner(Record):
     dask: Annotated[str, AfterValidator(dask_address)] | None = None
     """A scheduler's address. Without one, stages run in local processes."""
     processes: Annotated[int, Field(ge=1, le=256)] | None = None
-    """For each run. One a core by default, and at most 8."""
+    """For each run. By default about one a core, and at most 8."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -1,9 +1,6 @@
 """Stages as Prefect tasks, in local processes or on Dask. Results live in our store, never in Prefect's cache."""
 
 import multiprocessing
-import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -25,51 +22,21 @@ from prefect.task_runners import ProcessPoolTaskRunner
 from envassay.manifests.inputs.flows import TaskRunner
 from envassay.pipeline.prefect import cluster, gpu_workers
 from envassay.pipeline.prefect.run_log import log
+from envassay.pipeline.processes import ctrl_c_masked, start_worker
 from envassay.pipeline.progress import Progress, copied_to
 from envassay.pipeline.runner import Executor
-from envassay.pipeline.work import Work, cores
+from envassay.pipeline.work import Work, workers_for
 from envassay.sim.device import choose_device
 
-MOST_WORKERS = 8
 HISTORY_SECONDS = 10
 Body = Callable[[Executor], None]
 # Prefect pickles a flow and its parameters for every worker, so the flow's body reaches it this way.
 _job: ContextVar[tuple[TaskRunner, Body, bool]] = ContextVar("job")
 
 
-def exit_with_parent() -> None:
-    """End this process when its parent ends.
-
-    It must be one that multiprocessing started, as Prefect starts workers and served runs.
-    """
-    parent = multiprocessing.parent_process()
-    assert parent
-
-    def wait() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    exit_with_parent()
-
-
 def _start_gpu_worker(seats: gpu_workers.Seats) -> None:
-    _start_worker()
+    start_worker()
     gpu_workers.take_seat(seats)
-
-
-@contextmanager
-def _ctrl_c_masked() -> Iterator[None]:
-    """Block Ctrl-C. A worker inherits the mask, which spares it a traceback for as long as it is still starting."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
@@ -90,7 +57,7 @@ class _Tasks:
     def submit(self, work: Work) -> None:
         named = run_stage.with_options(name=work.stage_name, task_run_name=work.label)
         runner = self.runner_for(work)
-        with cluster.routed(bool(self.remote and work.gpu)), _ctrl_c_masked():
+        with cluster.routed(bool(self.remote and work.gpu)), ctrl_c_masked():
             future = runner.submit(named, {"run": work.run, "is_logged": self.is_logged})
         future.add_done_callback(lambda _: self._finished.put((work, future)))
         self.submitted += 1
@@ -117,7 +84,7 @@ def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
     """Yield a function that gives the pool for a piece of work."""
     others = set(multiprocessing.active_children())
     with ExitStack() as pools:
-        cpu_pool = pools.enter_context(ProcessPoolTaskRunner(max_workers=count, initializer=_start_worker))
+        cpu_pool = pools.enter_context(ProcessPoolTaskRunner(max_workers=count, initializer=start_worker))
 
         @cache
         def gpu_pool() -> Any:
@@ -140,7 +107,7 @@ def _cluster_workers(address: str) -> Iterator[Callable[[Work], Any]]:
 
 def run_tasks(where: TaskRunner, body: Body, is_logged: bool = True) -> int:
     """Run the body's work as tasks, from inside a flow, and return how many tasks there were."""
-    count = where.processes or min(cores(), MOST_WORKERS)
+    count = where.processes or workers_for(1)
     workers = _cluster_workers(where.dask) if where.dask else _local_processes(count)
     with workers as runner_for:
         tasks = _Tasks(runner_for, bool(where.dask), is_logged)

@@ -11,6 +11,7 @@ from envassay.manifests.inputs.flows import TaskRunner
 from envassay.pipeline.prefect.server import QUIET, own_server
 from envassay.pipeline.project import Project
 from envassay.pipeline.runner import Executor
+from envassay.pipeline.work import workers_for
 
 Launch = Callable[[Project, Callable[[Executor], None]], object]
 """Calls a function with an executor."""
@@ -30,4 +31,6 @@ class OwnFlow:
             from envassay.pipeline.prefect.flow import run_flow
 
             # A server of its own has no UI, and keeps no history.
-            run_flow(api_url, project.folder.resolve().name, self.where, body, is_logged=bool(self.server))
+            processes = self.where.processes or workers_for(len(project.ledger.seeds))
+            where = self.where if self.where.dask else TaskRunner(processes=processes)
+            run_flow(api_url, project.folder.resolve().name, where, body, is_logged=bool(self.server))

@@ -35,6 +35,15 @@ class Episodes:
         each = torch.arange(len(self))
         return {name: values[steps, each] for name, values in self.frames.items()}
 
+    def steps(self, count: int) -> list[Frame]:
+        """List the first frames of all episodes. One that has ended repeats its last."""
+        chosen = torch.arange(count)[:, None].minimum(self.lengths)
+        rows = (chosen * len(self) + torch.arange(len(self))).flatten()
+        by_field = [
+            values.flatten(0, 1).index_select(0, rows).unflatten(0, chosen.shape) for values in self.frames.values()
+        ]
+        return [dict(zip(self.frames, values, strict=True)) for values in zip(*by_field, strict=True)]
+
     def last(self, field: str) -> Tensor:
         return self.frames[field][self.lengths, torch.arange(len(self))]
 

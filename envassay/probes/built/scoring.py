@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -31,14 +32,12 @@ def score(episodes: Episodes, terms: RewardTerms, each_step: Callable[[int], Non
     lengths = episodes.lengths
     terms.reset(torch.ones(len(episodes), dtype=torch.bool))
     # Past its end an episode repeats its last state, so the step after the end is that state following itself.
-    before = episodes.at(0 * lengths)
+    frames = episodes.steps(int(lengths.max()) + 2)
     paid = []
-    for step in range(1, int(lengths.max()) + 2):
+    for step, (before, frame) in enumerate(pairwise(frames), 1):
         if each_step:
             each_step(step)
-        frame = episodes.at(lengths.clamp_max(step))
         paid.append(terms.replay(frame, before))
-        before = frame
     rewards = torch.stack(paid).double()
     steps = torch.arange(len(paid))[:, None]
     timed_out = ~State(episodes.at(lengths), terms.constants, None).terminated
