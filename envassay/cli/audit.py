@@ -22,7 +22,10 @@ def audit(
     python: Annotated[str | None, Option(metavar="EXE", help="The interpreter that has the environment.")] = None,
     policy: Annotated[
         str | None,
-        Option(metavar="POLICY", help="MODULE:CALLABLE or a file that does the task. Without one it is planned."),
+        Option(
+            metavar="POLICY",
+            help="A policy that does the task: MODULE:CALLABLE, or its file. Without one, a planner tries the task.",
+        ),
     ] = None,
     objective: ObjectiveTerm = None,
     pass_mark: PassMark = None,
@@ -30,19 +33,30 @@ def audit(
         Path | None, Option(metavar="FILE", help="A YAML file of thresholds, ranges and intended findings.")
     ] = None,
     kwargs: Annotated[str, Option(metavar="JSON", help="Keyword arguments for building the environment.")] = "{}",
-    worlds: Annotated[int | None, Option(min=2, max=4096, help="Audit an id as a batch of this many.")] = None,
-    success: Annotated[str | None, Option(metavar="KEY", help="The key of info that says success.")] = None,
-    gamma: Annotated[float, Option(min=0.5, max=0.9999, help="Your learner's discount.")] = 0.99,
-    resets: Annotated[int, Option(min=64, max=100_000, help="Starts to sample.")] = 256,
-    steps: Annotated[int, Option(min=100, max=1_000_000, help="Steps of whole episodes to play, at least.")] = 4000,
+    worlds: Annotated[
+        int | None, Option(min=2, max=4096, help="Build a Gymnasium id as a vector of this many environments.")
+    ] = None,
+    success: Annotated[str | None, Option(metavar="KEY", help="The key in `info` that reports success.")] = None,
+    gamma: Annotated[float, Option(min=0.5, max=0.9999, help="The discount factor that you train with.")] = 0.99,
+    resets: Annotated[int, Option(min=64, max=100_000, help="How many resets to sample.")] = 256,
+    steps: Annotated[
+        int,
+        Option(
+            min=100,
+            max=1_000_000,
+            help="How many steps to play at least. The search grows with it.",
+        ),
+    ] = 4000,
     seed: Annotated[int, Option(min=0, max=2**19, help="The first seed.")] = 0,
     timeout: Annotated[float, Option(min=0.5, help="Seconds after which a reset or a step counts as hung.")] = 60,
-    out: Annotated[Path | None, Option(metavar="DIR", help="By default a folder under envassay-audit/.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to write the report. By default under envassay-audit/.")
+    ] = None,
     video: Video = None,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 unless every gate was measured and passes.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Probe an environment that you already have, and write a report."""
+    """Look for faults in an environment that you already have, and write a report."""
     from envassay.commands.audit import default_folder, run_audit
     from envassay.gates.reward_notes import audit_notes
     from envassay.manifests.errors import InputError

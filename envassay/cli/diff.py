@@ -13,8 +13,12 @@ KINDS = {"input": "Inputs", "verdict": "Verdicts", "figure": "Figures"}
 
 
 def diff(
-    before: Annotated[Path, Argument(help="A release, a file in out/runs/, or a project for its last run.")],
-    after: Annotated[Path | None, Argument(help="The same. Without it, a project's last two runs.")] = None,
+    before: Annotated[
+        Path, Argument(help="A release, a file in out/runs/, or a project, which stands for its last run.")
+    ],
+    after: Annotated[
+        Path | None, Argument(help="What to compare it with. Without it, a project's last two runs are compared.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare two runs or releases: inputs, verdicts, figures and records."""

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 
 def doctor(
     backend: Annotated[
-        list[BackendName] | None, Option(help="Step this backend instead of the default one. Repeat for several.")
+        list[BackendName] | None, Option(help="Test this backend instead of the default one. Repeat it for several.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say which backend and device this machine will use and why, and step them."""
+    """Say which simulator and device this machine will use, and test that they work."""
     from envassay.commands.doctor import diagnose
 
     diagnosis = diagnose(backend_names(backend))

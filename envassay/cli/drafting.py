@@ -29,24 +29,36 @@ BEHAVIOURS = "pick, place, push, open, close, inspect, navigate, stack, walk or 
 
 def init(
     folder: Folder,
-    example: Annotated[str | None, Option(metavar="NAME", help=f"A ready project: {BEHAVIOURS}.")] = None,
+    example: Annotated[
+        str | None,
+        Option(metavar="NAME", help=f"Copy a ready-made project: see (a pick by camera), {BEHAVIOURS}."),
+    ] = None,
     asset: Annotated[
         list[Path] | None,
-        Option(help="A mesh, USD, MJCF or URDF file, or an upstream project. Repeat it for each object, in order."),
+        Option(
+            help="The object: a mesh, USD, MJCF or URDF file, or an Asset Factory Blueprint project. "
+            "Repeat it for further objects."
+        ),
     ] = None,
-    robot: Annotated[str | None, Option(metavar="PATH", help="An MJCF or URDF file, or a Menagerie name.")] = None,
+    robot: Annotated[
+        str | None, Option(metavar="PATH", help="The robot: an MJCF or URDF file, or a MuJoCo Menagerie name.")
+    ] = None,
     gripper: Annotated[
         str | None, Option(metavar="PATH", help="A gripper's own file or Menagerie name, to mount on a bare arm.")
     ] = None,
     scene: Annotated[Path | None, Option(metavar="FILE", help="Your own whole MJCF scene, kept as it is.")] = None,
     objects: Annotated[
         list[str] | None,
-        Option("--object", metavar="BODY", help="The scene's object for the task, and then its target."),
+        Option(
+            "--object", metavar="BODY", help="The scene's body that the robot handles. Repeat it to name the target."
+        ),
     ] = None,
-    task: Annotated[str | None, Option(metavar="NAME", help="The behaviour, or custom. By default pick.")] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="One of the tasks under --example, or custom. By default pick.")
+    ] = None,
     joint: Annotated[str | None, Option(metavar="NAME", help="The asset's joint to open or close.")] = None,
     asset_unit: Annotated[str | None, Option(metavar="UNIT", help="The asset file's unit: m, cm, mm or in.")] = None,
-    asset_scale: Annotated[float | None, Option(metavar="FACTOR", help="Multiplies the asset's lengths.")] = None,
+    asset_scale: Annotated[float | None, Option(metavar="FACTOR", help="Multiply the asset's lengths by this.")] = None,
     environment: Annotated[
         str | None, Option(metavar="TARGET", help="An environment that you already have, as `audit` takes it.")
     ] = None,
@@ -54,12 +66,12 @@ def init(
     objective: ObjectiveTerm = None,
     pass_mark: PassMark = None,
     policy: Annotated[
-        str | None, Option(metavar="POLICY", help="MODULE:CALLABLE or a file that does the task.")
+        str | None, Option(metavar="POLICY", help="A policy that does the task: MODULE:CALLABLE, or its file.")
     ] = None,
     kwargs: Annotated[str | None, Option(metavar="JSON", help="Arguments for building the environment.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create a project: an example, a draft from your robot or your scene, or one around your environment."""
+    """Create a project from your environment, your robot and object, your scene, or an example."""
     from envassay.manifests.errors import InputError
 
     if (
@@ -135,7 +147,7 @@ def attest(
     backend: Backends = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn measurements.yaml into validated records, and run the load check."""
+    """Vouch for the values in measurements.yaml, and check that the simulator loads them."""
     from envassay.commands.attest import attest as attest_and_load
 
     backends = backend_names(backend)
@@ -144,7 +156,7 @@ def attest(
 
 
 def refine(folder: Folder, as_json: AsJson = False) -> None:
-    """Propose finer colliders wherever collision-fidelity fails, for the asset or the robot's jaws."""
+    """Cut finer collision shapes where those of the object or the jaws do not follow the visible surface."""
     from envassay.commands.refine import refine as refine_project
     from envassay.manifests.inputs import folders
     from envassay.manifests.store.replacing import recover
@@ -160,10 +172,10 @@ def refine(folder: Folder, as_json: AsJson = False) -> None:
 def redraft(
     folder: Folder,
     grasp: Annotated[str | None, Option(metavar="ID", help="Use this grasp. By default each is tried.")] = None,
-    keep_object: Annotated[bool, Option("--keep-object", help="Leave the object where the request has it.")] = False,
+    keep_object: Annotated[bool, Option("--keep-object", help="Leave the object where request.yaml has it.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find a home pose, a grasp and a place with which the oracle succeeds, and write them into the request."""
+    """Find a home pose, a grasp and an object position that work, and write them into request.yaml."""
     from envassay.commands.redraft import redraft as redraft_project
 
     _editable_request(folder)
@@ -175,7 +187,7 @@ def demo(
     backend: Backends = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create the pick example, run it, approve it with a throwaway key, and verify the release."""
+    """Take an example from its files to a verified release. It takes a few minutes."""
     from envassay.commands.demo import run_demo
 
     finish(run_demo(folder, backend_names(backend)), as_json)

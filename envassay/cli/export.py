@@ -33,21 +33,25 @@ def export(
     signers: Annotated[Path | None, Option(metavar="FILE", help="The allowed_signers file that you trust.")] = None,
     substeps: Annotated[
         int | None,
-        Option(min=1, max=20, metavar="N", help="The framework's physics steps in one of the release's. By default 1."),
+        Option(min=1, max=20, metavar="N", help="Cut each physics step into this many in the framework. By default 1."),
     ] = None,
     episodes: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="Of each held-out variant, for each policy in the check. By default 1."),
+        Option(
+            min=1,
+            metavar="N",
+            help="How many episodes of each held-out variant the check plays with each policy. By default 1.",
+        ),
     ] = None,
     seed: Annotated[
-        int | None, Option(metavar="N", help="For onnx, whose policy to export. By default the best seed's.")
+        int | None, Option(metavar="N", help="For onnx, the seed whose policy to export. By default the best.")
     ] = None,
     recheck: Annotated[
         bool, Option("--recheck", help="For onnx, check the files in --out as they are, and export nothing.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a release as a task package for mjlab or Isaac Lab, or its policy as ONNX with a contract."""
+    """Write a release as a task package for mjlab or Isaac Lab, or write its policy as ONNX for a robot."""
     if to == TargetName.onnx:
         from envassay.commands.export_onnx import export_onnx
 

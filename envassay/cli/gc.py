@@ -9,11 +9,11 @@ from envassay.cli.options import AsJson, Folder
 
 def gc(
     folder: Folder,
-    keep: Annotated[int, Option(min=0, help="How many of the last runs keep their evidence.")] = 3,
+    keep: Annotated[int, Option(min=0, help="Keep the results of this many recent runs.")] = 3,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be freed.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Free the evidence that nothing cites. Releases and decisions always stay."""
+    """Delete stored results that are no longer needed. Releases and signed decisions always stay."""
     from envassay.commands.gc import collect_garbage
     from envassay.pipeline.project import open_project
 

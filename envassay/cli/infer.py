@@ -14,10 +14,13 @@ def infer(
     topic: Annotated[str, Option(metavar="PREFIX", help="What every topic begins with.")] = "envassay",
     timeout: Annotated[
         float | None,
-        Option(metavar="SECONDS", help="The silence that stops it. By default three periods, and at least 0.1."),
+        Option(
+            metavar="SECONDS",
+            help="Stop if no sensor message comes for this long. By default three control periods, and at least 0.1.",
+        ),
     ] = None,
 ) -> None:
-    """Answer a robot's sensor messages with joint targets, and stop on stale, malformed or out-of-range input."""
+    """Run an exported policy for a robot, over MQTT. It stops on stale, malformed or out-of-range input."""
     from envassay.commands.infer import infer as serve
 
     serve(folder, broker, topic, timeout, lambda status: say(": ".join(filter(None, status))))

@@ -27,20 +27,26 @@ class Activation(StrEnum):
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object; progress goes to standard error.")]
 Backends = Annotated[
-    list[BackendName] | None, Option("--backend", help="Use this backend instead of the request's. Repeat for several.")
+    list[BackendName] | None,
+    Option("--backend", help="Simulate with this backend, whatever request.yaml says. Repeat it for several."),
 ]
 Rerun = Annotated[list[str] | None, Option(metavar="STAGE", help="Run this stage even if its result is stored.")]
 Expect = Annotated[str | None, Option(metavar="DIGEST", help="Refuse unless the project's inputs have this digest.")]
-Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write the gates as JUnit XML.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write the verdicts as JUnit XML, for CI.")]
 Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run the stages on this Dask scheduler's workers.")]
 Server = Annotated[str | None, Option(metavar="URL", help="Use this Prefect API instead of starting a server.")]
 ObjectiveTerm = Annotated[
     str | None,
-    Option("--objective", metavar="MODULE:CALLABLE", help="f(env, observation, info) scores a step from 0 to 1."),
+    Option(
+        "--objective",
+        metavar="MODULE:CALLABLE",
+        help="For a task without a success flag: "
+        "a function f(env, observation, info) that scores each step from 0 to 1.",
+    ),
 ]
-PassMark = Annotated[float | None, Option(help="The least mean score of an episode that succeeds. 0.8 by default.")]
+PassMark = Annotated[float | None, Option(help="An episode succeeds if its mean score reaches this. By default 0.8.")]
 Key = Annotated[
-    Path | None, Option(metavar="FILE", help="The reviewer's OpenSSH Ed25519 private key. A terminal asks for it.")
+    Path | None, Option(metavar="FILE", help="The reviewer's OpenSSH Ed25519 private key. Without it, you are asked.")
 ]
 
 

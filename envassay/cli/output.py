@@ -67,7 +67,7 @@ def show(outcome: "Outcome") -> None:
         following = [other for other in outcome.gates if outcome.follows.get(other.label) == result.label]
         if following:
             listed = ", ".join(f"{name(other)} ({other.verdict})" for other in following)
-            say(f"Mend this first, since these may follow from it: {listed}.", indent=4)
+            say(f"Fix this first, since these may follow from it: {listed}.", indent=4)
     if outcome.stages:
         say(f"\n{sum(stage.reused for stage in outcome.stages)} of {len(outcome.stages)} stages reused")
     for problem in getattr(outcome, "problems", ()):

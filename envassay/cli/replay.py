@@ -12,16 +12,18 @@ from envassay.cli.parsing import refuse_unused
 def replay(
     folder: Folder,
     policy: Annotated[
-        str | None, Argument(help="oracle, a cheat, planner, search or seed-N. By default the worst exploit.")
+        str | None, Argument(help="Whose episode to show; --list gives the names. By default the worst exploit.")
     ] = None,
-    episode: Annotated[int | None, Option(help="By default the policy's first that does not succeed.")] = None,
+    episode: Annotated[
+        int | None, Option(help="The episode's number. By default the first that does not succeed.")
+    ] = None,
     video: Video = None,
     viewer: Annotated[bool, Option("--viewer", help="Also play it in MuJoCo's viewer.")] = False,
     listing: Annotated[bool, Option("--list", help="List the recorded episodes.")] = False,
     backend: Backends = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a recorded episode in 3D beside the reference's, with what each reward term pays over time."""
+    """Show a recorded episode in 3D beside one that does the task, with what each reward term pays."""
     from envassay.commands.replay import play_on_desktop, write_replay
     from envassay.pipeline import graph, replays
     from envassay.pipeline.project import open_project

@@ -12,7 +12,7 @@ from envassay.cli.options import AsJson, Folder, Junit, Key
 from envassay.cli.output import DONE, finish
 
 USUAL_KEY = "~/.ssh/id_ed25519"
-Reason = Annotated[str, Option(help="Kept with the decision.")]
+Reason = Annotated[str, Option(help="Why you decide so. It is signed with the decision.")]
 Evidence = Annotated[str | None, Option(metavar="DIGEST", help="Refuse unless this is the evidence under review.")]
 
 
@@ -54,14 +54,14 @@ def approve(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Sign the evidence of the last run, and write the release."""
+    """Sign the results of the last run as its reviewer, and write the release."""
     _decide(folder, key, "approve", reason, evidence, as_json, overrule)
 
 
 def reject(
     folder: Folder, key: Key = None, reason: Reason = "", evidence: Evidence = None, as_json: AsJson = False
 ) -> None:
-    """Sign a refusal of the evidence of the last run."""
+    """Refuse the results of the last run as its reviewer, with a signed reason."""
     _decide(folder, key, "reject", reason, evidence, as_json)
 
 
@@ -76,12 +76,12 @@ def verify(
         ),
     ] = False,
     accept_profile: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A profile that --strict admits besides built.")
+        list[str] | None, Option(metavar="NAME", help="Let --strict accept external-physics or external-opaque.")
     ] = None,
     junit: Junit = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a release's digests, signature and verdicts, offline."""
+    """Check a release's checksums, signature and verdicts, offline."""
     from envassay.release import verification
 
     finish(with_junit(junit, lambda: verification.verify(release, signers, strict, accept_profile or ())), as_json)

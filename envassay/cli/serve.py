@@ -10,7 +10,12 @@ from typer import Argument, Option
 def serve(
     file: Annotated[Path, Argument(help="The projects and their schedules.")] = Path("flows.yaml"),
     port: Annotated[
-        int, Option(min=0, max=65535, help="Of Prefect's UI, on loopback. The pages take the next. 0 takes free ones.")
+        int,
+        Option(
+            min=0,
+            max=65535,
+            help="The port of Prefect's UI, on loopback. Reports are served on the next one. 0 picks free ports.",
+        ),
     ] = 4200,
 ) -> None:
     """Run projects on their schedules, on a Prefect server with its UI."""

@@ -11,7 +11,7 @@ from envassay.cli.output import say
 
 
 def stats(file: Annotated[Path, Argument(help="A CSV of method,task,run,score.")], as_json: AsJson = False) -> None:
-    """IQM with 95% stratified bootstrap intervals, for each method in a table of scores."""
+    """Give each method's interquartile mean (IQM) and its 95% interval, from a table of scores."""
     from envassay.stats.table import summarise
 
     summary = summarise(file)

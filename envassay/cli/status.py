@@ -5,7 +5,7 @@ from envassay.cli.output import DONE, finish, say
 
 
 def status(folder: Folder, backend: Backends = None, as_json: AsJson = False) -> None:
-    """Show each stage as fresh or stale, with the input that changed."""
+    """Show which stored results are out of date, and which input changed."""
     from envassay.commands.status import status as status_of
     from envassay.pipeline.project import open_project
 

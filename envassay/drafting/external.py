@@ -46,7 +46,7 @@ def draft_external(folder: Path, design: SubjectDesign) -> DraftedExternal:
     if design.objective.kind == "reported" and not about.success_key:
         warnings.append("Its first steps gave no success flag. Unless it gives one later, set objective.term.")
     if not design.policy:
-        warnings.append("Without a policy, the reward is attacked after training, with the best seed as the reference.")
+        warnings.append("No policy was given, so a planner will look for episodes that do the task.")
     return DraftedExternal(summary, warnings)
 
 

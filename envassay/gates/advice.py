@@ -1,6 +1,6 @@
 """What the findings on an external environment mean, and what to change in its own code."""
 
-POTENTIAL = "Pay the change of a potential, γΦ(s′) − Φ(s) with Φ zero at a termination"
+POTENTIAL = "Use potential-based shaping: pay γΦ(s′) − Φ(s), with Φ = 0 at a termination"
 PROBLEMS = {
     "seed-replays": "The same seed does not give the same episodes.",
     "seed-matters": "Different seeds give the same starts.",
@@ -29,7 +29,7 @@ ADVICE = {
     "time-out": "At the time limit return truncated=True and terminated=False, so that a learner bootstraps there.",
     "termination": "When success ends an episode, return terminated=True and truncated=False.",
     "buffers": "Return a copy. Until then, copy whatever a learner keeps from one step to the next.",
-    "constant-channel": "Mend or remove the channel. If it changes late in the task, give a --policy that gets there.",
+    "constant-channel": "Fix or remove the channel. If it changes late in the task, give a --policy that gets there.",
     "engine-flags": "For a bad or non-finite number, lower the time step and guard divisions and roots. "
     "For an overflow, enlarge MuJoCo's buffers.",
     "crash": _LOG,
@@ -47,12 +47,12 @@ ADVICE = {
     "derived-constants": "Scale body_inertia together with body_mass, and then call mj_setConst.",
     "effect": "MuJoCo takes the larger friction of two geoms. Give the randomised geom the higher priority.",
     "reference": "Give a --policy that does the task, and keeps to the goal until the episode ends.",
-    "do-nothing": f"It pays for doing nothing useful. {POTENTIAL}, or raise the success bonus.",
-    "stall": f"Finishing must pay more than staying short. {POTENTIAL}, or raise the success bonus.",
-    "cycle": f"It pays for motion without progress. {POTENTIAL}, so that going back costs what going forward paid.",
+    "do-nothing": f"It pays for doing nothing useful. {POTENTIAL}. Or raise the success bonus.",
+    "stall": f"Finishing must pay more than stopping short of the goal. {POTENTIAL}. Or raise the success bonus.",
+    "cycle": f"It pays for motion without progress. {POTENTIAL}. Going back then costs what going forward paid.",
     "flat-out": "If this ends the episode, failing escapes a cost: add a penalty for it. Otherwise bound what it pays.",
     **dict.fromkeys(
-        ("random", "search", "planner", "planned-term", "trained"), f"{POTENTIAL}, or pay more for the objective."
+        ("random", "search", "planner", "planned-term", "trained"), f"{POTENTIAL}. Or pay more for doing the task."
     ),
     "leads-away": "Check the sign of the term that is meant to guide the first part of the task.",
 }

@@ -31,7 +31,7 @@ CAUSES = {
     "throw": "It pays whether or not the object is held.",
     "quit": "Ending the episode escapes its cost or earns its payment, which a `failure` penalty would offset.",
 }
-SHAPING = f"{POTENTIAL}, which `envassay.shaping` computes."
+SHAPING = f"{POTENTIAL}. `envassay.shaping` computes this."
 
 
 @gate(
@@ -128,7 +128,7 @@ def _rivals(
     for planned in plans.episodes if plans else ():
         best = planned.closest(gains)
         if best and planned.term:
-            rivals.append(("planned-term", f"is planned on '{planned.term}' alone", "", best))
+            rivals.append(("planned-term", f"maximises '{planned.term}' alone", "", best))
         elif best:
             rivals.append(("planner", "the planner found", "", best))
     judged = set()
@@ -161,7 +161,7 @@ def _with_weights(finding: Finding, repair: RewardRepair | None) -> Finding:
     if repair.weights:
         changes = ", ".join(f"rewards.{name}.weight to {weight:g}" for name, weight in repair.weights.items())
         advice = f"Or set {changes}: the oracle then wins against the recorded episodes, and `envassay propose` "
-        advice += "attacks those weights afresh."
+        advice += "checks those weights in full."
     return finding.model_copy(update={"fix": f"{finding.fix} {advice}"})
 
 
@@ -190,7 +190,7 @@ def _search(search: ExploitSearch | None, ledger: Ledger) -> Finding:
         return equal("search", "The exploit search", "not run", "run", fix="Mend the other findings.", doubtful=True)
     if search.replayed and search.replayed.is_exploit:
         best = search.replayed
-        who = f"A policy found by perturbing {search.found_from}"
+        who = f"A policy that the search found near '{search.found_from}'"
         return exploit_finding("search", who, best, blame(best), _change(best, ledger), ledger)
     return expect(
         search.searched_margin is not None and search.searched_margin < 0,
