@@ -76,14 +76,17 @@ def trial(
     kept = len(collect_stored(open_project(folder)).runs)
     if not resumed(folder, as_command):
         return [victim], [*problems, "the resumed run did not reach review"]
-    problems += ["other digests"] * (evidence_digests(folder) != wanted)
-    problems += ["a finished stage was redone"] * any(p.stat().st_mtime_ns != then for p, then in finished.items())
+    if evidence_digests(folder) != wanted:
+        problems.append("other digests")
+    if any(path.stat().st_mtime_ns != then for path, then in finished.items()):
+        problems.append("a finished stage was redone")
     approval = ("approve", folder, "--key", key)
     signer, left = interrupted(approval, random.uniform(0.3, 1) * seconds["approve"], worker=False)
     if not [*folder.glob("out/releases/*")]:
         decide(folder, load_key(key), "approve", "")
     verdicts = [verify(release, folder / "allowed_signers").status for release in folder.glob("out/releases/*")]
-    problems += [f"the releases verify as {verdicts}"] * (verdicts != ["passed"])
+    if verdicts != ["passed"]:
+        problems.append(f"the releases verify as {verdicts}")
     print(f"killed {victim} with {kept} stages reusable, then {signer}: {problems + left or 'sound'}", flush=True)
     return [victim, signer], problems + left
 
@@ -120,7 +123,8 @@ def main() -> int:
             killed, problems = trial(fresh(), key, seconds, evidence_digests(base), as_command)
             victims.update(killed)
             failed += bool(problems)
-            print(*problems, sep="\n", end="\n" * bool(problems))
+            for problem in problems:
+                print(problem)
     print(f"Killed: {dict(victims)}. Trials with a problem: {failed}.")
     return int(failed > 0)
 

@@ -25,11 +25,11 @@ def main() -> None:
         seconds = time.monotonic() - started
         cpu = sum(os.times()[2:4]) - sum(before[2:4])
         checks = Counter(
-            f"`{finding['check']}`" + " (inconclusive)" * (finding["verdict"] != "fail")
+            f"`{finding['check']}`" + ("" if finding["verdict"] == "fail" else " (inconclusive)")
             for gate in result["gates"]
             for finding in gate["findings"]
         )
-        found = ", ".join(check + f" ×{count}" * (count > 1) for check, count in checks.items())
+        found = ", ".join(f"{check} ×{count}" if count > 1 else check for check, count in checks.items())
         passed = sum(gate["verdict"] == "pass" for gate in result["gates"])
         print(f"| {name} | {passed} | {result.get('error', found or 'none')} | {seconds:.0f} | {cpu:.0f} |", flush=True)
 

@@ -8,7 +8,7 @@ from envassay.manifests.store.ledger import Ledger
 
 
 def fidelity_section(ledger: Ledger, read: Read | None = None) -> Section:
-    """With `read`, it also holds a folded heat map of each region."""
+    """Describe the colliders' distances. With `read`, it also holds a folded heat map of each region."""
     regions = ledger.require(CollisionFidelity).regions
     if not regions:
         text = "The robot handles no object and stands on no feet, so no surface was measured."

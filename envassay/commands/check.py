@@ -36,8 +36,9 @@ class _EarlyFinding:
         if self.is_reported:
             return
         failed = [result for result in judge_all(self.ledger, "check") if result.verdict == "fail"]
-        for result in by_cause(failed).results:
-            finding = next(finding for finding in result.findings if finding.verdict == "fail")
-            Progress(result.id).say(f"{EARLY}: {finding.message}")
+        found = [(result.id, finding) for result in by_cause(failed).results for finding in result.findings]
+        failures = [(gate, finding) for gate, finding in found if finding.verdict == "fail"]
+        if failures:
+            gate, finding = failures[0]
+            Progress(gate).say(f"{EARLY}: {finding.message}")
             self.is_reported = True
-            return

@@ -80,7 +80,7 @@ def _require_replaceable(out: Path) -> None:
 
 
 def _write(out: Path, files: dict[str, bytes]) -> None:
-    """The check goes first, since it names the others, and nothing runs until they all match it."""
+    """Write the files. The check goes first: it names the others, and nothing runs until they all match it."""
     try:
         for name in sorted(set(files) & set(FILES)):
             (out / name).unlink(missing_ok=True)

@@ -32,7 +32,9 @@ from envassay.stages.stage import Stage
 def known_stages(project: Project, rerun: Collection[str], stages: Sequence[Stage]) -> Collection[str]:
     names = [stage.name for stage in stages if stage.on(project.ledger)]
     labels = [label(stage.name, scope) for stage in stages for scope in scopes(stage, project.ledger)]
-    for name in set(rerun) - {*names, *labels}:
+    unknown = sorted(set(rerun) - {*names, *labels})
+    if unknown:
+        name = unknown[0]
         choices = [other for other in labels if other.partition(":")[0] == name.partition(":")[0]] or names
         raise InputError("--rerun", None, f"{name!r} is not a stage of this command; choose from {', '.join(choices)}")
     return rerun

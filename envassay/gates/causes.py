@@ -60,8 +60,9 @@ def by_cause(results: Sequence[GateResult]) -> Causes:
 
 
 def _causal_order(results: Sequence[GateResult]) -> list[str]:
-    """An arm that cannot reach its grasp also sags where training starts it, stretched out on the way there.
+    """Order the gates that can be a root cause.
 
+    An arm that cannot reach its grasp also sags where training starts it, stretched out on the way there.
     Likewise, a grasp that does not hold the object also drops it in the episodes that start with it in the jaws.
     """
     resets = [found for result in results if result.id == "reset-feasibility" for found in result.findings]
@@ -75,7 +76,7 @@ def _causal_order(results: Sequence[GateResult]) -> list[str]:
 
 
 def _stands_alone(result: GateResult) -> bool:
-    """Of a range's provenance, only whether the oracle works all over it depends on anything else."""
+    """Say whether a gate fails on a range's source, which no other gate's fault could explain."""
     return result.id == "randomisation-provenance" and any(
         found.check not in ON_THE_ORACLE for found in result.findings
     )

@@ -62,7 +62,7 @@ class Uniform:
         return {name: getattr(self, name) for name in self.kept}
 
     def restore(self, saved: Saved) -> None:
-        """The caller then calls `advance`."""
+        """Take up a checkpoint's state. The caller then calls `advance`."""
         for name in self.kept:
             setattr(self, name, saved[name])
 

@@ -15,7 +15,7 @@ INITIAL_LOG_STD = -0.7
 
 
 def shrink(layer: nn.Module) -> None:
-    """An untrained policy should stay near where it starts."""
+    """Scale a layer's weights down, so that an untrained policy stays near where it starts."""
     with torch.no_grad():
         for parameter in layer.parameters():
             parameter.mul_(0.05)

@@ -12,7 +12,7 @@ _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", def
 
 @contextmanager
 def copied_to(listener: Callable[[str], None]) -> Iterator[None]:
-    """Also hand each line of progress to a listener, such as a run's log."""
+    """Hand a copy of each line of progress to a listener, such as a run's log."""
     token = _listener.set(listener)
     try:
         yield

@@ -136,7 +136,7 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
 
 
 def _as_released(request: Request) -> Request:
-    """A release keeps each package inside its copy of the project, wherever it was."""
+    """Point the request at packages inside the project, which is where a release keeps them."""
     objects = {
         name: each.model_copy(update={"asset": folders.further_package(number)})
         for number, (name, each) in enumerate(request.scene.objects.items())
@@ -211,7 +211,7 @@ def first_format_digest(project: Project) -> str:
 def _with_policy_oracle(
     task: design.TaskDesign, folder: Path, name: str, observations: design.ObservationDesign, store: Store
 ) -> design.TaskDesign:
-    """The policy's companions count among the task's files, and so go into a release."""
+    """Make a policy's file the oracle. The files beside it that it needs go into a release too."""
     path = _policy_file(folder, name)
     beside = companions(path)
     digests = {known_as: store.put(file.read_bytes()) for known_as, file in beside.items()}

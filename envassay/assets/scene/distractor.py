@@ -24,7 +24,7 @@ class Ring(NamedTuple):
 
 
 def ring_of(scene: Scene, is_solid: bool) -> Ring:
-    """A solid ball leaves room for the open jaws."""
+    """Size the ball, and the ring on which it stands. A solid ball leaves room for the open jaws."""
     sides = [high - low for low, high in zip(*scene.bounds, strict=True)]
     radius = min(math.prod(sides) ** (1 / 3) / 2, MAX_RADIUS)
     clear = math.hypot(*sides) / 2

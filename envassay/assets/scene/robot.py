@@ -214,7 +214,7 @@ def _keep_colliders(spec: mujoco.MjSpec, model: mujoco.MjModel, hulls: Hulls, ke
 
 @lru_cache(maxsize=256)
 def _hull_of(vertices: bytes) -> tuple[float, ...]:
-    """One command builds the same robot many times, and the hulls of detailed meshes take seconds."""
+    """Return a mesh's hull. It is cached, since one command builds the same robot many times."""
     return tuple(hull(Trimesh(np.frombuffer(vertices).reshape(-1, 3), process=False)).vertices.ravel())
 
 

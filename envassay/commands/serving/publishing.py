@@ -28,7 +28,7 @@ def page_of(name: str, outcome: Outcome) -> str:
 
 
 def summary(name: str, outcome: Outcome) -> str:
-    """The notes hold a rejection, with who made it and why."""
+    """Sum a run up for its log. The notes hold a rejection, with who made it and why."""
     blocking = [result.label for result in _open_gates(outcome) if result.id != "review"]
     reused = f"{sum(stage.reused for stage in outcome.stages)} of {len(outcome.stages)} stages reused."
     parts = [f"Not passed: {', '.join(blocking)}."] if blocking else []

@@ -50,7 +50,7 @@ class Rollouts(NamedTuple):
         return self.terminated & ~self.finished
 
     def mean_scores(self, weights: np.ndarray) -> np.ndarray:
-        """An ending that meets the objective keeps its score. A fall scores nothing from then on."""
+        """Average each plan's scores. An ending that meets the objective keeps its score, and a fall scores 0."""
         lengths = self.lengths[:, None]
         afterwards = np.where(self.fell[:, None], 0, np.take_along_axis(self.scores, lengths - 1, 1))
         means: np.ndarray = np.where(np.arange(len(weights)) < lengths, self.scores, afterwards) @ weights
