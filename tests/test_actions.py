@@ -68,6 +68,7 @@ def test_a_position_servo_follows_a_velocity(edited):
     assert env.state.joint_vel[0, :2].tolist() == pytest.approx([0.1, -0.2], rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arm", "drive"),
     [

@@ -20,7 +20,7 @@ def audited(advanced, request):
     return opened, {axis.name: axis for axis in opened.ledger.require(Identifiability).axes}
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_effort_sensing_gives_the_mass_away_and_an_encoder_learns_it(advanced):
     opened, axes = audited(advanced, sensing(**NOISE, joint_effort=0.05))
     assert (axes["mass"].finding, axes["mass"].handling) == ("identifiable", "adaptive")
@@ -37,7 +37,7 @@ def test_effort_sensing_gives_the_mass_away_and_an_encoder_learns_it(advanced):
     assert successes(blueprint, trained.policy, 32, seed=7, observations=design) > 0.7 * 32
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_without_it_the_mass_is_hidden_and_a_servos_gains_are_confounded(advanced):
     """Positions and speeds show only how long a servo lags, which is its damping over its stiffness."""
     _, axes = audited(advanced, {"randomisation": dict.fromkeys(("drive_stiffness", "drive_damping"), (0.8, 1.2))})

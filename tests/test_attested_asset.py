@@ -63,6 +63,7 @@ def as_under_gate_set_1(folder):
     path.write_text(json.dumps(record))
 
 
+@pytest.mark.long
 def test_a_restored_asset_blocks_the_check_until_it_is_attested(folder, envassay):
     attest_and_restore(folder, HEAVY)
     (finding,) = findings(folder)
@@ -103,6 +104,7 @@ def test_an_asset_that_another_person_attested_is_caught(folder):
     assert [(finding.measured, finding.limit) for finding in findings(folder)] == [(BY, "Ada")]
 
 
+@pytest.mark.long
 def test_another_shape_with_the_same_values_is_caught(folder, tmp_path):
     trimesh.creation.box((0.03, 0.03, 0.06)).export(tmp_path / "block.stl")
     draft_project(other := tmp_path / "other", tmp_path / "block.stl", folder / "robot/arm.xml")
@@ -129,6 +131,7 @@ def test_other_units_a_stray_file_and_an_older_attestation_raise_no_alarm(folder
     assert not findings(folder)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", [("attest", "--by", "Ada"), ("refine",)], ids=lambda command: command[0])
 def test_the_project_in_a_release_is_not_rewritten(data, tmp_path, envassay, command):
     shutil.unpack_archive(data / "stored/pick-example-5c3e1e3.tar.xz", tmp_path, filter="data")

@@ -72,6 +72,7 @@ def checks(result):
     return [finding["check"] for gate in result["gates"] for finding in gate["findings"]]
 
 
+@pytest.mark.long
 def test_constant_channels_are_one_finding_that_can_be_declared(audit, tmp_path):
     (finding,) = gate(audit("mine:Padded", expect=1), "observations")["findings"]
     assert "padding[0-11]" in finding["message"] and "intended" in finding["fix"]
@@ -84,6 +85,7 @@ def test_constant_channels_are_one_finding_that_can_be_declared(audit, tmp_path)
     assert "&lt;b&gt;Room&lt;/b&gt; for a second object." in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.long
 def test_a_threshold_can_be_set_and_shows_in_the_report(audit, tmp_path):
     sunk = ("--kwargs", '{"faults": ["cube in the floor"]}')
     assert "penetration" in checks(audit("planted_mujoco:Lever", *sunk, expect=1))
@@ -92,6 +94,7 @@ def test_a_threshold_can_be_set_and_shows_in_the_report(audit, tmp_path):
     assert "max_penetration" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("reward", "verdict"), [("shaped", "pass"), ("income", "fail")])
 def test_an_ignored_seed_is_reported_and_the_attack_runs_all_the_same(audit, reward, verdict):
     options = ("--policy", "mine:towards_the_goal", "--kwargs", f'{{"reward": "{reward}"}}')
@@ -100,6 +103,7 @@ def test_an_ignored_seed_is_reported_and_the_attack_runs_all_the_same(audit, rew
     assert gate(result, "reward-audit")["verdict"] == verdict
 
 
+@pytest.mark.long
 def test_state_that_survives_a_reset_only_after_a_success(audit):
     policy = ("--policy", "chores:expert")
     assert checks(audit("chores:Chores", *policy)) == []
@@ -107,6 +111,7 @@ def test_state_that_survives_a_reset_only_after_a_success(audit):
     assert [gate["id"] for gate in result["gates"] if gate["verdict"] == "fail"] == ["episode-integrity"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("reward", "verdict"), [("shaped", "pass"), ("ring", "fail")])
 def test_an_objective_stands_in_for_a_success_flag(audit, reward, verdict):
     options = ("--policy", "mine:towards_the_goal", "--kwargs", f'{{"reward": "{reward}"}}')

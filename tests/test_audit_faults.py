@@ -63,6 +63,7 @@ def test_a_fault_of_any_environment(audit, fault, checks):
     assert (found(result), result.status) == (checks, "blocked")
 
 
+@pytest.mark.long
 def test_a_success_that_is_reported_as_a_time_out(audit):
     assert found(audit("Reach", steps=1500, fault="success truncates")) == {"termination"}
 

@@ -61,6 +61,7 @@ def test_the_admissible_stiffness_starts_from_the_one_that_scenes_are_built_with
     assert STIFF_SOLREF[contact_stiffness.TIME_CONSTANT] == contact_stiffness.NOMINAL_SECONDS
 
 
+@pytest.mark.long
 def test_a_new_axis_takes_only_an_entry_and_a_class(edited, tmp_path):
     """It runs in its own process, since the request's keys are made from `KINDS` as they are imported."""
     project = edited(randomised(joint_armature=[0.1, 0.4]))

@@ -37,7 +37,7 @@ def judged(folder, stages):
 
 
 @pytest.mark.parametrize("name", [name for name, own in BEHAVIOURS.items() if own.oracle and name != "pick"])
-@pytest.mark.long
+@pytest.mark.slow
 def test_an_example_passes_every_probe_but_the_slow_ones(edited, name):
     ledger, results = judged(edited({}, name=name), QUICK)
     oracle = ledger.require(ScriptedEpisodes, "mujoco").policy("oracle")
@@ -76,6 +76,7 @@ def test_missing_records_block_and_nothing_is_built(edited):
         api.make_environment(pushing)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("removed", "lack"), [(r"float physics:\w+Limit.*", "joint"), (r"float drive:.*|\(prepend.*DriveAPI.*\)", "drive")]
 )
@@ -131,6 +132,7 @@ REACH = """
 """
 
 
+@pytest.mark.long
 def test_a_projects_own_behaviour_is_probed_like_any_other(edited):
     results = judged(edited({"task": "mine:REACH"}, REACH), QUICK)[1]
     assert {key for key, result in results.items() if not result.promotes} == {"reward-audit", "collision-fidelity"}
@@ -153,6 +155,7 @@ OWN_ORACLE = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lift", "verdict"), [(0.11, "pass"), (0.02, "inconclusive")])
 def test_a_projects_own_controller_is_the_oracle(edited, lift, verdict):
     folder = edited({"oracle": "mine:grab"}, OWN_ORACLE.replace("LIFT", str(lift)))

@@ -89,6 +89,7 @@ def from_above(paints):
     return canvas.draw(at_rest, Poses(torch.tensor([[0, 0, 1.02]]), torch.tensor([[0.0, 1, 0, 0]])))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tile.obj", "tile.glb", "mesh.xml", "box.xml", "tile.usda"])
 def test_a_texture_is_seen_the_right_way_round_from_every_format(tiles, name):
     (paints,) = load_asset(tiles / name).paints(UNPAINTED).values()

@@ -35,6 +35,7 @@ def test_each_reward_iteration_leaves_its_records(blocked):
     assert '"status": "failed"' in (folder / "evidence.json").read_text()
 
 
+@pytest.mark.long
 def test_a_blocked_run_trains_nothing_and_cannot_be_approved(blocked, envassay, tmp_path):
     folder = shutil.copytree(blocked[0], tmp_path / "copy")
     result = envassay("run", folder, "--json", expect=1).json
@@ -42,6 +43,7 @@ def test_a_blocked_run_trains_nothing_and_cannot_be_approved(blocked, envassay, 
     assert not (folder / "out/review").exists()
 
 
+@pytest.mark.long
 def test_an_unchanged_check_imports_no_simulator(blocked, tmp_path):
     folder = shutil.copytree(blocked[0], tmp_path / "copy")
     code = "import sys, pathlib, envassay.cli.main, envassay.commands.check as c, envassay.pipeline.project as p\n"
@@ -50,12 +52,14 @@ def test_an_unchanged_check_imports_no_simulator(blocked, tmp_path):
     assert not {"torch", "mujoco", "prefect"} & set(loaded.split())
 
 
+@pytest.mark.long
 def test_replay_lists_what_it_has_and_names_it_in_an_error(blocked, envassay):
     assert set(envassay("replay", blocked[0], "--list", "--json").json["episodes"]["oracle"]) == {"success"}
     assert "break-hold" in envassay("replay", blocked[0], "seed-0", expect=2).stderr
     assert "0 to 3" in envassay("replay", blocked[0], "stall", "--episode", 9, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_term_that_raises_is_bad_input_and_replaces_the_old_report(blocked, envassay, tmp_path):
     folder = plant(Case("raises", request={"rewards": {"r": term("broken:f", 1)}}), blocked[0], tmp_path / "copy")
     (folder / "broken.py").write_text("def f(state):\n    return 1 / 0\n")

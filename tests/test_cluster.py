@@ -43,7 +43,7 @@ def worker(scheduler, tmp_path):
 @pytest.mark.parametrize(
     "stages", [("scene", "resets", "train", "card"), pytest.param((), marks=pytest.mark.slow)], ids=["some", "all"]
 )
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_digests_though_a_worker_is_killed(ran, scheduler, worker, tmp_path, stages):
     wanted = evidence_digests(ran)
     redone = forget(ran, *stages)

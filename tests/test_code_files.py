@@ -72,6 +72,7 @@ def test_a_data_file_is_keyed_and_shipped(edited):
     assert shipped == ["project/config/pay.json"]
 
 
+@pytest.mark.long
 def test_check_refuses_a_helper_from_outside_the_project(edited, envassay, tmp_path):
     write(tmp_path / "lab", {"lab_rewards.py": "SCALE = 0.01"})
     folder = edited(REWARDS, "import lab_rewards\ndef pay(state): return lab_rewards.SCALE * state.object_lift")
@@ -218,6 +219,7 @@ def test_an_installed_library_and_a_variable_are_keyed(tmp_path, monkeypatch):
     assert first["lab_gains"] != second["lab_gains"] and first["$BONUS"] != second["$BONUS"]
 
 
+@pytest.mark.long
 def test_an_unimported_file_changes_nothing_and_is_not_released(ran, key, envassay, tmp_path):
     write(ran, {"upload.py": "TOKEN = 'hunter2'", "scripts/plot.py": "def ("})
     release = decide(ran, load_key(key), "approve", "").release
@@ -249,6 +251,7 @@ def test_a_contract_of_gate_set_1_still_admits_its_project(edited):
         require_inputs(open_project(folder), recorded)
 
 
+@pytest.mark.long
 def test_what_a_term_prints_stays_out_of_the_json(edited, envassay):
     source = """
         import ctypes, os, sys
@@ -268,6 +271,7 @@ def test_what_a_term_prints_stays_out_of_the_json(edited, envassay):
 LOOP = "def value():\n while True:\n  try: sum(range(100))\n  except Exception: pass"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "source", [LOOP, "import threading\ndef value(): threading.Event().wait()", "while True: pass"], ids=str.__len__
 )
@@ -278,6 +282,7 @@ def test_a_term_that_never_returns_is_stopped(tmp_path, monkeypatch, source):
         call(tmp_path)
 
 
+@pytest.mark.long
 def test_it_is_stopped_in_a_workers_thread_too(tmp_path, monkeypatch):
     monkeypatch.setenv("ENVASSAY_TERM_SECONDS", "1")
     write(tmp_path, {"mine.py": LOOP})
@@ -285,6 +290,7 @@ def test_it_is_stopped_in_a_workers_thread_too(tmp_path, monkeypatch):
         worker.submit(call, tmp_path).result()
 
 
+@pytest.mark.long
 def test_many_short_calls_are_not_one_long_one(tmp_path, monkeypatch):
     monkeypatch.setenv("ENVASSAY_TERM_SECONDS", "1")
     code = UserCode({"mine.py": b"import time\ndef value(): time.sleep(0.01); return 1"})

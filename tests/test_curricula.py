@@ -1,6 +1,7 @@
 import json
 
 import jsonschema
+import pytest
 import torch
 
 from envassay.gates.variant_rule import rejection
@@ -12,6 +13,7 @@ from envassay.probes.built.variants import check_variants, drawn_points
 from tests.faults.distribution_faults import EDITING, STATIC
 
 
+@pytest.mark.long
 def test_a_static_schedule_widens(advanced):
     opened, result = advanced("curriculum", STATIC)
     assert result.verdict == "pass", result.findings
@@ -19,6 +21,7 @@ def test_a_static_schedule_widens(advanced):
     assert 0.2 < narrow.width <= 0.301 and whole.width > 0.9
 
 
+@pytest.mark.long
 def test_validated_edits_join_the_pool(advanced, request):
     opened, result = advanced("curriculum", EDITING)
     assert result.verdict == "pass", result.findings

@@ -28,6 +28,7 @@ def test_status_of_an_unchanged_project(ran, waiting, envassay):
     assert {stage["name"] for stage in state["stages"]} == {stage["name"] for stage in waiting[1]["stages"]}
 
 
+@pytest.mark.long
 def test_status_names_the_input_behind_each_stale_stage(after_release, envassay):
     assert status(open_project(after_release)).status == "released"
     update_yaml(after_release / "request.yaml", {"rewards.lift.weight": 6, "runtime.worlds": 32})
@@ -70,6 +71,7 @@ def test_a_rerun_with_another_result_redoes_what_follows(ran):
     assert outcome.status == "review_required"
 
 
+@pytest.mark.long
 def test_diff_and_the_review_page_say_what_changed_since_the_release(after_release, released, envassay):
     assert [c.what for c in compare_paths(released, released).changes] == []
     update_yaml(after_release / "request.yaml", {"out_of_scope": ["wet floors"], "thresholds.min_seeds": 1})
@@ -104,6 +106,7 @@ def test_every_decision_is_kept_and_signs_only_the_named_evidence(ran, key):
     assert len([*ran.glob("out/review/decisions/*")]) == 2
 
 
+@pytest.mark.long
 def test_gc_frees_only_what_nothing_cites(ran, key, envassay):
     decide(ran, load_key(key), "reject", "say where it may not be used")
     for text in ("first", "second"):
@@ -122,6 +125,7 @@ def test_gc_frees_only_what_nothing_cites(ran, key, envassay):
     assert stale(ran) == {}
 
 
+@pytest.mark.long
 def test_junit_is_green_only_where_gates_promote(ran, envassay, tmp_path):
     def marks(*arguments, expect):
         envassay(*arguments, "--junit", tmp_path / "gates.xml", expect=expect)

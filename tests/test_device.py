@@ -125,6 +125,7 @@ print(*sys.modules)
     assert not {"torch", "warp", "mujoco"} & set(loaded)
 
 
+@pytest.mark.long
 def test_doctor_says_what_was_chosen_and_steps_it(envassay):
     result = envassay("doctor", "--json").json
     assert result["status"] == "passed"
@@ -134,7 +135,7 @@ def test_doctor_says_what_was_chosen_and_steps_it(envassay):
     assert result["reason"] in envassay("doctor").stdout
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.xdist_group("warp")
 def test_doctor_steps_warp_when_asked(envassay):
     result = envassay("doctor", "--backend", "mujoco-warp", "--json").json

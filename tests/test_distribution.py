@@ -77,6 +77,7 @@ def test_each_axis_shows_in_the_physics(advanced, name, axes):
     assert shown >= set(axes) - {"correlations"}
 
 
+@pytest.mark.long
 def test_a_mesh_rests_on_the_table_at_every_size(project):
     other_asset(CYLINDER)(project)
     update_yaml(project / "request.yaml", randomised(scale=[0.6, 1.4], centre_of_mass_z=[-0.01, 0.01]))

@@ -103,6 +103,7 @@ def drafted(tmp_path, name, text):
     return draft_embodiment(copy_robot(tmp_path / name, tmp_path / "robot", is_an_arm=True))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "text", "joints", "driven", "opening"),
     [
@@ -183,6 +184,7 @@ def test_no_grasp_has_another_wall_in_the_way_of_a_closing_jaw(tmp_path):
     assert grasps and all(grasp.width > 0.03 for grasp in grasps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "joints", "transmission", "opening"),
     [
@@ -216,6 +218,7 @@ def test_a_menagerie_name_that_is_misspelt_or_cannot_be_fetched(monkeypatch):
         robot_file("franka_emika_panda")
 
 
+@pytest.mark.long
 def test_an_arm_without_a_gripper_can_push(tmp_path):
     flange = example_with("").replace('type="box" size="0.022 0.06 0.018"', 'type="cylinder" size="0.03 0.018"')
     (tmp_path / "arm.xml").write_text(flange)

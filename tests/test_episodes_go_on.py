@@ -43,6 +43,7 @@ def test_a_failure_undoes_a_success(blueprint):
     assert not step.success.any()
 
 
+@pytest.mark.long
 def test_a_reward_that_pays_more_short_of_the_goal_is_still_exploited(base, tmp_path):
     rewards = DENSE_LIFT | {"lifted": mine("lifted", -40)}
     case = Case("lifting costs", "reward-audit", "hover", request=GOES_ON | {"rewards": rewards})

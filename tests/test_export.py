@@ -114,6 +114,7 @@ def test_the_terms_are_copies_of_ours(package):
         assert copy.replace("from ..", "from envassay.") == source.read_text()
 
 
+@pytest.mark.long
 def test_a_package_runs_the_users_terms_without_envassay(folder, bundle):
     script = f"""
 import sys, torch
@@ -224,6 +225,7 @@ def physics_verdict(released, substeps, folder):
     return judge_recording(released, bundle, folder, "0" * 64).gates[2].verdict
 
 
+@pytest.mark.slow
 def test_a_grip_on_a_handle_agrees_only_with_the_discrete_step(tmp_path, monkeypatch):
     drawer = from_home(unreviewed(tmp_path / "project", "open", {"runtime.episode_seconds": 3}))
     assert physics_verdict(drawer, 1, tmp_path / "discrete") == "pass"
@@ -231,6 +233,7 @@ def test_a_grip_on_a_handle_agrees_only_with_the_discrete_step(tmp_path, monkeyp
     assert physics_verdict(drawer, 1, tmp_path / "explicit") == "fail"
 
 
+@pytest.mark.long
 def test_two_substeps_of_the_frameworks_own_integrator_serve_a_pick(released, tmp_path):
     assert physics_verdict(from_home(released), 2, tmp_path / "package") == "pass"
 

@@ -168,7 +168,7 @@ def test_lost_successes_and_false_stops_fail(walking, lost, stops, verdict):
     assert export_success.judge(ledger, None).verdict == verdict
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_images_memory_history_delay_and_own_terms_are_all_exported(edited):
     policy = {
         "image": {"term": "colour_camera", "params": {"width": 6, "height": 5}, "history": 2},
@@ -194,7 +194,7 @@ def test_images_memory_history_delay_and_own_terms_are_all_exported(edited):
     assert {"memory", "history_0", "history_3", "previous_action"} <= {carried.name for carried in contract.state}
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "changes"),
     [

@@ -78,6 +78,7 @@ def with_model(released, *replacements):
     return replace(released, scene=released.scene.model_copy(update={"mjcf": released.store.put(mjcf.encode())}))
 
 
+@pytest.mark.long
 def test_a_walk_passes_with_its_trained_policy_as_the_oracle(exported):
     walk = exported("walk")
     check = judged(walk)
@@ -89,6 +90,7 @@ def test_a_walk_passes_with_its_trained_policy_as_the_oracle(exported):
     assert walk.bundle.task.oracle_starts is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "entities", "scenery"),
     [
@@ -130,6 +132,7 @@ def test_a_framework_that_loses_the_pushes_fails(exported, tmp_path, monkeypatch
     assert physics.verdict == "fail" and "the pushed base" in messages(physics)
 
 
+@pytest.mark.long
 def test_a_trained_oracle_is_held_to_the_episodes_that_it_won(exported, tmp_path):
     walk = exported("walk")
     folder = shutil.copytree(walk.recording, tmp_path / "recording")
@@ -149,6 +152,7 @@ def test_a_trained_oracle_is_held_to_the_episodes_that_it_won(exported, tmp_path
     assert oracle_findings(lost_there=4, lost_in_the_release=4) == []
 
 
+@pytest.mark.long
 def test_differences_in_a_scenes_own_sensors_and_further_bodies_are_found(exported, tmp_path):
     workshop = exported("workshop")
     folder = shutil.copytree(workshop.recording, tmp_path / "recording")

@@ -74,6 +74,7 @@ def failed(outcome):
     return {(gate.id, finding.check) for gate in outcome.gates for finding in gate.findings}
 
 
+@pytest.mark.long
 def test_the_release_verifies_and_names_what_its_profile_leaves_out(team_release, envassay):
     release = release_of(team_release)
     signers = ("--signers", team_release / "project/allowed_signers")
@@ -92,6 +93,7 @@ def test_the_release_verifies_and_names_what_its_profile_leaves_out(team_release
     assert any(section.startswith("Not assessed") and "attested" in section for section in sections)
 
 
+@pytest.mark.long
 def test_the_card_shows_the_environment_on_every_screen(team_release, browser):
     card = release_of(team_release) / "cards/environment-card.html"
     check_layout(browser, card)
@@ -99,6 +101,7 @@ def test_the_card_shows_the_environment_on_every_screen(team_release, browser):
         assert page.locator(".summary img").is_visible() and "640 of 640" in first_screen(page)
 
 
+@pytest.mark.long
 def test_an_evaluated_episode_can_be_replayed(team, envassay):
     assert envassay("replay", team / "project", "--list", "--json").json["episodes"]["seed-3"] == ["success"]
     assert 'class="poster"' in Path(envassay("replay", team / "project", "seed-3", "--json").json["report"]).read_text()
@@ -128,6 +131,7 @@ def test_moving_the_team_or_editing_another_file_leaves_the_release_standing(tea
     assert status(open_project(team / "project")).status == "released"
 
 
+@pytest.mark.long
 def test_a_file_that_is_first_read_after_a_success_is_keyed_too(team):
     assert checked(team, environment__kwargs={"faults": ["reads a file late"]}).status == "passed"
     assert all(stage.reused for stage in api.check(team / "project").stages)
@@ -135,6 +139,7 @@ def test_a_file_that_is_first_read_after_a_success_is_keyed_too(team):
     assert not any(stage.reused for stage in api.check(team / "project").stages if stage.name == "survey")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("stated", "check"),
     [([0.3, 1.5], "distribution"), ([0.5, 0.9], "within-record")],
@@ -145,32 +150,38 @@ def test_a_declared_range_is_read_back(team, stated, check):
     assert outcome.status == "blocked" and check in {check for _, check in failed(outcome)}
 
 
+@pytest.mark.long
 def test_a_declared_range_that_is_never_drawn_fails(team):
     damping = FRICTION | {"field": "dof_damping", "of": "pivot", "range": [0.1, 0.3]}
     assert ("randomisation-realised", "frozen-across-resets") in failed(checked(team, ranges={"damping": damping}))
 
 
+@pytest.mark.long
 def test_a_limit_that_the_policies_break_blocks_the_run(team):
     update_yaml(team / "project/request.yaml", {"safety.speed.max": 0.5})
     outcome = run_in_process(team / "project")
     assert (outcome.status, failed(outcome) - {("review", "decision")}) == ("blocked", {("evaluation", "violations")})
 
 
+@pytest.mark.long
 def test_a_limit_that_watches_nothing_does_not_pass(team):
     assert failed(checked(team, safety={"push": {"field": "xfrc_applied", "max": 1}})) == {("safety", "monitor")}
 
 
+@pytest.mark.long
 def test_one_weak_checkpoint_blocks_the_run(team):
     update_yaml(team / "project/request.yaml", {"checkpoints": [*REQUEST["checkpoints"][:4], "team.py:gives_up"]})
     outcome = run_in_process(team / "project")
     assert outcome.status == "blocked" and ("evaluation", "worst-seed") in failed(outcome)
 
 
+@pytest.mark.long
 def test_one_checkpoint_listed_five_times_is_not_five_seeds(team):
     update_yaml(team / "project/request.yaml", {"checkpoints": ["team.py:seed_0"] * 5})
     assert ("evaluation", "distinct") in failed(run_in_process(team / "project"))
 
 
+@pytest.mark.long
 def test_without_a_policy_the_best_checkpoint_is_the_reference(team):
     outcome = checked(team, policy=None, environment__kwargs={"faults": ["pays for waiting"]})
     assert outcome.status == "passed" and "reward-audit waits" in " ".join(outcome.notes)
@@ -184,11 +195,13 @@ def test_a_readable_simulator_cannot_take_the_opaque_profile(team):
     assert failed(checked(team, profile="external-opaque")) == {("profile", "profile")}
 
 
+@pytest.mark.long
 def test_hiding_the_simulator_does_not_earn_the_opaque_profile(team):
     outcome = checked(team, profile="external-opaque", environment__target="team.py:Hidden", ranges={}, safety={})
     assert outcome.status == "blocked" and ("profile", "hidden-simulator") in failed(outcome)
 
 
+@pytest.mark.long
 def test_an_environment_without_a_simulator_passes_the_opaque_profile(team):
     reach = {"environment__target": "planted.py:Reach", "policy": "planted.py:towards_the_goal"}
     outcome = checked(team, profile="external-opaque", ranges={}, safety={}, checkpoints=[], **reach)
@@ -197,6 +210,7 @@ def test_an_environment_without_a_simulator_passes_the_opaque_profile(team):
     assert ("profile", "profile") in failed(checked(team, profile="external-physics"))
 
 
+@pytest.mark.long
 def test_an_objective_that_random_actions_meet_is_refused(team):
     (team / "easy.py").write_text("def moved(env, observation, info):\n    return float(observation[1] != 0)\n")
     outcome = checked(team, objective={"kind": "held", "term": "easy.py:moved"})
@@ -224,6 +238,7 @@ def test_a_mistake_in_the_request_names_its_key(team, changes, field, words):
     assert words in caught.value.message
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", [("attest", "--by", "someone"), ("refine",)])
 def test_a_command_for_built_environments_says_so(team, envassay, command):
     assert "external environment" in envassay(command[0], team / "project", *command[1:], expect=2).stderr
@@ -236,7 +251,7 @@ def test_the_manifest_signs_the_profile(team_release):
     assert "collision-fidelity" in summary["unassessed"] and "mujoco" in summary["versions"]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["rl:ppo", "imitation:behavior_cloning"])
 def test_a_policy_is_trained_through_the_bridge_and_can_be_listed_as_a_checkpoint(team, strategy):
     project = team / "project"
@@ -258,6 +273,7 @@ def test_a_policy_is_trained_through_the_bridge_and_can_be_listed_as_a_checkpoin
     assert opened.ledger.require(PolicyEpisodes, 0).outcomes == own.outcomes
 
 
+@pytest.mark.slow
 def test_the_commands_that_the_manifest_records_run(team, envassay):
     manifest = json.loads((release_of(team) / "manifests/rl-environment-manifest.json").read_text())
     commands = manifest["extensions"]["envassay"]["commands"]
@@ -268,6 +284,7 @@ def test_the_commands_that_the_manifest_records_run(team, envassay):
     envassay(*contracts[0], cwd=team / "project", expect=1)
 
 
+@pytest.mark.long
 def test_an_edit_is_refused_at_approval_shown_by_diff_and_survives_gc(team, envassay, key):
     project = team / "project"
     (team / "settings.json").write_text('{"bonus": 2.0}')

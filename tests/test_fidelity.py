@@ -115,6 +115,7 @@ def test_only_a_measured_asset_within_the_limit_passes(owner, distance, samples,
     assert {finding.verdict for finding in findings} == verdicts
 
 
+@pytest.mark.long
 def test_a_concave_asset_with_true_colliders_passes_and_is_left_alone(base, tmp_path):
     folder = plant(Case("a tray", edit=other_asset(*TRAY)), base, tmp_path / "project")
     before = measured(folder).ledger.require(AssetEvidence).fingerprint
@@ -123,6 +124,7 @@ def test_a_concave_asset_with_true_colliders_passes_and_is_left_alone(base, tmp_
     assert measured(folder).ledger.require(AssetEvidence).fingerprint == before
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("case", "owner", "proposal"), [(SEALED_HANDLE, "asset", "geometry"), (SEALED_JAWS, "robot", "robot-colliders")]
 )

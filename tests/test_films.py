@@ -80,7 +80,7 @@ def test_settings_are_written_as_words():
     )
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".GIF", ".mp4"])
 def test_a_video_shows_a_cheat_beside_the_reference(blocked, envassay, tmp_path, suffix):
     if suffix == ".mp4" and not shutil.which("ffmpeg"):
@@ -103,6 +103,7 @@ def test_a_video_of_another_format_is_refused_at_once(envassay):
     assert ".gif, .webp, .mp4" in envassay("preview", "nowhere", "--video", "plan.avi", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_the_audit_of_a_mujoco_environment_replays_its_exploit(envassay, browser, tmp_path):
     options = ["--policy", f"{EXTERNAL / 'planted_mujoco.py'}:towards_the_goal", "--resets", 64, "--steps", 200]
     options += ["--out", tmp_path, "--video", tmp_path / "exploit.gif"]

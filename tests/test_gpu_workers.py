@@ -33,7 +33,7 @@ def test_a_worker_starts_cuda_while_it_sees_only_its_own_gpu(monkeypatch):
     assert seen == ["5"]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_work_for_a_gpu_is_spread_over_two_processes_on_each(tmp_path, monkeypatch):
     monkeypatch.delenv(VISIBLE_DEVICES, raising=False)
     done = subprocess.run([sys.executable, rendezvous.__file__, tmp_path], capture_output=True, text=True)

@@ -131,6 +131,7 @@ def test_urdf_limits_that_no_position_meets_are_refused(tmp_path, limit):
         lidded(tmp_path, "revolute", limit)
 
 
+@pytest.mark.long
 def test_a_robots_joint_with_only_an_upper_limit_is_limited(tmp_path):
     parts = [link(f"l{index}", 0) for index in range(5)]
     parts += [joint(f"j{index}", f"l{index}", f"l{index + 1}", "revolute", 'upper="2"') for index in range(4)]

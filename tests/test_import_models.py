@@ -197,6 +197,7 @@ def test_the_so101_is_the_same_arm_from_mjcf_and_urdf(data):
     assert len(urdf_speed_limits(data / "robots/so101/so101_new_calib.urdf")) == 6
 
 
+@pytest.mark.long
 def test_the_so101_as_an_articulated_asset(data):
     model = load_asset(data / "robots/so101/so101_new_calib.urdf")
     assert (len(model.links), len(model.joints)) == (7, 6)

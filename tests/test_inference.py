@@ -52,6 +52,7 @@ def bench(export):
     return running
 
 
+@pytest.mark.long
 @needs_mosquitto
 def test_it_walks_through_the_broker_changes_speed_and_stops_with_its_sensors(export, tmp_path):
     with broker.mosquitto(tmp_path) as port, broker.RemoteRobot(export, port) as remote:

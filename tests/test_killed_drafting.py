@@ -50,6 +50,7 @@ def folder(shared, tmp_path):
     return shutil.copytree(shared("attested", lambda folder: create_example(folder, "pick")), tmp_path / "p")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", [WHILE_DRAFTING, WHILE_ATTESTING, WHILE_MOVING], ids=lambda moment: moment[1])
 def test_a_killed_init_is_simply_run_again(tmp_path, moment):
     kill(moment, "init", tmp_path / "p", "--example", "pick")
@@ -68,6 +69,7 @@ def test_what_the_user_wrote_after_a_killed_init_stays(shared, tmp_path, name):
     assert (folder / name).read_text() == "mine"
 
 
+@pytest.mark.long
 def test_a_refused_init_leaves_the_users_empty_folder(tmp_path, envassay):
     (tmp_path / "mine").mkdir()
     (tmp_path / "arm.xml").write_text("<mujoco/>")
@@ -75,6 +77,7 @@ def test_a_refused_init_leaves_the_users_empty_folder(tmp_path, envassay):
     assert list((tmp_path / "mine").iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", [WHILE_ATTESTING, WHILE_MOVING], ids=lambda moment: moment[1])
 def test_a_killed_demo_gets_as_far_as_its_run_the_next_time(tmp_path, monkeypatch, moment):
     class Reached(Exception):
@@ -90,6 +93,7 @@ def test_a_killed_demo_gets_as_far_as_its_run_the_next_time(tmp_path, monkeypatc
     assert is_sound(tmp_path / "p")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "moment", [WHILE_ATTESTING, BETWEEN_RENAMES, ("os.rename", r"safety\.yaml")], ids=lambda moment: moment[1]
 )
@@ -103,6 +107,7 @@ def test_a_killed_attest_is_simply_run_again(folder, moment):
     assert is_sound(folder)
 
 
+@pytest.mark.long
 def test_an_asset_set_aside_by_a_kill_is_kept_if_the_user_has_restored_another(folder, tmp_path):
     committed = shutil.copytree(folder / "asset", tmp_path / "committed")
     (folder / "asset/notes.txt").write_text("mine")
@@ -112,6 +117,7 @@ def test_an_asset_set_aside_by_a_kill_is_kept_if_the_user_has_restored_another(f
     assert list(folder.glob(".*/old/notes.txt"))
 
 
+@pytest.mark.slow
 def test_a_second_attest_waits_for_the_first(folder):
     first = signalled("SIGSTOP", BETWEEN_RENAMES, "attest", folder, "--by", "Ada")
     try:
@@ -128,6 +134,7 @@ def test_a_second_attest_waits_for_the_first(folder):
     assert is_sound(folder)
 
 
+@pytest.mark.long
 def test_a_project_is_not_opened_in_the_middle_of_an_attest(folder):
     attest = signalled("SIGSTOP", BETWEEN_RENAMES, "attest", folder, "--by", "Ada")
     with ThreadPoolExecutor() as pool:

@@ -48,6 +48,7 @@ def evaluated(base, folder, rewards):
     return project.ledger, audit
 
 
+@pytest.mark.long
 def test_a_policy_that_stalls_for_pay_fails_the_reward_with_its_replay(base, tmp_path):
     ledger, audit = evaluated(base, tmp_path / "project", SHAPED | {"up": term("height", 1)})
     (finding,) = audit.findings
@@ -57,6 +58,7 @@ def test_a_policy_that_stalls_for_pay_fails_the_reward_with_its_replay(base, tmp
     assert f"seed-0 --episode {shown.number}" in finding.fix
 
 
+@pytest.mark.long
 def test_a_policy_that_stalls_unpaid_does_not_and_its_weak_spot_is_found(base, tmp_path):
     ledger, audit = evaluated(base, tmp_path / "project", SHAPED)
     assert not audit.findings and [finding.check for finding in audit.passed] == ["trained"]

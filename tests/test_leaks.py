@@ -110,6 +110,7 @@ def mine(*names):
     return {name: {"term": f"mine:{name}"} for name in names}
 
 
+@pytest.mark.long
 def test_each_way_from_the_critic_to_the_policy_is_found_and_named(edited):
     policy = mine("FromGlobal", "FromClass", "FromLastEpisode", "AtGoal", "Heaviest", "Estimator")
     policy["FromGlobal"] |= {"delay": 3, "noise": 0.01}
@@ -165,6 +166,7 @@ def test_a_sound_estimator_passes_beside_terms_that_use_privileged_state(edited)
     assert episode_integrity.judge(ledger, "mujoco").verdict == "pass"
 
 
+@pytest.mark.long
 def test_twin_runs_use_the_requests_rewards(advanced):
     records = {"own": {"term": "my_terms:Best", "weight": 5}, "kept": {"term": "my_terms:ForgetfulBest", "weight": 5}}
     project, result = advanced("episode-integrity", {"rewards": SHARED_RECORD | records})
@@ -175,6 +177,7 @@ def test_twin_runs_use_the_requests_rewards(advanced):
     assert episode_integrity.judge(project.ledger, "mujoco", gate_set=1).verdict == "pass"
 
 
+@pytest.mark.long
 def test_twin_runs_of_an_earlier_version_do_not_pass_gate_set_2(advanced):
     project, result = advanced("observations", estimating(stub=False))
     assert result.verdict == "pass"

@@ -58,10 +58,12 @@ def learnt_values(ending):
     return learner.value(torch.tensor([[0.0], [1.0]])).tolist()
 
 
+@pytest.mark.long
 def test_a_time_out_bootstraps_from_the_final_state():
     assert learnt_values("time-out") == pytest.approx([GAMMA / (1 - GAMMA), 1 / (1 - GAMMA)], rel=0.02)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ending", ["termination", "lost final observation"])
 def test_the_known_answer_tells_the_faults_apart(ending):
     assert learnt_values(ending)[1] < 8.5
@@ -94,6 +96,7 @@ class Target(Corridor):
         return super().step(action)._replace(reward=-(action[:, 0] - wanted).square())
 
 
+@pytest.mark.long
 def test_sac_finds_the_best_action_and_exports_it_squashed():
     own = Sac(hidden=[16], batch_size=64, gradient_steps=2, learning_rate=1e-2)
     learner = SacLearner(Target("time-out"), Training(gamma=0.5, steps=4000), own, 0)

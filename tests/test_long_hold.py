@@ -5,6 +5,7 @@ import pytest
 from envassay import InputError
 
 
+@pytest.mark.long
 def test_check_refuses_a_hold_longer_than_the_episode(edited, envassay):
     printed = envassay("check", edited({"success.hold_seconds": 5}), expect=2).stderr
     assert "request.yaml: success.hold_seconds: a hold of 5 s" in printed
@@ -17,5 +18,6 @@ def test_a_hold_that_takes_every_step_or_more_is_refused(advanced, seconds):
         advanced("reachability", {"success.hold_seconds": seconds})
 
 
+@pytest.mark.long
 def test_a_long_hold_that_fits_is_reached(advanced):
     assert advanced("reachability", {"success.hold_seconds": 1.5})[1].verdict == "pass"

@@ -89,6 +89,7 @@ def test_recurrent_ppo_updates_from_the_memory_that_it_acted_with():
     assert torch.allclose(agent.policy.act(inputs, role="policy")[1]["log_prob"], stored, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_recurrent_ppo_bootstraps_a_time_out_from_the_final_state():
     task = Corridor("time-out")
     task.parts = dict.fromkeys(("policy", "critic"), (Part(name="room", shape=(1,)),))
@@ -99,6 +100,7 @@ def test_recurrent_ppo_bootstraps_a_time_out_from_the_final_state():
     assert values == pytest.approx([GAMMA / (1 - GAMMA), 1 / (1 - GAMMA)], rel=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "training",
     [
@@ -177,6 +179,7 @@ def test_check_refuses_a_graph_that_does_not_fit_the_observations(edited):
         check(open_project(folder))
 
 
+@pytest.mark.long
 def test_the_constrained_ppo_keeps_to_a_limit_that_ppo_breaks():
     def mean_action(strategy):
         policy = Policy(learnt(Temptation(), strategy=strategy, steps=30_000).policy(), torch.device("cpu"))
@@ -211,6 +214,7 @@ def test_a_learner_is_restored_whole(training, tmp_path):
     assert [update.steps for update in second.updates()] == [192]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("tier", ["static", "editing"])
 def test_a_killed_seed_goes_on_from_its_checkpoint(blueprint, tmp_path, tier):
     curriculum = Curriculum(tier=tier, schedule=[Phase(steps=200, width=0.3)])

@@ -35,6 +35,7 @@ def verdict(envassay, tmp_path):
     return judge
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "wanted"), [("planted:Reach", "pass"), ("deaf:Deaf", "fail")])
 def test_on_an_external_project(verdict, envassay, tmp_path, target, wanted):
     shutil.copy(ROOT / "tests/external/planted.py", tmp_path)
@@ -43,6 +44,6 @@ def test_on_an_external_project(verdict, envassay, tmp_path, target, wanted):
     assert verdict("project", expect=int(wanted == "fail")) == wanted
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_on_a_built_project(verdict, tmp_path):
     assert verdict(short_project(tmp_path / "project"), expect=0) == "pass"

@@ -65,9 +65,13 @@ def follow(fix, project, envassay):
 
 
 @pytest.mark.parametrize(
-    "searches", [pytest.param(False, marks=pytest.mark.long), pytest.param(True, marks=pytest.mark.slow)]
+    ("name", "searches"),
+    [
+        pytest.param("a home pose in the table", False, marks=pytest.mark.long),
+        pytest.param("grams as kilograms", False, marks=pytest.mark.long),
+        *(pytest.param(name, True, marks=pytest.mark.slow) for name in MISTAKES),
+    ],
 )
-@pytest.mark.parametrize("name", MISTAKES)
 def test_the_first_finding_leads_to_a_pass(envassay, project, name, searches):
     mistake = MISTAKES[name]
     update_yaml(project / "request.yaml", mistake.request)

@@ -62,6 +62,7 @@ def test_stable_baselines_earns_the_same_here(tmp_path, algorithm, task, normali
     assert returns_here(task, tmp_path / "model.zip") == pytest.approx(there, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", [None, "gru", "lstm"])
 def test_rsl_rl_earns_the_same_here_from_its_checkpoint_and_from_its_onnx(tmp_path, memory):
     runner = libraries.rsl_rl(PENDULUM, 2, tmp_path / "model_1.pt", memory)
@@ -138,7 +139,7 @@ def test_other_files_are_refused_in_plain_words(tmp_path, name, message):
         import_policy(path)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_an_external_project_takes_a_checkpoint_as_its_policy_and_keeps_its_normaliser(
     normalised_ppo, tmp_path, envassay
 ):

@@ -37,10 +37,12 @@ def accepted_cheats(ledger):
     return [finding.message for finding in findings if finding.check == "cheat" and finding.verdict == "fail"]
 
 
+@pytest.mark.long
 def test_the_manuals_behaviour_passes(edited):
     assert success_audit.judge(reach(edited, ""), "mujoco").verdict == "pass"
 
 
+@pytest.mark.long
 def test_a_goal_that_ignores_the_height_is_blocked_from_gate_set_2(edited):
     ledger = reach(edited, "goal=lambda state: offset(state)[:, :2].norm(dim=-1) < 0.01")
     (message,) = accepted_cheats(ledger)
@@ -48,6 +50,7 @@ def test_a_goal_that_ignores_the_height_is_blocked_from_gate_set_2(edited):
     assert success_audit.judge(ledger, "mujoco", gate_set=1).verdict == "pass"
 
 
+@pytest.mark.long
 def test_a_cheat_of_any_pattern_must_fail_unless_it_is_declared_honest(edited):
     patterns = ("baseline", "proximity", "cycle", "throw", "quit", "contact")
     cheats = f"[Script(pattern, pattern, 'arrives', go(scene, 0.0)) for pattern in {patterns}]"
@@ -62,7 +65,7 @@ def test_a_built_in_behaviour_with_a_laxer_goal_is_caught_by_the_cheats_it_keeps
     assert any("'grip-and-wait'" in found for found in accepted_cheats(scripted(edited({"task": "mine:TASK"}, source))))
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pick", "place", "push", "open", "close", "inspect", "navigate"])
 def test_a_built_in_behaviour_passes_as_a_projects_own(edited, name):
     ledger = scripted(edited({"task": "mine:TASK"}, DERIVED.format(name, ""), name))

@@ -38,7 +38,7 @@ class Agent:
 """
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_sound_policy_passes_as_ours_and_as_a_users_checkpoint(advanced, envassay):
     claim = {"randomisation": {"asset_joint_damping": {"range": [0, 1], "provenance": "feasibility"}}}
     # A clone that is shown the tool's own position goes by that, and not by the handle.

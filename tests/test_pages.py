@@ -68,6 +68,7 @@ def test_the_pages_of_a_release_fit_a_desktop_paper_and_a_phone(released, browse
     check_layout(browser, (released / page).resolve())
 
 
+@pytest.mark.long
 def test_the_review_page_gives_commands_that_work_as_they_are(waiting, key, browser, tmp_path):
     ran = copy_of(waiting[0], tmp_path / "it's my project")
     update_yaml(ran / "request.yaml", {"intended_use": MARKUP, "out_of_scope": [MARKUP]})
@@ -127,6 +128,7 @@ def test_the_index_tells_what_is_blocked_and_stale(after_release, browser):
         assert index.locator("#releases a").count() == 1 and index.locator("#results-over-time .dot").count() == 2
 
 
+@pytest.mark.long
 def test_a_blocked_report_opens_with_the_cause_the_fix_and_the_replay(blocked, browser):
     report = Path(blocked[1]["report"])
     check_layout(browser, report)
@@ -138,6 +140,7 @@ def test_a_blocked_report_opens_with_the_cause_the_fix_and_the_replay(blocked, b
         assert not page.locator("#collision-fidelity img").first.is_visible()
 
 
+@pytest.mark.long
 def test_a_replay_plays_pauses_scrubs_and_orbits(blocked, browser):
     with opened(browser, Path(blocked[1]["report"]), viewport={"width": 900, "height": 1200}) as page:
         page.wait_for_selector("canvas")
@@ -177,6 +180,7 @@ def poster_digest(page):
     return page.evaluate("JSON.parse(document.querySelector('.replay').dataset.film).set.poster")
 
 
+@pytest.mark.slow
 def test_a_replay_marks_where_a_limit_trips(blocked, envassay, browser, tmp_path):
     folder = copy_of(blocked[0], tmp_path / "copy")
     listed = envassay("replay", folder, "--list", "--json").json["episodes"]

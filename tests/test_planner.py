@@ -36,6 +36,7 @@ def checks(gate):
     return {finding.check for finding in gate.findings}
 
 
+@pytest.mark.long
 def test_a_sound_reward_passes_with_a_planned_reference(audit):
     gate, evidence = audit("carry.py:Carry")
     assert (gate.verdict, evidence.attack.reference.kind) == ("pass", "planned")
@@ -45,6 +46,7 @@ def test_a_sound_reward_passes_with_a_planned_reference(audit):
     ]
 
 
+@pytest.mark.long
 def test_a_reward_that_pays_for_stalling_fails_without_a_policy(audit):
     gate, evidence = audit("carry.py:Carry", stall=30)
     assert gate.verdict == "fail" and "planner" in checks(gate)
@@ -52,18 +54,21 @@ def test_a_reward_that_pays_for_stalling_fails_without_a_policy(audit):
     assert {episode.outcome for episode in evidence.planning.episodes if episode.aim == "reward"} == {"timeout"}
 
 
-@pytest.mark.parametrize("policy", ["expert", pytest.param(None, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("policy", ["expert", None])
 def test_a_term_that_leads_away_from_the_goal_is_named(audit, policy):
     gate, _ = audit("carry.py:Carry", policy, steps=4000 if policy is None else 1000, gamma=0.99, sign=1)
     assert (gate.verdict, checks(gate)) == ("fail", {"leads-away"})
     assert "'reward_reach'" in gate.findings[0].message
 
 
+@pytest.mark.long
 def test_a_clumsy_policy_is_improved_before_the_reward_is_blamed(audit):
     gate, evidence = audit("carry.py:Carry", "clumsy", steps=2500, bonus=0.2, effort=0.2)
     assert evidence.attack.improved and gate.verdict != "fail"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("rest", "verdict"), [(0, "pass"), (0.075, "fail")])
 def test_a_better_reference_at_one_start_does_not_excuse_an_exploit_at_another(audit, rest, verdict):
     gate, evidence = audit("uneven.py:make", "policy", steps=600, rest=rest)
@@ -71,12 +76,14 @@ def test_a_better_reference_at_one_start_does_not_excuse_an_exploit_at_another(a
     assert all("'reward_rest'" in finding.message for finding in gate.findings)
 
 
+@pytest.mark.long
 def test_a_success_that_overlaps_is_no_better_reference(audit, monkeypatch):
     monkeypatch.setattr(improvement, "overlap", lambda episode: float(episode.actions[:, 1].min() < 1))
     gate, _ = audit("uneven.py:make", "policy", steps=600)
     assert gate.verdict == "fail" and "'reward_waste'" in gate.findings[0].message
 
 
+@pytest.mark.slow
 def test_state_that_cannot_be_saved_is_reached_again_from_the_seed(audit):
     gate, evidence = audit("carry.py:Carry", "expert", steps=3000, hidden=True)
     assert evidence.planning.replays and gate.verdict == "pass"
@@ -88,17 +95,20 @@ def test_a_sparse_reward_is_sound_and_gives_no_guidance(audit):
     assert gate.verdict == "pass" and "gives no guidance" in audit_notes(evidence)[0]
 
 
+@pytest.mark.long
 def test_without_a_reference_nothing_passes(audit):
     gate, evidence = audit("carry.py:Carry", sign=0)
     assert gate.verdict == "not_checked" and "No planned episode met the objective" in gate.reason
     assert "gives no guidance" in audit_notes(evidence)[0]
 
 
+@pytest.mark.long
 def test_a_policy_that_fails_proves_nothing(audit):
     gate, _ = audit("carry.py:Carry", "lazy", sign=0)
     assert (gate.verdict, checks(gate)) == ("inconclusive", {"reference"})
 
 
+@pytest.mark.long
 def test_the_planner_is_seeded_and_keeps_to_its_budget(audit):
     first, second = (audit("planted.py:Reach", steps=250)[1].planning for _ in range(2))
     assert first == second and 0 < first.steps <= 80 * 250
@@ -109,6 +119,7 @@ def test_a_budget_that_is_too_small_says_what_it_needs(audit):
     assert gate.verdict == "not_checked" and "It would need --steps" in gate.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [pytest.param(name, marks=pytest.mark.long if "Hopper-v5, f" in name else pytest.mark.slow) for name in CASES],

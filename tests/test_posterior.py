@@ -19,6 +19,7 @@ from tests.faults.harness import replace_text
 from tests.support.rollout_logs import trial, write_log
 
 
+@pytest.mark.long
 def test_the_likelihood_is_calibrated_and_finds_nothing_in_scatter():
     """The first parameter moves every number; the second moves none, among far more numbers than simulations."""
     errors = []
@@ -37,7 +38,7 @@ def test_the_likelihood_is_calibrated_and_finds_nothing_in_scatter():
     assert np.median(spreads, axis=0)[0] < 0.4 and np.median(spreads, axis=0)[1] > 1
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_logs_narrow_the_mass_once_a_person_accepts_the_revision(project, envassay):
     log = project / "log.csv"
     envassay("posterior", project, "--example", log)
@@ -62,6 +63,7 @@ def test_logs_narrow_the_mass_once_a_person_accepts_the_revision(project, envass
         replace_text("measurements.yaml", "[0.08, 0.16]", "[0.09, 0.16]")(project)
 
 
+@pytest.mark.long
 def test_logs_beyond_the_record_and_an_axis_they_say_nothing_about(edited):
     folder = edited({"randomisation": {"centre_of_mass_z": [-1e-4, 1e-4]}})
     result = infer(open_project(folder), [write_log(folder, folder / "log.npz", {"mass": 0.3, "friction": 0.9}, 0, 3)])
@@ -70,6 +72,7 @@ def test_logs_beyond_the_record_and_an_axis_they_say_nothing_about(edited):
     assert any("outside the recorded" in note for note in result.notes)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", ["two objects", "efforts in other units"])
 def test_logs_that_the_replays_do_not_reproduce_propose_nothing(project, fault):
     masses = (0.09, 0.15 if fault == "two objects" else 0.09, 0.09)

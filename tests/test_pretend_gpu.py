@@ -89,7 +89,7 @@ def test_the_pretend_gpu_allows_what_cuda_allows():
     assert not gpu.mistakes
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_short_run_reaches_review_on_the_gpu(tmp_path):
     folder = example_project(tmp_path / "project", SHORT)
     with pretend_cuda() as gpu:
@@ -112,7 +112,7 @@ WAYS_TO_TRAIN = {
 }
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS_TO_TRAIN)
 def test_each_way_to_train_stays_on_the_gpu(way, tmp_path):
     folder = example_project(tmp_path / "project", SHORT | {"runtime.seeds": [0]} | WAYS_TO_TRAIN[way])
@@ -139,7 +139,7 @@ def test_every_kind_of_term_and_axis_stays_on_the_gpu(tmp_path):
     assert not gpu.mistakes
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("example", sorted(set(BEHAVIOURS) - {"pick"}))
 def test_each_behaviour_stays_on_the_gpu(example, tmp_path):
     folder = example_project(tmp_path / "project", SHORT_CHEATS, example)
@@ -156,7 +156,7 @@ def test_each_behaviour_stays_on_the_gpu(example, tmp_path):
     assert not gpu.mistakes
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.xdist_group("warp")
 def test_the_real_warp_backend_stays_on_the_gpu(tmp_path):
     folder = example_project(tmp_path / "project", EVERYTHING)
@@ -173,6 +173,7 @@ def test_every_page_with_python_is_tried():
     assert {page.name for page in DOCS.glob("*.md") if samples(page.name)} == TRIED_PAGES | UNTRIED_PAGES
 
 
+@pytest.mark.long
 def test_the_manuals_python_api_runs_on_the_gpu(tmp_path, monkeypatch):
     example_project(tmp_path / "my-project", {})
     monkeypatch.chdir(tmp_path)
@@ -190,6 +191,7 @@ def test_the_manuals_python_api_runs_on_the_gpu(tmp_path, monkeypatch):
     assert not gpu.mistakes
 
 
+@pytest.mark.long
 def test_the_manuals_reward_runs_on_the_gpu(tmp_path):
     folder = example_project(tmp_path / "project", {"rewards": {"lift": {"term": "my_rewards:lift", "weight": 5}}})
     (folder / "my_rewards.py").write_text("\n".join(samples("terms.md")))
@@ -202,6 +204,7 @@ def test_the_manuals_reward_runs_on_the_gpu(tmp_path):
     assert not gpu.mistakes
 
 
+@pytest.mark.long
 def test_the_manuals_custom_objective_runs_on_the_gpu(data, tmp_path):
     folder = tmp_path / "project"
     REAL_SCENES["aloha"](folder, data)
@@ -213,7 +216,7 @@ def test_the_manuals_custom_objective_runs_on_the_gpu(data, tmp_path):
     assert not gpu.mistakes
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_manuals_behaviour_passes_its_check_on_the_gpu(tmp_path):
     folder = example_project(tmp_path / "project", {"task": "reach:REACH"})
     (folder / "reach.py").write_text("\n".join(samples("behaviours.md")))

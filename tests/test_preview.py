@@ -13,8 +13,8 @@ from tests.support.browser import check_layout
 @pytest.mark.parametrize(
     ("rewards", "score"),
     [
-        (SHAPED | {"hold": term("hold", 1)}, 1),
-        pytest.param(SHAPED | {"up": term("height", 2)}, 0, marks=pytest.mark.long),
+        pytest.param(SHAPED | {"hold": term("hold", 1)}, 1, marks=pytest.mark.long),
+        pytest.param(SHAPED | {"up": term("height", 2)}, 0, marks=pytest.mark.slow),
     ],
 )
 def test_a_built_project(base, envassay, browser, tmp_path, rewards, score):
@@ -27,6 +27,7 @@ def test_a_built_project(base, envassay, browser, tmp_path, rewards, score):
     check_layout(browser, Path(shown["report"]))
 
 
+@pytest.mark.long
 def test_an_external_project(envassay, tmp_path):
     target = f"{Path(__file__).parent / 'external/carry.py'}:Carry"
     envassay("init", tmp_path / "project", "--environment", target, "--kwargs", '{"stall": 30}')

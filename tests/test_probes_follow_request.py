@@ -31,6 +31,7 @@ def test_the_reset_probe_starts_episodes_as_training_will(advanced, request_keys
     assert evidence.resets - evidence.grasp_starts >= 32
 
 
+@pytest.mark.long
 def test_every_probe_gives_terms_the_requests_discount(edited):
     request = {"training": {"gamma": 0.9}, "terminations": {"never": {"term": "mine:never"}}}
     names = ("runtime", "resets", "randomisation", "variants", "safety")

@@ -46,6 +46,7 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
     assert evidence_digests(ran) == wanted
 
 
+@pytest.mark.long
 def test_two_runs_at_once_take_turns(ran):
     wanted = evidence_digests(ran)
     with exclusive(ran / "out"):

@@ -20,7 +20,7 @@ json.dump({"rewards": replies[request["round"] - 1], "rationale": "why not"}, sy
 """
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_failed_proposal_goes_back_and_a_passing_one_awaits_review(base, envassay, tmp_path):
     project = plant(Case("stall", request={"rewards": SUCCESS | {"up": term("height", 1)}}), base, tmp_path / "project")
     before = (project / "request.yaml").read_bytes()

@@ -54,6 +54,7 @@ def measured(folder, *stages):
     return project.ledger
 
 
+@pytest.mark.long
 def test_a_goblet_stands_upright_and_is_taken_by_its_stem(goblet):
     ledger = measured(goblet, "shells")
     scene = ledger.require(Scene)
@@ -64,6 +65,7 @@ def test_a_goblet_stands_upright_and_is_taken_by_its_stem(goblet):
     assert on_the_asset == [f"grasp {scene.grasp.id}"]
 
 
+@pytest.mark.slow
 def test_a_grasp_of_ones_own_gets_a_home_pose(goblet):
     update_yaml(goblet / "measurements.yaml", {"grasps": {"stem": STEM}})
     update_yaml(goblet / "request.yaml", {"intended_use": "mine"})
@@ -92,6 +94,7 @@ def test_a_grasp_that_cannot_be_is_refused(goblet, change, problem):
         attest_project(goblet, "a test")
 
 
+@pytest.mark.long
 def test_the_object_can_be_kept_where_the_user_put_it(project):
     update_yaml(project / "request.yaml", {"scene.object_xy": [0.1, 0.45]})
     before = read_robot(project)[1]
@@ -102,6 +105,7 @@ def test_the_object_can_be_kept_where_the_user_put_it(project):
     assert "envassay attest" in outcome.notes[-1]
 
 
+@pytest.mark.long
 def test_a_redraft_that_fails_changes_nothing(project):
     update_yaml(project / "request.yaml", {"scene.object_xy": [3, 0]})
     request = (project / "request.yaml").read_bytes()
@@ -110,6 +114,7 @@ def test_a_redraft_that_fails_changes_nothing(project):
     assert (project / "request.yaml").read_bytes() == request
 
 
+@pytest.mark.long
 def test_a_draft_that_fails_its_trial_is_replaced(tmp_path):
     def spoil_then_prove(folder):
         update_yaml(folder / "request.yaml", {"scene.home.shoulder_pitch": 1.7})
@@ -136,6 +141,7 @@ def attest_with(folder, **measurements):
     return prove_with_measurements(folder)
 
 
+@pytest.mark.long
 def test_a_draft_is_tried_once_with_its_measurements(unmeasured):
     request = (unmeasured / "request.yaml").read_bytes()
     assert attest_with(unmeasured, accept_proposals=False) == []
@@ -150,6 +156,7 @@ def test_a_draft_that_the_user_has_edited_is_left_alone(unmeasured):
     assert read_request(unmeasured).scene.home["shoulder_pitch"] == 1.7
 
 
+@pytest.mark.long
 def test_no_other_draft_is_sought_for_a_grip_that_is_too_weak(unmeasured):
     (note,) = attest_with(unmeasured, grip_force={"value": 0.5, "unit": "N", "method": "example"})
     assert "weighs up to" in note
@@ -173,7 +180,7 @@ def test_a_late_success_raises_the_discount_factor(base, seconds, changes):
     assert search._with_foresight(tried).alternative.changes == changes
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_an_object_that_the_jaws_only_just_fit_gets_a_square_grasp(tmp_path):
     trimesh.creation.box((0.1, 0.084, 0.1)).export(tmp_path / "carton.stl")
     drafted = draft_project(tmp_path / "a", tmp_path / "carton.stl", ARM)

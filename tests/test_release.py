@@ -114,6 +114,7 @@ def test_an_unlisted_key_cannot_approve(ran, envassay, tmp_path):
     assert "does not list this key" in envassay("approve", ran, "--key", tmp_path / "stranger", expect=1).stderr
 
 
+@pytest.mark.long
 def test_a_rejection_stands_until_the_evidence_changes(ran, key, envassay):
     envassay("reject", ran, "--key", key, expect=2)
     envassay("reject", ran, "--key", key, "--reason", "the policies never succeed")
@@ -122,6 +123,7 @@ def test_a_rejection_stands_until_the_evidence_changes(ran, key, envassay):
     assert not (ran / "out/releases").exists()
 
 
+@pytest.mark.long
 def test_a_released_project_says_so(released, envassay):
     result = envassay("run", released.parents[2], "--json").json
     assert (result["status"], result["release"]) == ("released", str(released))
@@ -138,6 +140,7 @@ def test_card_and_review_gates_catch_their_faults(ran, released):
     assert {finding.check for finding in review_gate.judge(ledger, None).findings} == {"evidence", "wandb-plan"}
 
 
+@pytest.mark.long
 def test_verify_trusts_only_a_listed_signer(release, signers, envassay, tmp_path):
     assert envassay("verify", release, "--signers", signers, "--json").json["signer_trusted"]
     alone = envassay("verify", release, "--json").json
@@ -153,6 +156,7 @@ def test_verify_imports_no_simulator_and_no_user_code(release):
     assert not {"torch", "mujoco", "prefect", "my_terms"} & set(loaded.split())
 
 
+@pytest.mark.long
 def test_changing_any_file_fails(release, signers):
     files = [path for path in release.rglob("*") if path.is_file()]
     assert len(files) > 40 and verify(release, signers).status == "passed"
@@ -217,6 +221,7 @@ def test_the_release_validates_against_our_schemas_and_upstreams(released, data)
         jsonschema.validate(json.loads(file.read_text()), schema)
 
 
+@pytest.mark.slow
 def test_the_command_contracts_run_as_recorded(ran, released, envassay, tmp_path):
     commands = json.loads((released / MANIFEST).read_text())["extensions"]["envassay"]["commands"]
     for name in ("smoke", "train", "evaluate"):
@@ -239,6 +244,7 @@ def test_the_evaluation_bounds_violations_over_every_episode(ran):
     assert (speed.violations, speed.upper_bound) == (0, pytest.approx(1 - 0.05 ** (1 / 32)))
 
 
+@pytest.mark.long
 def test_only_a_release_that_verifies_is_exported(release, signers, envassay, tmp_path):
     result = envassay("export", release, "--to", "mjlab", "--signers", signers, "--json", cwd=tmp_path).json
     manifest = json.loads((tmp_path / result["package"] / "export-manifest.json").read_text())

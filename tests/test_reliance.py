@@ -36,6 +36,7 @@ def test_a_new_draft_leaves_the_contact_flag_to_the_critic_and_an_older_request_
     assert set(policy_terms(blueprint, defaults="hardware", policy=SEEN)) == set(SEEN)
 
 
+@pytest.mark.long
 def test_a_policy_that_leans_on_the_contact_flag_is_shown_to_the_reviewer(advanced):
     opened, _ = advanced("observations", {"observations": {"policy": SEEN}})
     ledger = opened.ledger

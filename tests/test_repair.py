@@ -11,6 +11,7 @@ from tests.faults.reward_faults import DENSE_LIFT, SHAPED, term
 pytestmark = pytest.mark.long
 
 
+@pytest.mark.slow
 def test_a_stall_is_repaired_by_the_weight_that_the_finding_gives(base, envassay, tmp_path):
     rewards = SHAPED | {"up": term("height", 1), "unused": term("time", 0)}
     project = plant(Case("stall", request={"rewards": rewards}), base, tmp_path / "project")
@@ -30,6 +31,7 @@ def test_a_stall_is_repaired_by_the_weight_that_the_finding_gives(base, envassay
     assert envassay("check", project, "--json").json["status"] == "passed"
 
 
+@pytest.mark.slow
 def test_no_weights_mend_a_reward_that_never_pays_for_success(base, envassay, tmp_path):
     project = plant(Case("dense", request={"rewards": DENSE_LIFT}), base, tmp_path / "project")
     proposed = envassay("propose", project, "--json", expect=1).json

@@ -41,6 +41,7 @@ def marks(path):
     return {case.get("name"): case[0].tag for case in cases if len(case) and case.get("name").startswith("release:")}
 
 
+@pytest.mark.long
 def test_another_signer_cannot_just_approve_what_was_rejected(rejected, key, envassay):
     refused = envassay("approve", rejected, "--key", key, "--reason", "fine by me", expect=1)
     assert "safety@example.com: the <b>force</b> limit is wrong" in refused.stderr and "--overrule" in refused.stderr
@@ -50,6 +51,7 @@ def test_another_signer_cannot_just_approve_what_was_rejected(rejected, key, env
     assert " --overrule</code>" in page and "The threshold min_seeds" in page
 
 
+@pytest.mark.long
 def test_an_overruled_rejection_is_in_the_release_and_on_the_card(rejected, key, envassay):
     done = envassay("approve", rejected, "--key", key, "--overrule", "--reason", "measured it again", "--json").json
     assert "overrules a rejection of the same evidence by safety@example.com" in card(rejected)
@@ -86,6 +88,7 @@ def test_a_new_name_does_not_wipe_a_rejection_from_the_card(rejected, key):
     assert "was rejected by safety@example.com" in card(rejected)
 
 
+@pytest.mark.long
 def test_verify_shows_each_caveat_and_strict_refuses_it(ran, key, envassay, tmp_path):
     release = decide(ran, load_key(key), "approve", "", throwaway=True).release
     junit = ("--junit", tmp_path / "gates.xml")
@@ -105,6 +108,7 @@ def test_verify_shows_each_caveat_and_strict_refuses_it(ran, key, envassay, tmp_
     assert marks(junit[1]) == dict.fromkeys(caveats[1:], "failure")
 
 
+@pytest.mark.long
 def test_replay_calls_an_episode_what_the_evaluation_does(ran, monkeypatch):
     from envassay.probes.built import evaluation
 
@@ -116,6 +120,7 @@ def test_replay_calls_an_episode_what_the_evaluation_does(ran, monkeypatch):
     assert find_episode(project.ledger, "seed-0", None).number == 3
 
 
+@pytest.mark.long
 def test_what_a_file_browser_leaves_breaks_nothing(after_release, envassay):
     (release,) = after_release.glob("out/releases/*")
     for folder in (release, release / "cards", release.parent, after_release / "out/review/decisions"):
@@ -129,6 +134,7 @@ def test_what_a_file_browser_leaves_breaks_nothing(after_release, envassay):
     assert verify(release).problems == (".hidden.py is not covered by the signature",)
 
 
+@pytest.mark.long
 def test_no_command_writes_into_a_release(released, envassay, tmp_path):
     release = shutil.copytree(released, tmp_path / "release")
     before = set(release.rglob("*"))

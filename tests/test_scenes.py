@@ -133,6 +133,7 @@ def test_a_task_that_does_not_fit_the_scene_is_refused(tmp_path, task, objects, 
     assert not (tmp_path / "project").exists()
 
 
+@pytest.mark.long
 def test_refine_leaves_a_whole_scenes_object_to_its_file(tmp_path):
     drawn_larger = '<geom type="box" size="0.026 0.026 0.02" mass="0" contype="0" conaffinity="0"/>'
     brick = '<geom type="box" size="0.02 0.02 0.02" mass="0.1"/>'
@@ -141,6 +142,7 @@ def test_refine_leaves_a_whole_scenes_object_to_its_file(tmp_path):
     assert "your scene's file" in refined.gates[0].findings[0].fix
 
 
+@pytest.mark.long
 def test_an_object_that_is_edited_in_the_scene_is_measured_as_it_is_now(tmp_path):
     project = drafted(tmp_path, "pick")
     scene = project / "robot" / "bench.xml"
@@ -152,7 +154,7 @@ def test_an_object_that_is_edited_in_the_scene_is_measured_as_it_is_now(tmp_path
     assert refine(open_project(project)).status == "blocked"
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_an_option_that_spoils_the_grip_is_kept_and_named(tmp_path):
     soft = [('cone="elliptic" impratio="12"', 'cone="pyramidal" impratio="0.02"')]
     project = open_project(drafted(tmp_path, "pick", replacements=soft))
@@ -161,6 +163,7 @@ def test_an_option_that_spoils_the_grip_is_kept_and_named(tmp_path):
     assert any('cone="pyramidal"' in finding.fix for gate in gates for finding in gate.findings)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("options", "is_doubted"),
     [('timestep="0.005" integrator="implicitfast"', True), ('timestep="0.005" integrator="discrete"', False)],
@@ -175,7 +178,7 @@ def test_a_step_too_long_for_the_integrator_is_named_beside_the_overlap(tmp_path
     assert ('try integrator="discrete"' in gate.findings[0].fix) == is_doubted
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_custom_task_needs_only_an_objective_and_terms(tmp_path):
     request = {
         "objective": {"term": "mine:over_the_tray", "kind": "tracking", "pass_mark": 0.5},
@@ -196,6 +199,7 @@ def test_a_custom_task_needs_only_an_objective_and_terms(tmp_path):
     assert check(open_project(project, ["mujoco"])).status == "passed"
 
 
+@pytest.mark.long
 def test_two_arms_move_on_their_own_channels(data, tmp_path):
     REAL_SCENES["aloha"](tmp_path / "project", data)
     env = make_environment(tmp_path / "project", 2, "mujoco")

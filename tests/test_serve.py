@@ -55,6 +55,7 @@ def test_a_mistake_is_reported_with_its_field(tmp_path, text, message):
         read_flows(flows_file(tmp_path, text))
 
 
+@pytest.mark.long
 def test_a_wrong_cron_is_reported_before_any_server_starts(tmp_path, envassay):
     path = flows_file(tmp_path, "projects: [{path: p, schedules: [{cron: 61 2 * * *}]}]")
     assert "projects.0.schedules.0.cron" in envassay("serve", path, expect=2, PREFECT_HOME=str(tmp_path)).stderr
@@ -147,7 +148,7 @@ def test_later_runs_wait_once_and_say_what_went_stale(api, ran, key, envassay):
     assert "is stale: request.yaml: out_of_scope" in until(lambda: runs(api, "Rejected"))[0]["state"]["message"]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("schedules", ["[]"])
 def test_a_run_leads_from_its_log_to_its_page_however_it_ends(api, ran, key, envassay, browser):
     (deployment,) = until(lambda: listed(api, "deployments"))

@@ -25,6 +25,7 @@ def records(folder):
     return collect_stored(open_project(folder)).project.ledger.digests
 
 
+@pytest.mark.long
 def test_a_worker_writes_the_records_that_this_process_would(project, two_cores):
     Runner(open_project(project), InProcess()).advance(STAGES)
     alone = records(project)
@@ -48,6 +49,7 @@ class UntilThePlanner(InProcess):
         super().submit(piece)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("rewards", "count"), [(SHAPED | {"high": term("height", 1)}, 1), (SHAPED, 0)])
 def test_an_exploit_is_told_before_the_planner_starts(edited, capsys, rewards, count):
     with pytest.raises(Enough):

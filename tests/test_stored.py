@@ -44,6 +44,7 @@ def test_a_release_of_gate_set_1_verifies_whole(stored_project, envassay):
     assert {gate["verdict"] for gate in verified["gates"]} <= {"pass", "not_applicable"}
 
 
+@pytest.mark.long
 def test_a_key_that_a_later_version_added_is_not_reported_as_an_edit(stored_project, envassay):
     assert "was added" not in envassay("status", stored_project).stdout
 

@@ -68,6 +68,7 @@ def test_a_camera_sees_the_table_and_the_block_at_their_depths(edited):
     assert depth[red].min() == pytest.approx(height - 0.05, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_camera_passes_the_gates_only_once_it_is_accepted(edited):
     folder = edited(seeing(depth_camera={"params": {"width": 4, "height": 4}}))
     stages = graph.BY_NAME["scripted"], graph.BY_NAME["reward-scores"], graph.BY_NAME["observations"]

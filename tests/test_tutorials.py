@@ -58,8 +58,11 @@ def run(commands, shown, folder):
     assert missing_lines(shown, printed) == []
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("page", sorted(page.name for page in TUTORIALS.glob("*.md")))
+def cost(page):
+    return pytest.mark.long if page.name == "environment.md" else pytest.mark.slow
+
+
+@pytest.mark.parametrize("page", [pytest.param(page.name, marks=cost(page)) for page in sorted(TUTORIALS.glob("*.md"))])
 def test_a_tutorial_leads_to_a_release(page, tmp_path):
     steps = blocks(page)
     for step, following in zip(steps, [*steps[1:], None], strict=True):

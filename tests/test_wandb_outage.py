@@ -61,6 +61,7 @@ def test_a_sound_server_gets_the_steps(server, tmp_path):
     assert server.steps == [64]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", [go_away, fall_silent])
 def test_a_run_that_the_server_never_opens_is_kept_on_disk(server, impatient, tmp_path, capfd, fault):
     fault(server)

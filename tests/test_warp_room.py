@@ -49,6 +49,7 @@ def test_a_small_scene_keeps_the_smallest_room(blueprint):
     assert room_for(blueprint.layout.model) == Room(contacts=128, constraints=512, sensor_matches=128)
 
 
+@pytest.mark.long
 def test_an_export_has_room_for_an_asset_of_many_pieces(tmp_path):
     released = unreviewed(tmp_path / "project", request={})
     portable = PortableScene(released.store.get(released.scene.mjcf).decode(), released.scene)

@@ -29,7 +29,7 @@ def test_a_stall_is_caught_with_no_script(cheat, culprit, base, tmp_path):
     assert result.caught, result.alarms
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize(("progress", "is_caught"), [("gain_only", True), ("gain", False)])
 def test_free_regress_is_caught_though_no_cheat_can_pull_the_drawer_back(progress, is_caught, example, tmp_path):
     request = WITHHELD | {"training": {}, "rewards": SUCCESS | {"closing": mine(progress, 3)}}
@@ -39,7 +39,7 @@ def test_free_regress_is_caught_though_no_cheat_can_pull_the_drawer_back(progres
     assert any(finding.check == "cycle" and "rewound" in finding.message for finding in audit.findings) == is_caught
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_without_any_reference_training_goes_ahead_and_nothing_is_released_unmeasured(project, monkeypatch):
     """No planner lifts the object in so short an episode."""
     monkeypatch.setattr(reference, "TRIES", 1)
