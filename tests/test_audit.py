@@ -52,6 +52,7 @@ def mine(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.long
 def test_cartpole_has_no_finding_and_is_incomplete(envassay, tmp_path):
     result = envassay("audit", "CartPole-v1", *QUICK, "--json", "--out", tmp_path).json
     gates = {gate["id"]: gate for gate in result["gates"]}

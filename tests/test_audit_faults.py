@@ -145,6 +145,7 @@ def test_an_arm_that_is_not_told_to_stay_may_move(audit, control):
     assert (found(result), verdicts(result)["reset-feasibility"]) == (set(), "pass")
 
 
+@pytest.mark.long
 def test_with_everything_reachable_a_sound_environment_passes(audit):
     result = audit("LeverWithGetter", "towards_the_goal")
     assert (result.status, set(verdicts(result).values())) == ("passed", {"pass"})

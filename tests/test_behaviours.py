@@ -173,6 +173,7 @@ def test_a_policy_that_cannot_be_the_oracle_is_refused(edited, oracle, message):
         judged(folder, [*graph.BUILD, graph.BY_NAME["scripted"]])
 
 
+@pytest.mark.long
 def test_the_push_oracle_does_not_jam_on_a_rough_object(edited):
     folder = edited({}, name="push")
     update_yaml(folder / "measurements.yaml", {"friction.value": 1.0, "friction.range": [0.8, 1.2]})

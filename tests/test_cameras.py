@@ -116,6 +116,7 @@ def blueprint_of(folder, backend="mujoco"):
     )
 
 
+@pytest.mark.long
 def test_a_drafted_asset_keeps_its_texture_and_the_hole_that_its_hull_seals(tiles, base):
     ring = trimesh.creation.annulus(0.012, 0.025, 0.04)
     picture = Image.fromarray(QUARTERS[:1, 1:]).resize((4, 4))
@@ -147,6 +148,7 @@ SEEN = OWN_BODY | {
 WATCHED = {"scene.cameras": ABOVE, "observations": {"policy": SEEN}}
 
 
+@pytest.mark.long
 def test_the_wrist_camera_agrees_with_the_rays_at_the_colliders(edited):
     blueprint, design = blueprint_of(edited(WATCHED))
     env = blueprint.environment(3, observations=blueprint.observations(design))
@@ -165,6 +167,7 @@ def test_both_backends_give_the_same_pictures(edited):
     assert torch.allclose(*seen, atol=0.01)
 
 
+@pytest.mark.long
 def test_the_distractor_is_a_body_that_is_seen_and_can_be_knocked(edited):
     blueprint, _ = blueprint_of(edited(WATCHED))
     middle = {axis.name: axis.value(0.5) for axis in blueprint.scene.axes}

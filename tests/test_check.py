@@ -12,6 +12,7 @@ from tests.faults.reward_faults import term
 pytestmark = pytest.mark.xdist_group("check")
 
 
+@pytest.mark.long
 def test_the_json_follows_the_contract(blocked):
     result = blocked[1]
     assert (result["status"], result["release"]) == ("blocked", None)
@@ -23,12 +24,14 @@ def test_the_json_follows_the_contract(blocked):
     assert {"name": "scripted:mujoco", "reused": True, "seconds": 0.0} in result["stages"]
 
 
+@pytest.mark.long
 def test_the_report_keeps_names_as_text(blocked):
     folder, result = blocked
     page = (folder / result["report"]).read_text()
     assert "<b>high" not in page and "&lt;b&gt;high" in page and "Over the oracle" in page
 
 
+@pytest.mark.long
 def test_each_reward_iteration_leaves_its_records(blocked):
     (folder,) = (blocked[0] / "out/proposals").iterdir()
     assert sorted(path.name for path in folder.iterdir()) == ["evidence.json", "proposal.json", "report.html"]
@@ -67,6 +70,7 @@ def test_a_term_that_raises_is_bad_input_and_replaces_the_old_report(blocked, en
     assert "Incomplete" in (folder / "out/reports/check.html").read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -81,6 +85,7 @@ def test_bad_arguments_exit_with_2(envassay, tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.long
 def test_stats_reproduces_the_published_table(envassay, data):
     methods = envassay("stats", data / "scores/atari100k.csv", "--json").json["methods"]
     assert [methods[name]["iqm"] for name in ("SPR", "SimPLe")] == pytest.approx([0.3366, 0.1296], abs=5e-5)

@@ -22,6 +22,7 @@ def stale(folder):
     return {stage.name: stage.because for stage in status(open_project(folder)).stages if not stage.fresh}
 
 
+@pytest.mark.long
 def test_status_of_an_unchanged_project(ran, waiting, envassay):
     state = envassay("status", ran, "--json").json
     assert state["status"] == "review_required" and all(stage["fresh"] for stage in state["stages"])

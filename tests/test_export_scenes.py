@@ -124,6 +124,7 @@ def test_a_whole_scene_keeps_its_integrator_and_its_cameras_target(exported):
     assert not any("discrete" in difference for difference in workshop.package.manifest.differences)
 
 
+@pytest.mark.long
 def test_a_framework_that_loses_the_pushes_fails(exported, tmp_path, monkeypatch):
     walk = exported("walk")
     write = HostedSim.write

@@ -99,6 +99,7 @@ def test_a_video_shows_a_cheat_beside_the_reference(blocked, envassay, tmp_path,
     assert film.width > 2 * film.height and np.abs(np.array(film.convert("RGB")) - first).mean() > 0.5
 
 
+@pytest.mark.long
 def test_a_video_of_another_format_is_refused_at_once(envassay):
     assert ".gif, .webp, .mp4" in envassay("preview", "nowhere", "--video", "plan.avi", expect=2).stderr
 

@@ -168,6 +168,7 @@ def test_a_layer_that_changed_is_read_again(tmp_path):
         read_usd(path)
 
 
+@pytest.mark.long
 def test_reading_usd_imports_no_simulator():
     modules = "envassay.assets.importers.load, envassay.assets.importers.usd.read"
     code = f"import sys, {modules}; assert not {{'mujoco', 'torch'}} & set(sys.modules)"

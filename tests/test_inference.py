@@ -87,6 +87,7 @@ def test_the_broker_tells_the_robot_when_inference_is_killed(export, tmp_path):
         assert "lost its connection" in remote.await_state("stopped")
 
 
+@pytest.mark.long
 @needs_mosquitto
 def test_a_broker_that_refuses_or_has_gone_is_named(export, tmp_path, envassay):
     with broker.mosquitto(tmp_path, allows_anonymous=False) as port:

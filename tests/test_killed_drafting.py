@@ -59,6 +59,7 @@ def test_a_killed_init_is_simply_run_again(tmp_path, moment):
     assert is_sound(tmp_path / "p")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["notes.txt", "measurements.yaml", "robot/notes.txt"])
 def test_what_the_user_wrote_after_a_killed_init_stays(shared, tmp_path, name):
     killed = shared("killed-init", lambda folder: kill(WHILE_MOVING, "init", folder, "--example", "pick"))

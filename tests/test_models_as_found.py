@@ -99,6 +99,7 @@ def test_a_scale_multiplies_the_unit():
         load_asset(MODELS / "three_pieces.urdf", scale=float("nan"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("limits", "doubt"), [("0 0.4", "hinge really 0.4°"), ("0 90", None)])
 def test_a_hinge_that_hardly_turns_is_questioned(tmp_path, limits, doubt):
     door = f'<body><joint name="hinge" range="{limits}"/><geom size="0.1"/></body>'

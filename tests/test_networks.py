@@ -50,6 +50,7 @@ def learnt(task, **training):
     return learner
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "training",
     [

@@ -118,6 +118,7 @@ def test_the_review_page_stays_unless_there_is_work_to_do(ran, monkeypatch):
     assert "Awaiting review" in page.read_text()
 
 
+@pytest.mark.long
 def test_the_index_tells_what_is_blocked_and_stale(after_release, browser):
     update_yaml(after_release / "request.yaml", {"thresholds.max_term_share": 0})
     report = after_release / check(open_project(after_release)).report
@@ -196,6 +197,7 @@ def test_a_replay_marks_where_a_limit_trips(blocked, envassay, browser, tmp_path
         assert mark.removesuffix(" trips") in alarm.inner_text()
 
 
+@pytest.mark.long
 def test_without_webgl_a_replay_keeps_its_picture_and_its_plots(blocked, browser):
     with opened(browser, Path(blocked[1]["report"]), viewport={"width": 1280, "height": 100}) as page:
         page.evaluate("HTMLCanvasElement.prototype.getContext = () => null")

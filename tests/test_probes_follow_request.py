@@ -15,6 +15,7 @@ def never(state):
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("request_keys", "share"),
     [

@@ -80,6 +80,7 @@ def test_a_grasp_of_ones_own_gets_a_home_pose(goblet):
     assert [verdicts[id] for id in ("lineage", "reconciliation", "reset-feasibility")] == ["pass"] * 3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("change", "problem"),
     [
@@ -150,6 +151,7 @@ def test_a_draft_is_tried_once_with_its_measurements(unmeasured):
     assert (unmeasured / "request.yaml").read_bytes() == request
 
 
+@pytest.mark.long
 def test_a_draft_that_the_user_has_edited_is_left_alone(unmeasured):
     update_yaml(unmeasured / "request.yaml", {"scene.home.shoulder_pitch": 1.7})
     assert attest_with(unmeasured) == []

@@ -69,6 +69,7 @@ def test_prefect_recorded_each_stage_that_ran(waiting):
     assert "train:1" in tasks
 
 
+@pytest.mark.long
 def test_a_second_run_reuses_every_stage_even_in_another_folder(ran, envassay):
     assert all(stage["reused"] for stage in envassay("run", ran, "--json", expect=3).json["stages"])
 
@@ -101,6 +102,7 @@ def test_a_damaged_object_is_not_reused(ran):
     assert stored(ran)[1].stale == ["train:1"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("file", ["my_terms.py", "robot/arm.xml", "asset/assets/block/block.usda", "request.yaml"])
 def test_a_changed_input_voids_the_review(ran, key, envassay, file):
     with (ran / file).open("a") as changed:

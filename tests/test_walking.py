@@ -136,6 +136,7 @@ def test_a_history_shows_the_last_steps_oldest_first_and_forgets_at_a_reset(walk
     assert seen.view(2, 3, -1)[:, :, 0].tolist() == [[0, 0, 0], pytest.approx([0, 0.1, 0.2])]
 
 
+@pytest.mark.long
 def test_on_rolling_ground_the_feet_stand_where_the_height_map_says(walking):
     env = walking({"scene.terrain": {"height": 0.06}, "scene.spread": 1}, worlds=16)
     env.reset(0)

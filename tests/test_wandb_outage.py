@@ -70,6 +70,7 @@ def test_a_run_that_the_server_never_opens_is_kept_on_disk(server, impatient, tm
     assert list(tmp_path.glob("wandb/offline-run-*/*.wandb"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", [go_away, fall_silent, refuse])
 def test_steps_that_did_not_arrive_are_not_counted(server, impatient, tmp_path, fault):
     assert log_a_run(tmp_path, lambda: fault(server)) == 0
