@@ -126,6 +126,7 @@ class Monitors:
         block = sensors.narrow(dim, self.block.start, sum(self.sizes))
         return MonitoredReadings(*block.split(self.sizes, dim))
 
+    @torch.inference_mode()
     def __call__(self, sensors: Tensor) -> tuple[Tensor, Tensor]:
         """Return each monitor's peak over the substeps, as a share of its limit, and which failures occurred."""
         # With the worlds last, each reduction runs along contiguous memory, which is several times quicker.

@@ -24,14 +24,15 @@ class Interpolation:
 
     def __init__(self, xs: list[float], ys: list[float], device: torch.device) -> None:
         points = sorted(zip(xs, ys, strict=True))
-        self.xs, self.ys = torch.tensor(points, device=device).float().T.contiguous()
+        known_x, known_y = torch.tensor(points, device=device).float().T
+        self.breaks = known_x[1:-1].contiguous()
+        self.segments = torch.stack([known_x[:-1], known_x.diff(), known_y[:-1], known_y[1:]], -1)
 
     def __call__(self, x: Tensor) -> Tensor:
         is_exporting = torch.compiler.is_exporting()  # ONNX has no search
-        below = (x[..., None] > self.xs).sum(-1) if is_exporting else torch.bucketize(x.contiguous(), self.xs)
-        right = below.clamp(1, len(self.xs) - 1)
-        share = (x - self.xs[right - 1]) / (self.xs[right] - self.xs[right - 1])
-        return torch.lerp(self.ys[right - 1], self.ys[right], share.clamp(0, 1))
+        segment = (x[..., None] > self.breaks).sum(-1) if is_exporting else torch.bucketize(x.contiguous(), self.breaks)
+        start, width, first, last = self.segments[segment].unbind(-1)
+        return torch.lerp(first, last, ((x - start) / width).clamp(0, 1))
 
 
 class _Bodies:
@@ -109,6 +110,7 @@ class Sensing:
         self.travel_qpos = int(model.joint(scene.travel.joint).qposadr[0]) if scene.travel else None
         self.camera_site = model.site(scene.prefix + names.CAMERA).id if scene.embodiment.camera else None
 
+    @torch.inference_mode()
     def __call__(self, values: Values) -> Frame:
         read = self.sim.read
         layout = self.layout

@@ -64,6 +64,11 @@ def _eliminated(matrix: Tensor, wanted: Tensor) -> Tensor:
     return rows[..., size:]
 
 
+def _is_known_to_hold(condition: Tensor) -> bool:
+    """Say whether it holds everywhere. A GPU would stall if it were asked, and an exported graph cannot ask."""
+    return condition.is_cpu and not torch.compiler.is_exporting() and bool(condition.all())
+
+
 class ToolSolver:
     """This turns an intent into a step of one group's joints, by damped least squares.
 
@@ -109,8 +114,9 @@ class ToolSolver:
         # Joints that would pass a limit go to it, and the others make up for them.
         limited = (joints + step).clamp(low, high)
         free = limited == joints + step
-        forced = (limited - joints) * ~free
-        step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
+        if not _is_known_to_hold(free):
+            forced = (limited - joints) * ~free
+            step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
         # Position comes first: an arm that cannot turn to the grasp must not drift off while it tries.
         linear = jacobian[:, STEP]
         step = step + self._solve(linear * free[:, None], wanted[:, STEP] - (linear @ step[..., None])[..., 0])
@@ -166,6 +172,7 @@ class TaskSpaceAction:
         self.coasting = lags * (1 - blend) + times - led
         self.ramp = ((blend * lags + led) / solver.durations).minimum(blend)
 
+    @torch.inference_mode()
     def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
         intent = action.new_zeros(len(action), TURN.stop)
         intent[:, STEP] = action[:, STEP]
@@ -203,6 +210,7 @@ class Grip:
             leads = grip_efforts(gripper, newtons) / gripper_servo(gripper).kp
             self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
 
+    @torch.inference_mode()
     def __call__(self, closing: Tensor) -> Tensor:
         """Return the gripper's control, as (worlds, substeps or 1)."""
         closing = closing[:, None]
