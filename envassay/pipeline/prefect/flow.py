@@ -1,12 +1,14 @@
 """Stages as Prefect tasks, in local processes or on Dask. Results live in our store, never in Prefect's cache."""
 
 import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache, partial
+from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
@@ -22,16 +24,34 @@ from prefect.task_runners import ProcessPoolTaskRunner
 from envassay.manifests.inputs.flows import TaskRunner
 from envassay.pipeline.prefect import cluster, gpu_workers
 from envassay.pipeline.prefect.run_log import log
+from envassay.pipeline.prefect.server import Server
 from envassay.pipeline.processes import ctrl_c_masked, start_worker
 from envassay.pipeline.progress import Progress, copied_to
 from envassay.pipeline.runner import Executor
-from envassay.pipeline.work import Work, workers_for
+from envassay.pipeline.work import Work, cores, workers_for
 from envassay.sim.device import choose_device
 
 HISTORY_SECONDS = 10
 Body = Callable[[Executor], None]
 # Prefect pickles a flow and its parameters for every worker, so the flow's body reaches it this way.
-_job: ContextVar[tuple[TaskRunner, Body, bool]] = ContextVar("job")
+_job: ContextVar[Callable[[], None]] = ContextVar("job")
+SLOW_IMPORTS = ("torch", "mujoco", "trimesh")
+"""Every worker is soon going to need these."""
+
+
+def _start_cpu_worker() -> None:
+    """Import before taking a task, which a worker that is ready could otherwise have run meanwhile."""
+    start_worker()
+    for name in SLOW_IMPORTS:
+        import_module(name)
+
+
+class _CpuProcesses(ProcessPoolTaskRunner):
+    def start_workers(self, count: int) -> None:
+        """Start some now. Prefect starts a worker when a task is there for it, which then waits for its imports."""
+        with ctrl_c_masked():
+            for _ in range(count):
+                self._executor.submit(os.getpid)  # any call makes the pool start one
 
 
 def _start_gpu_worker(seats: gpu_workers.Seats) -> None:
@@ -84,13 +104,14 @@ def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
     """Yield a function that gives the pool for a piece of work."""
     others = set(multiprocessing.active_children())
     with ExitStack() as pools:
-        cpu_pool = pools.enter_context(ProcessPoolTaskRunner(max_workers=count, initializer=start_worker))
+        cpu_pool = pools.enter_context(_CpuProcesses(max_workers=count, initializer=_start_cpu_worker))
 
         @cache
         def gpu_pool() -> Any:
             return pools.enter_context(_gpu_processes(count))
 
         try:
+            cpu_pool.start_workers(min(count, cores()))
             yield lambda work: gpu_pool() if work.gpu else cpu_pool
         except BaseException:
             # Otherwise the pools would wait for every running stage before the error is reported.
@@ -105,32 +126,40 @@ def _cluster_workers(address: str) -> Iterator[Callable[[Work], Any]]:
         yield lambda _: runner
 
 
-def run_tasks(where: TaskRunner, body: Body, is_logged: bool = True) -> int:
-    """Run the body's work as tasks, from inside a flow, and return how many tasks there were."""
+@contextmanager
+def _tasks(where: TaskRunner, is_logged: bool) -> Iterator[_Tasks]:
     count = where.processes or workers_for(1)
     workers = _cluster_workers(where.dask) if where.dask else _local_processes(count)
     with workers as runner_for:
-        tasks = _Tasks(runner_for, bool(where.dask), is_logged)
+        yield _Tasks(runner_for, bool(where.dask), is_logged)
+
+
+def run_tasks(where: TaskRunner, body: Body) -> None:
+    """Run the body's work as tasks, from inside a flow."""
+    with _tasks(where, is_logged=True) as tasks:
         body(tasks)
-    return tasks.submitted
 
 
-def _stages() -> tuple[str, int]:
-    # This gives the flow run's id and its number of tasks. A docstring would become the flow's description.
-    return flow_run.id, run_tasks(*_job.get())
+def _stages() -> str:
+    # This gives the flow run's id. A docstring would become the flow's description.
+    _job.get()()
+    return str(flow_run.id)
 
 
 def run_name(project: str) -> str:
     return f"{project} {datetime.now(UTC):%Y-%m-%d %H:%M}"
 
 
-def run_flow(api_url: str, project: str, where: TaskRunner, body: Body, is_logged: bool) -> None:
-    _job.set((where, body, is_logged))
-    with temporary_settings({PREFECT_API_URL: api_url}):
+def run_flow(server: Server, project: str, where: TaskRunner, body: Body, is_logged: bool) -> None:
+    """Run the body's work as a flow. Its workers start while the server does."""
+    with temporary_settings({PREFECT_API_URL: server.api_url}):
         try:
             stages = flow(_stages, name="envassay", flow_run_name=lambda: run_name(project), persist_result=False)
-            run_id, tasks = stages()
-            _await_history(run_id, tasks)
+            with _tasks(where, is_logged) as tasks:
+                server.wait_until_ready()
+                _job.set(partial(body, tasks))
+                run_id = stages()
+            _await_history(run_id, tasks.submitted)
         finally:
             EventsWorker.drain_all()
 

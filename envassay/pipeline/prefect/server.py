@@ -7,8 +7,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from typing import NamedTuple
 
 from envassay.manifests.errors import InputError
 from envassay.pipeline.progress import Progress
@@ -26,9 +28,22 @@ QUIET = {
 }
 
 
+class Server(NamedTuple):
+    api_url: str
+    wait_until_ready: Callable[[], None] = lambda: None
+
+
 @contextmanager
-def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
-    """Start the server, set up Prefect's environment, and yield the API's address.
+def own_server(home: Path, ui_port: int | None = None) -> Iterator[str]:
+    """Start the server, and yield the API's address once it answers."""
+    with starting_server(home, ui_port) as server:
+        server.wait_until_ready()
+        yield server.api_url
+
+
+@contextmanager
+def starting_server(home: Path, ui_port: int | None = None) -> Iterator[Server]:
+    """Start the server and set up Prefect's environment, without waiting for it.
 
     Only a server with a UI fires schedules.
     """
@@ -66,10 +81,7 @@ def own_server(home: Path, ui_port: int | None = None, meanwhile: Callable[[], o
         )
         listener.close()
         try:
-            meanwhile()
-            _wait_until_healthy(server, port, home)
-            (home / "migrated").touch()
-            yield url
+            yield Server(url, partial(_wait_until_healthy, server, port, home))
         finally:
             assert server.stdin
             server.stdin.close()
@@ -91,10 +103,13 @@ def _wait_until_healthy(server: subprocess.Popen[bytes], port: int, home: Path) 
         connection = HTTPConnection("127.0.0.1", port, timeout=5)
         try:
             connection.request("GET", "/api/health")
-            if connection.getresponse().status == 200:
-                return
+            is_healthy = connection.getresponse().status == 200
         except (OSError, HTTPException):
-            time.sleep(0.2)
+            is_healthy = False
         finally:
             connection.close()
+        if is_healthy:
+            (home / "migrated").touch()
+            return
+        time.sleep(0.2)
     raise RuntimeError(f"the Prefect server did not start; see {home / 'server.log'}. Its folder holds no evidence")
