@@ -1,12 +1,19 @@
 """`check` on two cores, its early finding, and how many workers a run gets."""
 
 import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import dataclass, field
+from functools import partial
 
 import pytest
 
 from envassay.commands.check import EARLY, check
 from envassay.commands.status import collect_stored
 from envassay.pipeline import graph, side_by_side, work
+from envassay.pipeline.processes import start_worker
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.pipeline.side_by_side import SideBySide
@@ -19,6 +26,8 @@ STAGES = [*graph.BUILD, *graph.named("scripted", "reward-scores", "resets", "run
 @pytest.fixture
 def two_cores(monkeypatch):
     monkeypatch.setattr(side_by_side, "cores", lambda: 2)
+    # These tests wait for the worker, which the other tests would leave no idle core.
+    monkeypatch.setattr(side_by_side, "start_idle_worker", start_worker)
 
 
 def records(folder):
@@ -32,10 +41,60 @@ def test_a_worker_writes_the_records_that_this_process_would(project, two_cores)
     forget(project, "reward-scores", "resets", "runtime")
     others = multiprocessing.active_children()
     with SideBySide() as executor:
-        Runner(open_project(project), executor).advance(STAGES)
+        Runner(open_project(project), executor).advance(STAGES, after_each=lambda: wait(executor._handed))
         assert len(multiprocessing.active_children()) == len(others) + 1
     assert records(project) == alone
     assert multiprocessing.active_children() == others
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Work that gives the process which ran it. In any but its owner's, it first does what `elsewhere` does."""
+
+    stage_name: str
+    elsewhere: Callable[[], object] = int
+    owner: int = field(default_factory=os.getpid)
+    gpu = None
+
+    @property
+    def stage(self):
+        return graph.BY_NAME[self.stage_name]
+
+    @property
+    def stage_id(self):
+        return self.stage.id
+
+    def run(self):
+        if os.getpid() != self.owner:
+            self.elsewhere()
+        return os.getpid()
+
+
+def process_beside_the_chain(piece, is_awaited):
+    with SideBySide() as executor:
+        executor.submit(Piece("scripted"))
+        executor.submit(piece)
+        assert executor.next_finished()[1] == os.getpid()
+        if is_awaited:
+            wait(executor._handed)
+        finished, process = executor.next_finished()
+    assert finished is piece
+    return process
+
+
+@pytest.mark.long
+def test_a_stage_beside_the_chain_runs_in_the_worker(two_cores):
+    assert process_beside_the_chain(Piece("resets"), is_awaited=True) != os.getpid()
+
+
+def test_a_worker_that_gets_no_time_is_not_waited_for(two_cores):
+    assert process_beside_the_chain(Piece("resets", signal.pause), is_awaited=False) == os.getpid()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("failure", [partial(int, "no number"), partial(os._exit, 1)], ids=["raises", "dies"])
+def test_a_stage_that_fails_in_the_worker_is_run_again_here(two_cores, failure):
+    assert process_beside_the_chain(Piece("resets", failure), is_awaited=True) == os.getpid()
 
 
 class Enough(Exception):

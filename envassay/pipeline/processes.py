@@ -1,5 +1,6 @@
 """How a worker process starts and ends."""
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -8,7 +9,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 YOUNG_OBJECTS = 100_000
 """Python looks for cycles after 700 new objects, which wastes a tenth of a process that has imported torch."""
@@ -17,6 +18,7 @@ YOUNG_OBJECTS = 100_000
 def set_up_process() -> None:
     """Make the settings that only a process of our own may make."""
     gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # a last search for cycles takes a third of a second
     if not (sys.warnoptions or os.environ.get("ENVASSAY_TRACEBACK")):
         warnings.simplefilter("ignore")  # a library's warning says nothing that a user could act on
 
@@ -40,6 +42,17 @@ def start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     exit_with_parent()
     set_up_process()
+
+
+def start_idle_worker() -> None:
+    """Start a worker that runs only on a core which is otherwise idle.
+
+    On Linux a low priority is not enough: MuJoCo's threads would still take its core for a busy one, and share another.
+    """
+    start_worker()
+    if sys.platform == "linux":
+        with suppress(OSError):  # some sandboxes have no such policy
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 @contextmanager

@@ -1,17 +1,20 @@
 """Runs the stages of a `check` on several cores, with no Prefect."""
 
 import multiprocessing
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import Future, ProcessPoolExecutor
 from types import TracebackType
 
 from envassay.pipeline import graph
-from envassay.pipeline.processes import ctrl_c_masked, start_worker
+from envassay.pipeline.processes import ctrl_c_masked, start_idle_worker
 from envassay.pipeline.runner import InProcess
 from envassay.pipeline.work import Work, cores
 
 
 class SideBySide(InProcess):
     """This process runs the chain of stages that lead to the reward's audit, and a worker runs those beside it.
+
+    The worker gets only the processor time that nothing else wants, so that it does not slow the chain. A busy machine
+    may leave it none. So this process never waits for it, and takes back whatever it has not finished.
 
     The worker starts only when there is work for both. It is kept until the block ends, so a watch finds it warm.
     """
@@ -40,25 +43,21 @@ class SideBySide(InProcess):
         if cores() > 1 and any(_leads_on(work) for work in self._queue):
             for work in [work for work in self._queue if _can_be_handed_over(work)]:
                 self._hand_over(work)
-        if not (self._queue or any(future.done() for future in self._handed)):
-            self._take_back_one()
-        if self._queue and not any(future.done() for future in self._handed):
-            return super().next_finished()
-        future = next(iter(wait(self._handed, return_when=FIRST_COMPLETED).done))
-        return self._handed.pop(future), future.result()
+        for future in self._handed:
+            if future.done() and not future.exception():
+                return self._handed.pop(future), future.result()
+        if not self._queue:
+            # A stage that failed in the worker is run again too, since it may only have run out of time.
+            self._queue.extend(self._handed.values())
+            self._stop_worker()
+        return super().next_finished()
 
     def _hand_over(self, work: Work) -> None:
         with ctrl_c_masked():
             if self._pool is None:
-                self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_worker)
+                self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_idle_worker)
             self._handed[self._pool.submit(work.run)] = work
         self._queue.remove(work)
-
-    def _take_back_one(self) -> None:
-        for future in reversed(self._handed):
-            if future.cancel():
-                self._queue.append(self._handed.pop(future))
-                return
 
     def _stop_worker(self) -> None:
         if self._pool:
