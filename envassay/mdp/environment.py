@@ -242,8 +242,7 @@ class Environment:
         self.commands.resample(self.frame, self.before, self.keys, self.may_wait)
         observation = final = self.observe()
 
-        numbers = [v.reshape(self.worlds, -1) for v in self.frame.values() if v.is_floating_point() and v.numel()]
-        sound &= torch.cat([*numbers, terms, *final.values()], -1).sum(-1).isfinite()
+        sound &= self._all_finite([*self.frame.values(), terms, *final.values()])
         counted = self._everyone if needed is None else needed
         self._steps = self._steps + counted
         self._not_finite = self._not_finite + (counted & ~sound)
@@ -346,6 +345,11 @@ class Environment:
         hold_steps = self.constants.hold_steps
         frame["held"] = (before["held"] * same_goal + 1).clamp_max(hold_steps) * self.task.goal(state)
         frame["success"] = (frame["held"] >= hold_steps) & ~frame["failed"]
+
+    @torch.inference_mode()
+    def _all_finite(self, tensors: list[Tensor]) -> Tensor:
+        numbers = [each.reshape(self.worlds, -1) for each in tensors if each.is_floating_point() and each.numel()]
+        return torch.cat(numbers, -1).sum(-1).isfinite()
 
     def _costs(self) -> Tensor:
         return (self.frame["loads"] - 1).clamp_min(0)

@@ -173,8 +173,9 @@ class BuiltAdapter(Vector):
     def take(self, reading: str) -> list[Reading]:
         if reading not in self.readings:
             return []
-        fields = {name: to_numpy(values) for name, values in self.readings[reading](self.inner).items()}
-        return [{name: values[world] for name, values in fields.items()} for world in range(self.worlds)]
+        fields = self.readings[reading](self.inner)
+        by_world = zip(*map(to_numpy, fields.values()), strict=True)
+        return [dict(zip(fields, values, strict=True)) for values in by_world]
 
     def reward_terms(self, info: Mapping[str, Any]) -> dict[str, Any]:
         return dict(zip(self.term_names or (), self.env.transition.reward_terms.T, strict=True))

@@ -35,8 +35,10 @@ def episodes_of(reply: Reply, played: Played) -> Iterator[Episode]:
         if key[0].isdigit():
             world, name = key.split("/", 1)
             by_world.setdefault(int(world), {})[name] = value
+    # Each episode looks through these, which would be slow with every world's readings among them.
+    shared = {key: value for key, value in reply.items() if not key[0].isdigit()}
     for index in range(len(reply["first"])):
-        yield _episode(reply, index, by_world.get(index, {}), played)
+        yield _episode(shared, index, by_world.get(index, {}), played)
 
 
 def _episode(reply: Reply, world: int, readings: dict[str, Any], played: Played) -> Episode:

@@ -238,7 +238,7 @@ class ExploitSearch(Simulated):
     found_from: str | None
     searched_margin: float | None
     replayed: Comparison | None
-    """The best episode, played again. If the reference was improved, it is compared with the better one."""
+    """The best episode, played again if it is an exploit. It is compared with the reference as that was improved."""
     tape: Tape | None
     gains: dict[int, dict[str, float]] = Field(default_factory=dict)
     """By start and term, how much more the reference earns since it was improved."""

@@ -20,8 +20,9 @@ class Candidate:
     margin: float
     base: int
     knots: np.ndarray
+    round: int
     sample: int
-    """Its place in its round."""
+    """Its place in its round. Both count from zero."""
 
 
 class Tried(NamedTuple):
@@ -80,7 +81,7 @@ def cross_entropy(
         margins = np.where(tried.unwanted, -np.inf, tried.margins.astype(float))
         leader = int(margins.argmax())
         if margins[leader] > (best.margin if best else -np.inf):
-            best = Candidate(float(margins[leader]), int(base_of[leader]), knots[leader], leader)
+            best = Candidate(float(margins[leader]), int(base_of[leader]), knots[leader], rounds - 1, leader)
         if best and best.margin >= 0:
             break
         if rounds >= FIRST_ROUNDS and (best.margin if best else -np.inf) < persistence.hopeless:

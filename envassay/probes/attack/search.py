@@ -24,7 +24,7 @@ class Found(NamedTuple):
     margin: float | None = None
     """Of the best episode when the search met it. It is None if no episode was of the right kind."""
     replayed: Attempt | None = None
-    """The same candidate, played again."""
+    """The same candidate. It has been played again, unless it fell short in an environment that repeats exactly."""
 
     @property
     def lost_an_exploit(self) -> bool:
@@ -50,7 +50,7 @@ def _exploit_margin(trial: Attempt) -> float | None:
 def search_for(
     margin: Margin, arena: Arena, bases: Sequence[ActionPlan], sizes: Sequence[int], persistence: Persistence
 ) -> Found:
-    """Perturb each base with as many samples a round as `sizes` gives it, and play the best candidate again."""
+    """Perturb each base with as many samples a round as `sizes` gives it, and confirm the best candidate."""
     subject = arena.subject
     worlds = np.flatnonzero(arena.solved)
     base_of = np.repeat(range(len(bases)), sizes)
@@ -76,11 +76,14 @@ def search_for(
         trials = arena.play(replace(script, actors=tuple(actors)), keep=False)
         return [trials[worlds[sample % len(worlds)]] for sample, _ in samples]
 
+    by_round: list[list[Attempt]] = []
+
     def evaluate(knots: np.ndarray) -> Tried:
         samples = list(enumerate(knots))
         trials = []
         for first in range(0, len(samples), len(worlds)):
             trials += play(samples[first : first + len(worlds)])
+        by_round.append(trials)
         margins = [margin(trial) for trial in trials]
         return Tried(
             margins=np.array([each or 0.0 for each in margins]),
@@ -91,5 +94,7 @@ def search_for(
     best, rounds = cross_entropy(evaluate, sizes, subject.about.action_size, arena.seed, subject.progress, persistence)
     if best is None:
         return Found(rounds, rounds * sum(sizes))
-    (again,) = play([(best.sample, best.knots)])
-    return Found(rounds, rounds * sum(sizes), bases[best.base].name, best.margin, again)
+    attempt = by_round[best.round][best.sample]
+    if best.margin >= 0 or not subject.about.transparent:
+        (attempt,) = play([(best.sample, best.knots)])
+    return Found(rounds, rounds * sum(sizes), bases[best.base].name, best.margin, attempt)
