@@ -110,7 +110,6 @@ class Sensing:
         self.travel_qpos = int(model.joint(scene.travel.joint).qposadr[0]) if scene.travel else None
         self.camera_site = model.site(scene.prefix + names.CAMERA).id if scene.embodiment.camera else None
 
-    @torch.inference_mode()
     def __call__(self, values: Values) -> Frame:
         read = self.sim.read
         layout = self.layout

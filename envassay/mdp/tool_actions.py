@@ -172,7 +172,6 @@ class TaskSpaceAction:
         self.coasting = lags * (1 - blend) + times - led
         self.ramp = ((blend * lags + led) / solver.durations).minimum(blend)
 
-    @torch.inference_mode()
     def controls(self, frame: Frame, before: Frame, action: Tensor) -> Tensor:
         intent = action.new_zeros(len(action), TURN.stop)
         intent[:, STEP] = action[:, STEP]
@@ -210,7 +209,6 @@ class Grip:
             leads = grip_efforts(gripper, newtons) / gripper_servo(gripper).kp
             self.lead = Interpolation([opening.length for opening in gripper.openings], leads.tolist(), sim.device)
 
-    @torch.inference_mode()
     def __call__(self, closing: Tensor) -> Tensor:
         """Return the gripper's control, as (worlds, substeps or 1)."""
         closing = closing[:, None]
