@@ -13,6 +13,7 @@ from unittest import mock
 
 from envassay.manifests.inputs.flows import TaskRunner
 from envassay.manifests.store.ledger import Ledger
+from envassay.pipeline import graph
 from envassay.pipeline.prefect.gpu_workers import PROCESSES_PER_GPU, VISIBLE_DEVICES
 from envassay.pipeline.prefect.launch import OwnFlow
 from envassay.pipeline.project import Project
@@ -30,6 +31,7 @@ class Rendezvous:
     processes: int
     gpu: bool | None
     stage_name: str = "rendezvous"
+    stage_id: str = graph.RUN[0].id
     label: str = "rendezvous"
 
     def run(self):

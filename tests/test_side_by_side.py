@@ -1,4 +1,4 @@
-"""`check` on two cores, its early finding, and how many workers a run gets."""
+"""`check` on two cores, its early finding, and how a run shares out its stages."""
 
 import multiprocessing
 import os
@@ -13,6 +13,7 @@ import pytest
 from envassay.commands.check import EARLY, check
 from envassay.commands.status import collect_stored
 from envassay.pipeline import graph, side_by_side, work
+from envassay.pipeline.dispatch import may_start
 from envassay.pipeline.processes import start_worker
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
@@ -54,7 +55,7 @@ class Piece:
     stage_name: str
     elsewhere: Callable[[], object] = int
     owner: int = field(default_factory=os.getpid)
-    gpu = None
+    gpu: bool | None = None
 
     @property
     def stage(self):
@@ -123,3 +124,24 @@ def test_an_exploit_is_told_before_the_planner_starts(edited, capsys, rewards, c
 def test_the_last_seeds_leave_no_core_idle(monkeypatch, cores, seeds, workers):
     monkeypatch.setattr(work, "cores", lambda: cores)
     assert work.workers_for(seeds) == workers
+
+
+@pytest.mark.parametrize(
+    ("ready", "started", "chosen"),
+    [
+        (["resets", "safety", "scripted"], ["shells"], ["scripted"]),
+        (["train"] * 3, ["train"] * 2, ["train"] * 3),
+        (["evaluate"], ["train"] * 2, []),
+        (["evaluate"] * 2, ["train"], ["evaluate"]),
+    ],
+)
+def test_only_training_shares_a_core(ready, started, chosen):
+    starting = may_start([Piece(name) for name in ready], [Piece(name) for name in started], cores=2)
+    assert [piece.stage_name for piece in starting] == chosen
+
+
+def test_work_on_a_gpu_neither_waits_for_a_core_nor_takes_one():
+    on_gpu = Piece("evaluate", gpu=True)
+    on_cpu = Piece("evaluate")
+    assert may_start([on_gpu, on_cpu], [on_cpu], cores=1) == [on_gpu]
+    assert may_start([on_cpu], [on_gpu], cores=1) == [on_cpu]

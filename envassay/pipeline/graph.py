@@ -41,6 +41,11 @@ BY_NAME = {stage.name: stage for stage in sorted(BY_ID.values(), key=lambda stag
 """Where each kind of project has a stage of one name, this holds the built project's."""
 
 
+def position(stage_id: str) -> int:
+    """Give a stage's place in the order in which ready stages run."""
+    return list(BY_ID).index(stage_id)
+
+
 def named(*names: str) -> list[Stage]:
     return [BY_NAME[name] for name in names]
 

@@ -33,7 +33,7 @@ class InProcess:
 
     def next_finished(self) -> tuple[Work, float]:
         # In the graph's order, so that a mistake in the user's terms shows early.
-        work = min(self._queue, key=lambda queued: list(graph.BY_ID).index(queued.stage_id))
+        work = min(self._queue, key=lambda queued: graph.position(queued.stage_id))
         self._queue.remove(work)
         return work, work.run()
 

@@ -22,6 +22,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import ProcessPoolTaskRunner
 
 from envassay.manifests.inputs.flows import TaskRunner
+from envassay.pipeline.dispatch import may_start
 from envassay.pipeline.prefect import cluster, gpu_workers
 from envassay.pipeline.prefect.run_log import log
 from envassay.pipeline.prefect.server import Server
@@ -72,9 +73,16 @@ class _Tasks:
         self.runner_for = runner_for
         self.remote = remote
         self.submitted = 0
+        self._ready: list[Work] = []
+        self._started: list[Work] = []
         self._finished: SimpleQueue[tuple[Work, Any]] = SimpleQueue()
 
     def submit(self, work: Work) -> None:
+        self._ready.append(work)
+
+    def _start(self, work: Work) -> None:
+        self._ready.remove(work)
+        self._started.append(work)
         named = run_stage.with_options(name=work.stage_name, task_run_name=work.label)
         runner = self.runner_for(work)
         with cluster.routed(bool(self.remote and work.gpu)), ctrl_c_masked():
@@ -85,7 +93,10 @@ class _Tasks:
             Progress(work.label).say("sent to the cluster")
 
     def next_finished(self) -> tuple[Work, float]:
+        for work in list(self._ready) if self.remote else may_start(self._ready, self._started, cores()):
+            self._start(work)
         work, future = self._finished.get()
+        self._started.remove(work)
         seconds = future.result()
         if self.remote:
             Progress(work.label).say(f"done in {seconds:.1f} s")
