@@ -54,7 +54,7 @@ def main(folder):
         ):
             for work in works:
                 executor.submit(work)
-        print(json.dumps([executor.next_finished()[1] for _ in works]))
+            print(json.dumps([executor.next_finished()[1] for _ in works]))
 
     OwnFlow(TaskRunner(processes=8))(Project(folder, folder, Ledger()), body)
 

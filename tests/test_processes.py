@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 from subprocess import PIPE
 from uuid import uuid4
@@ -19,6 +21,7 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess
 from envassay.release.review import decide
 from envassay.release.verification import verify
+from tests import dying_worker
 from tests.support.short_project import evidence_digests, forget, orphans, run_in_process, start, started_with
 
 
@@ -100,3 +103,10 @@ def test_a_full_disk_leaves_no_partial_result(ran, key, monkeypatch, room):
     assert not [*ran.rglob("rl-environment-manifest*"), *ran.rglob("*.partial"), *ran.glob("out/releases/*")]
     assert run_in_process(ran).status == "review_required" and evidence_digests(ran) == wanted
     assert verify(Path(decide(ran, load_key(key), "approve", "").release), ran / "allowed_signers").status == "passed"
+
+
+@pytest.mark.long
+def test_a_run_ends_though_its_worker_died_holding_a_lock(tmp_path):
+    command = [sys.executable, dying_worker.__file__, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 1 and "BrokenProcessPool" in done.stderr

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from importlib import import_module
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, Self
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
@@ -47,7 +47,13 @@ def _start_cpu_worker() -> None:
         import_module(name)
 
 
-class _CpuProcesses(ProcessPoolTaskRunner):
+class _Processes(ProcessPoolTaskRunner):
+    def __enter__(self) -> Self:
+        super().__enter__()
+        # A worker that is killed while it sends an event keeps this queue's lock, and Python would wait for it at exit.
+        self._subprocess_message_queue.cancel_join_thread()
+        return self
+
     def start_workers(self, count: int) -> None:
         """Start some now. Prefect starts a worker when a task is there for it, which then waits for its imports."""
         with ctrl_c_masked():
@@ -107,7 +113,7 @@ def _gpu_processes(most: int) -> Any:
     """Make a small pool of its own for work on a GPU, since a process keeps its memory there as long as it lives."""
     seating = gpu_workers.seating(choose_device().gpus)[:most]
     start = partial(_start_gpu_worker, gpu_workers.offer(seating))
-    return ProcessPoolTaskRunner(max_workers=len(seating), initializer=start)
+    return _Processes(max_workers=len(seating), initializer=start)
 
 
 @contextmanager
@@ -115,7 +121,7 @@ def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
     """Yield a function that gives the pool for a piece of work."""
     others = set(multiprocessing.active_children())
     with ExitStack() as pools:
-        cpu_pool = pools.enter_context(_CpuProcesses(max_workers=count, initializer=_start_cpu_worker))
+        cpu_pool = pools.enter_context(_Processes(max_workers=count, initializer=_start_cpu_worker))
 
         @cache
         def gpu_pool() -> Any:
