@@ -64,11 +64,6 @@ def _eliminated(matrix: Tensor, wanted: Tensor) -> Tensor:
     return rows[..., size:]
 
 
-def _is_known_to_hold(condition: Tensor) -> bool:
-    """Say whether it holds everywhere. A GPU would stall if it were asked, and an exported graph cannot ask."""
-    return condition.is_cpu and not torch.compiler.is_exporting() and bool(condition.all())
-
-
 class ToolSolver:
     """This turns an intent into a step of one group's joints, by damped least squares.
 
@@ -114,9 +109,8 @@ class ToolSolver:
         # Joints that would pass a limit go to it, and the others make up for them.
         limited = (joints + step).clamp(low, high)
         free = limited == joints + step
-        if not _is_known_to_hold(free):
-            forced = (limited - joints) * ~free
-            step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
+        forced = (limited - joints) * ~free
+        step = forced + self._solve(jacobian * free[:, None], wanted - (jacobian @ forced[..., None])[..., 0])
         # Position comes first: an arm that cannot turn to the grasp must not drift off while it tries.
         linear = jacobian[:, STEP]
         step = step + self._solve(linear * free[:, None], wanted[:, STEP] - (linear @ step[..., None])[..., 0])
