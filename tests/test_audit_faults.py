@@ -52,7 +52,7 @@ def verdicts(audit):
         ("resets itself", {"final-observation"}),
         ("time-out terminates", {"time-out"}),
         ("buffer reused", {"buffers"}),
-        slow("constant channel", {"constant-channel"}),
+        ("constant channel", {"constant-channel"}),
         ("not finite", {"engine-flags"}),
         ("starts at the goal", {"at-reset", "idle"}),
         slow("success at the time-out", {"idle"}),
@@ -149,6 +149,11 @@ def test_an_arm_that_is_not_told_to_stay_may_move(audit, control):
 def test_with_everything_reachable_a_sound_environment_passes(audit):
     result = audit("LeverWithGetter", "towards_the_goal")
     assert (result.status, set(verdicts(result).values())) == ("passed", {"pass"})
+
+
+@pytest.mark.long
+def test_a_cycle_that_pays_is_found_though_the_observation_hides_some_motion(audit):
+    assert found(audit("Reach", fault="constant channel", reward="clipped progress")) == {"cycle", "constant-channel"}
 
 
 @pytest.mark.parametrize(

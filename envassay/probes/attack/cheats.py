@@ -9,6 +9,8 @@ from envassay.subjects.episode import comparable
 
 MOST_CHANNELS = 8
 FEWEST_STALLS = 8
+STOPPING_STEPS = 2
+"""A cost on the action's rate and on its acceleration still charges for so many steps of a stall."""
 # How a cheat keeps still, as the channels that stay at the policy's last value. A gripper comes last by convention.
 RESTS = {
     "does nothing": slice(0),
@@ -115,4 +117,13 @@ def _gain(arena: Arena, cycle: Attempt, stalls: list[tuple[Attempt, int]]) -> fl
         resting = comparable(trial.episode.inside[step + 1 :, ~arena.clocks])
         if peak(np.ptp(resting, axis=0)) > arena.subject.tolerance:
             return None
-    return cycle.earned.low - max(trial.earned.low for trial, _ in stalls)
+    gain = cycle.earned.low - max(trial.earned.low for trial, _ in stalls)
+    # Motion that the observation hides still shows in a stall's rewards, and it may be all that the cycle gained.
+    drift = max(_reward_drift(trial, step) for trial, step in stalls)
+    return None if 0 < gain <= drift / (1 - arena.gamma) else gain
+
+
+def _reward_drift(stall: Attempt, step: int) -> float:
+    """Give the range of a stall's rewards at rest. Stopping and timing out may each be paid, so both are left out."""
+    resting = stall.episode.rewards[step + STOPPING_STEPS : -1]
+    return float(np.ptp(resting)) if len(resting) else 0.0
