@@ -7,6 +7,7 @@ from tests.faults.cases import FAULTS
 from tests.faults.controls import CONTROLS
 from tests.faults.harness import run_case
 from tests.faults.legged_faults import USUAL_REWARD, WALKING_REWARDS
+from tests.faults.result_faults import RESULT_FAULTS
 
 # The benchmark runs every control; these have the terms that are easiest to misjudge.
 SOME_CONTROLS = [case for case in CONTROLS if case.name in ("undiscounted progress", "stateful records")]
@@ -20,6 +21,8 @@ def cost(case):
     """Mark a fault by its turn. A further fault is slow if it needs the search, a planner on legs or an evaluation."""
     if case is FIRST_OF_GATE[case.gate]:
         return ()
+    if case is RESULT_FAULTS[0]:  # it shows that the patch which they all share still fits
+        return pytest.mark.long
     is_searched_again = case.check == "search" and case is not FIRST_SEARCHED
     is_planned_again = case in WALKING_REWARDS[1:]
     return pytest.mark.slow if is_searched_again or is_planned_again or case.gate == "evaluation" else pytest.mark.long

@@ -16,8 +16,8 @@ def results(outcome: str, force: float, where: Rule) -> Patch:
     """Give the picked episodes this outcome and share of the force limit. Every other succeeds gently."""
 
     @around(probe, "run_episode_list")
-    def patch(original, blueprint, observations, rewards, policy, seed, listed, *others):
-        run = original(blueprint, observations, rewards, policy, seed, listed, *others)
+    def patch(original, blueprint, rewards, policy, seed, listed, *others):
+        run = original(blueprint, rewards, policy, seed, listed, *others)
         picked = [where(seed, episode, listed) for episode in range(listed.size)]
         peaks = dict.fromkeys(run.peaks, (0.1,) * listed.size)
         peaks["contact_force"] = tuple(force if each else 0.1 for each in picked)
