@@ -14,6 +14,7 @@ from envassay.gates.evidence_rule import evidence_rule
 from envassay.gates.observations import observations as observations_gate
 from envassay.gates.reset_feasibility import reset_feasibility
 from envassay.gates.safety import safety as safety_gate
+from envassay.manifests.inputs.design import Reconciliation
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
@@ -77,6 +78,18 @@ def test_a_camera_passes_the_gates_only_once_it_is_accepted(edited):
     replace_text("measurements.yaml", "true", "[grasps, tool_frame, limits, safety]")(folder)
     (finding,) = evidence_rule.judge(ledger_after(folder, *stages), "mujoco").findings
     assert finding.message == "The camera record is proposal, and is read by policy/depth_camera."
+
+
+@pytest.mark.long
+def test_a_term_that_reads_a_record_which_the_scene_lacks_does_not_pass(project):
+    ledger = ledger_after(project, *graph.named("scripted", "reward-scores", "observations"))
+    assert evidence_rule.judge(ledger, "mujoco").verdict == "pass"
+    reconciled = ledger.require(Reconciliation)
+    needs = tuple(need for need in reconciled.needs if need.name != "tool_frame")
+    ledger.add(reconciled.model_copy(update={"needs": needs}))
+    result = evidence_rule.judge(ledger, "mujoco")
+    (finding,) = result.findings
+    assert result.verdict == "fail" and finding.message.startswith("The tool_frame record is missing")
 
 
 def test_delay_and_update_rate_hold_old_measurements_and_start_afresh(edited):
