@@ -34,6 +34,14 @@ class Tried(NamedTuple):
     """An exploit must not succeed, and a reference must."""
     lengths: np.ndarray
 
+    @property
+    def wanted_margins(self) -> np.ndarray:
+        return np.where(self.unwanted, -np.inf, self.margins.astype(float))
+
+    @property
+    def leader(self) -> int:
+        return int(self.wanted_margins.argmax())
+
 
 @dataclass(frozen=True)
 class Persistence:
@@ -78,8 +86,8 @@ def cross_entropy(
         scale = random.uniform(0.15, 1.35, (len(base_of), 1, 1))
         knots = mean[base_of] + scale * spread[base_of] * random.normal(size=(len(base_of), KNOTS, channels))
         tried = play(knots)
-        margins = np.where(tried.unwanted, -np.inf, tried.margins.astype(float))
-        leader = int(margins.argmax())
+        margins = tried.wanted_margins
+        leader = tried.leader
         if margins[leader] > (best.margin if best else -np.inf):
             best = Candidate(float(margins[leader]), int(base_of[leader]), knots[leader], rounds - 1, leader)
         if best and best.margin >= 0:

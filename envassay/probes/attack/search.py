@@ -76,25 +76,26 @@ def search_for(
         trials = arena.play(replace(script, actors=tuple(actors)), keep=False)
         return [trials[worlds[sample % len(worlds)]] for sample, _ in samples]
 
-    by_round: list[list[Attempt]] = []
+    leaders: list[Attempt] = []
 
     def evaluate(knots: np.ndarray) -> Tried:
         samples = list(enumerate(knots))
         trials = []
         for first in range(0, len(samples), len(worlds)):
             trials += play(samples[first : first + len(worlds)])
-        by_round.append(trials)
         margins = [margin(trial) for trial in trials]
-        return Tried(
+        tried = Tried(
             margins=np.array([each or 0.0 for each in margins]),
             unwanted=np.array([each is None for each in margins]),
             lengths=np.array([len(trial.episode) for trial in trials]),
         )
+        leaders.append(trials[tried.leader])
+        return tried
 
     best, rounds = cross_entropy(evaluate, sizes, subject.about.action_size, arena.seed, subject.progress, persistence)
     if best is None:
         return Found(rounds, rounds * sum(sizes))
-    attempt = by_round[best.round][best.sample]
+    attempt = leaders[best.round]
     if best.margin >= 0 or not subject.about.transparent:
         (attempt,) = play([(best.sample, best.knots)])
     return Found(rounds, rounds * sum(sizes), bases[best.base].name, best.margin, attempt)
