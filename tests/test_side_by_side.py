@@ -3,8 +3,9 @@
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Callable
-from concurrent.futures import wait
+from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,7 +15,7 @@ from envassay.commands.check import EARLY, check
 from envassay.commands.status import collect_stored
 from envassay.pipeline import graph, side_by_side, work
 from envassay.pipeline.dispatch import may_start
-from envassay.pipeline.processes import start_worker
+from envassay.pipeline.processes import start_idle_worker, start_worker
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.pipeline.side_by_side import SideBySide
@@ -86,6 +87,25 @@ def process_beside_the_chain(piece, is_awaited):
 @pytest.mark.long
 def test_a_stage_beside_the_chain_runs_in_the_worker(two_cores):
     assert process_beside_the_chain(Piece("resets"), is_awaited=True) != os.getpid()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has this scheduling policy.")
+def test_the_worker_runs_only_on_idle_cores():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_idle_worker) as pool:
+        assert pool.submit(os.sched_getscheduler, 0).result() == os.SCHED_IDLE
+    assert os.sched_getscheduler(0) != os.SCHED_IDLE
+
+
+def test_stopping_the_worker_spares_the_other_children(two_cores):
+    other = multiprocessing.get_context("spawn").Process(target=signal.pause)
+    other.start()
+    try:
+        process_beside_the_chain(Piece("resets", signal.pause), is_awaited=False)
+        other.join(0.2)
+        assert other.is_alive()
+    finally:
+        other.kill()
+        other.join()
 
 
 def test_a_worker_that_gets_no_time_is_not_waited_for(two_cores):

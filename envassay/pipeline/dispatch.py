@@ -15,7 +15,7 @@ def may_start(ready: Sequence[Work], started: Sequence[Work], cores: int) -> lis
     busy = sum(not work.gpu for work in started)
     chosen = []
     for work in sorted(ready, key=lambda work: graph.position(work.stage_id)):
-        if work.gpu or busy < cores or work.stage_name == "train":
+        if work.gpu or busy < cores or work.stage.shares_cores:
             chosen.append(work)
             busy += not work.gpu
     return chosen

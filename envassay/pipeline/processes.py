@@ -8,8 +8,9 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing.process import BaseProcess
 
 YOUNG_OBJECTS = 100_000
 """Python looks for cycles after 700 new objects, which wastes a tenth of a process that has imported torch."""
@@ -53,6 +54,13 @@ def start_idle_worker() -> None:
     if sys.platform == "linux":
         with suppress(OSError):  # some sandboxes have no such policy
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
+def kill_workers(spared: Collection[BaseProcess]) -> None:
+    """Kill a pool's workers at once. `spared` are the children that this process had before it made the pool."""
+    for child in multiprocessing.active_children():
+        if child not in spared:
+            child.kill()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from types import TracebackType
 
 from envassay.pipeline import graph
-from envassay.pipeline.processes import ctrl_c_masked, start_idle_worker
+from envassay.pipeline.processes import ctrl_c_masked, kill_workers, start_idle_worker
 from envassay.pipeline.runner import InProcess
 from envassay.pipeline.work import Work, cores
 
@@ -23,6 +23,7 @@ class SideBySide(InProcess):
         super().__init__()
         self._pool: ProcessPoolExecutor | None = None
         self._handed: dict[Future[float], Work] = {}
+        self._other_children = multiprocessing.active_children()
 
     def __enter__(self) -> "SideBySide":
         return self
@@ -61,8 +62,7 @@ class SideBySide(InProcess):
 
     def _stop_worker(self) -> None:
         if self._pool:
-            for worker in multiprocessing.active_children():
-                worker.kill()
+            kill_workers(spared=self._other_children)
             self._pool.shutdown(cancel_futures=True)
         self._pool = None
         self._handed.clear()

@@ -59,6 +59,8 @@ class Stage:
     when: Callable[[Ledger, Scope], bool] | None
     on: Condition
     rank: int
+    shares_cores: bool
+    """Whether a run starts it even when every core is busy."""
 
     @property
     def id(self) -> str:
@@ -96,6 +98,7 @@ def stage(
     when: Callable[[Ledger, Scope], bool] | None = None,
     on: Condition = built,
     rank: int = 100,
+    shares_cores: bool = False,
 ) -> Callable[[Callable[..., Record]], Stage]:
     """Register a stage for the projects of which `on` holds. It runs once its inputs exist, if `when` holds then.
 
@@ -103,7 +106,7 @@ def stage(
     """
 
     def register(function: Callable[..., Record]) -> Stage:
-        made = Stage(name, function, per, when, on, rank)
+        made = Stage(name, function, per, when, on, rank, shares_cores)
         REGISTERED[made.id] = made
         return made
 

@@ -26,7 +26,7 @@ from envassay.pipeline.dispatch import may_start
 from envassay.pipeline.prefect import cluster, gpu_workers
 from envassay.pipeline.prefect.run_log import log
 from envassay.pipeline.prefect.server import Server
-from envassay.pipeline.processes import ctrl_c_masked, start_worker
+from envassay.pipeline.processes import ctrl_c_masked, kill_workers, start_worker
 from envassay.pipeline.progress import Progress, copied_to
 from envassay.pipeline.runner import Executor
 from envassay.pipeline.work import Work, cores, workers_for
@@ -119,7 +119,7 @@ def _gpu_processes(most: int) -> Any:
 @contextmanager
 def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
     """Yield a function that gives the pool for a piece of work."""
-    others = set(multiprocessing.active_children())
+    others = multiprocessing.active_children()
     with ExitStack() as pools:
         cpu_pool = pools.enter_context(_Processes(max_workers=count, initializer=_start_cpu_worker))
 
@@ -132,8 +132,7 @@ def _local_processes(count: int) -> Iterator[Callable[[Work], Any]]:
             yield lambda work: gpu_pool() if work.gpu else cpu_pool
         except BaseException:
             # Otherwise the pools would wait for every running stage before the error is reported.
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()
+            kill_workers(spared=others)
             raise
 
 

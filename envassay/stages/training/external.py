@@ -22,7 +22,7 @@ NO_CONTEXTS: dict[str, Any] = {
 """An external environment draws its own contexts, so there are none of ours to account for."""
 
 
-@stage("train", per="seed", on=trains_externally)
+@stage("train", per="seed", on=trains_externally, shares_cores=True)
 def train_outside(
     job: Job, design: SubjectDesign, identity: Identity, learner: LearnerDesign, network: NetworkDesign
 ) -> TrainedPolicy:

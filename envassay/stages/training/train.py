@@ -17,7 +17,7 @@ from envassay.stages.stage import Job, stage
 from envassay.stages.training.plan import plan_for
 
 
-@stage("train", per="seed")
+@stage("train", per="seed", shares_cores=True)
 def train(
     job: Job,
     scene: Scene,
