@@ -1,11 +1,23 @@
-"""Reads the inertia that a body states before MuJoCo's compiler can refuse it."""
+"""Writes the inertia that a body states, and reads it before MuJoCo's compiler can refuse it."""
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from envassay.assets.geometry.inertia import impossible_moments
 
 NO_FULL_INERTIA = (np.nan, 0, 0, 0, 0, 0)
+
+
+def state_inertia(body: mujoco.MjsBody, mass: float, centre: ArrayLike, moments: ArrayLike, axes: ArrayLike) -> None:
+    """Replace whatever a body states with principal moments, whose `axes` are a quaternion in the body's frame."""
+    body.fullinertia = NO_FULL_INERTIA
+    body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+    body.mass = mass
+    body.ipos = centre
+    body.inertia = moments
+    body.iquat = axes
+    body.explicitinertial = True
 
 
 def set_aside_impossible(spec: mujoco.MjSpec) -> dict[int, np.ndarray]:

@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 
 from envassay.assets.importers.model_file import open_spec, quiet_engine
-from envassay.assets.importers.stated_inertia import NO_FULL_INERTIA
+from envassay.assets.importers.stated_inertia import state_inertia
 from envassay.manifests.errors import InputError
-from envassay.manifests.inputs.robot import Assembly, LinkInertial, MountedGripper
+from envassay.manifests.inputs.robot import Assembly, MountedGripper
 
 EMBODIMENT_FILE = "robot/embodiment.yaml"
 GRIPPER_PREFIX = "gripper_"
@@ -21,7 +21,7 @@ def assembled(folder: Path, model: str, assembly: Assembly) -> mujoco.MjSpec:
     if mounted := assembly.gripper:
         _mount(spec, open_gripper(file_in(folder, mounted.model, "assembly.gripper.model"), folder), mounted)
     for name, inertial in assembly.inertials.items():
-        set_inertial(_body(spec, name, "inertials"), inertial)
+        state_inertia(_body(spec, name, "inertials"), inertial.mass, inertial.centre, inertial.moments, inertial.quat)
     for name in assembly.scenery:
         for geom in list(_body(spec, name, "scenery").geoms):
             spec.delete(geom)
@@ -56,16 +56,6 @@ def open_gripper(path: Path, folder: Path) -> mujoco.MjSpec:
 def name_bodies(spec: mujoco.MjSpec) -> None:
     for index, body in enumerate(spec.bodies):
         body.name = body.name or f"body{index}"
-
-
-def set_inertial(body: mujoco.MjsBody, inertial: LinkInertial) -> None:
-    body.fullinertia = NO_FULL_INERTIA
-    body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-    body.mass = inertial.mass
-    body.ipos = inertial.centre
-    body.iquat = inertial.quat
-    body.inertia = inertial.moments
-    body.explicitinertial = True
 
 
 def drop_orphaned_pairs(spec: mujoco.MjSpec) -> None:

@@ -10,7 +10,7 @@ from trimesh import Trimesh
 
 from envassay.assets.importers.mesh import hull
 from envassay.assets.importers.model_file import compile_spec, geom_mesh
-from envassay.assets.importers.stated_inertia import NO_FULL_INERTIA
+from envassay.assets.importers.stated_inertia import state_inertia
 from envassay.assets.scene import names
 from envassay.assets.scene.assembly import EMBODIMENT_FILE, assembled, drop_orphaned_pairs, file_in, name_bodies
 from envassay.assets.scene.base import make_floating, make_planar, set_placement
@@ -151,13 +151,7 @@ def _freeze_inertia(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     for body in spec.bodies[1:]:
         compiled = model.body(body.id)
-        body.fullinertia = NO_FULL_INERTIA
-        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-        body.mass = compiled.mass[0]
-        body.ipos = compiled.ipos
-        body.iquat = compiled.iquat
-        body.inertia = compiled.inertia
-        body.explicitinertial = True
+        state_inertia(body, compiled.mass[0], compiled.ipos, compiled.inertia, compiled.iquat)
 
 
 def _exclude_base(spec: mujoco.MjSpec, model: mujoco.MjModel, robot: list[mujoco.MjsBody]) -> None:

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from envassay.assets.geometry.inertia import principal_axes
 from envassay.assets.geometry.paint import Colour
 from envassay.assets.importers.mesh import uniform_inertial
+from envassay.assets.importers.stated_inertia import state_inertia
 from envassay.assets.model import AssetModel, Inertial, Joint
 from envassay.assets.scene import names
 from envassay.assets.scene.contacts import ASSET_PRIORITY, EVERY_MASK, TABLE_PRIORITY, stiffen_contacts
@@ -120,11 +121,8 @@ def add_contact_sensor(
 
 def _set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:
     moments, axes = principal_axes(inertial.inertia)
-    body.explicitinertial = True
-    body.mass = inertial.mass
-    body.ipos = inertial.centre
-    body.inertia = moments
-    body.iquat = Rotation.from_matrix(axes).as_quat(scalar_first=True)
+    quat = Rotation.from_matrix(axes).as_quat(scalar_first=True)
+    state_inertia(body, inertial.mass, inertial.centre, moments, quat)
 
 
 def _add_joint(body: mujoco.MjsBody, joint: Joint) -> None:
