@@ -93,7 +93,8 @@ def _panels(
     units = {axis.name: axis.unit for axis in listed.measured_axes} or {name: kind.unit for name, kind in KINDS.items()}
     for axis, quarters in figures.by_axis.items():
         title = f"By {axis.replace('_', ' ')} ({units.get(axis, '')})".removesuffix(" (1)").removesuffix(" ()")
-        title += f", {unmeasured[axis]}" if axis in unmeasured else ""
+        if axis in unmeasured:
+            title += f", {unmeasured[axis]}"
         yield title, [row("{:.3g} to {:.3g}".format(*ranges[axis, each]), rate) for each, rate in quarters.items()]
 
 

@@ -53,14 +53,16 @@ class Report:
     def html(self) -> bytes:
         ledger = self.ledger
         lead: list[Block] = [Text(self._headline(), self.status, self.card)]
-        lead += [Text(self.error)] if self.error else []
+        if self.error:
+            lead.append(Text(self.error))
         sections = []
         if self.status not in REVIEWED:
             lead += cause_blocks(self.results, self.illustrations)
             sections.append(other_findings_section(self.results, self.illustrations))
         gates = [*gate_blocks(self.results), met_comparisons(self.results)]
         if ledger.find(CardDraft):
-            lead += summary_blocks(ledger, self.read) if self.status in REVIEWED else []
+            if self.status in REVIEWED:
+                lead += summary_blocks(ledger, self.read)
             evidence = Note(f"The evidence under review is {ledger.content_digest(Decision)}.")
             sections += [*self.review, *card_sections(ledger, self.read, [*gates, evidence])]
         else:
@@ -89,7 +91,8 @@ class Report:
         if ledger.find(Evaluation):
             sections += [evaluation_section(ledger), failures_section(ledger, self.read)]
         if ledger.subject == "external":
-            sections += survey_sections(ledger) if ledger.find(Survey) else []
+            if ledger.find(Survey):
+                sections += survey_sections(ledger)
             return [*sections, Section("Declared as intended", intended_blocks(self.results))]
         sections += [reward_section(ledger, each) for each in ledger.backends if ledger.find(RewardScores, each)]
         if ledger.find(Evaluation):

@@ -29,12 +29,16 @@ def scene_section(ledger: Ledger) -> Section:
     rows: list[tuple[Cell, Cell]] = [
         ("Setting", f"{scene.embodiment.name} and {SETTINGS[scene.plan.setting]}"),
         ("Entities", ", ".join(f"{entity.name} ({entity.kind})" for entity in scene.entities)),
-        *([("Asset's size", f"{size} mm")] if scene.object else []),
-        ("Starts", starts),
-        *([("Target", _target(scene.target))] if scene.target else []),
-        *([("Terrain", f"{terrain.height:g} m from hollow to rise, {terrain.length:g} m apart")] if terrain else []),
-        *([("Grasp", f"{scene.grasp.id}, {1000 * scene.grasp.width:.0f} mm wide")] if scene.grasp else []),
     ]
+    if scene.object:
+        rows.append(("Asset's size", f"{size} mm"))
+    rows.append(("Starts", starts))
+    if scene.target:
+        rows.append(("Target", _target(scene.target)))
+    if terrain:
+        rows.append(("Terrain", f"{terrain.height:g} m from hollow to rise, {terrain.length:g} m apart"))
+    if scene.grasp:
+        rows.append(("Grasp", f"{scene.grasp.id}, {1000 * scene.grasp.width:.0f} mm wide"))
     areas = {"workspace": (*room.low[:2], *room.high[:2])}
     if not scene.placements and scene.plan.setting != "bare":
         areas["asset's starts" if scene.object else "robot's starts"] = (

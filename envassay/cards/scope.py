@@ -33,13 +33,15 @@ def scope_sections(ledger: Ledger) -> list[Section]:
     scene = ledger.require(Scene)
     robot = scene.embodiment
     parts = "a mobile base" if robot.base else f"{len(robot.joints)} joints"
-    parts += f" in {len(robot.feet)} legs" if robot.feet else ""
+    if robot.feet:
+        parts += f" in {len(robot.feet)} legs"
     parts += "".join(f", jaws that open {gripper.max_width * 1000:.0f} mm" for gripper in robot.grippers.values())
     assets = ", ".join(asset.asset_id for asset in evidence_of(ledger))
     on_assets = f" on the asset{'s' if request.scene.objects else ''} {assets}" if assets else ""
     task = f"Training {request.task} policies for the robot {robot.name} ({parts}){on_assets}. {scene.plan.success}"
     task = f"{task} {commanded(ledger)}".strip()
-    task += f" The joint is {scene.travel.joint.partition('/')[2]}." if scene.travel else ""
+    if scene.travel:
+        task += f" The joint is {scene.travel.joint.partition('/')[2]}."
     if not request.has_oracle:
         task += " It has no oracle: the planner and the best trained policy stood in for one."
     elif request.oracle:
@@ -111,7 +113,7 @@ def record_methods(ledger: Ledger) -> dict[str, str]:
 def unmeasured(ledger: Ledger) -> list[str]:
     methods = record_methods(ledger)
     return [
-        f"{label}: {', '.join(names)}."
+        f"{label}: {joined(names)}."
         for method, label in UNMEASURED.items()
         if (names := [name.replace("_", " ") for name, used in methods.items() if used == method])
     ]
@@ -121,23 +123,34 @@ def unmeasured_axes(ledger: Ledger) -> dict[str, str]:
     return {name: NO_MEASUREMENT[method] for name, method in record_methods(ledger).items() if method in NO_MEASUREMENT}
 
 
+def _squeeze(ledger: Ledger, scene: Scene) -> str:
+    force = scene.gripper.grip_force
+    if force is None:
+        basis = "as the robot's model has it; no force is attested"
+    elif force.method in NO_MEASUREMENT:
+        basis = f"against {NO_MEASUREMENT[force.method]} of {force.newtons:g} N"
+    else:
+        basis = f"against an attested {force.newtons:g} N"
+    squeeze = ledger.require(ScriptedEpisodes, ledger.backends[0]).diagnosis.squeeze
+    return f"Each jaw presses with {squeeze:.3g} N in the simulator, {basis}."
+
+
 def gaps_section(ledger: Ledger) -> Section:
     scene = ledger.require(Scene)
     assets = evidence_of(ledger)
     gaps = [*unmeasured(ledger), *unprovided(ledger).values()]
-    force = scene.grasp and scene.gripper.grip_force
-    squeeze = ledger.require(ScriptedEpisodes, ledger.backends[0]).diagnosis.squeeze
-    basis = f"against an attested {force.newtons:g} N" if force else "as the robot's model has it; no force is attested"
-    if force and force.method in NO_MEASUREMENT:
-        basis = f"against {NO_MEASUREMENT[force.method]} of {force.newtons:g} N"
-    gaps += [f"Each jaw presses with {squeeze:.3g} N in the simulator, {basis}."] if scene.grasp else []
+    if scene.grasp:
+        gaps.append(_squeeze(ledger, scene))
+    if assets:
+        gaps.append("Each part of an asset is rigid, and one friction coefficient serves all its contacts.")
+    if scene.embodiment.feet:
+        gaps.append("The ground is rigid, and has one friction coefficient throughout.")
     varied = [axis.name.replace("_", " ") for axis in scene.axes if axis.varies]
     worth_varying = WORTH_VARYING if assets else WORTH_VARYING_WITHOUT_AN_ASSET
     fixed = [what for what in worth_varying if not any(name.startswith(what) for name in varied)]
+    if fixed:
+        gaps.append(f"Not randomised: {', '.join(fixed)}.")
     gaps += [
-        *(["Each part of an asset is rigid, and one friction coefficient serves all its contacts."] if assets else []),
-        *(["The ground is rigid, and has one friction coefficient throughout."] if scene.embodiment.feet else []),
-        *([f"Not randomised: {', '.join(fixed)}."] if fixed else []),
         *scene.embodiment.notes,
         *dict.fromkeys(note for asset in assets for note in asset.unused),
         *(

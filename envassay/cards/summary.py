@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from envassay.cards.blocks import Block, Caution, KeyFigure, Note, Summary, joined, to_section
 from envassay.cards.replay import Read, ending, poster_of
-from envassay.cards.scope import UNMEASURED, commanded, record_methods, shown_floor
+from envassay.cards.scope import commanded, shown_floor, unmeasured
 from envassay.cards.weak_spots import worst_spots
 from envassay.gates.gate_set import judge_all, unassessed
 from envassay.gates.policy_results import Part, parts
@@ -118,12 +118,7 @@ def _assumed(ledger: Ledger) -> Caution:
             else "No finding is set aside."
         )
         return Caution("Assumed", text, to_section("Declared as intended"), "inconclusive" if declared else "")
-    methods = record_methods(ledger)
-    sentences = [
-        f"{label}: {joined(names)}."
-        for method, label in UNMEASURED.items()
-        if (names := [name.replace("_", " ") for name, used in methods.items() if used == method])
-    ]
+    sentences = unmeasured(ledger)
     text = " ".join(sentences) or "No record that the task needs is an example or an assumption."
     return Caution("Assumed", text, to_section("Known sim-to-real gaps"), "inconclusive" if sentences else "")
 

@@ -67,13 +67,7 @@ def run_audit(
     video: Path | None = None,
 ) -> Finished:
     """Survey the environment as a project's `check` does, and write the report. `declarations` is named in errors."""
-    try:
-        # An earlier report must not outlive an audit that ends in an error.
-        for name in (REPORT, RECORD):
-            (folder / name).unlink(missing_ok=True)
-        write_atomically(folder / LOG, b"")
-    except OSError as error:
-        raise InputError(folder, None, f"cannot be written to: {error.strerror}. Choose another with --out") from None
+    _remove_earlier_results(folder)
     source = _as_project(request, python).environment
     design = SubjectDesign(environment=source, objective=request.objective, policy=request.policy)
     effort = Effort(request.seed, request.gamma, request.resets, request.steps)
@@ -87,18 +81,34 @@ def run_audit(
                 recorded = _sound_episode(subject, store)
         gates = judge_audit(request, evidence)
         audit = Audit(request=request, evidence=evidence, gates=gates, status=audit_status(gates))
-        film = recorded and _film(store, recorded, audit)
-        shown = (
-            [exploit_illustration(film, store.get, recorded.exploit)] if film and recorded and recorded.exploit else []
-        )
+        film = _film(store, recorded, audit) if recorded else None
+        illustrations = []
+        if film and recorded and recorded.exploit:
+            illustrations.append(exploit_illustration(film, store.get, recorded.exploit))
         write_atomically(folder / RECORD, audit.to_bytes())
-        write_atomically(folder / REPORT, render_audit(audit, shown))
-        has_video = bool(video and film and film.set)
-        if video and film and has_video:
-            from envassay.films.video import write_video
-
-            write_video(store, film, video, progress)
+        write_atomically(folder / REPORT, render_audit(audit, illustrations))
+        has_video = _write_video(store, film, video, progress)
     return Finished(audit, folder / REPORT, surveyor.seconds, has_video)
+
+
+def _remove_earlier_results(folder: Path) -> None:
+    """An earlier report must not outlive an audit that ends in an error."""
+    try:
+        for name in (REPORT, RECORD):
+            (folder / name).unlink(missing_ok=True)
+        write_atomically(folder / LOG, b"")
+    except OSError as error:
+        raise InputError(folder, None, f"cannot be written to: {error.strerror}. Choose another with --out") from None
+
+
+def _write_video(store: Store, film: Film | None, video: Path | None, progress: Callable[[str], None]) -> bool:
+    """Write the video if one was asked for and the film has a scene to draw, and say whether it was written."""
+    if not (video and film and film.set):
+        return False
+    from envassay.films.video import write_video
+
+    write_video(store, film, video, progress)
+    return True
 
 
 def _sound_episode(subject: ExternalSubject, store: Store) -> Recorded | None:

@@ -114,8 +114,8 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
     inputs = [request.stated_digest(), asset and asset.files, robot, rewards.code, observations.code, task.code, policy]
     inputs += [each.files for each in further.values()]
     ground = _ground(measurements, attested) if embodiment.floating else None
-    inputs += [ground.stated_digest()] if ground else []
-    bodies = (request.scene.object, *request.scene.objects)
+    if ground:
+        inputs.append(ground.stated_digest())
     for record in (
         request,
         Backends(names=tuple(dict.fromkeys(backends)) or request.runtime.backends or (default_backend(),)),
@@ -127,11 +127,14 @@ def _copy_project(folder: Path, backends: Sequence[Backend], request: Request) -
         rewards,
         observations,
         *_slices(request),
-        *([measurements] if measurements else []),
-        *([design.SceneObjects(names=bodies)] if embodiment.whole_scene and request.scene.object else []),
-        *([design.Oracle()] if request.has_oracle else []),
     ):
         project.ledger.add(record)
+    if measurements:
+        project.ledger.add(measurements)
+    if embodiment.whole_scene and request.scene.object:
+        project.ledger.add(design.SceneObjects(names=(request.scene.object, *request.scene.objects)))
+    if request.has_oracle:
+        project.ledger.add(design.Oracle())
     return project
 
 

@@ -44,7 +44,8 @@ def shells(
             asset = in_the_scene[bodies.names[0]] if bodies else asset_model(job, package, evidence)
             jaws = Jaws(folder, embodiment) if embodiment.gripper and reconciled.plan.may_touch else None
             surveys += survey_asset(asset, reconciled.grasp, jaws if reconciled.requires("grasp") else None)
-            surveys += survey_jaws(jaws, asset, reconciled.grasp, reconciled.plan.fist) if jaws else ()
+            if jaws:
+                surveys += survey_jaws(jaws, asset, reconciled.grasp, reconciled.plan.fist)
         if reconciled.plan.setting in ("ground", "hand"):
             surveys += survey_tips(folder, embodiment)
     if further_files and further:
