@@ -83,7 +83,9 @@ def test_the_cabinet_loads_with_its_joints_and_its_mass_once(data, tmp_path):
     model = table_and_asset(asset, 8.0, 0.9, 0.005).compile()
     assert model.jnt_type.tolist() == [mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE]
     assert model.jnt_axis == pytest.approx(np.array([[0, 0, 1], [1, 0, 0]]))
-    assert model.body("object").weldid == 0 and model.body_mass[1:] == pytest.approx([6, 1, 1])
+    root = model.body("object")
+    assert root.dofnum == 0 and root.mocapid >= 0, "the carcass stays where a reset puts it"
+    assert model.body_mass[1:] == pytest.approx([6, 1, 1])
 
 
 @pytest.mark.parametrize("task", ["open", "close"])
