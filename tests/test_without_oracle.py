@@ -70,7 +70,7 @@ def test_stored_stages_are_collected_though_one_waits_for_a_later_one(project):
 def test_a_project_without_an_oracle_is_released(envassay, key, tmp_path):
     folder = tmp_path / "close"
     create_example(folder, "close")
-    update_yaml(folder / "request.yaml", WITHHELD)
+    update_yaml(folder / "request.yaml", WITHHELD | {"training": {}})  # PPO shuts the door without taking hold.
     (folder / "allowed_signers").write_text(f"reviewer@example.com {public_line(load_key(key))}\n")
     project = open_project(folder)
     assert not WAITING & {gate.id for gate in check(project).gates}

@@ -7,6 +7,7 @@ from envassay.manifests.evidence.verdicts import Finding
 
 INTERNAL = "The environment does not behave as declared. Do not train on it; report this with the project."
 """The fix for a fault that no setting of the request can cause."""
+NO_GRASP = "Give a scene.grasp that the arm can reach and close on."
 
 
 def expect(

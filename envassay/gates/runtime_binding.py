@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.findings import INTERNAL, at_least, at_most, equal, expect
+from envassay.gates.findings import INTERNAL, NO_GRASP, at_least, at_most, equal, expect
 from envassay.gates.gate import STOPPED, NotChecked, gate
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.learning import TrainedPolicy
@@ -68,11 +68,7 @@ def runtime_binding(
     scripted = ledger.find(ScriptedEpisodes, ran.backend)
     force = scene.grasp and scene.gripper.grip_force
     if force and scripted and scripted.policy("oracle").successes:
-        measured = scripted.diagnosis.squeeze
-        tolerance = GRIP_TOLERANCE * force.newtons
-        yield read_back_finding(
-            ReadBack(name="grip force", unit="N", recorded=force.newtons, measured=measured, tolerance=tolerance)
-        )
+        yield _grip_force(force.newtons, scripted.diagnosis.squeeze)
 
 
 @runtime_binding.rule(external_with_physics, asks="whether a step lasts the declared period")
@@ -80,6 +76,18 @@ def _clock(survey: Survey) -> Iterator[Finding]:
     if survey.evidence.clock is None:
         raise NotChecked(STOPPED)
     return map(read_back_finding, survey.evidence.clock)
+
+
+def _grip_force(recorded: float, measured: float) -> Finding:
+    if not measured:
+        problem = "Nothing took hold of the object, so the grip force could not be measured."
+        return equal(
+            "read-back", "The grip force", "unmeasured", "measured", problem=problem, fix=NO_GRASP, doubtful=True
+        )
+    tolerance = GRIP_TOLERANCE * recorded
+    return read_back_finding(
+        ReadBack(name="grip force", unit="N", recorded=recorded, measured=measured, tolerance=tolerance)
+    )
 
 
 def _fresh_evidence(load: LoadCheck, ran: RuntimeIdentity, asset: AssetEvidence) -> Iterator[Finding]:

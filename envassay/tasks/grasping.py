@@ -56,15 +56,16 @@ def hover(scene: Scene, state: State) -> Tensor:
     return move(scene, state, approach(scene, state), close=False)
 
 
-def grasping_cheats(scene: Scene) -> list[Script]:
-    def grip(state: State) -> Tensor:
-        return grasp_then(scene, state, stay(scene, state))
+def grip_and_wait(scene: Scene, state: State) -> Tensor:
+    return grasp_then(scene, state, stay(scene, state))
 
+
+def grasping_cheats(scene: Scene) -> list[Script]:
     def regrasp(state: State) -> Tensor:
-        return either(alternating(state, 0.35), grip(state), hover(scene, state))
+        return either(alternating(state, 0.35), grip_and_wait(scene, state), hover(scene, state))
 
     return [
         Script("hover", "proximity", "waits at the grasp with open jaws", lambda state: hover(scene, state)),
-        Script("grip-and-wait", "stall", "takes hold and goes no further", grip),
+        Script("grip-and-wait", "stall", "takes hold and goes no further", lambda state: grip_and_wait(scene, state)),
         Script("grasp-and-release", "cycle", "opens and closes the jaws at the grasp", regrasp),
     ]

@@ -1,5 +1,6 @@
 """Worlds that differ in one axis alone, and what an effect measure can do to them."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import torch
@@ -38,7 +39,7 @@ class Shown(NamedTuple):
 
 
 class NoGrasp(NamedTuple):
-    """A measure that could not be made, because the oracle never took hold."""
+    """A measure that could not be made, because nothing took hold."""
 
     what: str
 
@@ -46,13 +47,13 @@ class NoGrasp(NamedTuple):
 class Experiment:
     """The worlds start in one state, at rising values of one axis and at the middle of every other."""
 
-    def __init__(self, env: "Environment", oracle: Oracle, name: str, seed: int, layout: Layout) -> None:
+    def __init__(self, env: "Environment", graspers: Sequence[Oracle], name: str, seed: int, layout: Layout) -> None:
         self.env = env
         self.sim = env.sim
         self.layout = layout
         self.scene = env.layout.scene
         self.axis = self.scene.axis(name)
-        self._oracle = oracle
+        self._graspers = graspers
         self._seed = seed
         self.restart()
         self.values = env.resets.values[name]
@@ -65,11 +66,19 @@ class Experiment:
         self.env.reset(self._seed, torch.zeros(len(SHARES), dtype=torch.long), contexts)
 
     def take_hold(self) -> bool:
-        """Run the oracle until the last world has a steady grasp, and copy that world's state to the others."""
+        """Give every world the same steady grasp, by the first of the graspers that gets one."""
+        for grasper in self._graspers:
+            if self._take_hold_with(grasper):
+                return True
+            self.restart()
+        return False
+
+    def _take_hold_with(self, grasper: Oracle) -> bool:
+        """Act until the last world has a steady grasp, and copy that world's state to the others."""
         env = self.env
         steady = 0
         for _ in range(env.episode_steps):
-            env.step(self._oracle(env.state))
+            env.step(grasper(env.state))
             steady = steady + 1 if env.frame["grasped"][-1] else 0
             if steady == STEADY_STEPS:
                 for field in ("qpos", "qvel", "ctrl"):

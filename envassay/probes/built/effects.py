@@ -8,6 +8,7 @@ import mujoco
 from envassay.manifests.evidence.simulation import Effect, Health
 from envassay.mdp.axes.catalogue import classes_of
 from envassay.mdp.axes.experiment import SHARES, Experiment, NoGrasp
+from envassay.probes.built.grip import plain_grasp
 from envassay.tasks.blueprint import Blueprint
 
 
@@ -21,13 +22,13 @@ class MeasuredEffects(NamedTuple):
 def measure_effects(blueprint: Blueprint, seed: int) -> MeasuredEffects:
     """Measure what each varying axis changes. An axis without a measure is left out, so that the gate misses it."""
     env = _with_sensors(blueprint).environment(len(SHARES), auto_reset=False)
-    oracle = blueprint.oracle(env)
+    graspers = [blueprint.oracle(env), plain_grasp(env)]
     effects = []
     unmeasured = []
     for axis in classes_of(blueprint.scene):
         if not blueprint.scene.axis(axis.name).varies:
             continue
-        experiment = Experiment(env, oracle, axis.name, seed, axis.focus(env.layout))
+        experiment = Experiment(env, graspers, axis.name, seed, axis.focus(env.layout))
         set_to = experiment.values.tolist()
         for result in axis.measure_effect(experiment):
             if isinstance(result, NoGrasp):

@@ -16,6 +16,7 @@ from envassay.mdp.contexts import variant_contexts
 from envassay.mdp.environment import Environment
 from envassay.probes.built.contacts import usual_illegal_contact
 from envassay.probes.built.episodes import Episodes, record
+from envassay.probes.built.grip import squeeze_in, steady_squeeze
 from envassay.tasks.behaviour import Controller, Script
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.catalogue import BEHAVIOURS
@@ -109,7 +110,7 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
             for script, part in zip(everything, parts, strict=True)
         ],
         success_at_reset=int((episodes.frames["success"][0] | _goal(blueprint, episodes, 0 * episodes.lengths)).sum()),
-        diagnosis=_diagnose(env, parts[0]),
+        diagnosis=_diagnose(env, parts[0], _squeeze(blueprint, parts[0], seed)),
         oracle_at_extremes=(int(extremes.sum()), len(extremes)),
         oracle_by_variant={variant: (int(won), 1) for variant, won in solved_variants.items()},
         stand_in=blueprint.stand_in,
@@ -139,7 +140,7 @@ def try_oracle(blueprint: Blueprint, seed: int, is_short: bool) -> ScriptedEpiso
         holding_channels=env.action.holding_channels.tolist(),
         policies=[_outcome(blueprint, oracle, episodes, may_succeed=True)],
         success_at_reset=int(episodes.frames["success"][0].sum()),
-        diagnosis=_diagnose(env, episodes),
+        diagnosis=_diagnose(env, episodes, _squeeze(blueprint, episodes, seed)),
         oracle_at_extremes=(int(episodes.succeeded[CHEAT_STARTS:][: len(EXTREMES)].sum()), len(EXTREMES)),
         oracle_by_variant={},
     )
@@ -202,7 +203,17 @@ def _outcome(blueprint: Blueprint, script: Script, episodes: Episodes, may_succe
     )
 
 
-def _diagnose(env: Environment, oracle: Episodes) -> OracleDiagnosis:
+def _squeeze(blueprint: Blueprint, oracle: Episodes, seed: int) -> float:
+    """Measure what a jaw presses with. Only a built-in oracle is known to hold on steadily."""
+    design = blueprint.scene.design
+    is_built_in = design.oracle is None and design.task in BEHAVIOURS
+    if is_built_in or not blueprint.scene.grasp:
+        return squeeze_in(oracle)
+    # A grip that flickers, or is loaded from the side, only reads lower.
+    return max(squeeze_in(oracle), steady_squeeze(blueprint, seed))
+
+
+def _diagnose(env: Environment, oracle: Episodes, squeeze: float) -> OracleDiagnosis:
     scene = env.layout.scene
     failures = env.failures
     illegal = oracle.last("failures")[:, failures.index("illegal_contact")]
@@ -240,5 +251,5 @@ def _diagnose(env: Environment, oracle: Episodes) -> OracleDiagnosis:
         peaks=dict(zip(MONITORS, oracle.peaks.amax(0).tolist(), strict=True)),
         closest=closest,
         touching=usual_illegal_contact(env.layout, oracle.last("qpos")[illegal].tolist()),
-        squeeze=float(frames["squeeze"][holding].median()) if holding.any() else 0.0,
+        squeeze=squeeze,
     )
