@@ -10,8 +10,10 @@ from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
 from envassay.probes.built import grip
 from envassay.probes.built.effects import measure_effects
+from envassay.probes.built.scripted import keep_still
 from envassay.tasks.blueprint import Blueprint
 from envassay.tasks.grasping import hover
+from envassay.tasks.motion import move
 from tests.faults.harness import BUILD, PLAYED
 
 WITHHELD = {"oracle": "planner"}
@@ -52,3 +54,13 @@ def test_the_grip_force_is_read_back_though_a_planned_grip_flickers(share, verdi
     (binding,) = (gate for gate in judge_all(project.ledger, "check") if gate.id == "runtime-binding")
     assert binding.verdict == verdict
     assert all("grip force" in finding.message for finding in binding.findings)
+
+
+def test_keeping_still_opens_empty_jaws_only_while_they_could_take_hold(blueprint):
+    env = blueprint.environment(1)
+    env.reset(0)
+    keeps_closing = []
+    while env.state.gripper_width > blueprint.scene.grasp.width / 4:
+        env.step(env.express(move(blueprint.scene, env.state, 0 * env.state.tcp_pos, close=True)))
+        keeps_closing.append(bool(keep_still(env, env.state, env.state.tcp_pos)[0, env.action.grip_channel] > 0))
+    assert (keeps_closing[0], keeps_closing[-1]) == (False, True)

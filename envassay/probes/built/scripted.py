@@ -90,7 +90,7 @@ def run_scripts(blueprint: Blueprint, seed: int) -> ScriptedEpisodes:
         env,
         in_groups([script.controller for script in everything], sizes),
         torch.tensor(limits).repeat_interleave(torch.tensor(sizes)),
-        keep=lambda position: lambda state: _keep(env, state, position),
+        keep=lambda position: lambda state: keep_still(env, state, position),
         linger=0 if scene.tracks else timing.steps(LINGER_SECONDS),
     )
     must_fail = _must_fail(blueprint)
@@ -129,7 +129,7 @@ def try_oracle(blueprint: Blueprint, seed: int, is_short: bool) -> ScriptedEpiso
         env,
         oracle.controller,
         env.episode_steps,
-        keep=lambda position: lambda state: _keep(env, state, position),
+        keep=lambda position: lambda state: keep_still(env, state, position),
         linger=scene.design.timing.steps(LINGER_SECONDS),
     )
     return ScriptedEpisodes(
@@ -158,7 +158,7 @@ def _must_fail(blueprint: Blueprint) -> set[str]:
     return {script.name for script in cheats if not script.may_succeed and script.pattern != "oracle"}
 
 
-def _keep(env: Environment, state: State, position: Tensor) -> Tensor:
+def keep_still(env: Environment, state: State, position: Tensor) -> Tensor:
     """Hold the tool where it was at the success, and the jaws as they were. Legs and fingers keep their targets."""
     scene = env.layout.scene
     if not follows_intents(scene):
@@ -166,8 +166,12 @@ def _keep(env: Environment, state: State, position: Tensor) -> Tensor:
     if scene.embodiment.base:
         return env.express(stay(scene, state))
     closing = state.gripper_closing
-    if scene.grasp:  # slow jaws that are still on their way would take hold again, which is not keeping still
-        closing = closing & (state.grasped | (state.gripper_width > state.previous.gripper_width - JAWS_AT_REST))
+    if scene.grasp:
+        # Jaws that are still on their way would take hold again, which is not keeping still, so they are opened.
+        # Those that are too far shut to take hold would knock the object if they opened.
+        are_at_rest = state.gripper_width > state.previous.gripper_width - JAWS_AT_REST
+        are_too_far_shut = state.gripper_width < scene.grasp.width / 2
+        closing = closing & (state.grasped | are_at_rest | are_too_far_shut)
     return env.express(move(scene, state, position - state.tcp_pos, closing, turn=0 * position))
 
 
