@@ -38,6 +38,7 @@ def shared(tmp_path_factory):
     """A folder that `make` fills once for all of pytest's workers. Copy it before changing it."""
     root = tmp_path_factory.getbasetemp()
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    root = Path(os.environ.get("ENVASSAY_TEST_FIXTURES", root))  # CI's two runs of pytest share one
 
     def get(name, make):
         folder = root / "shared" / name

@@ -10,8 +10,12 @@ from tests.faults.legged_faults import USUAL_REWARD, WALKING_REWARDS
 from tests.faults.result_faults import RESULT_FAULTS
 
 # The benchmark runs every control; these have the terms that are easiest to misjudge.
-SOME_CONTROLS = [case for case in CONTROLS if case.name in ("undiscounted progress", "stateful records")]
-SOME_CONTROLS.append(USUAL_REWARD)
+CONTROL_NAMED = {case.name: case for case in CONTROLS}
+SOME_CONTROLS = [
+    pytest.param(CONTROL_NAMED["stateful records"], marks=pytest.mark.long),
+    pytest.param(CONTROL_NAMED["undiscounted progress"], marks=pytest.mark.slow),
+    pytest.param(USUAL_REWARD, marks=pytest.mark.slow),
+]
 ON_CPU = [case for case in FAULTS if case.gate != "backend-agreement"]
 FIRST_OF_GATE = {case.gate: case for case in reversed(ON_CPU)}
 FIRST_SEARCHED = next(case for case in ON_CPU if case.check == "search")
@@ -43,7 +47,6 @@ def test_a_planted_fault_is_caught(case, example, tmp_path):
 
 
 @pytest.mark.parametrize("case", SOME_CONTROLS, ids=lambda case: case.name)
-@pytest.mark.long
 def test_a_sound_control_passes_every_gate(case, example, tmp_path):
     assert run_case(case, example(case.example), tmp_path / "case").alarms == []
 

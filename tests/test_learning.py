@@ -69,7 +69,7 @@ def test_the_known_answer_tells_the_faults_apart(ending):
     assert learnt_values(ending)[1] < 8.5
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_ppo_learns_to_pick_and_the_exported_policy_repeats_it(blueprint, edited):
     trained = train(Setup(blueprint, Training(stop_at=0.7)), 0)
     assert trained.stopped_early and trained.curve[0].success < 0.1

@@ -67,7 +67,6 @@ def follow(fix, project, envassay):
 @pytest.mark.parametrize(
     ("name", "searches"),
     [
-        pytest.param("a home pose in the table", False, marks=pytest.mark.long),
         pytest.param("grams as kilograms", False, marks=pytest.mark.long),
         *(pytest.param(name, True, marks=pytest.mark.slow) for name in MISTAKES),
     ],

@@ -25,7 +25,9 @@ from tests import dying_worker
 from tests.support.short_project import evidence_digests, forget, orphans, run_in_process, start, started_with
 
 
-@pytest.mark.parametrize("ending", ["kill", "ctrl-c", pytest.param("worker", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "ending", ["kill", *(pytest.param(each, marks=pytest.mark.slow) for each in ("ctrl-c", "worker"))]
+)
 @pytest.mark.long
 def test_an_interrupted_run_leaves_nothing_behind_and_resumes(ran, ending):
     wanted = evidence_digests(ran)

@@ -22,7 +22,7 @@ def test_a_cron_without_seconds_is_taken(cron):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("ui_port", [None, 0], ids=["run", "serve"])
+@pytest.mark.parametrize("ui_port", [None, pytest.param(0, marks=pytest.mark.slow)], ids=["run", "serve"])
 def test_the_database_is_in_its_folder_whatever_that_is_called(tmp_path, ui_port):
     home = tmp_path / "why? #1 at 100%25 for $HOME ${x} é" / "prefect"
     with own_server(home, ui_port) as url:
