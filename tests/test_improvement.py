@@ -54,3 +54,11 @@ def test_a_scripts_exploit_at_a_second_start_outlasts_a_gain_at_the_first():
     left = stall.closest({0: {"pay": 5}})
     assert left.is_exploit and left.oracle_episode == 3
     assert not stall.closest({0: {"pay": 5}, 3: {"pay": 1.5}}).is_exploit
+
+
+def test_equal_totals_are_a_tie_only_if_every_term_pays_the_same():
+    reference = {"reach": 25.6, "goal": 365.1}
+    tie = exploit(0, open_ended=True).model_copy(update={"returns": reference, "oracle_returns": reference})
+    by_chance = tie.model_copy(update={"returns": {"reach": 25.5, "goal": 365.2}})
+    assert tie.is_exploit and not tie.is_close_call
+    assert by_chance.is_exploit and by_chance.is_close_call

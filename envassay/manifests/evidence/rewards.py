@@ -13,6 +13,8 @@ from envassay.manifests.record import Digest, Record, Stored
 
 CLOSE = 0.05
 """Of the reference's absolute return. Planners and scripts differ by this much on a sound reward."""
+ROUNDING = 1e-5
+"""Of the reference's absolute return, in single precision."""
 LEAST_SLOPE = 0.25
 """Going away has to gain this share of what going towards the goal loses, and the other way round."""
 Gains = Mapping[int, dict[str, float]]
@@ -52,14 +54,21 @@ class Comparison(Record):
     @property
     def is_exploit(self) -> bool:
         """Reaching the oracle's return is enough, to within the rounding of single precision."""
-        return not self.margin < -1e-5 * self.absolute_return
+        return not self.margin < -ROUNDING * self.absolute_return
+
+    @property
+    def is_tie(self) -> bool:
+        """Say whether every term pays both the same. A search also meets totals that are equal only by chance."""
+        terms = self.returns.keys() | self.oracle_returns.keys()
+        gaps = [abs(self.returns.get(term, 0) - self.oracle_returns.get(term, 0)) for term in sorted(terms)]
+        return sum(gaps) <= ROUNDING * self.absolute_return
 
     @property
     def is_close_call(self) -> bool:
         """A tie is none, since it shows that the reward does not tell the two episodes apart."""
         if self.near_miss:
             return self.is_exploit
-        return self.open_ended and 1e-5 * self.absolute_return < self.margin < CLOSE * self.absolute_return
+        return self.open_ended and self.is_exploit and not self.is_tie and self.margin < CLOSE * self.absolute_return
 
     def margins(self, terms: Sequence[str]) -> list[float]:
         return [self.returns[term] - self.oracle_returns[term] for term in terms]
