@@ -2,13 +2,14 @@
 
 import pytest
 
+from envassay.drafting.documents import update_yaml
 from envassay.gates.gate_set import judge_all
 from envassay.manifests.inputs.design import Scene
 from envassay.mdp import tool_actions
 from envassay.pipeline import graph
 from envassay.pipeline.project import open_project
 from envassay.pipeline.runner import InProcess, Runner
-from envassay.probes.built import grip
+from envassay.probes.built import grip, scripted
 from envassay.probes.built.effects import measure_effects
 from envassay.probes.built.scripted import keep_still
 from envassay.tasks.blueprint import Blueprint
@@ -54,6 +55,16 @@ def test_the_grip_force_is_read_back_though_a_planned_grip_flickers(share, verdi
     (binding,) = (gate for gate in judge_all(project.ledger, "check") if gate.id == "runtime-binding")
     assert binding.verdict == verdict
     assert all("grip force" in finding.message for finding in binding.findings)
+
+
+def test_a_grip_force_that_nothing_measured_does_not_pass(project, monkeypatch):
+    monkeypatch.setattr(scripted, "squeeze_in", lambda _: 0.0)
+    update_yaml(project / "request.yaml", {"probe_seed": 1})  # The stored episodes have a measured force.
+    opened = open_project(project)
+    Runner(opened, InProcess()).advance(graph.named(*PLAYED, "load-check", "runtime"))
+    (binding,) = (gate for gate in judge_all(opened.ledger, "check") if gate.id == "runtime-binding")
+    assert binding.verdict == "inconclusive"
+    assert "Nothing took hold" in binding.findings[0].message
 
 
 def test_keeping_still_opens_empty_jaws_only_while_they_could_take_hold(blueprint):

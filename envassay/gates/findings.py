@@ -7,7 +7,6 @@ from envassay.manifests.evidence.verdicts import Finding
 
 INTERNAL = "The environment does not behave as declared. Do not train on it; report this with the project."
 """The fix for a fault that no setting of the request can cause."""
-NO_GRASP = "Give a scene.grasp that the arm can reach and close on."
 
 
 def expect(
@@ -47,3 +46,9 @@ def at_least(check: str, what: str, measured: float, limit: float, **details: An
 
 def equal(check: str, what: str, measured: float | str, wanted: float | str, **details: Any) -> Finding:
     return expect(measured == wanted, check, what, measured, wanted, **details)
+
+
+def no_grasp_finding(check: str, what: str) -> Finding:
+    problem = f"Nothing took hold of the object, so {what} could not be measured."
+    fix = "Give a scene.grasp that the arm can reach and close on."
+    return equal(check, what, "unmeasured", "measured", problem=problem, fix=fix, doubtful=True)

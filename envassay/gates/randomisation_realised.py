@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from envassay.gates.findings import INTERNAL, NO_GRASP, at_least, at_most, equal
+from envassay.gates.findings import INTERNAL, at_least, at_most, equal, no_grasp_finding
 from envassay.gates.gate import STOPPED, GateSet, NotChecked, gate
 from envassay.manifests.evidence.simulation import AxisRealised, Effect, RandomisationEvidence
 from envassay.manifests.evidence.survey import Survey, Varied
@@ -60,8 +60,7 @@ def randomisation_realised(evidence: RandomisationEvidence, scene: Scene, gate_s
         yield at_most("derived-constants", what, gap, ROUNDING, fix=INTERNAL)
     yield from map(effect_finding, evidence.effects)
     for what in evidence.effects_unmeasured:
-        problem = f"Nothing took hold of the object, so {what} could not be measured."
-        yield equal("effect", what, "unmeasured", "measured", problem=problem, fix=NO_GRASP, doubtful=True)
+        yield no_grasp_finding("effect", what)
 
 
 @randomisation_realised.rule(external)

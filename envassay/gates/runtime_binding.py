@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from envassay.gates.findings import INTERNAL, NO_GRASP, at_least, at_most, equal, expect
+from envassay.gates.findings import INTERNAL, at_least, at_most, equal, expect, no_grasp_finding
 from envassay.gates.gate import STOPPED, NotChecked, gate
 from envassay.manifests.evidence.asset import AssetEvidence
 from envassay.manifests.evidence.learning import TrainedPolicy
@@ -80,10 +80,7 @@ def _clock(survey: Survey) -> Iterator[Finding]:
 
 def _grip_force(recorded: float, measured: float) -> Finding:
     if not measured:
-        problem = "Nothing took hold of the object, so the grip force could not be measured."
-        return equal(
-            "read-back", "The grip force", "unmeasured", "measured", problem=problem, fix=NO_GRASP, doubtful=True
-        )
+        return no_grasp_finding("read-back", "the grip force")
     tolerance = GRIP_TOLERANCE * recorded
     return read_back_finding(
         ReadBack(name="grip force", unit="N", recorded=recorded, measured=measured, tolerance=tolerance)
